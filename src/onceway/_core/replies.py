@@ -1,0 +1,47 @@
+"""What a model answered: raw as the provider gave it, and as the judge released it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from onceway._core.messages import Call, Message
+
+
+class Usage(Struct, frozen=True):
+    """Token counts as reported. None is "not reported", which is never the same as 0."""
+
+    input_tokens: int | None = None  # hits and misses together
+    cache_hit_tokens: int | None = None
+    output_tokens: int | None = None  # reasoning included
+    reasoning_tokens: int | None = None
+    cache_miss_tokens: int | None = None
+    total_tokens: int | None = None
+
+
+class Raw(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A reply that came to an end, before anyone has judged it."""
+
+    # "stop" and "tool_calls" are normal and "length" is a cut. Any other word is an abnormal end.
+    finish: str
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()  # native calls; an id or a name that never came is ""
+    role: str = "assistant"
+    choices: int = 1
+    detail: str = ""  # the provider's own words on an abnormal end, scrubbed of credentials
+    usage: Usage | None = None
+    model: str | None = None  # as the provider reported it
+    fingerprint: str | None = None
+
+
+class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A reply that may go to the client."""
+
+    finish: Literal["stop", "tool_calls", "length"]
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    usage: Usage | None = None
+
+    def as_message(self) -> Message:
+        return Message("assistant", (self.text,) if self.text else (), self.calls, self.reasoning or None)

@@ -1,0 +1,48 @@
+"""Take credentials out of anything that is shown or kept."""
+
+import re
+from collections.abc import Iterable
+
+MASK = "[redacted]"
+_PATTERNS = re.compile(r"(?<=[Bb]earer )[\w.~+/=-]{6,}|(?<![A-Za-z0-9])sk-[\w*-]{4,}", re.ASCII)
+# The shortest run of a secret that is taken for an echo of it: in mid-text, and at a clipped end.
+_FRAGMENT = 8
+_CLIPPED_FRAGMENT = 3
+
+
+def scrub(text: str, secrets: Iterable[str] = ()) -> str:
+    """Mask each secret, whole or clipped, and whatever else looks like a key."""
+    for secret in secrets:
+        if secret:
+            text = _mask_clipped_end(_mask_echoes(text, secret), secret)
+    return _PATTERNS.sub(MASK, text)
+
+
+def scrub_bytes(data: bytes, secrets: Iterable[str] = ()) -> bytes:
+    return scrub(data.decode("latin-1"), secrets).encode("latin-1")
+
+
+def _mask_echoes(text: str, secret: str) -> str:
+    """Mask every run that is the secret, or the start or end of it, as providers abbreviate keys."""
+    if len(secret) <= _FRAGMENT:  # a placeholder such as "x" is also part of ordinary words
+        return re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, text)
+    text = _mask_prefixes(text, secret, MASK)
+    return _mask_prefixes(text[::-1], secret[::-1], MASK[::-1])[::-1]
+
+
+def _mask_prefixes(text: str, secret: str, mask: str) -> str:
+    pieces, position = [], 0
+    while (start := text.find(secret[:_FRAGMENT], position)) >= 0:
+        length = _FRAGMENT
+        while length < len(secret) and text.startswith(secret[length], start + length):
+            length += 1
+        pieces += [text[position:start], mask]
+        position = start + length
+    return "".join(pieces) + text[position:]
+
+
+def _mask_clipped_end(text: str, secret: str) -> str:
+    for length in range(min(len(secret), _FRAGMENT) - 1, _CLIPPED_FRAGMENT - 1, -1):
+        if text.endswith(secret[:length]):
+            return text[:-length] + MASK
+    return text

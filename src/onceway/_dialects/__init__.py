@@ -1,0 +1,1 @@
+"""The clients' wire formats, to and from the core types."""

@@ -1,0 +1,1 @@
+"""Run a step, recover from a crash, and carry out operator actions."""

@@ -1,0 +1,1 @@
+"""Clients of the bridge: one text request, and the bounded tool loop."""

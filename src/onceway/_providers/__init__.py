@@ -1,0 +1,1 @@
+"""One adapter for each provider. Adapters never retry, judge calls or touch the store."""

@@ -1,0 +1,59 @@
+"""HTTP for adapters: one try, to one origin, with no redirect and no proxy from the environment."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from onceway._core import limits
+
+# The only errors that prove that no byte of a request left. Treat any other as "may have been sent".
+NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+ERROR_BODY_BYTES = 16 * limits.KIB
+
+_CONNECT_SECONDS = 15
+# Below the 5 s after which many servers close an idle connection: a request written to one that is just
+# closing would end as unknown.
+_IDLE_SECONDS = 4
+
+
+def new_session(*, proxy: str | None = None, silence: float | None = None) -> aiohttp.ClientSession:
+    """A session without a total time limit, which is the engine's. Pass `allow_redirects=False` too."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+        timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=proxy,
+        trust_env=False,
+    )
+
+
+async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    """The start of a body: all of it, or its first `limit` bytes."""
+    body = bytearray()
+    while len(body) < limit and (chunk := await response.content.read(limit - len(body))):
+        body += chunk
+    return bytes(body)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_base_url(url: str, *, allow_http: bool | None = None) -> None:
+    """Raise ValueError unless a credential may go to `url`. None: this kind has no `allow_http`."""
+    try:
+        parts = urlsplit(url)
+        well_formed = parts.scheme in ("http", "https") and parts.port != 0 and not set(url) & set(" \t\r\n")
+    except ValueError:
+        well_formed = False
+    if not well_formed or not parts.hostname:
+        raise ValueError("`base_url` must be an address that starts with https:// or http://")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("`base_url` must hold no user name, password, query or fragment")
+    if parts.scheme == "http" and not is_loopback(parts.hostname) and not allow_http:
+        way_on = "" if allow_http is None else ", or set `allow_http = true`"
+        raise ValueError(f"`base_url` may use plain http only on loopback; use https{way_on}")

@@ -1,0 +1,145 @@
+"""What the engine asks of a provider, and what it gives one."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from onceway._core.clock import Clock
+from onceway._core.messages import Message, Tool, ToolChoice
+from onceway._core.replies import Raw
+from onceway._core.settings import PromptFormat
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """A provider's quirks, as data. Shared code reads these and never checks for a vendor."""
+
+    # The bridge writes tools, calls and results into the messages' text, in this format.
+    prompt_format: PromptFormat | None = None
+    # Calls may come as markup in the reply's text. Always so with a prompt format.
+    decode_text: bool = False
+    # Whether the provider keeps conversations, and whether one can go on from an earlier reply.
+    memory: Literal["none", "linear", "tree"] = "none"
+    # With thinking and tools, every earlier assistant message must come with its reasoning.
+    needs_reasoning: bool = False
+    # Request options that never reach the provider.
+    ignored_options: frozenset[str] = frozenset()
+
+
+class Model(Struct, frozen=True):
+    id: str
+    images: bool = False
+    context_window: int | None = None
+    listed: bool = True  # False for an old name that still answers
+
+
+class Cursor(Struct, frozen=True):
+    """A place in a provider's conversation: after the reply `message`, or at the start."""
+
+    conversation: str
+    message: str | None = None
+
+
+class Prompt(Struct, frozen=True, kw_only=True):
+    """One generation's input. With a prompt format there are no tools, calls or tool messages in it."""
+
+    model: str
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice | None = None
+    parallel_calls: bool | None = None
+    options: dict[str, Any] = {}
+    stream: bool = True  # False: nobody needs the reply before it is whole
+    cursor: Cursor | None = None  # where to go on; None opens a new conversation
+
+
+class Located(Struct, frozen=True):
+    """Where the reply is, as far as that is known yet. A later one replaces it."""
+
+    cursor: Cursor
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Reasoning(Struct, frozen=True):
+    text: str
+
+
+class Retracted(Struct, frozen=True):
+    """The text so far no longer stands. Only a provider whose answer is buffered may say so."""
+
+
+class Finished(Struct, frozen=True):
+    """The reply came to an end, normal or not. `raw` holds the whole of it, streamed parts included."""
+
+    raw: Raw
+
+
+class Refused(Struct, frozen=True):
+    """The provider definitely gave no reply.
+
+    `code` is "busy" (`status` is 429 or 503), "unreachable" (never connected), or the code of the stop.
+    """
+
+    code: str
+    detail: str = ""  # the provider's own words, scrubbed of credentials
+    status: int | None = None
+    retry_after: str | None = None
+
+
+Event = Located | Text | Reasoning | Retracted | Finished | Refused
+
+
+class Lost(Exception):
+    """No whole reply came. The message is a neutral phrase of ours, such as "the reply was cut short"."""
+
+    def __init__(self, reason: str, *, detail: str = "", status: int | None = None) -> None:
+        super().__init__(reason)
+        self.detail = detail  # the provider's own words, scrubbed of credentials
+        self.status = status
+
+
+class Gate(Protocol):
+    """An adapter's way to the record. Either coroutine may raise a Stop, which the adapter lets pass."""
+
+    async def spend(self, call: Literal["http", "chat"]) -> None:
+        """Await this before a counted side call. "chat" is an HTTP call that opens a conversation."""
+
+    async def send(self, body: bytes, notes: Sequence[str] = ()) -> None:
+        """Await this once, just before the irreversible act. Any exception after it means unknown.
+
+        `body` is what goes out, and `notes` say what the adapter dropped or rewrote.
+        """
+
+    def record(self, data: bytes) -> None:
+        """Hand over the reply's bytes as they arrive. They are kept only if the attempt fails."""
+
+
+class Provider(Protocol):
+    profile: Profile
+
+    async def start(self) -> None:
+        """Get ready, before the bridge serves. Raises Problem if the user has something to put right."""
+
+    async def close(self) -> None: ...
+
+    async def models(self) -> Sequence[Model]:
+        """The models on offer. Raises Stop if they cannot be found out."""
+
+    def secrets(self) -> Sequence[str]:
+        """The credentials to scrub from evidence."""
+
+    def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
+        """Yield any events, then exactly one Finished or Refused. Closing it ends the generation."""
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    """What a provider is built with, besides its settings."""
+
+    name: str
+    home: Path
+    env: Mapping[str, str]  # the environment, over the .env file
+    clock: Clock

@@ -1,0 +1,55 @@
+"""Server-sent events, from bytes that may be split anywhere. No I/O."""
+
+from onceway._core import limits
+from onceway._providers.protocol import Lost
+
+# JSON may spell one byte of a reply with six.
+_LONGEST_EVENT = 6 * limits.REPLY_BYTES + limits.MIB
+
+
+class EventReader:
+    """Feed it bytes, and get the (name, data) of each event that they complete."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._name = b""
+        self._data: list[bytes] = []
+        self._held = 0
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[tuple[bytes, bytes]]:
+        if not chunk:
+            return []
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        self._held += len(chunk)
+        if self._held > _LONGEST_EVENT:
+            raise Lost("the reply was larger than the bridge takes")
+
+        lines = chunk.splitlines()
+        rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
+        if lines and self._line:
+            lines[0] = b"".join([*self._line, lines[0]])
+            self._line.clear()
+        if rest:
+            self._line.append(rest)
+
+        events = []
+        for line in lines:
+            if not line:
+                if self._data:
+                    events.append((self._name, b"\n".join(self._data)))
+                    self._data.clear()
+                self._name, self._held = b"", len(rest)
+                continue
+            field, _, value = line.partition(b":")
+            if field in (b"data", b"\xef\xbb\xbfdata"):  # a stream may open with a byte order mark
+                self._data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                self._name = value.strip()
+        return events
+
+    def close(self) -> list[tuple[bytes, bytes]]:
+        """The last event, if the stream ended without the blank line after it. Its data may be cut."""
+        return self.feed(b"\n\n\n")

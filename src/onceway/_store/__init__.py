@@ -1,0 +1,1 @@
+"""The SQL, and the connection that it runs on."""

@@ -1,0 +1,1 @@
+"""The thin layer over the operating system that the pure layers do without."""

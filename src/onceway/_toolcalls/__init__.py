@@ -1,0 +1,1 @@
+"""Render tools into a prompt, decode calls out of text, and judge a reply. Pure."""
