@@ -1,0 +1,52 @@
+"""Hashes that say when two requests, histories or replies are the same. Each carries a version."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from onceway._core import jsonio
+from onceway._core.messages import Message
+
+_VERSION = "1"
+_LENGTH = 32
+
+
+def digest(data: bytes) -> str:
+    return f"{_VERSION}:{hashlib.sha256(data).hexdigest()[:_LENGTH]}"
+
+
+def digest_of(value: object) -> str:
+    """The same for equal values, whatever the order of their keys."""
+    return digest(jsonio.dumps(value, sort=True))
+
+
+def mark(message: Message) -> str:
+    """Recognises a reply of ours when a client sends it back, however the client has re-serialised it."""
+    calls = [(call.id, call.name, same_arguments(call.arguments)) for call in message.calls]
+    return digest_of((message.text.strip(), calls))
+
+
+def same_arguments(arguments: str) -> str:
+    """One spelling for arguments. Numbers become doubles, since a JavaScript client rounds them so."""
+    try:
+        value = json.loads(arguments or "{}", parse_int=_double, parse_float=_double)
+        return json.dumps(value, sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def trail(messages: Sequence[Message]) -> list[str]:
+    """Item n identifies the first n messages, leaving out what clients do not echo faithfully."""
+    running = hashlib.sha256()
+    keys = [f"{_VERSION}:"]
+    for message in messages:
+        text = message.text.encode(errors="surrogatepass")
+        ids = [call.id for call in message.calls]
+        running.update(ascii((message.role, len(text), ids)).encode())
+        running.update(text)
+        keys.append(f"{_VERSION}:{running.hexdigest()[:_LENGTH]}")
+    return keys
+
+
+def _double(literal: str) -> float:
+    return float(literal) + 0.0  # the sum turns -0.0 into 0.0, as JSON.stringify does

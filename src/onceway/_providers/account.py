@@ -1,0 +1,48 @@
+"""What the engine asks of an account provider, on top of what it asks of any."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from onceway._core.messages import Message
+from onceway._providers.protocol import Cursor, Event, Gate, Prompt, Provider
+
+
+class Needs(Struct, frozen=True):
+    """The whole sequence of one generation, so that room for it can be checked before it starts."""
+
+    http: int  # every HTTP call, the generation's own included
+    chats: int
+
+
+class Sent(Struct, frozen=True):
+    """What the record holds on a generation: enough to tell whether a reply is the answer to it."""
+
+    model: str
+    prompt: str  # keys.digest_of(the prompt's text)
+    parent: Cursor | None  # where it went on from
+    located: Cursor | None  # the last Located that the adapter yielded
+
+
+class AccountProvider(Provider, Protocol):
+    """Its prompts are one user message, whose text is exactly what goes to the site."""
+
+    def owner(self) -> str | None:
+        """Whose conversations these are: it changes when the account does. None without a sign-in."""
+
+    def needs(self, prompt: Prompt) -> Needs: ...
+
+    def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
+        """Parse a recorded stream again, offline. Raises Lost as `generate` would."""
+
+    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
+        """Find a finished reply in the site's history, with one counted call that changes nothing.
+
+        Raises Problem, having called nothing, if the site has no such look-up; and Lost if it shows no match.
+        """
+
+
+def text_of(messages: Sequence[Message]) -> str:
+    (message,) = messages
+    return message.text
