@@ -8,6 +8,10 @@ from msgspec import Struct
 from onceway._core.messages import Message
 from onceway._providers.protocol import Cursor, Event, Gate, Prompt, Provider
 
+# The detail of the one refusal that permits a rollover: the site said, before any text, that the
+# conversation is full and that it kept nothing of the reply.
+EXACT_OVERFLOW = "the conversation is full, and the site cleared the reply before any text"
+
 
 class Needs(Struct, frozen=True):
     """The whole sequence of one generation, so that room for it can be checked before it starts."""
