@@ -22,7 +22,7 @@ _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secur
 class StoreError(Problem):
     """The store could not be read or written. The transaction has been rolled back."""
 
-    def __init__(self, path: Path, error: sqlite3.Error | OSError) -> None:
+    def __init__(self, path: Path, error: sqlite3.Error) -> None:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             self.cause = "is damaged"
@@ -37,6 +37,13 @@ class StoreError(Problem):
             self.cause = "cannot be written"
             self.remedy = "Check that the disk is not full, and that the home is yours to write."
         super().__init__(f"The store {path} {self.cause} ({error}). {self.remedy}")
+
+
+def is_fault(error: Exception) -> bool:
+    """Whether the store itself failed, as against one operation on it."""
+    return isinstance(error, sqlite3.Error) and not isinstance(
+        error, sqlite3.IntegrityError | sqlite3.ProgrammingError
+    )
 
 
 class Tx:
@@ -65,17 +72,21 @@ class Tx:
         marks = ", ".join("?" * len(columns))
         self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", tuple(columns.values()))
 
+    def update(self, table: str, where: Mapping[str, object], **columns: object) -> int:
+        changes = ", ".join(f"{column} = ?" for column in columns)
+        tests = " AND ".join(f"{column} = ?" for column in where)
+        return self.run(f"UPDATE {table} SET {changes} WHERE {tests}", (*columns.values(), *where.values()))
+
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo this block alone if it raises. A fault of the store is left to end the whole transaction."""
         self.run("SAVEPOINT part")
         try:
             yield
-        except sqlite3.Error:
-            raise
-        except Exception:
-            self.run("ROLLBACK TO part")
-            self.run("RELEASE part")
+        except Exception as error:
+            if not is_fault(error):
+                self.run("ROLLBACK TO part")
+                self.run("RELEASE part")
             raise
         self.run("RELEASE part")
 
@@ -126,10 +137,10 @@ class Database:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise  # a bug of ours, not a fault of the store
-        except (sqlite3.Error, PermissionError) as error:
-            raise StoreError(self.path, error) from error
+        except sqlite3.Error as error:
+            if is_fault(error):
+                raise StoreError(self.path, error) from error
+            raise
 
     def _migrate(self) -> None:
         scripts = _migrations()

@@ -1,0 +1,100 @@
+"""Attempts: generations for a step. Every change of state goes through `move`."""
+
+from msgspec import Struct, structs
+
+from onceway._core.states import MOVES, OPEN, Purpose, State
+from onceway._store.database import Parameters, Tx
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    id: str
+    step: str
+    provider: str
+    model: str
+    on_account: int
+    state: State
+    purpose: Purpose
+    owner: str
+    lease_until: float
+    created_at: float
+    sent_at: float | None = None
+    ended_at: float | None = None
+    code: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+    fault_at: int | None = None
+    rules: str | None = None
+    conversation: str | None = None
+    message: str | None = None
+    receipt: bytes | None = None
+
+
+class Overtaken(Exception):
+    """The attempt is no longer in the state that the caller saw."""
+
+
+_SELECT = f"SELECT {', '.join(Attempt.__struct_fields__)} FROM attempts"
+# As the partial index spells it, or the database would not use that index.
+_UNSETTLED = "state IN ('reserved', 'sent', 'received', 'unknown')"
+
+
+def insert(tx: Tx, attempt: Attempt) -> None:
+    tx.insert("attempts", **structs.asdict(attempt))
+
+
+def move(tx: Tx, attempt: Attempt, state: State, **columns: object) -> Attempt:
+    if state not in MOVES.get(attempt.state, ()):
+        raise ValueError(f"no attempt goes from {attempt.state} to {state}")
+    if not tx.update("attempts", {"id": attempt.id, "state": attempt.state}, state=state, **columns):
+        raise Overtaken(attempt.id)
+    return structs.replace(attempt, state=state, **columns)
+
+
+def locate(tx: Tx, attempt: str, conversation: str, message: str | None) -> None:
+    tx.update("attempts", {"id": attempt}, conversation=conversation, message=message)
+
+
+def get(tx: Tx, attempt: str) -> Attempt:
+    (found,) = _select(tx, "WHERE id = ?", (attempt,))
+    return found
+
+
+def find(tx: Tx, attempt: str) -> Attempt | None:
+    found = _select(tx, "WHERE id = ?", (attempt,))
+    return found[0] if found else None
+
+
+def unsettled(tx: Tx) -> list[Attempt]:
+    """Those that are open or unknown, oldest first."""
+    return sorted(_select(tx, f"WHERE {_UNSETTLED}"), key=lambda attempt: attempt.created_at)
+
+
+def still_open(tx: Tx) -> list[Attempt]:
+    return [attempt for attempt in unsettled(tx) if attempt.state in OPEN]
+
+
+def newest(tx: Tx, limit: int, *, provider: str | None = None, state: State | None = None) -> list[Attempt]:
+    return _select(
+        tx,
+        "WHERE provider = COALESCE(?, provider) AND state = COALESCE(?, state) ORDER BY seq DESC LIMIT ?",
+        (provider, state, limit),
+    )
+
+
+def last_stop(tx: Tx, session: str | None = None) -> Attempt | None:
+    """The newest attempt that stopped a step which still has no reply."""
+    found = _select(
+        tx,
+        "WHERE code IS NOT NULL AND EXISTS (SELECT 1 FROM steps WHERE steps.id = attempts.step"
+        " AND steps.attempt = attempts.id AND steps.session = COALESCE(?, steps.session))"
+        " ORDER BY seq DESC LIMIT 1",
+        (session,),
+    )
+    return found[0] if found else None
+
+
+def _select(tx: Tx, clauses: str, parameters: Parameters = ()) -> list[Attempt]:
+    return [
+        Attempt(**{**row, "state": State(row["state"]), "purpose": Purpose(row["purpose"])})
+        for row in tx.all(f"{_SELECT} {clauses}", parameters)
+    ]

@@ -1,0 +1,116 @@
+"""The bulky things: replies, tool catalogues, kept requests and evidence; and how long each stays."""
+
+from msgspec import Struct
+
+from onceway._core import keys, limits
+from onceway._core.clock import DAY
+from onceway._store.database import Tx
+
+RETENTION = 30 * DAY
+
+
+class Body(Struct, frozen=True):
+    seal: str
+    raw: bytes
+    reply: bytes | None
+
+
+class KeptRequest(Struct, frozen=True):
+    dialect: str
+    body: bytes
+
+
+class Evidence(Struct, frozen=True):
+    """A failed attempt's reply as it came over the wire, scrubbed of credentials."""
+
+    data: bytes
+    truncated: bool
+    seal: str = ""
+
+
+class Pruned(Struct, frozen=True):
+    evidence: int
+    rejected_replies: int
+    requests: int
+
+
+def seal(receipt: bytes | None, data: bytes) -> str:
+    """Binds stored bytes to the receipt of the attempt that they answered."""
+    return keys.digest(keys.digest(receipt or b"").encode() + data)
+
+
+def keep_raw(tx: Tx, attempt: str, receipt: bytes | None, raw: bytes) -> None:
+    tx.insert("bodies", attempt=attempt, seal=seal(receipt, raw), raw=raw)
+
+
+def keep_reply(tx: Tx, attempt: str, reply: bytes, now: float) -> None:
+    tx.update("bodies", {"attempt": attempt}, reply=reply, accepted_at=now)
+
+
+def body(tx: Tx, attempt: str) -> Body | None:
+    row = tx.one("SELECT seal, raw, reply FROM bodies WHERE attempt = ?", (attempt,))
+    return Body(*row) if row else None
+
+
+def keep_catalogue(tx: Tx, key: str, tools: bytes) -> None:
+    if not tx.one("SELECT 1 FROM catalogues WHERE hash = ?", (key,)):
+        tx.run("INSERT INTO catalogues (hash, tools) VALUES (?, ?) ON CONFLICT DO NOTHING", (key, tools))
+
+
+def catalogue(tx: Tx, key: str) -> bytes | None:
+    tools: bytes | None = tx.value("SELECT tools FROM catalogues WHERE hash = ?", (key,))
+    return tools
+
+
+def keep_request(tx: Tx, step: str, request: KeptRequest, now: float) -> None:
+    tx.run(
+        "INSERT INTO requests (step, dialect, kept_at, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (step, request.dialect, now, request.body),
+    )
+
+
+def request(tx: Tx, step: str) -> KeptRequest | None:
+    row = tx.one("SELECT dialect, body FROM requests WHERE step = ?", (step,))
+    return KeptRequest(*row) if row else None
+
+
+def keep_evidence(tx: Tx, attempt: str, receipt: bytes | None, evidence: Evidence) -> None:
+    """The last piece that fits is truncated, so the total reaches the cap exactly and capture stops."""
+    room = limits.EVIDENCE_TOTAL_BYTES - evidence_bytes(tx)
+    if data := evidence.data[: max(0, min(room, limits.EVIDENCE_BYTES))]:
+        truncated = int(evidence.truncated or len(data) < len(evidence.data))
+        sealed = seal(receipt, data)
+        tx.insert("evidence", attempt=attempt, seal=sealed, size=len(data), truncated=truncated, data=data)
+
+
+def evidence(tx: Tx, attempt: str) -> Evidence | None:
+    row = tx.one("SELECT data, truncated, seal FROM evidence WHERE attempt = ?", (attempt,))
+    return Evidence(row["data"], bool(row["truncated"]), row["seal"]) if row else None
+
+
+def evidence_bytes(tx: Tx) -> int:
+    return tx.value("SELECT SUM(size) FROM evidence") or 0
+
+
+def expire(tx: Tx, now: float, at_most: int) -> int:
+    """Remove some of the accepted replies that are past their time, and the requests that they answered."""
+    horizon = now - RETENTION
+    tx.run(
+        "DELETE FROM requests WHERE step IN (SELECT step FROM requests JOIN steps ON steps.id = step"
+        " WHERE kept_at < ? AND mark IS NOT NULL LIMIT ?)",
+        (horizon, at_most),
+    )
+    return tx.run(
+        "DELETE FROM bodies WHERE attempt IN (SELECT attempt FROM bodies WHERE accepted_at < ? LIMIT ?)",
+        (horizon, at_most),
+    )
+
+
+def prune(tx: Tx) -> Pruned:
+    """Remove what was kept about failures. A reply that is still to be judged stays."""
+    rejected = "SELECT 1 FROM attempts WHERE id = bodies.attempt AND state = 'rejected'"
+    return Pruned(
+        evidence=tx.run("DELETE FROM evidence"),
+        rejected_replies=tx.run(f"DELETE FROM bodies WHERE accepted_at IS NULL AND EXISTS ({rejected})"),
+        requests=tx.run("DELETE FROM requests"),
+    )

@@ -1,0 +1,114 @@
+"""Steps: client requests, each owed one reply."""
+
+from msgspec import Struct, structs
+
+from onceway._store.database import Parameters, Tx
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    id: str
+    client: str
+    session: str
+    provider: str
+    model: str
+    request_key: str
+    idempotency_key: str | None
+    history: str
+    messages: int
+    catalogue: str
+    created_at: float
+    attempt: str
+    strikes: int = 0
+    mark: str | None = None
+    awaits_results: int = 0
+    delivered_at: float | None = None
+    streamed: int = 0
+    offered_until: float | None = None
+    link: bytes | None = None
+
+
+_SELECT = f"SELECT {', '.join(Step.__struct_fields__)} FROM steps"
+
+
+def insert(tx: Tx, step: Step) -> None:
+    tx.insert("steps", **structs.asdict(step))
+
+
+def update(tx: Tx, step: str, **columns: object) -> None:
+    tx.update("steps", {"id": step}, **columns)
+
+
+def get(tx: Tx, step: str) -> Step:
+    (found,) = _select(tx, "id = ?", (step,))
+    return found
+
+
+def find(tx: Tx, step: str) -> Step | None:
+    return _latest(tx, "id = ?", (step,))
+
+
+def latest(tx: Tx, request_key: str) -> Step | None:
+    return _latest(tx, "request_key = ?", (request_key,))
+
+
+def under_key(tx: Tx, client: str, idempotency_key: str) -> Step | None:
+    return _latest(tx, "idempotency_key = ? AND client = ?", (idempotency_key, client))
+
+
+def on_offer(tx: Tx, now: float) -> list[Step]:
+    return _select(tx, "offered_until > ?", (now,))
+
+
+def struck(tx: Tx, strikes: int) -> list[Step]:
+    return _select(tx, "strikes > 0 AND strikes >= ?", (strikes,))
+
+
+def with_reply(tx: Tx, client: str, mark: str, history: str) -> Step | None:
+    """The step that gave this reply to this history; if several did, the last that was delivered."""
+    order = "ORDER BY CASE WHEN delivered_at IS NULL THEN 1 ELSE 0 END, seq DESC LIMIT 1"
+    found = _select(tx, f"mark = ? AND history = ? AND client = ? {order}", (mark, history, client))
+    return found[0] if found else None
+
+
+def only_with_reply(tx: Tx, client: str, mark: str, session: str | None) -> Step | None:
+    """The step that gave this reply, in `session` or (None) anywhere, if there is exactly one."""
+    where = "mark = :mark AND client = :client AND session = COALESCE(:session, session) LIMIT 2"
+    found = _select(tx, where, {"mark": mark, "client": client, "session": session})
+    return found[0] if len(found) == 1 else None
+
+
+def add_strike(tx: Tx, step: str) -> None:
+    tx.run("UPDATE steps SET strikes = strikes + 1 WHERE id = ?", (step,))
+
+
+def claim_key(tx: Tx, step: str, idempotency_key: str) -> None:
+    """A keyed request that shares a step without a key gives the step its key."""
+    tx.run(
+        "UPDATE steps SET idempotency_key = ? WHERE id = ? AND idempotency_key IS NULL",
+        (idempotency_key, step),
+    )
+
+
+def note_delivery(tx: Tx, step: str, now: float, *, streamed: bool) -> None:
+    tx.run(
+        "UPDATE steps SET delivered_at = ?, streamed = ?, offered_until = NULL"
+        " WHERE id = ? AND delivered_at IS NULL",
+        (now, int(streamed), step),
+    )
+
+
+def note_results(tx: Tx, client: str, session: str, mark: str, history: str) -> None:
+    tx.run(
+        "UPDATE steps SET awaits_results = 0"
+        " WHERE mark = ? AND history = ? AND client = ? AND session = ? AND awaits_results = 1",
+        (mark, history, client, session),
+    )
+
+
+def _select(tx: Tx, where: str, parameters: Parameters) -> list[Step]:
+    return [Step(**row) for row in tx.all(f"{_SELECT} WHERE {where}", parameters)]
+
+
+def _latest(tx: Tx, where: str, parameters: Parameters) -> Step | None:
+    found = _select(tx, f"{where} ORDER BY seq DESC LIMIT 1", parameters)
+    return found[0] if found else None

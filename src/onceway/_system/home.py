@@ -1,0 +1,116 @@
+"""The home: the one private folder that holds the config, the store, the tokens and the sign-ins."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import filelock
+import platformdirs
+
+from onceway._core.errors import Problem
+from onceway._system.files import private_folder, write_private
+
+# Commands hold the lock for a moment when they look for a running bridge.
+_PATIENCE_SECONDS = 1
+
+
+class AlreadyRunning(Problem):
+    pass
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def locate(cls, env: Mapping[str, str]) -> "Home":
+        """The home that `env` names, or the platform's own. It is made if it is not there."""
+        named = env.get("ONCEWAY_HOME")
+        path = Path(named).expanduser() if named else platformdirs.user_data_path("onceway", appauthor=False)
+        try:
+            return cls(private_folder(path.absolute()))
+        except OSError as error:
+            raise Problem(
+                f"The home {path} cannot be used: {error.strerror}. Set ONCEWAY_HOME to a folder of yours."
+            ) from error
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def store(self) -> Path:
+        return self.path / "onceway.db"
+
+    @property
+    def archives(self) -> Path:
+        return self.path / "archives"
+
+    def token(self, kind: Literal["api", "admin"], env: Mapping[str, str]) -> str:
+        """From the environment, or else from its file, which is made on first use."""
+        variable = f"ONCEWAY_{kind.upper()}_TOKEN"
+        if given := env.get(variable, "").strip():
+            return _checked(given, variable)
+        path = self.path / f"{kind}-token"
+        if kind == "admin" and (elsewhere := env.get("BRIDGE_BUDGET_TOKEN_FILE")):
+            path = self.path / Path(elsewhere).expanduser()
+        if not path.exists():
+            with self._lock("tokens.lock"):
+                if not path.exists():
+                    write_private(path, f"{secrets.token_urlsafe(32)}\n".encode())
+        return _checked(path.read_text(encoding="utf-8-sig", errors="replace").strip(), str(path))
+
+    def address(self) -> str | None:
+        """The origin of the bridge that runs on this home, such as http://127.0.0.1:8000, if one does."""
+        if not self._address.exists():
+            return None
+        try:
+            with self.claim(patience=0):
+                return None
+        except AlreadyRunning:
+            return self._advertised()
+
+    @contextmanager
+    def claim(self, patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
+        """Be the only bridge on this home. The system takes the claim back if the process dies."""
+        lock = self._lock("bridge.lock")
+        try:
+            lock.acquire(timeout=patience)
+        except filelock.Timeout:
+            at = f", at {address}" if (address := self._advertised()) else ""
+            raise AlreadyRunning(
+                f"A bridge is already running on the home {self.path}{at}. "
+                "Use that one, stop it, or set ONCEWAY_HOME to another folder."
+            ) from None
+        try:
+            self._address.unlink(missing_ok=True)
+            yield
+        finally:
+            self._address.unlink(missing_ok=True)
+            lock.release()
+
+    def advertise(self, origin: str) -> None:
+        """Tell commands where the bridge that holds the claim can be reached."""
+        write_private(self._address, origin.encode())
+
+    @property
+    def _address(self) -> Path:
+        return self.path / "address"
+
+    def _advertised(self) -> str | None:
+        try:
+            return self._address.read_text(encoding="utf-8")
+        except FileNotFoundError:
+            return None
+
+    def _lock(self, name: str) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path / name, mode=0o600, thread_local=False)
+
+
+def _checked(token: str, source: str) -> str:
+    if not token or not all("!" <= character <= "~" for character in token):
+        raise Problem(f"The token in {source} must be one word of printable ASCII. Remove it to get a new one.")
+    return token
