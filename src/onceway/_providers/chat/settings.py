@@ -1,0 +1,40 @@
+"""Checks for the settings that the Chat Completions kinds share. None repeats a value: it may be a secret."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+
+def check_key_env(variable: str | None) -> None:
+    if variable is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+        raise ValueError("`api_key_env` must be the name of an environment variable, not the key itself")
+
+
+def check_proxy(proxy: str | None) -> None:
+    if proxy is None:
+        return
+    try:
+        parts = urlsplit(proxy)
+        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        well_formed = False
+    if not well_formed or not proxy.isprintable() or " " in proxy:
+        raise ValueError("`proxy` must be an address that starts with http:// or https://")
+
+
+def check_models(models: Sequence[str] | None) -> None:
+    if models is None:
+        return
+    if not models or not all(is_model_id(model) for model in models):
+        raise ValueError("`models` must list at least one model id, and no blank one")
+    if len(set(models)) < len(models):
+        raise ValueError("`models` must name each model once")
+
+
+def check_api_root(base_url: str) -> None:
+    if base_url.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("`base_url` must stop before /chat/completions, which the bridge adds")
+
+
+def is_model_id(text: str) -> bool:
+    return bool(text.strip()) and text.isprintable()
