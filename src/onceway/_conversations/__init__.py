@@ -1,0 +1,1 @@
+"""How a history goes on in a provider's conversation. Pure."""
