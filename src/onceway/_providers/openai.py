@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from onceway._core import jsonio
 from onceway._ledger.settings import ApiSettings
 from onceway._providers.chat import settings as checks
 from onceway._providers.chat.discovery import Discovery, Windows
@@ -24,7 +25,7 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
     decode_text: bool = False
     allow_http: bool = False
     proxy: str | None = None
-    images: bool | tuple[str, ...] | None = None  # None: yes with native tools, no with a prompt format
+    images: checks.Images = None  # None: yes with native tools, no with a prompt format
     context_window: Annotated[int, Meta(gt=0)] | None = None
     drop_fields: tuple[str, ...] = ()  # request fields that this server refuses
 
@@ -36,8 +37,7 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
         checks.check_key_env(self.api_key_env)
         checks.check_proxy(self.proxy)
         checks.check_models(self.models)
-        if self.models and isinstance(self.images, tuple) and not set(self.images) <= set(self.models):
-            raise ValueError("`images` must be true, false, or a list of ids that are in `models`")
+        checks.check_images(self.images, self.models)
         if set(self.drop_fields) & set(_ESSENTIAL_FIELDS):
             raise ValueError(f"`drop_fields` must name none of {', '.join(_ESSENTIAL_FIELDS)}")
 
@@ -79,7 +79,7 @@ class OpenAICompatible:
             for field in self._settings.drop_fields
             if _drop(body, field)
         ]
-        return self._endpoint.generate(self._url, body, gate, notes)
+        return self._endpoint.generate(self._url, jsonio.dumps(body), prompt.tools, gate, notes)
 
     def _describe(self, listing: Windows) -> tuple[Model, ...]:
         return tuple(
@@ -88,10 +88,7 @@ class OpenAICompatible:
         )
 
     def _takes_images(self, model: str) -> bool:
-        images = self._settings.images
-        if images is None:
-            return self._settings.tools == "native"
-        return images if isinstance(images, bool) else model in images
+        return checks.takes_images(self._settings.images, model, default=self._settings.tools == "native")
 
 
 def _drop(body: Json, field: str) -> bool:

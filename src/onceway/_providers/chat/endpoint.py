@@ -11,10 +11,10 @@ import aiohttp
 from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.errors import Problem
+from onceway._core.messages import Tool
 from onceway._providers import http
 from onceway._providers.chat import errors
 from onceway._providers.chat.body import BodyReader
-from onceway._providers.chat.request import Json
 from onceway._providers.protocol import Context, Event, Gate, Lost, Refused
 
 # How long to wait for the rest, once the outcome is known: an error's body, or usage after the finish.
@@ -23,6 +23,7 @@ LOOKUP_SECONDS = 5
 
 _LOOKUP_BYTES = 16 * limits.MIB
 _LINGER_SECONDS = 1
+_HEADERS = {"User-Agent": "onceway", "Accept-Encoding": "identity"}  # compression would hold a stream back
 _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
@@ -40,6 +41,8 @@ class Endpoint:
         self._context = context
         self._key_env = key_env
         self._key = context.env.get(key_env, "").strip() if key_env else ""
+        # Never the session's own headers: aiohttp would show those to a proxy, outside the tunnel.
+        self._headers = {**_HEADERS, "Authorization": f"Bearer {self._key}"} if self._key else _HEADERS
         self._proxy = proxy
         self._session: aiohttp.ClientSession | None = None
         self._lingering: set[aiohttp.ClientResponse] = set()
@@ -64,26 +67,27 @@ class Endpoint:
     async def look_up(self, url: str, seconds: float = LOOKUP_SECONDS) -> Any:
         """GET some JSON. Raises LookupFailed."""
         try:
-            async with asyncio.timeout(seconds), self._open().get(url, allow_redirects=False) as response:
+            async with (
+                asyncio.timeout(seconds),
+                self._open().get(url, headers=self._headers, allow_redirects=False) as response,
+            ):
                 good = response.status == 200
                 body = await http.read_up_to(response, _LOOKUP_BYTES if good else http.ERROR_BODY_BYTES)
         except _BROKEN as error:
             raise LookupFailed(None, self._describe(error)) from None
         if not good:
-            raise LookupFailed(response.status, errors.safe(errors.error_words(body), self.secrets))
+            words = errors.explain(response.status, body)
+            raise LookupFailed(response.status, errors.safe(words, self.secrets))
         try:
             return jsonio.loads(body)
         except ValueError:
             raise LookupFailed(response.status, "its answer is not JSON") from None
 
     async def generate(
-        self, url: str, body: Json, gate: Gate, notes: Sequence[str] = ()
+        self, url: str, data: bytes, tools: Sequence[Tool], gate: Gate, notes: Sequence[str] = ()
     ) -> AsyncGenerator[Event, None]:
         session = self._open()
-        data = jsonio.dumps(body)
-        reader = BodyReader(
-            tools={tool["function"]["name"] for tool in body.get("tools", ())}, secrets=self.secrets
-        )
+        reader = BodyReader(tools={tool.name for tool in tools}, secrets=self.secrets)
         await gate.send(data, notes)
         response = await self._post(session, url, data)
         if isinstance(response, Refused):
@@ -116,10 +120,6 @@ class Endpoint:
         if self._session is None:
             self._check_key()
             self._session = http.new_session(proxy=self._proxy)
-            self._session.headers["User-Agent"] = "onceway"
-            self._session.headers["Accept-Encoding"] = "identity"  # compression would hold a stream back
-            if self._key:
-                self._session.headers["Authorization"] = f"Bearer {self._key}"
         return self._session
 
     def _check_key(self) -> None:
@@ -142,7 +142,7 @@ class Endpoint:
             return await session.post(
                 url,
                 data=data if len(data) <= limits.MIB else io.BytesIO(data),  # written in pieces
-                headers={"Content-Type": "application/json"},
+                headers={**self._headers, "Content-Type": "application/json"},
                 allow_redirects=False,
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:

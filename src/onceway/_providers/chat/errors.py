@@ -10,6 +10,7 @@ from onceway._providers.protocol import Lost, Refused
 
 DETAIL_LENGTH = 4 * limits.KIB
 CLIPPED = " [clipped]"
+REDIRECT = "it answered with a redirect, which the bridge never follows"
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceeds the context window|input tokens exceed the configured limit"  # OpenAI
@@ -32,7 +33,7 @@ _ESCAPE = re.compile(r'\\+(?:u00([2-7][0-9a-fA-F])|(["/])|((?:u[0-9a-fA-F]{0,3})
 
 def refusal(status: int, body: bytes, retry_after: str | None, secrets: Sequence[str]) -> Refused:
     """What an HTTP error means. Raises Lost for one that leaves open whether anything was generated."""
-    words = error_words(body)
+    words = explain(status, body)
     detail = safe(words, secrets)
     if status in (429, 503):
         wait = retry_after if retry_after and _RETRY_AFTER.fullmatch(retry_after) else None
@@ -42,6 +43,11 @@ def refusal(status: int, body: bytes, retry_after: str | None, secrets: Sequence
     if 300 <= status < 500 and status != 408:
         return Refused("upstream_failure", detail, status)
     raise Lost("the provider failed after taking the request", detail=detail, status=status)
+
+
+def explain(status: int, body: bytes) -> str:
+    """Why a request failed. A redirect's body says little, and may hold the address that it points to."""
+    return REDIRECT if 300 <= status < 400 else error_words(body)
 
 
 def is_overflow(words: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+Images = bool | tuple[str, ...] | None
+
 
 def check_key_env(variable: str | None) -> None:
     if variable is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
@@ -29,6 +31,17 @@ def check_models(models: Sequence[str] | None) -> None:
         raise ValueError("`models` must list at least one model id, and no blank one")
     if len(set(models)) < len(models):
         raise ValueError("`models` must name each model once")
+
+
+def check_images(images: Images, models: Sequence[str] | None) -> None:
+    if models and isinstance(images, tuple) and not set(images) <= set(models):
+        raise ValueError("`images` must be true, false, or a list of ids that are in `models`")
+
+
+def takes_images(images: Images, model: str, *, default: bool) -> bool:
+    if images is None:
+        return default
+    return images if isinstance(images, bool) else model in images
 
 
 def check_api_root(base_url: str) -> None:

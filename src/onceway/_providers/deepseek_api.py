@@ -1,0 +1,131 @@
+"""Kind `deepseek-api`: DeepSeek's official API."""
+
+import re
+from collections.abc import AsyncGenerator, Sequence
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from onceway._core.errors import Problem
+from onceway._ledger.settings import ApiSettings
+from onceway._providers.balance import Balance
+from onceway._providers.chat import settings as checks
+from onceway._providers.chat.deepseek import deepseek_request
+from onceway._providers.chat.endpoint import Endpoint, LookupFailed
+from onceway._providers.http import check_base_url
+from onceway._providers.protocol import Context, Event, Gate, Model, Profile, Prompt, Provider
+
+DEFAULT_ORIGIN = "https://api.deepseek.com"
+KEY_VARIABLE = "DEEPSEEK_API_KEY"
+
+_WINDOW = 1_000_000
+MODELS = (
+    Model("deepseek-flash", True, _WINDOW),
+    Model("deepseek-v4-pro", False, _WINDOW),
+    Model("deepseek-v4-flash", True, _WINDOW, listed=False),
+    Model("deepseek-v4-flash-vision-exp", True, _WINDOW, listed=False),
+)
+_BALANCE_SECONDS = 15
+
+
+class Settings(ApiSettings, frozen=True, kw_only=True):
+    price_list: str | None = "deepseek"
+    base_url: str | None = None  # None: DEFAULT_ORIGIN
+    api_key_env: str = KEY_VARIABLE
+    models: tuple[str, ...] | None = None  # None: MODELS
+    images: checks.Images = None  # None: as MODELS says
+    context_window: Annotated[int, Meta(gt=0)] = _WINDOW
+    decode_text: bool = False
+    proxy: str | None = None
+
+    def __post_init__(self) -> None:
+        if inherited := getattr(super(), "__post_init__", None):
+            inherited()
+        if self.base_url is not None:
+            check_base_url(self.base_url)
+            checks.check_api_root(self.base_url)
+            if self.base_url.rstrip("/").endswith("/anthropic"):
+                raise ValueError("`base_url` must not end in /anthropic: the bridge speaks Chat Completions")
+        checks.check_key_env(self.api_key_env)
+        checks.check_proxy(self.proxy)
+        checks.check_models(self.models)
+        checks.check_images(self.images, self.models or [model.id for model in MODELS])
+
+
+class _Funds(Struct, frozen=True, rename=lambda name: name if name == "currency" else f"{name}_balance"):
+    """A balance, under the API's names."""
+
+    currency: Annotated[str, Meta(pattern=r"\A[A-Z]{3}\Z")]
+    total: Decimal
+    granted: Decimal
+    topped_up: Decimal
+
+    def __post_init__(self) -> None:
+        if not all(amount.is_finite() for amount in (self.total, self.granted, self.topped_up)):
+            raise ValueError("not an amount")
+
+
+class _Account(Struct):
+    balance_infos: list[_Funds]
+
+
+class DeepSeek:
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self.profile = Profile(needs_reasoning=True, decode_text=settings.decode_text)
+        self._name = context.name
+        self._key_env = settings.api_key_env
+        self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")
+        self._root = re.sub(r"(?<!/)/(?:v1|beta)$", "", self._base)
+        self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._models = _describe(settings)
+
+    async def start(self) -> None:
+        self._endpoint.start()
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    async def models(self) -> Sequence[Model]:
+        return self._models
+
+    def secrets(self) -> Sequence[str]:
+        return self._endpoint.secrets
+
+    def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
+        request = deepseek_request(prompt)
+        url = f"{self._root}/beta/chat/completions" if request.strict else f"{self._base}/chat/completions"
+        return self._endpoint.generate(url, request.data, prompt.tools, gate, request.notes)
+
+    async def balance(self) -> Sequence[Balance]:
+        try:
+            answer = await self._endpoint.look_up(f"{self._root}/user/balance", _BALANCE_SECONDS)
+            account = msgspec.convert(answer, _Account)
+        except LookupFailed as failure:
+            raise self._no_balance(failure) from None
+        except msgspec.ValidationError:
+            raise self._no_balance(LookupFailed(200, "its answer is not a balance")) from None
+        return [Balance(*msgspec.structs.astuple(funds)) for funds in account.balance_infos]
+
+    def _no_balance(self, failure: LookupFailed) -> Problem:
+        cause = failure.detail or f"HTTP {failure.status}"
+        advice = f"the key in {self._key_env}" if failure.status == 401 else "the network and its `base_url`"
+        return Problem(f"Provider `{self._name}` did not give its balance ({cause}). Check {advice}.")
+
+
+def _describe(settings: Settings) -> tuple[Model, ...]:
+    known = {model.id: model for model in MODELS}
+    return tuple(
+        Model(
+            model,
+            checks.takes_images(settings.images, model, default=model in known and known[model].images),
+            settings.context_window,
+            listed=settings.models is not None or known[model].listed,
+        )
+        for model in settings.models or known
+    )
+
+
+def build(settings: Settings, context: Context) -> Provider:
+    return DeepSeek(settings, context)

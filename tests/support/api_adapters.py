@@ -1,0 +1,61 @@
+"""Drive a provider's adapter without the engine."""
+
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from onceway._core.messages import Message, Tool
+from onceway._providers.protocol import Context, Finished, Prompt, Refused
+from tests.support.clock import FakeClock
+
+READ = Tool("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
+
+
+class FakeGate:
+    def __init__(self, stop=None):
+        self.sent, self.notes, self.recorded = [], [], b""
+        self._stop = stop
+
+    async def spend(self, call):
+        raise AssertionError("an API has no counted side calls")
+
+    async def send(self, body, notes=()):
+        if self._stop:
+            raise self._stop
+        self.sent.append(body)
+        self.notes += notes
+
+    def record(self, data):
+        self.recorded += data
+
+
+def user(text="Hello"):
+    return Message("user", (text,))
+
+
+def prompt(*messages, model="m1", **fields):
+    return Prompt(model=model, messages=messages or (user(),), **fields)
+
+
+@asynccontextmanager
+async def started(module, env=None, clock=None, **settings):
+    context = Context(name="work", home=Path("home"), env=env or {}, clock=clock or FakeClock())
+    provider = module.build(msgspec.convert({"kind": "any", **settings}, module.Settings), context)
+    try:
+        await provider.start()
+        yield provider
+    finally:
+        await provider.close()
+
+
+async def events_of(provider, asked=None, gate=None):
+    events = [event async for event in provider.generate(asked or prompt(), gate or FakeGate())]
+    assert [event for event in events if isinstance(event, Finished | Refused)] == events[-1:]
+    return events
+
+
+async def outcome(provider, asked=None, gate=None):
+    """The Raw reply, or the Refused."""
+    last = (await events_of(provider, asked, gate))[-1]
+    return last.raw if isinstance(last, Finished) else last
