@@ -22,3 +22,10 @@ class ProviderSettings(Table, frozen=True, kw_only=True):
     max_continuations: Annotated[int, Meta(ge=0, le=16)] = 0
     timeout: Seconds = 1800  # for one generation, from sending to the last byte
     journal: Journal | None = None  # None: as the top-level setting says
+
+
+class Diagnostics(Table, frozen=True, kw_only=True):
+    """Which failures leave their bytes, as they came over the wire, in the store."""
+
+    replies: bool = True  # a reply that was rejected
+    streams: bool = True  # a refusal, or an unknown outcome

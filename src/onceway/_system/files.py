@@ -1,8 +1,20 @@
-"""Files that only their owner may read."""
+"""Files that only their owner may read, and files that a person wrote."""
 
 import os
 import tempfile
 from pathlib import Path
+
+from onceway._core.errors import Problem
+
+
+def read_text(path: Path) -> str:
+    """A file that a person saved, with or without a byte order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise Problem(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    except OSError as error:
+        raise Problem(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def private_folder(path: Path) -> Path:

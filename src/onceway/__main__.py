@@ -1,0 +1,3 @@
+from onceway._cli.main import main
+
+main()

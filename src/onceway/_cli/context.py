@@ -1,0 +1,73 @@
+"""What every command is given: the environment, the clock, and the home and config that they lead to."""
+
+import io
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from dotenv import dotenv_values
+
+from onceway._cli import config, kinds, variables
+from onceway._core.clock import Clock
+from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
+from onceway._providers import protocol
+from onceway._store.database import Database
+from onceway._system.files import read_text
+from onceway._system.home import Home
+
+
+class Context:
+    def __init__(self, environ: Mapping[str, str], clock: Clock, env_file: Path | None = None) -> None:
+        self.clock = clock
+        exported = {name: value for name, value in environ.items() if name not in variables.FILE_ONLY}
+        self._given = {**(_read_env(env_file) if env_file else {}), **exported}
+
+    @cached_property
+    def home(self) -> Home:
+        return Home.locate(self._given)
+
+    @cached_property
+    def env(self) -> Mapping[str, str]:
+        """The environment, over --env-file, over the home's .env."""
+        in_home = self.home.path / ".env"
+        return {**(_read_env(in_home) if in_home.exists() else {}), **self._given}
+
+    @cached_property
+    def config(self) -> config.Config:
+        return config.load(self.home.config, self.env)
+
+    def provider(self, name: str) -> ProviderSettings:
+        if settings := self.config.providers.get(name):
+            return settings
+        others = f"These are: {', '.join(self.config.providers)}." if self.config.providers else "None is."
+        kind = kinds.SITES.get(name, name if name in kinds.MODULES else "…")
+        raise Problem(
+            f"No provider named {name} is turned on. {others} To turn it on, add to {self.home.config}:\n\n"
+            f'[providers.{name}]\nkind = "{kind}"'
+        )
+
+    def build(self, name: str) -> protocol.Provider:
+        """The provider's adapter, not yet started."""
+        context = protocol.Context(name=name, home=self.home.path, env=self.env, clock=self.clock)
+        return kinds.build(self.provider(name), context)
+
+    def database(self) -> AbstractContextManager[Database]:
+        return closing(Database(self.home.store))
+
+    def with_variable(self, name: str, value: str) -> "Context":
+        """A copy with one more variable, which only this process's memory holds."""
+        other = Context({}, self.clock)
+        other._given = {**self._given, name: value}
+        return other
+
+
+Given = Annotated[Context, Parameter(parse=False)]
+
+
+def _read_env(path: Path) -> dict[str, str]:
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}

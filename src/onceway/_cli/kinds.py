@@ -1,0 +1,41 @@
+"""The kinds of provider. A kind's module is imported only when a provider of that kind is turned on."""
+
+import importlib
+from collections.abc import Mapping
+from types import ModuleType
+
+from onceway._core.settings import ProviderSettings
+from onceway._providers.protocol import Context, Provider
+
+# Each module has `Settings` and `build(settings, context)`.
+MODULES = {
+    "openai": "openai",
+    "deepseek-api": "deepseek_api",
+    "local": "local",
+    "deepseek-web": "sites.deepseek",
+    "qwen-web": "sites.qwen",
+    "kimi-web": "sites.kimi",
+}
+# The account kinds, by the name that a provider gets when only a variable turns it on.
+SITES = {"deepseek": "deepseek-web", "qwen": "qwen-web", "kimi": "kimi-web"}
+DEEPSEEK_KEY = "DEEPSEEK_API_KEY"
+
+
+def settings_of(kind: str) -> type[ProviderSettings]:
+    settings: type[ProviderSettings] = _module(kind).Settings
+    return settings
+
+
+def build(settings: ProviderSettings, context: Context) -> Provider:
+    provider: Provider = _module(settings.kind).build(settings, context)
+    return provider
+
+
+def automatic(env: Mapping[str, str]) -> list[str]:
+    """The kinds that are on offer, under their own names, when the config file names no provider."""
+    found = {"deepseek-api": bool(env.get(DEEPSEEK_KEY, "").strip()), "local": _module("local").installed()}
+    return [kind for kind, present in found.items() if present]
+
+
+def _module(kind: str) -> ModuleType:
+    return importlib.import_module(f"onceway._providers.{MODULES[kind]}")

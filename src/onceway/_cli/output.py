@@ -1,0 +1,61 @@
+"""What commands print and ask. Text from users and models is escaped, so it cannot drive the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+from onceway._core.errors import Problem
+from onceway._core.wording import printable
+
+Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
+Yes = Annotated[bool, Parameter(name="--yes", negative=(), help="Confirm without being asked.")]
+
+_UNBOUNDED = 10_000
+
+
+def say(text: str = "") -> None:
+    print(printable(text, keep="\n\t"), flush=True)
+
+
+def warn(text: str) -> None:
+    print(printable(text, keep="\n\t"), file=sys.stderr, flush=True)
+
+
+def emit(value: object) -> None:
+    print(json.dumps(msgspec.to_builtins(value), indent=2), flush=True)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are never clipped, so that an id can always be copied. None shows as a dash."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
+    Console(width=_UNBOUNDED).print(grid)
+
+
+def moment(seconds: float | None) -> str | None:
+    """A time, in the user's own zone."""
+    return (
+        None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
+    )
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Returns only if the user agrees."""
+    if yes:
+        return
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise Problem("There was nobody to ask, so nothing was changed. Add --yes to confirm.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise Problem("Not confirmed, so nothing was changed.")
