@@ -45,3 +45,10 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def as_message(self) -> Message:
         return Message("assistant", (self.text,) if self.text else (), self.calls, self.reasoning or None)
+
+
+class Piece(Struct, frozen=True):
+    """A part of a reply that may go to the client before the rest."""
+
+    text: str
+    reasoning: bool = False

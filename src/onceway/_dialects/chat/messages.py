@@ -1,0 +1,86 @@
+"""The `messages` of a Chat Completions request."""
+
+from typing import Literal
+
+from onceway._core import jsonio, limits
+from onceway._core.messages import Attachment, Call, Message, Role
+from onceway._dialects import fields, history
+from onceway._dialects.fields import Place, invalid
+
+_ROLES: dict[object, Role] = {
+    "system": "system",
+    "developer": "system",  # most providers know only the older name
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+_ATTACHMENTS: dict[object, Literal["image", "audio", "file"]] = {
+    "image_url": "image",
+    "input_audio": "audio",
+    "file": "file",
+}
+
+
+def read_messages(value: object, notes: set[str]) -> tuple[Message, ...]:
+    """Adds to `notes` whatever it rewrites."""
+    entries = fields.a_list(value, ("messages",), limits.MESSAGES)
+    if not entries:
+        raise invalid(("messages",), "must hold at least one message")
+    return history.paired([_message(entry, ("messages", i), notes) for i, entry in enumerate(entries)], notes)
+
+
+def _message(value: object, place: Place, notes: set[str]) -> Message:
+    entry = fields.an_object(value, place)
+    given = entry.get("role")
+    if not isinstance(given, str) or not (role := _ROLES.get(given)):
+        raise invalid((*place, "role"), f"must be one of {', '.join(map(str, _ROLES))}")
+    if role != given:
+        notes.add(f"sent the role `{given}` as `{role}`")
+    content = entry.get("content")
+    parts = (content,) if isinstance(content, str) else _parts(content, (*place, "content"), role)
+    name = fields.maybe_text(entry["name"], (*place, "name")) if "name" in entry else None
+    if role == "tool":
+        return Message(role, parts, call_id=fields.a_name(entry.get("tool_call_id"), (*place, "tool_call_id")))
+    if role != "assistant":
+        return Message(role, parts, name=name)
+    calls = fields.a_list(entry.get("tool_calls"), (*place, "tool_calls"))
+    return Message(
+        role,
+        parts,
+        tuple([_call(call, (*place, "tool_calls", index)) for index, call in enumerate(calls)]),
+        fields.maybe_text(entry.get("reasoning_content"), (*place, "reasoning_content")),
+        name=name,
+    )
+
+
+def _parts(content: object, place: Place, role: Role) -> tuple[str | Attachment, ...]:
+    if content is None and role in ("assistant", "tool"):
+        return ()
+    if not isinstance(content, list):
+        raise invalid(place, "must be a string or a list of parts")
+    return tuple(_part(part, (*place, index)) for index, part in enumerate(content))
+
+
+def _part(value: object, place: Place) -> str | Attachment:
+    part = fields.an_object(value, place)
+    kind = fields.a_name(part.get("type"), (*place, "type"))
+    if kind in ("text", "refusal"):
+        if not isinstance(text := part.get(kind), str):
+            raise invalid((*place, kind), "must be a string")
+        return text
+    if kind not in _ATTACHMENTS:
+        raise invalid((*place, "type"), f"must be one of text, {', '.join(map(str, _ATTACHMENTS))}")
+    return Attachment(_ATTACHMENTS[kind], part)
+
+
+def _call(value: object, place: Place) -> Call:
+    entry = fields.an_object(value, place)
+    function = fields.an_object(entry.get("function"), (*place, "function"))
+    arguments = function.get("arguments")
+    if isinstance(arguments, dict):  # as clients of Ollama's own API write them
+        arguments = jsonio.dumps(arguments).decode()
+    return Call(
+        fields.a_name(entry.get("id"), (*place, "id")),
+        fields.a_name(function.get("name"), (*place, "function", "name")),
+        fields.maybe_text(arguments, (*place, "function", "arguments")) or "{}",
+    )

@@ -1,0 +1,104 @@
+"""A Chat Completions request, in core types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from onceway._core import limits
+from onceway._core.messages import Request, Tool, ToolChoice
+from onceway._dialects import fields
+from onceway._dialects.chat.messages import read_messages
+from onceway._dialects.fields import Json, Place, invalid
+
+DIALECT = "chat"
+
+_READ_HERE = frozenset(
+    {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options", "n"}
+)
+_TELEMETRY = frozenset(
+    {"user", "user_id", "metadata", "client_metadata", "store", "safety_identifier"}
+    | {"prompt_cache_key", "prompt_cache_retention"}
+)
+_PLAIN = frozenset(
+    {"model", "tool_choice", "stream_options", "thinking", "reasoning_effort", "response_format", "service_tier"}
+)
+
+
+def read(body: bytes, headers: Mapping[str, str]) -> Request:
+    """Raises Stop, naming the field, for a request that no provider should see."""
+    return from_document(fields.document(body), headers)
+
+
+def from_document(document: Json, headers: Mapping[str, str]) -> Request:
+    _check_options(document)
+    notes: set[str] = set()
+    tools = read_tools(document.get("tools"))
+    cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
+    rest = {name: value for name, value in document.items() if name not in _READ_HERE}
+    return Request(
+        model=fields.a_name(document.get("model"), ("model",)),
+        messages=read_messages(document.get("messages"), notes),
+        tools=tools,
+        tool_choice=_choice(document.get("tool_choice"), tools),
+        parallel_calls=fields.maybe_flag(document.get("parallel_tool_calls"), ("parallel_tool_calls",)),
+        options={name: value for name, value in rest.items() if name not in _TELEMETRY},
+        telemetry={name: value for name, value in rest.items() if name in _TELEMETRY},
+        stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
+        session=fields.session(cache_key, headers),
+        fields=fields.outline(document, _PLAIN),
+        notes=tuple(sorted(notes)),
+    )
+
+
+def wants_usage(document: Json) -> bool:
+    """Whether a stream is to end with a chunk that has usage and no choices."""
+    return bool((document.get("stream_options") or {}).get("include_usage"))
+
+
+def read_tools(value: object) -> tuple[Tool, ...]:
+    tools: dict[str, Tool] = {}
+    for index, entry in enumerate(fields.a_list(value, ("tools",), limits.TOOLS)):
+        tool = _tool(entry, ("tools", index))
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise invalid(("tools", index, "function", "name"), "is also the name of an earlier tool")
+    return tuple(tools.values())
+
+
+def _check_options(document: Json) -> None:
+    if fields.maybe_count(document.get("n"), ("n",)) not in (None, 1):
+        raise invalid(("n",), "must be 1, since a step has one reply")
+    for name in ("max_tokens", "max_completion_tokens"):
+        fields.maybe_count(document.get(name), (name,))
+    if document.get("stream_options") is not None:
+        fields.an_object(document["stream_options"], ("stream_options",))
+    if document.get("functions"):
+        raise invalid(("functions",), "is the retired form of `tools`, which the bridge takes instead")
+
+
+def _tool(value: object, place: Place) -> Tool:
+    entry = fields.an_object(value, place)
+    if entry.get("type", "function") != "function":
+        raise invalid((*place, "type"), 'must be "function"')
+    place = (*place, "function")
+    function = fields.an_object(entry.get("function"), place)
+    parameters = function.get("parameters")
+    return Tool(
+        fields.a_name(function.get("name"), (*place, "name")),
+        fields.maybe_text(function.get("description"), (*place, "description")),
+        None if parameters is None else fields.an_object(parameters, (*place, "parameters")),
+        fields.maybe_flag(function.get("strict"), (*place, "strict")),
+    )
+
+
+def _choice(value: Any, tools: tuple[Tool, ...]) -> ToolChoice | None:
+    match value:
+        case None:
+            return None
+        case "required" if not tools:
+            raise invalid(("tool_choice",), "requires a call, but `tools` offers none")
+        case "auto" | "none" | "required":
+            return ToolChoice(value)
+        case {"function": {"name": str(name)}}:
+            if all(tool.name != name for tool in tools):
+                raise invalid(("tool_choice",), "names a function that `tools` does not offer")
+            return ToolChoice("named", name)
+    raise invalid(("tool_choice",), 'must be "auto", "none", "required" or an object that names a function')

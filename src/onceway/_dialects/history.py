@@ -1,0 +1,49 @@
+"""Every call in a history is answered, and every result answers a call."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from onceway._core.errors import Stop
+from onceway._core.messages import Message
+from onceway._core.wording import neutral
+from onceway._dialects.fields import invalid
+
+_MOVED = "moved a message that stood between a call and its result to after the results"
+
+
+def paired(messages: Sequence[Message], notes: set[str]) -> tuple[Message, ...]:
+    """The history with each batch of results right after its calls, as providers insist."""
+    ordered: list[Message] = []
+    between: list[Message] = []
+    waiting: Counter[str | None] = Counter()
+    owed = caller = 0
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            if not waiting[message.call_id]:
+                raise invalid(
+                    ("messages", index, "tool_call_id"),
+                    "answers no open call of the assistant message before it: it is an orphan tool result",
+                )
+            waiting[message.call_id] -= 1
+            owed -= 1
+            ordered.append(message)
+            if between and not owed:
+                ordered += between
+                between = []
+                notes.add(_MOVED)
+        elif not owed:
+            ordered.append(message)
+            if message.calls:
+                waiting, owed, caller = Counter(call.id for call in message.calls), len(message.calls), index
+        elif message.role == "assistant":
+            break
+        else:
+            between.append(message)
+    if owed:
+        raise _unanswered(caller, next(waiting.elements()))
+    return tuple(ordered)
+
+
+def _unanswered(index: int, call: str | None) -> Stop:
+    named = f" ({shown})" if (shown := neutral(call or "")) else ""
+    return invalid(("messages", index, "tool_calls"), f"has an unanswered call{named}: no tool message gives its result")
