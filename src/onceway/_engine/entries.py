@@ -1,0 +1,64 @@
+"""What the books are told about an attempt, and how those facts are read off a request."""
+
+from msgspec import Struct
+
+from onceway._core.messages import Attachment, Request
+from onceway._providers.protocol import Prompt
+
+# Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
+_PREAMBLE = 256
+_TOOLS_PREAMBLE = 768
+_ARGUMENT = 24  # the markup round one argument of an earlier call
+_IMAGE = 50_000  # the dearest that we know of is 48,169, on GPT-4o mini
+_OTHER_ATTACHMENT = 1_000_000  # a file's size says nothing of its tokens, so it may fill the context
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    attempt: str
+    provider: str
+    model: str
+    client: str
+    session: str  # "" if the client named none
+    turn: str
+    step: str
+    messages: int
+    input_bound: int
+    output_limit: int | None
+    thinking: bool | None
+    effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
+
+
+def input_bound(prompt: Prompt, body: bytes) -> int:
+    """At least as many tokens as the provider can count, since no token is shorter than a byte."""
+    text, more = len(body), _PREAMBLE
+    if prompt.tools:
+        more += _TOOLS_PREAMBLE
+    for message in prompt.messages:
+        for call in message.calls:
+            more += _ARGUMENT * call.arguments.count('":')
+        for part in message.parts:
+            if not isinstance(part, str):
+                more += _IMAGE if part.kind == "image" else _OTHER_ATTACHMENT
+                text -= _inline_size(part)
+    # A template may write schemas and arguments out again, with a space after each comma and colon.
+    return max(text, 0) + more + body.count(b",") + body.count(b":")
+
+
+def turn_of(request: Request, trail: list[str]) -> str:
+    """The place of the last user message, and a hash of the history up to it."""
+    place = len(request.messages)
+    while place and request.messages[place - 1].role != "user":
+        place -= 1
+    return f"{place}-{trail[place][-12:] if place else ''}"
+
+
+def starts_turn(entry: Entry) -> bool:
+    """Whether the request ends with the user's message."""
+    return entry.turn.startswith(f"{entry.messages}-")
+
+
+def _inline_size(attachment: Attachment) -> int:
+    match attachment.part:
+        case {"image_url": {"url": str(url)}} if url.startswith("data:"):
+            return len(url)
+    return 0

@@ -1,0 +1,123 @@
+"""An API provider's caps, and the words of a refusal under one."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec import Struct
+
+from onceway._core import wording
+from onceway._core.clock import DAY, HOUR, MINUTE
+from onceway._core.errors import Stop
+from onceway._ledger import money
+from onceway._ledger.settings import Budget
+
+WINDOWS = {"cost_per_day": int(DAY), "cost_per_month": int(30 * DAY)}
+_SPANS = {
+    "cost_per_day": "in any 24 hours",
+    "cost_per_month": "in any 30 days",
+    "cost_per_session": "for a client session",
+}
+_CODE = "local_budget_exceeded"
+
+
+class Held(Struct, frozen=True):
+    """What counts against a cap, in billionths: known costs, and the worst cases of unknown ones."""
+
+    spent: int = 0
+    reserved: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.spent + self.reserved
+
+
+class Shortfall(Struct, frozen=True):
+    """A money cap that has no room for a request."""
+
+    name: str
+    limit: Decimal
+    held: Held
+    wait: float | None  # seconds until older attempts have made room; None if they never will
+
+
+def money_caps(budget: Budget) -> dict[str, Decimal]:
+    return {name: limit for name in _SPANS if (limit := getattr(budget, name)) is not None}
+
+
+def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
+    """Names the cap that holds out longest. The command raises every cap that is in the way."""
+    main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
+    limit = wording.figure(money.text(main.limit))
+    spent, reserved, needed = (
+        wording.figure(money.text_of(parts)) for parts in (main.held.spent, main.held.reserved, worst)
+    )
+    raised = {
+        each.name: _higher(max(each.limit * 2, Decimal(each.held.total + worst).scaleb(-9)))
+        for each in shortfalls
+    }
+    return Stop(
+        _CODE,
+        f"The cap `{main.name}` allows {currency} {limit} {_SPANS[main.name]}. "
+        f"Of that, {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
+        f"Nothing was sent. {_room(main, worst)}",
+        _remedy("To raise the cap", provider, raised),
+    )
+
+
+def too_many(provider: str, limit: int, used: int) -> Stop:
+    raised = _higher(Decimal(max(2 * limit, used + 1)), decimals=0)
+    return Stop(
+        _CODE,
+        f"The cap `generations_per_session` allows {wording.figure(limit)} generations for a client session, "
+        f"and this one has had {wording.figure(used)}. Nothing was sent. Room returns with a new client session.",
+        _remedy("To raise the cap", provider, {"generations_per_session": raised}),
+    )
+
+
+def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
+    names = money_caps(budget)
+    return Stop(
+        _CODE,
+        f"{wording.neutral(f'The model `{model}`', 'This model')} has no price in {currency}, so "
+        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. Nothing was sent. Room returns once the "
+        "model is among the provider's `prices` in config.toml and the bridge has been restarted.",
+        _remedy("To lift the cap instead", provider, dict.fromkeys(names, "none")),
+    )
+
+
+def _room(shortfall: Shortfall, worst: int) -> str:
+    if worst > money.billionths(shortfall.limit):
+        return "Waiting makes no room for it, but a lower `max_tokens` lowers what it could cost."
+    when = "with a new client session" if shortfall.wait is None else f"within {_duration(shortfall.wait)}"
+    sooner = ", or when a running request ends below its reservation" if shortfall.held.reserved else ""
+    return f"Room returns {when}{sooner}."
+
+
+def _remedy(purpose: str, provider: str, values: dict[str, str]) -> str:
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
+    if wording.is_neutral(command := f"onceway budget set {provider} {flags}"):
+        return f"{purpose}, run `{command}`."
+    return f"{purpose}, run `onceway budget set NAME {flags}`, with the name that `onceway budget` shows."
+
+
+def _higher(least: Decimal, decimals: int = 2) -> str:
+    """A round amount that can stand in a command, where it cannot be read out in words."""
+    fitting = itertools.takewhile(lambda amount: amount <= money.LARGEST_CAP, _round_amounts(least, decimals))
+    return next((text for amount in fitting if wording.is_neutral(text := f"{amount:f}")), "none")
+
+
+def _round_amounts(least: Decimal, decimals: int) -> Iterator[Decimal]:
+    step = Decimal(1).scaleb(max(least.adjusted() - 1, -decimals))
+    return (step * count for count in itertools.count(max(math.ceil(least / step), 1)))
+
+
+def _duration(seconds: float) -> str:
+    left = max(math.ceil(seconds / MINUTE), 1) * MINUTE
+    parts = []
+    for unit, size in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{wording.figure(int(count))} {unit}{'' if count == 1 else 's'}")
+    return " ".join(parts)
