@@ -1,0 +1,144 @@
+"""Compare a history with the steps that the store knows: what is intact, pruned, compacted or edited."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from onceway._conversations.links import STEPS_PER_MARK, Known, Link
+from onceway._conversations.turns import Turn, size
+from onceway._core import keys
+
+# Pruning saves space or leaves a note. A result that changed in any other way was edited.
+_PRUNING_SAVES = 64
+_PRUNING_NOTE = re.compile(
+    r"(?:\A|[\[(<…])[^\[(<…\n]{0,60}?(?:prun|truncat|clear|omit|elid|remov|compact|trimm)", re.IGNORECASE
+)
+# Likewise a summary that stands for nothing but the opening messages.
+_SUMMARY_SAVES = 1024
+_SUMMARY = re.compile(r"<[\w-]{0,30}summary[\w-]{0,30}>|\A\W{0,8}summary\b", re.IGNORECASE)
+
+
+class Results(Enum):
+    SAME = auto()
+    PRUNED = auto()
+    EDITED = auto()
+
+
+class Match(Struct, frozen=True):
+    """A step that answered exactly the replies and user messages that the history has up to some reply."""
+
+    known: Known
+    skipped: int  # user messages just before that reply which the site has not seen
+
+
+def results_of(turns: Sequence[Turn]) -> str:
+    return keys.digest_of([turn.results for turn in turns])
+
+
+def result_bytes(turns: Iterable[Turn]) -> int:
+    return sum(size(*turn.texts("tool")) for turn in turns)
+
+
+class Matcher:
+    """Every look-up is by digest, so that many steps with one mark cost no more than their number."""
+
+    def __init__(self, turns: Sequence[Turn], known: Sequence[Known], owner: str) -> None:
+        self._turns = turns
+        self._counts = Counter(step.mark for step in known)
+        self._by_words: dict[tuple[str, str], list[Known]] = defaultdict(list)
+        self._by_trail: dict[tuple[str, str], list[Known]] = defaultdict(list)
+        self._by_mark: dict[str, list[Known]] = defaultdict(list)
+        self._skips: dict[str, set[int]] = defaultdict(set)
+        for step in known:
+            if step.link.owner == owner:
+                self._by_mark[step.mark].append(step)
+                self._by_words[step.mark, step.link.seen.words].append(step)
+                self._by_trail[step.mark, step.link.seen.trail].append(step)
+                if step.link.skipped:
+                    self._skips[step.mark].add(step.link.skipped)
+        self._deepest = {
+            mark: max(steps, key=lambda step: step.link.seen.depth) for mark, steps in self._by_mark.items()
+        }
+        self._spans: dict[str, list[tuple[Turn, Link]]] | None = None
+
+    def ours(self, turn: Turn) -> bool:
+        return turn.mark in self._by_mark
+
+    def another_owners(self, turn: Turn) -> bool:
+        return not self.ours(turn) and turn.mark in self._counts
+
+    def crowded(self, turn: Turn) -> bool:
+        """Whether the store may have left out the very step that gave this reply."""
+        return self._counts[turn.mark] == STEPS_PER_MARK
+
+    def exact(self, turn: Turn) -> list[Match]:
+        return [
+            Match(step, skipped)
+            for skipped, words in self._readings(turn)
+            for step in self._by_trail.get((turn.mark, keys.digest_of((turn.earlier, words))), ())
+            if skipped in (0, step.link.skipped)
+        ]
+
+    def sources(self, turn: Turn) -> list[Known]:
+        """The steps that may have given this reply, if the history has lost messages but was not edited."""
+        intact = [
+            step for _, words in self._readings(turn) for step in self._by_words.get((turn.mark, words), ())
+        ]
+        return intact or [step for step in self._by_mark.get(turn.mark, ()) if _after_a_gap(turn, step.link)]
+
+    def survives(self, turn: Turn) -> bool:
+        """Whether there are `sources`, found without listing them where one reply was given many times."""
+        if any((turn.mark, words) in self._by_words for _, words in self._readings(turn)):
+            return True
+        deepest = self._deepest.get(turn.mark)
+        return bool(deepest and _after_a_gap(turn, deepest.link)) or bool(self.sources(turn))
+
+    def results(self, turn: Turn, link: Link) -> Results:
+        """How the results up to `turn` stand to those that were sent to the conversation of `link`."""
+        if turn.all_results == link.seen.all_results:
+            return Results.SAME
+        # Each result went out with one prompt, whose link knows it. Branches may differ: one must agree.
+        agrees: dict[int, bool] = defaultdict(bool)
+        for end, earlier in self._in_conversation(link.conversation):
+            if end.depth < turn.depth or earlier is link:
+                span = self._turns[earlier.seen.since : end.depth + 1]
+                agrees[end.depth] = agrees[end.depth] or _same_or_pruned(span, earlier)
+        return Results.PRUNED if all(agrees.values()) else Results.EDITED
+
+    def _in_conversation(self, conversation: str) -> list[tuple[Turn, Link]]:
+        if self._spans is None:
+            self._spans = defaultdict(list)
+            for turn in self._turns[:-1]:
+                for match in self.exact(turn):
+                    self._spans[match.known.link.conversation].append((turn, match.known.link))
+        return self._spans[conversation]
+
+    def _readings(self, turn: Turn) -> list[tuple[int, str]]:
+        """The turn's words as they stand, and without the messages that a recovered reply skipped."""
+        shorter = ((count, turn.words_without(count)) for count in sorted(self._skips.get(turn.mark, ())))
+        return [(0, turn.words), *((count, words) for count, words in shorter if words)]
+
+
+def summarised(turn: Turn, link: Link) -> bool:
+    """Whether a summary, or nothing, stands where the messages that `link` answered stood."""
+    said = turn.texts("user")
+    if any(_SUMMARY.search(text) for text in said):
+        return True
+    shrunk = len(said) < link.seen.user_messages or size(*said) <= link.seen.user_bytes - _SUMMARY_SAVES
+    return turn.depth == 0 and shrunk
+
+
+def _after_a_gap(turn: Turn, link: Link) -> bool:
+    lost_replies = link.seen.previous != turn.previous and link.seen.depth >= max(turn.depth, 1)
+    return lost_replies or summarised(turn, link)
+
+
+def _same_or_pruned(span: Sequence[Turn], link: Link) -> bool:
+    if results_of(span) == link.seen.results:
+        return True
+    if result_bytes(span) <= link.seen.result_bytes - _PRUNING_SAVES:
+        return True
+    return any(not text or _PRUNING_NOTE.search(text) for turn in span for text in turn.texts("tool"))
