@@ -24,6 +24,7 @@ class Step(Struct, frozen=True, kw_only=True):
     delivered_at: float | None = None
     streamed: int = 0
     offered_until: float | None = None
+    repeated_at: float | None = None
     link: bytes | None = None
 
 
@@ -63,10 +64,15 @@ def struck(tx: Tx, strikes: int) -> list[Step]:
     return _select(tx, "strikes > 0 AND strikes >= ?", (strikes,))
 
 
-def with_reply(tx: Tx, client: str, mark: str, history: str) -> Step | None:
-    """The step that gave this reply to this history; if several did, the last that was delivered."""
-    order = "ORDER BY CASE WHEN delivered_at IS NULL THEN 1 ELSE 0 END, seq DESC LIMIT 1"
-    found = _select(tx, f"mark = ? AND history = ? AND client = ? {order}", (mark, history, client))
+def outstanding(tx: Tx, since: float) -> list[Step]:
+    """Those that stopped a repeat, and whose calls are still without results."""
+    return _select(tx, "repeated_at IS NOT NULL AND delivered_at > ? AND awaits_results = 1", (since,))
+
+
+def with_reply(tx: Tx, client: str, mark: str, history: str, session: str) -> Step | None:
+    """The step that gave this reply to this history; of several, the session's own last delivered one."""
+    order = "ORDER BY session = ? DESC, delivered_at IS NULL, seq DESC LIMIT 1"
+    found = _select(tx, f"mark = ? AND history = ? AND client = ? {order}", (mark, history, client, session))
     return found[0] if found else None
 
 

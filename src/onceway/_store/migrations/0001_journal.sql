@@ -20,12 +20,14 @@ CREATE TABLE steps (
     delivered_at    DOUBLE PRECISION,
     streamed        INTEGER NOT NULL DEFAULT 0,
     offered_until   DOUBLE PRECISION,           -- the user has confirmed a recovered reply
+    repeated_at     DOUBLE PRECISION,           -- a repeat was stopped, as the calls are outstanding
     link            BYTEA                       -- on an account: where the conversation goes on
 );
 CREATE INDEX steps_by_request ON steps (request_key, seq);
 CREATE INDEX steps_by_idempotency_key ON steps (idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX steps_by_mark ON steps (mark, history) WHERE mark IS NOT NULL;
 CREATE INDEX steps_on_offer ON steps (offered_until) WHERE offered_until IS NOT NULL;
+CREATE INDEX steps_repeated ON steps (repeated_at) WHERE repeated_at IS NOT NULL;
 CREATE INDEX steps_struck ON steps (strikes) WHERE strikes > 0;
 
 CREATE TABLE attempts (
@@ -53,6 +55,7 @@ CREATE TABLE attempts (
 );
 CREATE INDEX attempts_unsettled ON attempts (state)
     WHERE state IN ('reserved', 'sent', 'received', 'unknown');
+CREATE INDEX attempts_stopped ON attempts (seq) WHERE code IS NOT NULL;
 CREATE INDEX attempts_by_conversation ON attempts (conversation, seq) WHERE conversation IS NOT NULL;
 
 -- A raw reply, sealed together with its receipt, and the reply that was made of it.

@@ -1,0 +1,46 @@
+"""Record an attempt that gave no reply, and say what its client is told."""
+
+from onceway._core.errors import Stop
+from onceway._engine import outcomes, stops
+from onceway._engine.flight import Cut, CutOff
+from onceway._engine.generation import Failure, Generation
+from onceway._providers.protocol import Lost, Refused
+from onceway._store import attempts
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+
+_CUT_SHORT = {
+    Cut.TIME_LIMIT: "the reply took longer than the provider's total time limit",
+    Cut.SHUTDOWN: "the bridge shut down before the reply was whole",
+}
+
+
+def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tuple[Attempt, Stop]:
+    # Read again: a cut may have come between the record of the send and the send.
+    attempt = attempts.get(tx, generation.attempt.id)
+    match failure:
+        case CutOff(cut=Cut.LEFT) if generation.sent:
+            return outcomes.abandon(tx, attempt, generation.output_bytes, now), stops.closing()
+        case CutOff(cut=cut) if generation.sent:
+            attempt = outcomes.lose(tx, attempt, Lost(_CUT_SHORT[cut]), now)
+            return attempt, stops.unknown(attempt)
+        case CutOff(cut=cut):
+            reason = "the client left" if cut is Cut.LEFT else "the bridge shut down"
+            return outcomes.refuse(tx, attempt, None, f"{reason} before it was sent", "", now), stops.closing()
+        case Lost() if generation.sent:
+            attempt = outcomes.lose(tx, attempt, failure, now)
+            return attempt, stops.unknown(attempt)
+        case Lost():
+            stop, detail = stops.not_started(attempt, failure.detail), failure.detail
+        case Refused():
+            stop, detail = stops.refused(attempt, failure), _with_status(failure)
+            if failure.code not in stops.NO_PAUSE:
+                outcomes.pause(tx, attempt, failure.code, now)
+        case Stop():
+            stop, detail = failure, ""
+    stop.attempt = attempt.id
+    return outcomes.refuse(tx, attempt, stop.code, str(stop), detail, now), stop
+
+
+def _with_status(refusal: Refused) -> str:
+    return f"HTTP {refusal.status}: {refusal.detail}" if refusal.status else refusal.detail

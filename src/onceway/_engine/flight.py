@@ -1,0 +1,143 @@
+"""A step in flight, and the clients that are waiting for it. One generation serves them all."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from enum import Enum, auto
+
+from onceway._core.clock import Clock, Timer
+from onceway._core.errors import Stop
+from onceway._core.replies import Piece
+from onceway._engine.admission import Answer, Begun
+from onceway._engine.job import Job
+
+GRACE = 10  # seconds that an API's generation runs on without a client, so that a retry can join it
+
+
+class Cut(Enum):
+    LEFT = auto()
+    TIME_LIMIT = auto()
+    SHUTDOWN = auto()
+
+
+class CutOff(Exception):
+    def __init__(self, cut: Cut) -> None:
+        self.cut = cut
+
+
+class Flight:
+    def __init__(self, job: Job, clock: Clock) -> None:
+        self.job = job
+        self.idempotency_key = job.order.idempotency_key
+        self.step = self.attempt = ""
+        self.sent = False  # the attempt in hand is, or is about to be, recorded as sent
+        self.spent = False  # some attempt has gone to the provider
+        self.last_attempt = False  # the bridge is shutting down, so no other follows
+        self.cut: Cut | None = None
+        self.pieces: list[Piece] = []
+        self.outcome: Answer | Stop | None = None
+        self.seats: set[Seat] = set()
+        self.admitted, self.landed = asyncio.Event(), asyncio.Event()
+        self._clock = clock
+        self._grace: Timer | None = None
+        self._scope: asyncio.Timeout | None = None
+
+    @property
+    def joinable(self) -> bool:
+        return bool(self.step) and not self.cut and not self.outcome
+
+    def open(self, begun: Begun) -> None:
+        self.step, self.attempt = begun.attempt.step, begun.attempt.id
+        self.idempotency_key = begun.idempotency_key
+        self.admitted.set()
+
+    def seat(self) -> "Seat":
+        self._end_grace()
+        self.seats.add(seat := Seat(self))
+        return seat
+
+    def leave(self, seat: "Seat") -> None:
+        self.seats.discard(seat)
+        if self.seats or self.outcome:
+            return
+        if not self.sent:
+            self.cut_off(Cut.LEFT)
+        elif not self.job.route.account:  # an account's generation is finished and stored
+            self._grace = self._clock.call_later(GRACE, lambda: self.cut_off(Cut.LEFT))
+
+    def publish(self, text: str, *, reasoning: bool = False) -> None:
+        if text:
+            self.pieces.append(Piece(text, reasoning))
+            self._wake()
+
+    def published(self, *, reasoning: bool = False) -> str:
+        return "".join([piece.text for piece in self.pieces if piece.reasoning == reasoning])
+
+    def take_back(self) -> None:
+        """Forget what was published, unless a client has already been sent some of it."""
+        if not any(seat.taken for seat in self.seats):
+            self.pieces.clear()
+
+    def land(self, outcome: Answer | Stop) -> None:
+        if isinstance(outcome, Answer):
+            for reasoning, whole in ((True, outcome.reply.reasoning), (False, outcome.reply.text)):
+                if whole.startswith(so_far := self.published(reasoning=reasoning)):
+                    self.publish(whole[len(so_far) :], reasoning=reasoning)
+        self.outcome = outcome
+        self._end_grace()
+        self.admitted.set()
+        self.landed.set()
+        self._wake()
+
+    def cut_off(self, cut: Cut) -> None:
+        if not self.cut:
+            self.cut = cut
+            if self._scope:
+                self._scope.reschedule(0)
+
+    def check(self) -> None:
+        if self.cut:
+            raise CutOff(self.cut)
+
+    @asynccontextmanager
+    async def cuttable(self) -> AsyncIterator[None]:
+        """Only this block is ended by `cut_off`, so the record of what happened is always written."""
+        self.check()
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                yield
+        except TimeoutError:
+            self.check()
+            raise
+        finally:
+            self._scope = None
+
+    def _wake(self) -> None:
+        for seat in self.seats:
+            seat.news.set()
+
+    def _end_grace(self) -> None:
+        if self._grace:
+            self._grace.cancel()
+            self._grace = None
+
+
+class Seat:
+    """One client's view of a flight. One that joins late gets the reply from its start."""
+
+    def __init__(self, flight: Flight) -> None:
+        self.flight = flight
+        self.taken = 0
+        self.news = asyncio.Event()
+        if flight.pieces:
+            self.news.set()
+
+    async def wait(self) -> None:
+        """Until there are new pieces or an outcome, or someone else sets `news`."""
+        await self.news.wait()
+        self.news.clear()
+
+    def take(self) -> list[Piece]:
+        pieces = self.flight.pieces[self.taken :]
+        self.taken += len(pieces)
+        return pieces

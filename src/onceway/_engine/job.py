@@ -1,0 +1,85 @@
+"""A request on its way in: as the client gave it, where it goes, and what identifies it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from onceway._core import keys
+from onceway._core.messages import Request, ToolChoice, thinking
+from onceway._core.settings import ProviderSettings
+from onceway._engine.books import Books
+from onceway._engine.toolsets import Toolset
+from onceway._ledger.allowance import AccountSettings
+from onceway._providers.protocol import Model, Provider
+from onceway._toolcalls.judge import Contract
+
+_ACCOUNT_OPTIONS = ("thinking", "reasoning_effort", "search")
+# A proxy's address may hold a password. The ledger books prices, and limits change while the bridge runs.
+_NOT_ON_RECEIPTS = ("proxy", "prices", "holidays", "budget")
+
+
+@dataclass(frozen=True)
+class Order:
+    request: Request
+    client: str
+    dialect: str
+    body: bytes  # exactly as it was given
+    idempotency_key: str | None = None
+    sdk_retry: bool = False
+
+
+@dataclass(frozen=True)
+class Route:
+    """One provider that is turned on."""
+
+    name: str
+    settings: ProviderSettings
+    provider: Provider
+    books: Books
+    current: Callable[[], ProviderSettings]  # the settings as the config now has them, for their limits
+    keeps_requests: bool = False
+
+    @cached_property
+    def account(self) -> bool:
+        return isinstance(self.settings, AccountSettings)
+
+    @cached_property
+    def receipt_settings(self) -> dict[str, Any]:
+        settings = msgspec.to_builtins(self.settings)
+        return {key: value for key, value in settings.items() if key not in _NOT_ON_RECEIPTS}
+
+    def takes(self, option: str) -> bool:
+        return option in _ACCOUNT_OPTIONS if self.account else option not in self.provider.profile.ignored_options
+
+
+class Job:
+    def __init__(self, order: Order, route: Route, model: Model, toolset: Toolset) -> None:
+        self.order, self.route, self.model, self.toolset = order, route, model, toolset
+        self.request = request = order.request
+        self.session = request.session or ""
+        self.options = {name: value for name, value in request.options.items() if route.takes(name)}
+        self.trail = keys.trail(request.messages)
+        self.contract = Contract(
+            choice=request.tool_choice or ToolChoice(),
+            parallel=request.parallel_calls is not False,
+            validate=route.settings.validate,
+            decode_text=route.provider.profile.decode_text,
+            thinking_off=_thinking_disabled(self.options),
+        )
+        asked = {name: value for name, value in self.options.items() if value is not None}
+        who = (order.client, self.session, route.name, model.id)
+        what = (request.messages, toolset.key, self.contract.choice, self.contract.parallel, asked)
+        self.key = keys.digest_of((who, what))  # the same for identical requests
+
+    def extends(self, history: str, length: int) -> bool:
+        """Whether this is that history plus nothing but user messages, as a client sends after an error."""
+        same_start = length < len(self.trail) and self.trail[length] == history
+        return same_start and all(message.role == "user" for message in self.request.messages[length:])
+
+
+def _thinking_disabled(options: dict[str, Any]) -> bool:
+    """Only `thinking` is an order. Many servers take `reasoning_effort` as a hint."""
+    return thinking({"thinking": options.get("thinking")}) is False

@@ -1,0 +1,65 @@
+"""Which provider a model's name leads to. A model answers to `id` and to `provider/id`."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from onceway._core.errors import Stop
+from onceway._core.wording import neutral
+from onceway._engine.job import Route
+from onceway._providers.protocol import Model
+
+Offer = tuple[Route, Model]
+
+_SUGGESTIONS = 8
+
+log = logging.getLogger("onceway")
+
+
+class Router:
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self.routes = {route.name: route for route in routes}
+
+    async def listing(self) -> dict[str, Offer]:
+        """Every name on offer. A provider that cannot say what it has is left out."""
+        found = await asyncio.gather(*(_offers(route, []) for route in self.routes.values()))
+        offers = [(route, model) for each in found for route, model in each if model.listed]
+        owners = Counter(model.id for _, model in offers)
+        short = {model.id: (route, model) for route, model in offers if owners[model.id] == 1}
+        return short | {f"{route.name}/{model.id}": (route, model) for route, model in offers}
+
+    async def resolve(self, name: str) -> Offer:
+        failures: list[Stop] = []
+        provider, _, rest = name.partition("/")
+        if rest and (route := self.routes.get(provider)):
+            for offer in await _offers(route, failures):
+                if offer[1].id == rest:
+                    return offer
+        offers = [offer for route in self.routes.values() for offer in await _offers(route, failures)]
+        match [offer for offer in offers if offer[1].id == name]:
+            case [only]:
+                return only
+            case [] if failures:
+                raise failures[0]
+            case []:
+                raise _not_found(name, "is not one that this bridge offers", offers)
+            case several:
+                raise _not_found(name, "is offered by several providers, so it needs the long form", several)
+
+
+async def _offers(route: Route, failures: list[Stop]) -> list[Offer]:
+    try:
+        return [(route, model) for model in await route.provider.models()]
+    except Stop as stop:
+        log.debug("provider %s gave no model list: %s", route.name, stop.code)
+        failures.append(stop)
+        return []
+
+
+def _not_found(name: str, complaint: str, offers: Sequence[Offer]) -> Stop:
+    names = [neutral(f"{route.name}/{model.id}") for route, model in offers if model.listed]
+    some = ", ".join([name for name in names if name][:_SUGGESTIONS])
+    remedy = f"Ask for one such as: {some}." if some else "Run `onceway status` to see which providers are on."
+    subject = f"The model {neutral(name, 'asked for')}"
+    return Stop("model_not_found", f"{subject} {complaint}. Nothing was sent.", remedy, status=404, param="model")

@@ -1,0 +1,49 @@
+"""Tool lists, compiled once. An agent sends the same one with every step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from onceway._core import jsonio, keys, limits
+from onceway._core.messages import Tool
+from onceway._core.wording import neutral
+from onceway._dialects.fields import invalid
+from onceway._toolcalls.catalogue import BadSchema, Catalogue
+
+_CACHED_LISTS = 64
+_CACHED_BYTES = 8 * limits.MIB
+
+
+@dataclass(frozen=True)
+class Toolset:
+    key: str
+    data: bytes  # as the store keeps it
+    catalogue: Catalogue
+
+
+class Toolsets:
+    def __init__(self) -> None:
+        self._recent: dict[bytes, Toolset] = {}
+
+    def compile(self, tools: Sequence[Tool]) -> Toolset:
+        """Raises Stop for a schema that is not valid."""
+        data = jsonio.dumps(tools)
+        if toolset := self._recent.pop(data, None):
+            self._recent[data] = toolset
+            return toolset
+        self._recent[data] = toolset = Toolset(keys.digest_of(tools), data, _catalogue(tools))
+        while len(self._recent) > _CACHED_LISTS or sum(map(len, self._recent)) > _CACHED_BYTES:
+            del self._recent[next(iter(self._recent))]
+        return toolset
+
+
+def stored(data: bytes) -> Catalogue:
+    return Catalogue(jsonio.load(data, tuple[Tool, ...]))
+
+
+def _catalogue(tools: Sequence[Tool]) -> Catalogue:
+    try:
+        return Catalogue(tools)
+    except BadSchema as error:
+        why = f" ({reason})" if (reason := neutral(error.reason)) else ""
+        place = ("tools", error.index, "function", "parameters")
+        raise invalid(place, f"is not a valid JSON Schema{why}") from None

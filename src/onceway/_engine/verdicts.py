@@ -1,0 +1,49 @@
+"""From a stored raw reply to a verdict. The live path, crash recovery and `recheck` all come through here."""
+
+from msgspec import Struct, structs
+
+from onceway._core.replies import Raw, Reply
+from onceway._engine.logs import log_fault
+from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
+
+_UNJUDGED = Rejected("invalid_tool_response", "the bridge failed while judging it", "", None, False, False)
+
+
+class Carried(Struct, frozen=True, omit_defaults=True):
+    """What the step's earlier attempts add to this one's reply."""
+
+    cut_text: str = ""  # the text that a continuation goes on from
+    kept_text: str = ""  # what a client had been sent before a repair, and so stays
+    kept_reasoning: str = ""
+
+
+class Held(Struct, frozen=True, omit_defaults=True):
+    raw: Raw
+    carried: Carried = Carried()
+
+    @property
+    def text(self) -> str:
+        return self.carried.cut_text + self.raw.text
+
+
+def verdict(held: Held, contract: Contract, catalogue: Catalogue, attempt: str) -> Accepted | Rejected:
+    try:
+        found = judge(structs.replace(held.raw, text=held.text), contract, catalogue, seed=attempt)
+    except Exception as error:  # or one such reply would stop every start-up, where it is judged again
+        log_fault(f"judging attempt {attempt}", error)
+        return _UNJUDGED
+    if isinstance(found, Rejected):
+        return found
+    reasoning = held.carried.kept_reasoning + found.reply.reasoning
+    reply = structs.replace(found.reply, text=_text(held.carried.kept_text, found.reply), reasoning=reasoning)
+    return Accepted(reply, found.rules)
+
+
+def _text(kept: str, reply: Reply) -> str:
+    if not kept:
+        return reply.text
+    if reply.calls:
+        return kept
+    new = reply.text.strip().removeprefix(kept.strip()).lstrip()
+    return f"{kept}\n\n{new}" if new else kept
