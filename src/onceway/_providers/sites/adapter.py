@@ -1,0 +1,163 @@
+"""What every site's adapter does in the same way."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from contextlib import aclosing
+from typing import Literal
+
+from msgspec.structs import replace
+
+from onceway._core import keys
+from onceway._core.errors import Problem
+from onceway._core.scrub import scrub
+from onceway._core.wording import printable
+from onceway._providers.account import EXACT_OVERFLOW, Needs, Sent, text_of
+from onceway._providers.protocol import (
+    Context,
+    Cursor,
+    Event,
+    Finished,
+    Gate,
+    Lost,
+    Model,
+    Profile,
+    Prompt,
+    Refused,
+)
+from onceway._providers.sites.line import Call, Line
+from onceway._providers.sites.reader import Reader
+from onceway._providers.sites.refusals import Recognise, Refusal
+from onceway._providers.sites.signins import Credentials, SignIn, SignInFile
+from onceway._providers.sites.site import SiteSettings
+
+_DETAIL_LENGTH = 1000
+# Sampling fields and output limits: a site's page has no way to set them.
+_IGNORED = frozenset(
+    {
+        *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias", "logprobs", "top_logprobs"),
+        *("frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty"),
+        *("max_tokens", "max_completion_tokens", "response_format", "verbosity", "prediction"),
+    }
+)
+
+
+class Adapter(ABC):
+    def __init__(
+        self,
+        settings: SiteSettings,
+        context: Context,
+        *,
+        models: Iterable[str],
+        memory: Literal["linear", "tree"],
+        recognise: Recognise,
+    ) -> None:
+        self.profile = Profile(
+            prompt_format=settings.tools, decode_text=True, memory=memory, ignored_options=_IGNORED
+        )
+        self._models = tuple(Model(name) for name in models)
+        self._context = context
+        self._file = SignInFile(context.home, context.name, settings.kind)
+        self._line = Line(context.clock, recognise)
+        self._used: list[str] = []  # the latest request's secrets, which a new sign-in may have replaced
+
+    @abstractmethod
+    def needs(self, prompt: Prompt) -> Needs: ...
+
+    @abstractmethod
+    def _reader(self, sent: Sent) -> Reader: ...
+
+    @abstractmethod
+    def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
+        """May raise Refusal."""
+
+    async def start(self) -> None:
+        """A missing sign-in does not stop the bridge: `login` can follow at any time."""
+        self._used = []
+
+    async def close(self) -> None:
+        await self._line.close()
+
+    async def models(self) -> Sequence[Model]:
+        return self._models
+
+    def owner(self) -> str | None:
+        sign_in = self._file.read()
+        return sign_in.owner.id if sign_in else None
+
+    def secrets(self) -> Sequence[str]:
+        sign_in = self._file.read()
+        return list(dict.fromkeys([*self._used, *(sign_in.credentials.secrets() if sign_in else ())]))
+
+    async def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
+        text = text_of(prompt.messages)
+        try:
+            async with aclosing(self._generate(prompt, self._sign_in(), gate)) as events:
+                async for event in events:
+                    yield self._scrubbed(event, text)
+        except Refusal as refusal:
+            yield self._scrubbed(refusal.event, text)
+
+    def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
+        return [self._scrubbed(event) for event in self._reader(sent).read(recorded)]
+
+    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
+        raise Problem(
+            f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it."
+        )
+
+    def _sign_in(self) -> SignIn:
+        """One sign-in serves a whole request, whatever is saved meanwhile."""
+        if (sign_in := self._file.read()) is None:
+            raise Refusal("login_required")
+        self._used = sign_in.credentials.secrets()
+        return sign_in
+
+    async def _side_call(self, call: Call, gate: Gate, counted: Literal["http", "chat"] = "http") -> bytes:
+        await gate.spend(counted)
+        response = await self._line.side_call(call)
+        if response.refusal:
+            gate.record(response.body)
+        return response.accepted()
+
+    async def _send(
+        self, call: Call, prompt: Prompt, parent: Cursor | None, gate: Gate
+    ) -> AsyncGenerator[Event, None]:
+        reader = self._reader(Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), parent, parent))
+        await gate.send(call.body or b"")
+        async with aclosing(self._line.generate(call, reader, gate)) as events:
+            async for event in events:
+                yield event
+
+    def _scrubbed(self, event: Event, prompt: str = "") -> Event:
+        if isinstance(event, Refused) and event.detail != EXACT_OVERFLOW:
+            return replace(event, detail=self._safe(event.detail, prompt))
+        if isinstance(event, Finished) and event.raw.detail:
+            return Finished(replace(event.raw, detail=self._safe(event.raw.detail, prompt)))
+        return event
+
+    def _safe(self, detail: str, prompt: str = "") -> str:
+        """A site's words may quote the sign-in or the prompt."""
+        return printable(scrub(detail[:_DETAIL_LENGTH], [*self.secrets(), prompt]))
+
+
+def common_headers(origin: str, credentials: Credentials) -> dict[str, str]:
+    """The browser is named only if the sign-in came from it."""
+    return {
+        "Authorization": f"Bearer {credentials.token}",
+        "User-Agent": credentials.user_agent or "onceway",
+        "Cookie": "; ".join(f"{name}={value}" for name, value in credentials.cookies.items()),
+        "Origin": origin,
+        "Referer": f"{origin}/",
+        "Accept-Encoding": "identity",  # compression would hold a stream back
+    }
+
+
+def conversation_of(sent: Sent) -> str:
+    """For a site on which the conversation is there before the generation."""
+    if (cursor := sent.parent or sent.located) is None:
+        raise Lost("the record does not say which conversation the reply is in")
+    return cursor.conversation
+
+
+def wants_search(prompt: Prompt) -> bool:
+    return prompt.options.get("search") is True

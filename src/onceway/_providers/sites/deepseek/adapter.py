@@ -1,0 +1,112 @@
+"""The calls that DeepSeek's page makes for one reply."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+import msgspec
+
+from onceway._core import jsonio, limits, messages
+from onceway._providers.account import AccountProvider, Needs, Sent, text_of
+from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Prompt
+from onceway._providers.sites.adapter import Adapter, common_headers, conversation_of, wants_search
+from onceway._providers.sites.deepseek import envelopes, history, proof
+from onceway._providers.sites.deepseek.settings import Settings
+from onceway._providers.sites.deepseek.stream import Stream
+from onceway._providers.sites.line import Call
+from onceway._providers.sites.refusals import Refusal
+from onceway._providers.sites.shapes import at, word
+from onceway._providers.sites.signins import SignIn
+
+_API = "/api/v0"
+_COMPLETION = "/chat/completion"
+
+
+class DeepSeek(Adapter):
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(
+            settings, context, models=settings.models, memory="tree", recognise=envelopes.recognise
+        )
+        self._settings = settings
+
+    def needs(self, prompt: Prompt) -> Needs:
+        return Needs(http=2, chats=0) if prompt.cursor else Needs(http=3, chats=1)
+
+    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
+        conversation = conversation_of(sent)
+        try:
+            call = self._call("/chat/history_messages", self._sign_in())
+            await gate.spend("http")
+            response = await self._line.side_call(
+                replace(call, query={"chat_session_id": conversation}), limits.REQUEST_BYTES
+            )
+            return history.find(envelopes.contents(response.accepted()), conversation, sent)
+        except Refusal as refusal:
+            return [self._scrubbed(refusal.event)]
+
+    def _reader(self, sent: Sent) -> Stream:
+        parent = sent.parent or Cursor(conversation_of(sent))
+        return Stream(parent, None if parent.message else self._settings.models.get(sent.model))
+
+    async def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
+        parent = prompt.cursor
+        if parent is None:
+            parent = await self._open_conversation(sign_in, gate)
+            yield Located(parent)
+        call = self._call(_COMPLETION, sign_in, self._body(prompt, parent))
+        headers = {**call.headers, "x-ds-pow-response": await self._prove(sign_in, gate)}
+        async with aclosing(self._send(replace(call, headers=headers), prompt, parent, gate)) as events:
+            async for event in events:
+                yield event
+
+    async def _open_conversation(self, sign_in: SignIn, gate: Gate) -> Cursor:
+        body = await self._side_call(self._call("/chat_session/create", sign_in, {}), gate, "chat")
+        made = envelopes.contents(body)
+        ids = {found for each in (at(made, "chat_session", "id"), at(made, "id")) if (found := word(each))}
+        if len(ids) != 1:
+            gate.record(body)
+            raise Refusal("upstream_failure", "the site did not name one new conversation")
+        return Cursor(ids.pop())
+
+    async def _prove(self, sign_in: SignIn, gate: Gate) -> str:
+        call = self._call("/chat/create_pow_challenge", sign_in, {"target_path": _API + _COMPLETION})
+        body = await self._side_call(call, gate)
+        try:
+            challenge = msgspec.convert(at(envelopes.contents(body), "challenge"), proof.Challenge)
+            answer = await proof.solve(challenge)
+        except msgspec.ValidationError:
+            gate.record(body)
+            raise Refusal("upstream_failure", "the site asked for an unknown kind of proof") from None
+        except OSError as error:
+            raise Refusal("pow_rejected", f"the search could not be started: {error.strerror}") from None
+        if answer is None:
+            gate.record(body)
+            raise Refusal("pow_rejected", "no answer to the site's challenge was found")
+        return proof.header(challenge, answer)
+
+    def _body(self, prompt: Prompt, parent: Cursor) -> dict[str, object]:
+        return {
+            "chat_session_id": parent.conversation,
+            "parent_message_id": int(parent.message) if parent.message else None,
+            **({} if parent.message else {"model_type": self._settings.models[prompt.model]}),
+            "prompt": text_of(prompt.messages),
+            "ref_file_ids": [],
+            "thinking_enabled": bool(messages.thinking(prompt.options)),
+            "search_enabled": wants_search(prompt),
+            "action": None,
+            "preempt": False,
+        }
+
+    def _call(self, path: str, sign_in: SignIn, body: object = None) -> Call:
+        origin, version = self._settings.origin, self._settings.client_version
+        headers = {
+            **common_headers(origin, sign_in.credentials),
+            "Content-Type": "" if body is None else "application/json",
+            "x-client-platform": "web" if version else "",
+            "x-client-version": version,
+        }
+        return Call(origin + _API + path, headers, None if body is None else jsonio.dumps(body))
+
+
+def build(settings: Settings, context: Context) -> AccountProvider:
+    return DeepSeek(settings, context)

@@ -1,0 +1,31 @@
+"""DeepSeek's settings, and where its page keeps a sign-in."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from onceway._providers.sites.shapes import at, parsed, word
+from onceway._providers.sites.site import HeaderValue, Name, Site, SiteSettings, Storage, Stored
+
+_MODELS = {"deepseek-chat": "default", "deepseek-expert": "expert"}
+
+
+class Settings(SiteSettings, frozen=True, kw_only=True):
+    base_url: str = "https://chat.deepseek.com"
+    # Each model's id, and the site's `model_type` for it.
+    models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    client_version: HeaderValue = "2.4.0"
+
+    @property
+    def cookie_urls(self) -> tuple[str, ...]:
+        return (f"{self.origin}/api/v0/chat/completion",)
+
+
+def _stored(storage: Storage) -> Stored:
+    return Stored(
+        token=at(parsed(storage.get("userToken")), "value"),
+        account=word(at(parsed(storage.get("__appKit_userInfo")), "value", "id")),
+    )
+
+
+SITE = Site(title="DeepSeek", stored=_stored)

@@ -1,0 +1,141 @@
+"""The HTTP calls to a site. Each is tried once."""
+
+import asyncio
+import io
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from onceway._core import limits
+from onceway._core.clock import Clock, Timer
+from onceway._providers import http
+from onceway._providers.protocol import Event, Gate, Lost
+from onceway._providers.sites import refusals
+from onceway._providers.sites.reader import Reader
+from onceway._providers.sites.refusals import Recognise, Refusal
+
+# How long to wait for the rest once the outcome is known: an error's body, or a late retraction.
+TRAILER_SECONDS = 2
+
+_SIDE_CALL_SECONDS = 30
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+@dataclass(frozen=True)
+class Call:
+    url: str
+    headers: Mapping[str, str] = field(repr=False)  # one with an empty value is left out
+    body: bytes | None = field(default=None, repr=False)  # None makes it a GET
+    query: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Response:
+    body: bytes
+    cookies: dict[str, str]  # those that it set
+    refusal: Refusal | None
+
+    def accepted(self) -> bytes:
+        if self.refusal:
+            raise self.refusal
+        return self.body
+
+
+class Line:
+    def __init__(self, clock: Clock, recognise: Recognise) -> None:
+        self._clock = clock
+        self._recognise = recognise
+        self._session: aiohttp.ClientSession | None = None
+
+    async def close(self) -> None:
+        if self._session is not None:
+            session, self._session = self._session, None
+            await session.close()
+
+    async def side_call(self, call: Call, limit: int = limits.MIB) -> Response:
+        """A call that generates nothing, so that every failure of it is a Refusal."""
+        try:
+            async with asyncio.timeout(_SIDE_CALL_SECONDS), await self._open(call) as response:
+                body = await http.read_up_to(response, limit)
+            refusal = refusals.of_response(response.status, response.headers, body, self._recognise)
+        except Lost as lost:
+            raise Refusal("upstream_failure", str(lost), lost.status) from None
+        except _BROKEN:
+            raise Refusal("upstream_failure", "the site gave no whole answer") from None
+        return Response(body, {name: each.coded_value for name, each in response.cookies.items()}, refusal)
+
+    async def generate(self, call: Call, reader: Reader, gate: Gate) -> AsyncGenerator[Event, None]:
+        """Raises Refusal or Lost, unless the reader comes to an end."""
+        response = await self._open(call)
+        trailer: Timer | None = None
+        try:
+            if response.status != 200 or refusals.is_challenge(response.headers):
+                trailer = self._clock.call_later(TRAILER_SECONDS, response.close)
+                await self._refuse(response, gate)
+            while not reader.done and (piece := await _read(response)):
+                gate.record(piece)
+                for event in reader.feed(piece):
+                    yield event
+                if reader.ending and trailer is None:
+                    trailer = self._clock.call_later(TRAILER_SECONDS, response.close)
+            for event in reader.close():
+                yield event
+        finally:
+            if trailer is not None:
+                trailer.cancel()
+            response.close()
+
+    async def _refuse(self, response: aiohttp.ClientResponse, gate: Gate) -> None:
+        """The status decides, even if the body breaks off."""
+        body = b""
+        while len(body) < http.ERROR_BODY_BYTES and (piece := await _read(response)):
+            body += piece[: http.ERROR_BODY_BYTES - len(body)]
+        gate.record(body)
+        if refusal := refusals.of_response(response.status, response.headers, body, self._recognise):
+            raise refusal
+
+    async def _open(self, call: Call) -> aiohttp.ClientResponse:
+        if self._session is None:
+            self._session = http.new_session()
+        try:
+            return await self._session.request(
+                "GET" if call.body is None else "POST",
+                call.url,
+                params=call.query,
+                data=None if call.body is None else io.BytesIO(call.body),  # written in pieces
+                headers={name: value for name, value in call.headers.items() if value},
+                allow_redirects=False,
+                middlewares=(_once,),
+            )
+        except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
+            raise Refusal("unreachable", str(error)) from None
+        except _BROKEN as error:
+            raise _dropped(error) from None
+
+
+async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp repeats a GET that meets one of these errors, and a renewal is a GET."""
+    try:
+        return await send(request)
+    except http.NEVER_SENT:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise _dropped(error) from None
+
+
+def _dropped(error: Exception) -> Lost:
+    """Only the error's name is kept: its text may quote what went over the line."""
+    return Lost("the line dropped after sending", detail=type(error).__name__)
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    """Whatever has arrived, or b"" at the body's end, proper or not."""
+    try:
+        return await response.content.readany()
+    except _BROKEN:
+        # aiohttp reports a drop ahead of the bytes that came before it, and has no public way to them.
+        try:
+            return response.content._read_nowait(-1)
+        except _BROKEN:
+            return b""

@@ -1,0 +1,143 @@
+"""What the sites' stream parsers share. No I/O, and the same events however the bytes are split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+from onceway._core import limits
+from onceway._core.replies import Raw, Usage
+from onceway._providers import http
+from onceway._providers.chat.text import rejoin
+from onceway._providers.protocol import (
+    Cursor,
+    Event,
+    Finished,
+    Located,
+    Lost,
+    Reasoning,
+    Refused,
+    Retracted,
+    Text,
+)
+from onceway._providers.sites.refusals import Recognise, unknown_shape
+
+CUT_SHORT = "the reply was cut short"
+
+# Each rewrite costs the whole text, so this bound keeps a stream's cost linear.
+_REWRITTEN = 64 * limits.REPLY_BYTES
+
+
+class Answer:
+    """A reply's text and reasoning, and the events that keep a listener up to date with them."""
+
+    def __init__(self) -> None:
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._rewritten = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    def add(self, piece: str, *, reasoning: bool = False) -> Iterator[Event]:
+        if piece:
+            (self._reasoning if reasoning else self._text).append(piece)
+            yield Reasoning(piece) if reasoning else Text(piece)
+
+    def rewrite(self, text: str, reasoning: str | None = None, *, effort: int = 0) -> Iterator[Event]:
+        """The site gave the whole again. Only what is new is announced, so a repeat is no loop."""
+        old_text, old_reasoning = self.text, "".join(self._reasoning)
+        reasoning = old_reasoning if reasoning is None else reasoning
+        self._rewritten += len(text) + len(reasoning) + effort
+        if self._rewritten > _REWRITTEN:
+            raise Lost("the reply was larger than the bridge takes")
+        self._text, self._reasoning = [text], [reasoning]
+        if reasoning != old_reasoning and reasoning.startswith(old_reasoning):
+            yield Reasoning(reasoning[len(old_reasoning) :])
+        if not text.startswith(old_text):
+            old_text = ""
+            yield Retracted()
+        if text != old_text:
+            yield Text(text[len(old_text) :])
+
+    def refused(self, refusal: Refused) -> Iterator[Event]:
+        yield from self.rewrite("")
+        yield refusal
+
+    def withdrawn(self, finish: str, detail: str = "", model: str | None = None) -> Iterator[Event]:
+        """An abnormal end, which keeps nothing of what was said."""
+        yield from self.rewrite("")
+        yield Finished(Raw(finish=finish, detail=detail, model=model))
+
+    def finished(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Finished:
+        text, reasoning = rejoin(self._text), rejoin(self._reasoning)
+        return Finished(Raw(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage))
+
+
+class Reader(ABC):
+    """Feed it a response's body, then close it. It yields one Finished or Refused, or raises Lost."""
+
+    def __init__(self, recognise: Recognise) -> None:
+        self.done = False
+        self.answer = Answer()
+        self._recognise = recognise
+        self._size = 0
+        self._head = b""
+        self._is_stream: bool | None = None
+        self._cursor: Cursor | None = None
+
+    @property
+    @abstractmethod
+    def ending(self) -> bool:
+        """The site has said that the reply is over, so silence from here on ends it."""
+
+    @abstractmethod
+    def _feed(self, chunk: bytes) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def _close(self) -> Iterator[Event]: ...
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        if self.done:
+            return
+        taken = chunk[: limits.REPLY_BYTES - self._size]
+        self._size += len(taken)
+        self._head += taken[: http.ERROR_BODY_BYTES - len(self._head)]
+        if self._is_stream is None and (first := taken.lstrip()[:1]):
+            self._is_stream = first not in b"{[<"  # a refusal comes as JSON or as a page
+        if self._is_stream is not False:
+            yield from self._until_done(self._feed(taken))
+        if len(taken) < len(chunk) and not self.done:
+            raise Lost("the reply was larger than the bridge takes")
+
+    def close(self) -> Iterator[Event]:
+        if self.done:
+            return
+        if not self._located_reply and (refusal := self._recognise_head()):
+            self.done = True
+            yield refusal
+        elif self._is_stream is False:
+            raise unknown_shape("a document in place of a stream")
+        else:
+            yield from self._until_done(self._close())
+
+    def read(self, body: bytes) -> list[Event]:
+        return [*self.feed(body), *self.close()]
+
+    def _locate(self, cursor: Cursor) -> Iterator[Event]:
+        if cursor != self._cursor:
+            self._cursor = cursor
+            yield Located(cursor)
+
+    @property
+    def _located_reply(self) -> bool:
+        return self._cursor is not None and self._cursor.message is not None
+
+    def _recognise_head(self) -> Refused | None:
+        return None if self.answer.text else self._recognise(self._head)
+
+    def _until_done(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            self.done = isinstance(event, Finished | Refused)
+            yield event
+            if self.done:
+                return

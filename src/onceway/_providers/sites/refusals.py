@@ -1,0 +1,42 @@
+"""How a site says no, as far as that is the same on all of them."""
+
+from collections.abc import Callable, Mapping
+
+from onceway._providers.protocol import Lost, Refused
+
+_BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded"}
+
+
+class Refusal(Exception):
+    """Ends a generation as Refused. `detail` is the site's own words, not yet scrubbed."""
+
+    def __init__(self, code: str, detail: str = "", status: int | None = None) -> None:
+        super().__init__(code)
+        self.event = Refused(code, detail, status)
+
+
+# The refusal that a body holds, if it holds one.
+Recognise = Callable[[bytes], Refused | None]
+
+
+def of_response(status: int, headers: Mapping[str, str], body: bytes, recognise: Recognise) -> Refusal | None:
+    """None if the site said yes. Raises Lost if it failed in a way that proves nothing."""
+    if is_challenge(headers):
+        return Refusal("gateway_challenge", status=status)
+    if status >= 500:
+        raise Lost("the site failed without saying what it had done", status=status)
+    found = recognise(body)
+    if found is None and status == 200:
+        return None
+    if found is None or found.code == "upstream_failure":
+        return Refusal(_BY_STATUS.get(status, "upstream_failure"), found.detail if found else "", status)
+    return Refusal(found.code, found.detail, status)
+
+
+def is_challenge(headers: Mapping[str, str]) -> bool:
+    return "x-amzn-waf-action" in headers or headers.get("cf-mitigated", "").lower() == "challenge"
+
+
+def unknown_shape(what: str) -> Lost:
+    """`what` is ours, never the site's: it may go into a log."""
+    return Lost("the site answered in a form that the bridge does not know", detail=what)

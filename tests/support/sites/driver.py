@@ -1,0 +1,113 @@
+"""Drive a site's adapter without the engine."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import msgspec
+
+from onceway._cli import kinds
+from onceway._core import keys
+from onceway._core.messages import Message
+from onceway._providers.account import Sent
+from onceway._providers.protocol import Context, Finished, Located, Lost, Prompt, Refused, Retracted, Text
+from tests.support.clock import FakeClock
+
+NAME = "mine"
+
+
+class FakeGate:
+    """`calls` has each thing that was asked of it, with the number of requests that the site had by then."""
+
+    def __init__(self, site=None, stop_at=None, stop=None):
+        self.calls, self.recorded, self.body = [], b"", None
+        self._site, self._stop_at, self._stop = site, stop_at, stop
+
+    async def spend(self, call):
+        if len(self.calls) == self._stop_at:
+            raise self._stop
+        self.calls.append((call, len(self._site.requests) if self._site else None))
+
+    async def send(self, body, notes=()):
+        await self.spend("send")
+        self.body = body
+
+    def record(self, data):
+        self.recorded += data
+
+
+@dataclass
+class Turn:
+    """One generation's events. `outcome` is the Raw, the Refused or the Lost."""
+
+    prompt: Prompt | None
+    events: list
+    outcome: object
+    gate: FakeGate | None = None
+
+    @property
+    def cursor(self):
+        return next((each.cursor for each in reversed(self.events) if isinstance(each, Located)), None)
+
+    @property
+    def standing(self):
+        """The text that a listener holds at the end."""
+        text = ""
+        for each in self.events:
+            text = "" if isinstance(each, Retracted) else text + each.text if isinstance(each, Text) else text
+        return text
+
+    @property
+    def sent(self):
+        digest = keys.digest_of(self.prompt.messages[0].text)
+        return Sent(self.prompt.model, digest, self.prompt.cursor, self.cursor)
+
+
+def outcome_of(events):
+    assert [each for each in events if isinstance(each, Finished | Refused)] == list(events[-1:]) != []
+    return events[-1].raw if isinstance(events[-1], Finished) else events[-1]
+
+
+def parse(reader, *chunks):
+    events = []
+    try:
+        for chunk in chunks:
+            for each in reader.feed(chunk):
+                events.append(each)
+        for each in reader.close():
+            events.append(each)
+    except Lost as lost:
+        return Turn(None, events, lost)
+    return Turn(None, events, outcome_of(events))
+
+
+class Driver:
+    def __init__(self, provider, site, clock):
+        self.provider, self.site, self.clock = provider, site, clock
+
+    def prompt(self, text="Hello", cursor=None, model=None, **options):
+        message = Message("user", (text,))
+        return Prompt(model=model or self.site.model, messages=(message,), cursor=cursor, options=options)
+
+    async def ask(self, *arguments, gate=None, **options):
+        prompt, gate, events = self.prompt(*arguments, **options), gate or FakeGate(self.site), []
+        try:
+            async for each in self.provider.generate(prompt, gate):
+                events.append(each)
+        except Lost as lost:
+            return Turn(prompt, events, lost, gate)
+        return Turn(prompt, events, outcome_of(events), gate)
+
+
+def settings_of(kind, **table):
+    return msgspec.convert({"kind": kind, **table}, kinds.settings_of(kind))
+
+
+@asynccontextmanager
+async def driving(site, home, clock=None, **table):
+    context = Context(name=NAME, home=home, env={}, clock=clock or FakeClock())
+    provider = kinds.build(settings_of(site.kind, **{"base_url": site.origin, **table}), context)
+    await provider.start()
+    try:
+        yield Driver(provider, site, context.clock)
+    finally:
+        await provider.close()
