@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable
 
 MASK = "[redacted]"
-_PATTERNS = re.compile(r"(?<=[Bb]earer )[\w.~+/=-]{6,}|(?<![A-Za-z0-9])sk-[\w*-]{4,}", re.ASCII)
+_BEARER = re.compile(r"(bearer(?:[ \t]{1,8}|%20))[\w.~+/=-]{6,}", re.ASCII | re.IGNORECASE)
+# At the start of a word, which may follow an escape in JSON or in an address.
+_KEY = re.compile(r"sk-(?:(?<![A-Za-z0-9]...)|(?<=\\[nrt]...)|(?<=%[0-9A-F]{2}...))[\w*-]{4,}", re.ASCII)
+_CLIPPED_END = r"(?=\s*\Z|\.\.\.|\*\*|…|\xe2\x80\xa6|\\u2026)"  # the ellipsis as text, bytes and JSON
 # The shortest run of a secret that is taken for an echo of it: in mid-text, and at a clipped end.
 _FRAGMENT = 8
 _CLIPPED_FRAGMENT = 3
@@ -15,11 +18,13 @@ def scrub(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in secrets:
         if secret:
             text = _mask_clipped_end(_mask_echoes(text, secret), secret)
-    return _PATTERNS.sub(MASK, text)
+    return _KEY.sub(MASK, _BEARER.sub(rf"\1{MASK}", text))
 
 
 def scrub_bytes(data: bytes, secrets: Iterable[str] = ()) -> bytes:
-    return scrub(data.decode("latin-1"), secrets).encode("latin-1")
+    """As `scrub`, and every other byte stays as it is, be it text or not."""
+    as_bytes = [secret.encode(errors="surrogatepass").decode("latin-1") for secret in secrets]
+    return scrub(data.decode("latin-1"), as_bytes).encode("latin-1")
 
 
 def _mask_echoes(text: str, secret: str) -> str:
@@ -42,7 +47,8 @@ def _mask_prefixes(text: str, secret: str, mask: str) -> str:
 
 
 def _mask_clipped_end(text: str, secret: str) -> str:
-    for length in range(min(len(secret), _FRAGMENT) - 1, _CLIPPED_FRAGMENT - 1, -1):
-        if text.endswith(secret[:length]):
-            return text[:-length] + MASK
-    return text
+    if len(secret) <= _CLIPPED_FRAGMENT or secret[:_CLIPPED_FRAGMENT] not in text:
+        return text
+    lengths = range(min(len(secret), _FRAGMENT) - 1, _CLIPPED_FRAGMENT - 1, -1)
+    starts = "|".join(re.escape(secret[:length]) for length in lengths)
+    return re.sub(f"(?:{starts}){_CLIPPED_END}", MASK, text)

@@ -18,14 +18,20 @@ _IDLE_SECONDS = 4
 
 
 def new_session(*, proxy: str | None = None, silence: float | None = None) -> aiohttp.ClientSession:
-    """A session without a total time limit, which is the engine's. Pass `allow_redirects=False` too."""
-    return aiohttp.ClientSession(
+    """A session without a total time limit, which is the engine's.
+
+    Pass `allow_redirects=False` with each request, and credentials too: a proxy sees the session's headers.
+    """
+    session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
         trust_env=False,
     )
+    # Else aiohttp repeats a GET, PUT or DELETE whose line dropped. It has no public switch for that.
+    session._retry_connection = False
+    return session
 
 
 async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:
@@ -52,7 +58,7 @@ def check_base_url(url: str, *, allow_http: bool | None = None) -> None:
         well_formed = False
     if not well_formed or not parts.hostname:
         raise ValueError("`base_url` must be an address that starts with https:// or http://")
-    if parts.username or parts.password or parts.query or parts.fragment:
+    if "@" in parts.netloc or set(url) & set("?#"):
         raise ValueError("`base_url` must hold no user name, password, query or fragment")
     if parts.scheme == "http" and not is_loopback(parts.hostname) and not allow_http:
         way_on = "" if allow_http is None else ", or set `allow_http = true`"

@@ -1,5 +1,7 @@
 """Server-sent events, from bytes that may be split anywhere. No I/O."""
 
+from codecs import BOM_UTF8
+
 from onceway._core import limits
 from onceway._providers.protocol import Lost
 
@@ -42,14 +44,21 @@ class EventReader:
                     events.append((self._name, b"\n".join(self._data)))
                     self._data.clear()
                 self._name, self._held = b"", len(rest)
-                continue
-            field, _, value = line.partition(b":")
-            if field in (b"data", b"\xef\xbb\xbfdata"):  # a stream may open with a byte order mark
-                self._data.append(value.removeprefix(b" "))
-            elif field == b"event":
-                self._name = value.strip()
+            elif line[:6] == b"data: ":  # nearly every line
+                self._data.append(line[6:])
+            else:
+                self._take(line)
         return events
 
     def close(self) -> list[tuple[bytes, bytes]]:
         """The last event, if the stream ended without the blank line after it. Its data may be cut."""
         return self.feed(b"\n\n\n")
+
+    def _take(self, line: bytes) -> None:
+        field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+        if field == b"data":
+            self._data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            self._name = value.strip()
+        elif field == b"error":  # no field of SSE, but how older llama.cpp reports one
+            self._name, self._data = field, [value.strip()]

@@ -3,6 +3,7 @@
 from codecs import BOM_UTF8
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 from onceway._core import jsonio, limits
 from onceway._providers.chat import errors
@@ -55,7 +56,7 @@ class BodyReader:
         if self.reply.error is None:
             if not self.reply.chunks:
                 self._explain(dropped)
-            elif dropped and not self.done and not self.reply.finished:
+            if dropped and not self.done and not self.reply.finished:
                 raise Lost(CUT_SHORT)
         return [*self.reply.take(last=True), self.reply.outcome()]
 
@@ -96,12 +97,9 @@ class BodyReader:
             with suppress(ValueError):  # an error may come bare, as {"message": ...} or {"detail": ...}
                 self.reply.error = errors.words_in(jsonio.loads(body)) or None
 
-    def _explain(self, dropped: bool) -> None:
-        """Not one chunk came. Older llama.cpp sends its error as a field that SSE does not have."""
+    def _explain(self, dropped: bool) -> NoReturn:
+        """Not one chunk came: the body was cut, or is something else, such as a portal's page."""
         start = bytes(self._start)
-        if start.startswith(b"error:"):
-            self.reply.error = errors.error_words(start.removeprefix(b"error:").partition(b"\n")[0])
-        elif dropped or not start or start.startswith((b":", b"data:", b"event:")):
+        if dropped or not start or start.startswith((b":", b"data:", b"event:")):
             raise Lost(CUT_SHORT)
-        else:  # such as a portal's page
-            raise Lost(UNREADABLE, detail=errors.safe(start.decode(errors="replace"), self._secrets))
+        raise Lost(UNREADABLE, detail=errors.safe(start.decode(errors="replace"), self._secrets))

@@ -148,7 +148,9 @@ class Endpoint:
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
             return Refused("unreachable", self._describe(error))
         except _BROKEN as error:
-            raise Lost("the line dropped after sending", detail=self._describe(error)) from None
+            detail = self._describe(error)
+        # Out here, so that it holds no link to aiohttp's error, which has the request's headers.
+        raise Lost("the line dropped after sending", detail=detail)
 
     async def _refusal(self, response: aiohttp.ClientResponse, gate: Gate) -> Refused:
         """The status decides, even if the body breaks off."""
@@ -169,7 +171,7 @@ class Endpoint:
         return None
 
     def _let_go(self, response: aiohttp.ClientResponse, *, ended: bool) -> None:
-        """Closing ends a generation. After [DONE] the body's end is due, and frees the connection for reuse."""
+        """Closing ends a generation. After [DONE] the body's end is due, which frees the connection."""
         if response.closed or not ended:
             response.close()
             return

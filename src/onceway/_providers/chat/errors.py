@@ -40,7 +40,7 @@ def refusal(status: int, body: bytes, retry_after: str | None, secrets: Sequence
         return Refused("busy", detail, status, wait)
     if status in (400, 413, 422, 500) and is_overflow(words):
         return Refused("context_length_exceeded", detail, status)
-    if 300 <= status < 500 and status != 408:
+    if 300 <= status < 500:
         return Refused("upstream_failure", detail, status)
     raise Lost("the provider failed after taking the request", detail=detail, status=status)
 

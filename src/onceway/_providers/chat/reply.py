@@ -18,6 +18,12 @@ CUT_SHORT = "the reply was cut short"
 _NORMAL = ("stop", "tool_calls")
 _KNOWN_WORDS = frozenset({*_NORMAL, "length", "content_filter", "assistant"})
 _LABEL_LENGTH = 200
+# Other servers' words for the same endings.
+_FINISHES = {
+    **dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence", "STOP"), "stop"),
+    **dict.fromkeys(("function_call", "tool_call", "tool_use"), "tool_calls"),
+    **dict.fromkeys(("max_tokens", "model_length", "MAX_TOKENS"), "length"),
+}
 
 
 class ReplyBuilder:
@@ -104,7 +110,7 @@ class ReplyBuilder:
         if choice.finish_reason:
             self.finished = True
             if not self._finish or self._finish in _NORMAL:  # a later "stop" mends no cut
-                self._finish = choice.finish_reason
+                self._finish = _FINISHES.get(choice.finish_reason, choice.finish_reason)
         if choice.usage:
             self._usage = choice.usage
         if choice.error:
