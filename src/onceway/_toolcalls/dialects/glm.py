@@ -1,0 +1,52 @@
+"""A name, then `<arg_key>` and `<arg_value>` pairs, as the GLM templates write them."""
+
+import re
+
+from onceway._toolcalls import untyped
+from onceway._toolcalls.dialect import NAME, Dialect, Opening
+from onceway._toolcalls.fault import TWICE, Fault
+from onceway._toolcalls.reader import Reader, Value, tag
+
+# After a space, a word is the next word of a sentence, unless a key follows it.
+_START = rf"(?:[ \t\r]*+\n\s*+)?{NAME}[ \t]*+(?:[<({{\r\n]|\Z)|\s++{NAME}\s*+<arg_key>"
+_CALL = tag(rf"<tool_call>\s*+({NAME})")
+_NEXT = tag(f"<tool_call>(?:{_START})")
+_KEY = tag(r"<arg_key>([^<>]*+)</arg_key>")
+_OPEN_VALUE = tag("<arg_value>")
+_CLOSER = tag("</tool_call>")
+_BAD_TAG = "a tag is damaged or out of place"
+_VALUE = untyped.Tags(
+    closer="</arg_value>",
+    openers=("<arg_value>", "<arg_key>"),
+    last_closer=re.compile(r"</arg_value>\s*+</tool_call>"),
+)
+
+
+def _read(reader: Reader) -> None:
+    _call(reader)
+    while reader.sees(_NEXT):
+        _call(reader)
+    untyped.check_end(reader, _VALUE)
+
+
+def _call(reader: Reader) -> None:
+    call = reader.expect(_CALL, _BAD_TAG)
+    readings: dict[str, list[Value]] = {}
+    while key := reader.take(_KEY):
+        if key[1] in readings:
+            raise Fault(TWICE, key.start(1), key[1])
+        reader.expect(_OPEN_VALUE, "a key has no value")
+        readings[key[1]] = untyped.read_value(reader, _VALUE)
+    reader.expect(_CLOSER, _BAD_TAG)
+    untyped.add_call(reader, call[1], readings, call.start(1))
+
+
+DIALECT = Dialect(
+    name="glm",
+    read=_read,
+    openings=(Opening(("<tool_call>",), re.compile(_START)),),
+    tags=re.compile(
+        r"<(?:(?P<call>tool_call)>|arg_key>(?P<parameter>[^<>]{1,128}+)(?=<)|(?P<value>arg_value)>"
+        r"|/(?:(?P<value_end>arg_value|arg_key)|(?P<end>tool_call))>)"
+    ),
+)

@@ -1,0 +1,34 @@
+"""A code fence whose info string is `tool_calls`, around an array of call objects."""
+
+import re
+
+from onceway._toolcalls import objects
+from onceway._toolcalls.dialect import Dialect
+from onceway._toolcalls.reader import Reader, tag
+
+NO_BRACKET = "missing-bracket"
+NO_FENCE = "missing-fence"
+STRAY_BRACE = "stray-brace"
+
+_OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+tool_calls[ \t\r]*+\n")
+_CLOSER = tag(r"(`{3,}+|~{3,}+)")
+_BRACE = tag(r"\}(?=\s*+[`~])")
+_END = tag(r"\Z")
+_UNCLOSED = "the array of calls is not closed"
+
+
+def _read(reader: Reader) -> None:
+    fence = reader.expect(_OPENER, "the calls do not start on the line after their fence")[1]
+    objects.read_array(reader)
+    if not reader.take(objects.CLOSE_ARRAY):
+        reader.allow(NO_BRACKET)
+    elif reader.take(_END):
+        reader.allow(NO_FENCE)
+        return
+    elif reader.take(_BRACE):
+        reader.allow(STRAY_BRACE)
+    if not reader.expect(_CLOSER, _UNCLOSED)[1].startswith(fence):
+        raise reader.fault(_UNCLOSED)
+
+
+DIALECT = Dialect(name="json-fence", read=_read, fence="tool_calls")

@@ -1,0 +1,154 @@
+"""Decides whether a reply may go to the client: whole and exact, or not at all."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from onceway._core import keys
+from onceway._core.messages import Call, ToolChoice
+from onceway._core.replies import Raw, Reply
+from onceway._toolcalls import bare_json, call_ids, decode, strict, watch
+from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.fault import BREAKS_SCHEMA, NOT_AN_OBJECT, NOT_NAMED, NOT_OFFERED, Fault
+from onceway._toolcalls.finder import Opened
+from onceway._toolcalls.reader import Found, Value
+
+Code = Literal["invalid_tool_response", "upstream_failure", "stream_repeated_tool_framing"]
+
+_LOOPED = "the model kept repeating the framing of a call"
+_CUT = "the output limit cut the reply short after a call had begun"
+
+
+class Contract(Struct, frozen=True, kw_only=True):
+    """What a reply has to meet, as it stood when the request was sent."""
+
+    choice: ToolChoice = ToolChoice()
+    parallel: bool = True
+    validate: Literal["schema", "syntax"] = "schema"
+    decode_text: bool = False
+    thinking_off: bool = False
+    executed: tuple[str, ...] = ()  # fingerprints of calls that must not be made again
+
+
+class Accepted(Struct, frozen=True):
+    reply: Reply
+    rules: tuple[str, ...] = ()  # the departures from a format that it took to read the reply
+
+
+class Rejected(Struct, frozen=True):
+    code: Code
+    reason: str  # in our own words, fit for a stop
+    detail: str = ""  # may quote the model, the provider or the validator
+    offset: int | None = None  # in the reply's text
+    repairable: bool = False
+    cut_call: bool = False  # the output limit cut a reply whose text had opened an envelope
+
+
+def fingerprint(call: Call) -> str:
+    """The same for calls that do the same, however their arguments are spelt."""
+    return keys.digest_of((call.name, keys.same_arguments(call.arguments)))
+
+
+def judge(raw: Raw, contract: Contract, catalogue: Catalogue, *, seed: str) -> Accepted | Rejected:
+    if unfit := _unfit(raw, contract):
+        return unfit
+    opened = decode.find(raw.text) if contract.decode_text else None
+    try:
+        accepted = _accept(raw, opened, contract, catalogue, seed)
+    except Fault as fault:
+        if opened and watch.loops(opened):
+            return Rejected("stream_repeated_tool_framing", _LOOPED, fault.detail, fault.offset)
+        cut = raw.finish == "length"
+        repairable = not cut and bool(catalogue.tools) and contract.choice.mode != "none"
+        cut_call = cut and opened is not None and not raw.calls
+        return Rejected(
+            "invalid_tool_response", fault.reason, fault.detail, fault.offset, repairable, cut_call
+        )
+    return (contract.executed and _repeated(accepted.reply, contract.executed)) or accepted
+
+
+def _unfit(raw: Raw, contract: Contract) -> Rejected | None:
+    """What is wrong with the reply as a whole. Asking the model to do better would not mend these."""
+    if raw.finish == "looping":
+        return Rejected("stream_repeated_tool_framing", _LOOPED, raw.detail)
+    if raw.finish not in ("stop", "tool_calls", "length"):
+        detail = f"{raw.finish}: {raw.detail}" if raw.detail else raw.finish
+        return Rejected("upstream_failure", "the provider did not finish the reply normally", detail)
+    if raw.choices != 1:
+        return Rejected("invalid_tool_response", "the reply does not hold exactly one choice")
+    if raw.role != "assistant":
+        return Rejected("invalid_tool_response", "the reply is not in the assistant's role", raw.role)
+    if contract.thinking_off and raw.reasoning.strip():
+        return Rejected("invalid_tool_response", "the reply holds reasoning although thinking was off")
+    return None
+
+
+def _accept(raw: Raw, opened: Opened | None, contract: Contract, catalogue: Catalogue, seed: str) -> Accepted:
+    if raw.finish == "length" and (opened or raw.calls):
+        raise Fault(_CUT, len(raw.text) if opened else None)
+    if opened and raw.calls:
+        raise Fault("the reply holds both native calls and an envelope", opened.offset)
+    if opened:
+        decoded = decode.read(raw.text, opened, catalogue)
+        text, found, rules = decoded.text, decoded.calls, decoded.rules
+        stem = call_ids.stem(seed)
+        ids = [call_ids.numbered(stem, index) for index in range(len(found))]
+    elif raw.calls:
+        text, found, rules = raw.text, [_native(call) for call in raw.calls], ()
+        ids = [call.id or call_ids.numbered(call_ids.stem(seed), n) for n, call in enumerate(raw.calls)]
+        if len(set(ids)) < len(ids):
+            raise Fault("two calls share an id")
+    else:
+        return Accepted(_text_only(raw, contract, catalogue))
+    _check(found, contract, catalogue)
+    calls = tuple([Call(id, call.name, call.arguments.source) for id, call in zip(ids, found, strict=True)])
+    reply = Reply(finish="tool_calls", text=text, reasoning=raw.reasoning, calls=calls, usage=raw.usage)
+    return Accepted(reply, rules)
+
+
+def _native(call: Call) -> Found:
+    source = call.arguments if call.arguments.strip(strict.BLANKS) else "{}"
+    data = strict.parse(source, None)
+    if not isinstance(data, dict):
+        raise Fault(NOT_AN_OBJECT, None, source)
+    return Found(call.name, Value(data, source), None)
+
+
+def _text_only(raw: Raw, contract: Contract, catalogue: Catalogue) -> Reply:
+    cut = raw.finish == "length"
+    if not raw.text or raw.text.isspace():
+        raise Fault("the output limit was reached before any answer" if cut else "the reply is blank")
+    if raw.finish == "tool_calls":
+        raise Fault("the reply announces tool calls but holds none")
+    if contract.decode_text and contract.choice.mode != "none" and bare_json.is_calls(raw.text, catalogue):
+        raise Fault("the calls are in a plain json fence, which is never run", 0)
+    if contract.choice.mode in ("required", "named"):
+        raise Fault("a tool call was required, but the reply holds none")
+    return Reply(finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+
+
+def _check(calls: list[Found], contract: Contract, catalogue: Catalogue) -> None:
+    for call in calls:
+        if call.name not in catalogue:
+            raise Fault(NOT_OFFERED if call.name else NOT_NAMED, call.offset, call.name)
+    choice = contract.choice
+    if choice.mode == "none":
+        raise Fault("the reply calls a tool although none was allowed", calls[0].offset, calls[0].name)
+    if choice.mode == "named" and (other := next((c for c in calls if c.name != choice.name), None)):
+        raise Fault("the reply calls another tool than the one required", other.offset, other.name)
+    if not contract.parallel and len(calls) > 1:
+        raise Fault("the reply holds several calls although only one was allowed", calls[1].offset)
+    if contract.validate == "schema":
+        for call in calls:
+            if violation := catalogue.violation(call.name, call.arguments.data):
+                raise Fault(BREAKS_SCHEMA, call.offset, violation)
+
+
+def _repeated(reply: Reply, executed: tuple[str, ...]) -> Rejected | None:
+    done = set(executed)
+    for call in reply.calls:
+        if fingerprint(call) in done:
+            return Rejected(
+                "invalid_tool_response", "the reply repeats a call that has already run", call.name
+            )
+    return None

@@ -1,0 +1,97 @@
+"""What every dialect reads an envelope with."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from onceway._toolcalls import strict
+from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.fault import NOT_NAMED, NOT_OFFERED, Fault
+
+_BLANKS = re.compile(r"\s*+")
+
+
+class Value(Struct):
+    """A JSON value with its text, which is what the client gets, so that no number is respelt."""
+
+    data: Any
+    source: str
+
+
+class Found(Struct):
+    """A call that has been read, and not yet judged."""
+
+    name: str
+    arguments: Value
+    offset: int | None
+
+
+class Reader:
+    """A place in a reply, with the calls read so far and the departures that it took to read them."""
+
+    def __init__(self, text: str, at: int, catalogue: Catalogue) -> None:
+        self.text = text
+        self.at = at
+        self.catalogue = catalogue
+        self.calls: list[Found] = []
+        self.rules: dict[str, None] = {}
+
+    def allow(self, rule: str) -> None:
+        self.rules[rule] = None
+
+    def sees(self, pattern: re.Pattern[str]) -> bool:
+        return pattern.match(self.text, self.at) is not None
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self.text, self.at)
+        if found:
+            self.at = found.end()
+        return found
+
+    def expect(self, pattern: re.Pattern[str], otherwise: str) -> re.Match[str]:
+        found = self.take(pattern)
+        if not found:
+            raise self.fault(otherwise)
+        return found
+
+    def skip_blanks(self) -> int:
+        self.take(_BLANKS)
+        return self.at
+
+    def json(self) -> Value:
+        start = self.skip_blanks()
+        data, self.at = strict.read(self.text, start)
+        return Value(data, self.text[start : self.at])
+
+    def fields(self, name: str, offset: int) -> dict[str, Any]:
+        """The fields of the tool that a call names."""
+        if name not in self.catalogue:
+            raise Fault(NOT_OFFERED if name else NOT_NAMED, offset, name)
+        return self.catalogue.fields(name)
+
+    def fault(self, reason: str) -> Fault:
+        """A fault at the next thing to read."""
+        at = self.skip_blanks()
+        if at == len(self.text):
+            return Fault("the reply stops before its envelope is closed", at)
+        return Fault(reason, at, self.text[at : at + 80])
+
+
+def tag(source: str) -> re.Pattern[str]:
+    """A pattern for the next tag: whitespace between tags is free."""
+    return re.compile(rf"\s*+(?:{source})")
+
+
+def string(text: str) -> Value:
+    return Value(text, strict.quote(text))
+
+
+def joined(values: Iterable[tuple[str, Value]]) -> Value:
+    """The object that has these members."""
+    data, members = {}, []
+    for name, value in values:
+        data[name] = value.data
+        members.append(f"{strict.quote(name)}:{value.source}")
+    return Value(data, f"{{{','.join(members)}}}")

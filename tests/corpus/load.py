@@ -1,0 +1,28 @@
+"""The corpus of replies, and the tools that they call. Its labels are model-labelled."""
+
+import json
+from pathlib import Path
+
+from onceway._core.messages import Tool, ToolChoice
+
+HERE = Path(__file__).parent
+
+
+def lines(name):
+    return [json.loads(line) for line in (HERE / name).read_bytes().splitlines()]
+
+
+CASES = lines("cases.jsonl")
+# As a Chat Completions request holds them, and as the judge takes them.
+FUNCTIONS = {tool["function"]["name"]: tool for tool in json.loads((HERE / "tools.json").read_bytes())}
+TOOLS = {name: Tool(**tool["function"]) for name, tool in FUNCTIONS.items()}
+
+
+def choice_of(case):
+    choice = case.get("tool_choice", "auto")
+    return ToolChoice(choice) if isinstance(choice, str) else ToolChoice("named", choice["function"]["name"])
+
+
+def typed(value):
+    """Equal only for equal values of the same types, whatever the order of keys."""
+    return json.dumps(value, sort_keys=True)
