@@ -59,9 +59,6 @@ class Matcher:
                 self._by_trail[step.mark, step.link.seen.trail].append(step)
                 if step.link.skipped:
                     self._skips[step.mark].add(step.link.skipped)
-        self._deepest = {
-            mark: max(steps, key=lambda step: step.link.seen.depth) for mark, steps in self._by_mark.items()
-        }
         self._spans: dict[str, list[tuple[Turn, Link]]] | None = None
 
     def ours(self, turn: Turn) -> bool:
@@ -93,8 +90,12 @@ class Matcher:
         """Whether there are `sources`, found without listing them where one reply was given many times."""
         if any((turn.mark, words) in self._by_words for _, words in self._readings(turn)):
             return True
-        deepest = self._deepest.get(turn.mark)
-        return bool(deepest and _after_a_gap(turn, deepest.link)) or bool(self.sources(turn))
+        return any(_after_a_gap(turn, step.link) for step in self._by_mark.get(turn.mark, ()))
+
+    def follows_a_cut(self, turn: Turn) -> bool:
+        """Whether a summary stands before this reply, or it has never stood so early in a history."""
+        moved_up = all(step.link.seen.depth > turn.depth for step in self._by_mark.get(turn.mark, ()))
+        return moved_up or any(_summarised(turn, step.link) for step in self.sources(turn))
 
     def results(self, turn: Turn, link: Link) -> Results:
         """How the results up to `turn` stand to those that were sent to the conversation of `link`."""
@@ -122,7 +123,7 @@ class Matcher:
         return [(0, turn.words), *((count, words) for count, words in shorter if words)]
 
 
-def summarised(turn: Turn, link: Link) -> bool:
+def _summarised(turn: Turn, link: Link) -> bool:
     """Whether a summary, or nothing, stands where the messages that `link` answered stood."""
     said = turn.texts("user")
     if any(_SUMMARY.search(text) for text in said):
@@ -133,7 +134,7 @@ def summarised(turn: Turn, link: Link) -> bool:
 
 def _after_a_gap(turn: Turn, link: Link) -> bool:
     lost_replies = link.seen.previous != turn.previous and link.seen.depth >= max(turn.depth, 1)
-    return lost_replies or summarised(turn, link)
+    return lost_replies or _summarised(turn, link)
 
 
 def _same_or_pruned(span: Sequence[Turn], link: Link) -> bool:

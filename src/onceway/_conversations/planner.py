@@ -63,9 +63,9 @@ def _rank(step: Known, turn: Turn, site: Site) -> tuple[object, ...]:
     return (
         step.same_session,
         link.model == site.model,
+        link.seen.all_results == turn.all_results,
         step.delivered,
         not step.superseded_by_delivered,
-        link.seen.all_results == turn.all_results,
         not step.full,
         not step.superseded,
         link.seen.system == turn.system,
@@ -121,9 +121,8 @@ def _without_a_match(turns: Sequence[Turn], matcher: Matcher, site: Site) -> Reb
         if not matcher.survives(turn) and not (matcher.ours(turn) and matcher.crowded(turn)):
             return Foreign(why=_what_is_wrong(turn, matcher))
     last = turns[-2]
-    sources = matcher.sources(last)
-    summary = any(matching.summarised(unmatched[0], step.link) for step in matcher.sources(unmatched[0]))
-    if shorter := [step for step in sources if summary or step.link.seen.depth > last.depth]:
+    cut = matcher.follows_a_cut(unmatched[0])
+    if shorter := [step for step in matcher.sources(last) if cut or step.link.seen.depth > last.depth]:
         link = max(shorter, key=lambda step: _rank(step, last, site)).link
         return Rebuild(link=link, replies=link.replies, why="the history was compacted")
     if matcher.crowded(last):

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from onceway._conversations.links import Link, Site
 from onceway._conversations.turns import Turn, spoken
 from onceway._core import keys
-from onceway._core.messages import Message, Request
+from onceway._core.messages import Call, Message, Request
 from onceway._toolcalls import render
 
 UNDELIVERED = (
@@ -46,13 +48,12 @@ def follow_up(
     """Only what the conversation has not seen since the reply of `link`, which ends `turns[-2]`."""
     answered, new = turns[-2], turns[-1].messages
     late = answered.messages[len(answered.messages) - skipped :]
-    results = [message for message in new if message.role == "tool"]
     rest = [message for message in new if message.role != "tool"]
     return joined(
         UNDELIVERED if undelivered else "",
         _new_system(turns, site) if answered.system != link.seen.system else "",
         _new_tools(request, site) if catalogue(request, site) != link.seen.tools else "",
-        told([*results, *late, *rest], site) or NOTHING_NEW,
+        told([*_results(new, answered.calls), *late, *rest], site) or NOTHING_NEW,
         choice(request),
     )
 
@@ -71,6 +72,14 @@ def choice(request: Request) -> str:
 
 def joined(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
+
+
+def _results(new: Sequence[Message], calls: Sequence[Call]) -> list[Message]:
+    """Named, and in the order of the calls, since the model never saw the ids that they were given."""
+    places: dict[str | None, int] = {call.id: place for place, call in enumerate(calls)}
+    names: dict[str | None, str] = {call.id: call.name for call in calls}
+    results = sorted((m for m in new if m.role == "tool"), key=lambda m: places.get(m.call_id, len(places)))
+    return [structs.replace(result, name=names.get(result.call_id)) for result in results]
 
 
 def _new_system(turns: Sequence[Turn], site: Site) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from onceway._core import keys
-from onceway._core.messages import Message, Request
+from onceway._core.messages import Call, Message, Request
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -15,6 +15,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     messages: tuple[Message, ...]
     previous: str  # the mark of the reply before it, or ""
     mark: str  # the mark of its own reply, or ""
+    calls: tuple[Call, ...]  # those of its own reply
     earlier: str  # the trail of the turn before it
     words: str  # digest of `previous` and this turn's user messages
     system: str  # digest of every system message so far
@@ -52,11 +53,11 @@ def split(request: Request) -> list[Turn]:
     said: list[Message] = []
     for message in spoken(request.messages):
         if message.role == "assistant":
-            turns.append(_turn(turns[-1] if turns else None, said, keys.mark(message)))
+            turns.append(_turn(turns[-1] if turns else None, said, message))
             said = []
         else:
             said.append(message)
-    return [*turns, _turn(turns[-1] if turns else None, said, "")]
+    return [*turns, _turn(turns[-1] if turns else None, said, None)]
 
 
 def size(*texts: str) -> int:
@@ -64,7 +65,7 @@ def size(*texts: str) -> int:
     return sum(len(text.encode(errors="surrogatepass")) for text in texts)
 
 
-def _turn(before: Turn | None, said: Sequence[Message], mark: str) -> Turn:
+def _turn(before: Turn | None, said: Sequence[Message], reply: Message | None) -> Turn:
     previous = before.mark if before else ""
     system = before.system if before else ""
     for message in said:
@@ -75,7 +76,8 @@ def _turn(before: Turn | None, said: Sequence[Message], mark: str) -> Turn:
         depth=before.depth + 1 if before else 0,
         messages=tuple(said),
         previous=previous,
-        mark=mark,
+        mark=keys.mark(reply) if reply else "",
+        calls=reply.calls if reply else (),
         earlier=before.trail if before else "",
         words=_words(previous, said),
         system=system,
