@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from onceway._cli import kinds, variables
 from onceway._cli.schema import BadSetting, convert
@@ -26,6 +26,7 @@ class _File(Table, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
     default_model: str | None = None  # for `ask` and `excerpt`
+    shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
     journal: Journal = "stops"
     diagnostics: Diagnostics = Diagnostics()
     providers: dict[str, Any] = {}
@@ -36,6 +37,7 @@ class Config:
     host: str
     port: int
     default_model: str | None
+    shutdown_timeout: float
     journal: Journal
     diagnostics: Diagnostics
     providers: dict[str, ProviderSettings]  # those that are turned on
@@ -65,9 +67,7 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
         also = f" Variables that set it: {', '.join(sources)}." if sources else ""
         raise Problem(f"{path}: {error}{also}") from None
-    return Config(
-        file.host, file.port, file.default_model, file.journal, file.diagnostics, providers, overrides
-    )
+    return Config(**structs.asdict(file) | {"providers": providers, "overrides": overrides})
 
 
 def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variables.Table]:
@@ -99,25 +99,27 @@ def _check_one_account_each(providers: Mapping[str, ProviderSettings]) -> None:
 
 
 class Watched:
-    """The config as the file now stands, so that a changed budget needs no restart."""
+    """The providers' settings as the file now has them, so that a changed budget needs no restart."""
 
-    def __init__(self, path: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, env: Mapping[str, str], first: Config) -> None:
         self._path, self._env = path, env
-        self._stamp = self._read_stamp()
-        self.first = load(path, env)
-        self._providers = dict(self.first.providers)
+        self._providers = dict(first.providers)
+        self._stamp: tuple[int, ...] | None = None
 
-    def settings(self, provider: str) -> ProviderSettings:
-        """If the file is broken, or no longer has this provider, the last good settings stand."""
+    def providers(self) -> Mapping[str, ProviderSettings]:
+        """If the file is broken, or no longer has a provider, the last good settings stand."""
         if (stamp := self._read_stamp()) != self._stamp:
             self._stamp = stamp
             try:
-                for name, settings in load(self._path, self._env).providers.items():
-                    if type(settings) is type(self._providers.get(name)):
-                        self._providers[name] = settings
+                latest = load(self._path, self._env).providers
             except Problem as problem:
                 log.warning("The limits stay as they were. %s", problem)
-        return self._providers[provider]
+            else:
+                same = {
+                    name: new for name, new in latest.items() if type(new) is type(self._providers.get(name))
+                }
+                self._providers = self._providers | same
+        return self._providers
 
     def _read_stamp(self) -> tuple[int, ...]:
         try:

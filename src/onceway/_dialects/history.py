@@ -46,4 +46,6 @@ def paired(messages: Sequence[Message], notes: set[str]) -> tuple[Message, ...]:
 
 def _unanswered(index: int, call: str | None) -> Stop:
     named = f" ({shown})" if (shown := neutral(call or "")) else ""
-    return invalid(("messages", index, "tool_calls"), f"has an unanswered call{named}: no tool message gives its result")
+    return invalid(
+        ("messages", index, "tool_calls"), f"has an unanswered call{named}: no tool message gives its result"
+    )

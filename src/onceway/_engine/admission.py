@@ -42,7 +42,11 @@ def admit(tx: Tx, job: Job, owner: str, now: float) -> Answer | Begun | Stop:
             return stops.key_reused(attempt)
         step = None
     step = step or steps.latest(tx, job.key) or _take_offer(tx, job, now)
-    if step and repeats.may_share(step.idempotency_key, key) and (found := _repeat(tx, job, step, owner, now)):
+    if (
+        step
+        and repeats.may_share(step.idempotency_key, key)
+        and (found := _repeat(tx, job, step, owner, now))
+    ):
         if key:
             steps.claim_key(tx, step.id, key)
         return found
@@ -71,7 +75,11 @@ def _repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Be
             return None
         case Action.REPLAY:
             body = bodies.body(tx, attempt.id)
-            return Answer(step.id, attempt.id, jsonio.load(body.reply, Reply), True) if body and body.reply else None
+            return (
+                Answer(step.id, attempt.id, jsonio.load(body.reply, Reply), True)
+                if body and body.reply
+                else None
+            )
         case Action.NEW_ATTEMPT:
             attempt = reserve(tx, job, step.id, Purpose.RESEND, owner, now)
             return Begun(attempt, step.idempotency_key or job.order.idempotency_key)

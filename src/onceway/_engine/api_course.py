@@ -76,7 +76,9 @@ def _lacks_reasoning(message: Message) -> bool:
     return message.role == "assistant" and not message.reasoning
 
 
-def _restore_reasoning(tx: Tx, job: Job, messages: Sequence[Message], notes: list[str]) -> tuple[Message, ...]:
+def _restore_reasoning(
+    tx: Tx, job: Job, messages: Sequence[Message], notes: list[str]
+) -> tuple[Message, ...]:
     restored, found, missing = list(messages), 0, 0
     for index, message in enumerate(messages):
         if _lacks_reasoning(message):
@@ -87,7 +89,9 @@ def _restore_reasoning(tx: Tx, job: Job, messages: Sequence[Message], notes: lis
     if found:
         notes.append(f"restored `reasoning_content` from the store ({found} of the messages)")
     if missing:
-        notes.append(f'sent "" for `reasoning_content` that the store does not have ({missing} of the messages)')
+        notes.append(
+            f'sent "" for `reasoning_content` that the store does not have ({missing} of the messages)'
+        )
     return tuple(restored)
 
 

@@ -73,7 +73,9 @@ def readable(job: Job) -> tuple[tuple[Message, ...], list[str]]:
     notes = [f"ignored `{name}`" for name in request.options if name not in job.options]
     if job.model.images and not job.route.account:
         return request.messages, [*request.notes, *notes]
-    kinds = [part.kind for message in request.messages for part in message.parts if isinstance(part, Attachment)]
+    kinds = [
+        part.kind for message in request.messages for part in message.parts if isinstance(part, Attachment)
+    ]
     notes += [f"put a placeholder for each {kind} ({kinds.count(kind)})" for kind in sorted(set(kinds))]
     messages = tuple(map(_with_placeholders, request.messages)) if kinds else request.messages
     return messages, [*request.notes, *notes]

@@ -9,12 +9,13 @@ from onceway._core import repeats
 from onceway._core.clock import HOUR
 from onceway._core.errors import Stop
 from onceway._engine import admission, recovery, stops
-from onceway._engine.account_course import AccountCourse, Lane
+from onceway._engine.account_course import AccountCourse
 from onceway._engine.admission import Answer, Begun
 from onceway._engine.api_course import ApiCourse
 from onceway._engine.course import Course, Desk
 from onceway._engine.flight import Cut, Flight, Seat
 from onceway._engine.job import Job, Order, Route
+from onceway._engine.lane import Lane
 from onceway._engine.logs import log, log_attempt, log_fault
 from onceway._engine.router import Router
 from onceway._engine.runner import Runner
@@ -30,7 +31,7 @@ class Engine:
     def __init__(self, routes: Sequence[Route], desk: Desk, home: Home) -> None:
         self.router = Router(routes)
         self.desk = desk
-        self._lanes = {route.name: Lane(route, home) for route in routes if route.account}
+        self._lanes = {route.name: Lane(route, home, desk.clock) for route in routes if route.account}
         self._toolsets = Toolsets()
         self._flights: dict[str, list[Flight]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -45,7 +46,7 @@ class Engine:
 
     async def drain(self, seconds: float) -> None:
         """Send nothing more, and let what was sent finish, for this long at most."""
-        self._closing = True
+        self.close()
         flights = [flight for same in self._flights.values() for flight in same]
         for flight in flights:
             flight.last_attempt = True
@@ -54,6 +55,9 @@ class Engine:
         deadline = self.desk.clock.call_later(seconds, self.cut_all)
         await asyncio.gather(*(flight.landed.wait() for flight in flights))
         deadline.cancel()
+
+    def close(self) -> None:
+        self._closing = True
 
     def cut_all(self) -> None:
         for same in self._flights.values():
@@ -74,12 +78,16 @@ class Engine:
 
     def delivered(self, answer: Answer, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
-        noting = self.desk.store.run(steps.note_delivery, answer.step, self.desk.clock.now(), streamed=streamed)
+        noting = self.desk.store.run(
+            steps.note_delivery, answer.step, self.desk.clock.now(), streamed=streamed
+        )
         noting.add_done_callback(_warn_if_failed)
 
     async def _joinable(self, job: Job) -> Flight | None:
         key = job.order.idempotency_key
-        while same := [each for each in self._flights.get(job.key, ()) if repeats.may_share(each.idempotency_key, key)]:
+        while same := [
+            each for each in self._flights.get(job.key, ()) if repeats.may_share(each.idempotency_key, key)
+        ]:
             flight = same[-1]
             if not flight.joinable:
                 await (flight.landed if flight.admitted.is_set() else flight.admitted).wait()

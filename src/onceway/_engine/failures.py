@@ -26,7 +26,9 @@ def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tupl
             return attempt, stops.unknown(attempt)
         case CutOff(cut=cut):
             reason = "the client left" if cut is Cut.LEFT else "the bridge shut down"
-            return outcomes.refuse(tx, attempt, None, f"{reason} before it was sent", "", now), stops.closing()
+            return outcomes.refuse(
+                tx, attempt, None, f"{reason} before it was sent", "", now
+            ), stops.closing()
         case Lost() if generation.sent:
             attempt = outcomes.lose(tx, attempt, failure, now)
             return attempt, stops.unknown(attempt)

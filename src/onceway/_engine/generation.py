@@ -83,7 +83,9 @@ class Generation:
         await self._course.pace()
         self._flight.check()
         self._flight.sent = True
-        self.attempt = await self._desk.store.run(self._record_send, self._receipt(body, notes), self._entry(body))
+        self.attempt = await self._desk.store.run(
+            self._record_send, self._receipt(body, notes), self._entry(body)
+        )
         self.sent = self._flight.spent = True
         limit = self._job.route.settings.timeout
         self._deadline = self._desk.clock.call_later(limit, lambda: self._flight.cut_off(Cut.TIME_LIMIT))
@@ -106,7 +108,9 @@ class Generation:
                         self._flight.publish("" if self.leg.contract.thinking_off else text, reasoning=True)
                     case Retracted():
                         self._text.clear()
-                        self._live = LiveText(self._job.toolset.catalogue, decode=self.leg.contract.decode_text)
+                        self._live = LiveText(
+                            self._job.toolset.catalogue, decode=self.leg.contract.decode_text
+                        )
                     case Located(cursor):
                         await self._locate(cursor)
                     case Finished(raw):
@@ -120,7 +124,9 @@ class Generation:
         self.cursor = cursor
         if self.sent:
             await self._desk.store.run(attempts.locate, self.attempt.id, cursor.conversation, cursor.message)
-            self.attempt = structs.replace(self.attempt, conversation=cursor.conversation, message=cursor.message)
+            self.attempt = structs.replace(
+                self.attempt, conversation=cursor.conversation, message=cursor.message
+            )
 
     def _record_send(self, tx: Tx, receipt: bytes, entry: books.Entry) -> Attempt:
         now, route = self._desk.clock.now(), self._job.route
@@ -170,4 +176,5 @@ class Generation:
             input_bound=books.input_bound(self.leg.prompt, body),
             output_limit=output_limit(job.options),
             thinking=thinking(job.options),
+            effort=job.options.get("reasoning_effort"),
         )

@@ -52,7 +52,11 @@ class Route:
         return {key: value for key, value in settings.items() if key not in _NOT_ON_RECEIPTS}
 
     def takes(self, option: str) -> bool:
-        return option in _ACCOUNT_OPTIONS if self.account else option not in self.provider.profile.ignored_options
+        return (
+            option in _ACCOUNT_OPTIONS
+            if self.account
+            else option not in self.provider.profile.ignored_options
+        )
 
 
 class Job:

@@ -60,6 +60,10 @@ async def _offers(route: Route, failures: list[Stop]) -> list[Offer]:
 def _not_found(name: str, complaint: str, offers: Sequence[Offer]) -> Stop:
     names = [neutral(f"{route.name}/{model.id}") for route, model in offers if model.listed]
     some = ", ".join([name for name in names if name][:_SUGGESTIONS])
-    remedy = f"Ask for one such as: {some}." if some else "Run `onceway status` to see which providers are on."
+    remedy = (
+        f"Ask for one such as: {some}." if some else "Run `onceway status` to see which providers are on."
+    )
     subject = f"The model {neutral(name, 'asked for')}"
-    return Stop("model_not_found", f"{subject} {complaint}. Nothing was sent.", remedy, status=404, param="model")
+    return Stop(
+        "model_not_found", f"{subject} {complaint}. Nothing was sent.", remedy, status=404, param="model"
+    )

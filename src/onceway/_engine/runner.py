@@ -42,14 +42,20 @@ class Runner:
         compose: Callable[[], Awaitable[Leg]] = self._first
         while True:
             generation = Generation(attempt, flight, self._course, self._desk, self._live)
-            ending = await generation.run(compose, show_text=not (self._job.route.account or self._carried.kept_text))
+            ending = await generation.run(
+                compose, show_text=not (self._job.route.account or self._carried.kept_text)
+            )
             self._made.append(generation.attempt.purpose)
-            result = await (self._judge(generation, ending) if isinstance(ending, Raw) else self._fail(generation, ending))
+            result = await (
+                self._judge(generation, ending) if isinstance(ending, Raw) else self._fail(generation, ending)
+            )
             if isinstance(result, Answer | Stop):
                 return result
             purpose, compose = result
             flight.sent = False
-            attempt = await store.run(admission.reserve, self._job, attempt.step, purpose, self._desk.owner, self._now())
+            attempt = await store.run(
+                admission.reserve, self._job, attempt.step, purpose, self._desk.owner, self._now()
+            )
             flight.attempt = attempt.id
 
     def _first(self) -> Awaitable[Leg]:
@@ -65,7 +71,9 @@ class Runner:
 
         continues = self._may_continue(held, found)
         evidence = generation.evidence() if self._desk.diagnostics.replies else None
-        self._withheld = attempt, strikes = await store.run(self._reject, attempt, found, not continues, evidence)
+        self._withheld = attempt, strikes = await store.run(
+            self._reject, attempt, found, not continues, evidence
+        )
         log_attempt(attempt)
         follow = partial(self._course.follow, generation.leg, raw, generation.cursor)
         if continues and self._wanted():
@@ -86,7 +94,9 @@ class Runner:
         if self._withheld and (stop.retryable or isinstance(failure, Stop)):
             # "Nothing was spent" would be untrue of the step, and would invite the client to resend it.
             why = "the provider could not take it" if stop.retryable else f"of this stop: {stop}".rstrip(".")
-            return stops.rejected(*self._withheld, f" Its {attempt.purpose} was not generated, because {why}.")
+            return stops.rejected(
+                *self._withheld, f" Its {attempt.purpose} was not generated, because {why}."
+            )
         first_try = len(self._made) == 1
         if isinstance(failure, Refused) and first_try and self._course.rolls_over(generation.leg, failure):
             return (Purpose.REBUILD, self._first) if self._wanted() else stop

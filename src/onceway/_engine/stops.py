@@ -53,7 +53,9 @@ def struck_out(attempt: Attempt) -> Stop:
 
 
 def calls_outstanding(attempt: Attempt) -> Stop:
-    message = "This request has been answered with tool calls, whose results have not come back. Nothing was sent."
+    message = (
+        "This request has been answered with tool calls, whose results have not come back. Nothing was sent."
+    )
     remedy = f"Send the results or a new message, or run `onceway release {attempt.id}`."
     return Stop("calls_outstanding", message, remedy, attempt=attempt.id)
 
@@ -80,7 +82,9 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
     if refusal.code == "login_required":
         return login_required(attempt.provider, attempt.id)
     if refusal.code == FULL:
-        return history_stopped(FULL, "The site says that this conversation is full. Nothing was generated.", attempt.id)
+        return history_stopped(
+            FULL, "The site says that this conversation is full. Nothing was generated.", attempt.id
+        )
     if attempt.on_account:
         message = f"{_cause(refusal.code)} No reply came of it. {who} is paused."
         return Stop(refusal.code, message, _to_resume(attempt.provider, refusal.code, attempt.id))
@@ -96,7 +100,9 @@ def paused(account: Account) -> Stop:
 
 def login_required(provider: str, attempt: str) -> Stop:
     command = f"login {provider}" if is_neutral(provider) else f"continue {attempt}"
-    return Stop("login_required", f"{_named(provider)} has no sign-in. Nothing was sent.", f"Run `onceway {command}`.")
+    return Stop(
+        "login_required", f"{_named(provider)} has no sign-in. Nothing was sent.", f"Run `onceway {command}`."
+    )
 
 
 def history_stopped(code: str, message: str, attempt: str) -> Stop:
@@ -115,7 +121,11 @@ def closing() -> Stop:
 
 def store_failure(error: StoreError, *, spent: bool) -> Stop:
     cost = "A generation may have been spent." if spent else "Nothing was sent."
-    return Stop("store_failure", f"The bridge's store {error.cause}. {cost}", f"{error.remedy} Then run `onceway status`.")
+    return Stop(
+        "store_failure",
+        f"The bridge's store {error.cause}. {cost}",
+        f"{error.remedy} Then run `onceway status`.",
+    )
 
 
 def bridge_fault() -> Stop:

@@ -54,6 +54,8 @@ class AccountSettings(ProviderSettings, frozen=True, kw_only=True):
     min_interval: Annotated[float, Meta(ge=0, le=3600)] = 30  # seconds between generations
     queue: Annotated[int, Meta(ge=0, le=limits.IN_FLIGHT)] = 16  # requests that may wait their turn
     max_prompt_bytes: Annotated[int, Meta(ge=limits.KIB, le=limits.REQUEST_BYTES)] = 128 * limits.KIB
+    # What one conversation is taken to hold. Near it, pruned tool results are shed by a rebuild.
+    conversation_bytes: Annotated[int, Meta(ge=limits.KIB)] = limits.MIB
     rebuild: Literal["auto", "ask"] = "auto"
     rollover: bool = False  # rebuild at once when the site says that the conversation is full
     archive_root: str | None = None  # None: a folder in the home

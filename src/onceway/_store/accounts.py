@@ -91,3 +91,8 @@ def use_up(tx: Tx, permit: Permit, attempt: str, now: float) -> bool:
         (attempt, permit.provider, permit.history, permit.digest, now),
     )
     return changed == 1
+
+
+def archives(tx: Tx) -> list[str]:
+    """The file that each permit was bound to."""
+    return [row["archive"] for row in tx.all("SELECT archive FROM permits")]

@@ -112,5 +112,7 @@ class Home:
 
 def _checked(token: str, source: str) -> str:
     if not token or not all("!" <= character <= "~" for character in token):
-        raise Problem(f"The token in {source} must be one word of printable ASCII. Remove it to get a new one.")
+        raise Problem(
+            f"The token in {source} must be one word of printable ASCII. Remove it to get a new one."
+        )
     return token

@@ -40,7 +40,9 @@ def _message(value: object, place: Place, notes: set[str]) -> Message:
     parts = (content,) if isinstance(content, str) else _parts(content, (*place, "content"), role)
     name = fields.maybe_text(entry["name"], (*place, "name")) if "name" in entry else None
     if role == "tool":
-        return Message(role, parts, call_id=fields.a_name(entry.get("tool_call_id"), (*place, "tool_call_id")))
+        return Message(
+            role, parts, call_id=fields.a_name(entry.get("tool_call_id"), (*place, "tool_call_id"))
+        )
     if role != "assistant":
         return Message(role, parts, name=name)
     calls = fields.a_list(entry.get("tool_calls"), (*place, "tool_calls"))

@@ -19,7 +19,15 @@ _TELEMETRY = frozenset(
     | {"prompt_cache_key", "prompt_cache_retention"}
 )
 _PLAIN = frozenset(
-    {"model", "tool_choice", "stream_options", "thinking", "reasoning_effort", "response_format", "service_tier"}
+    {
+        "model",
+        "tool_choice",
+        "stream_options",
+        "thinking",
+        "reasoning_effort",
+        "response_format",
+        "service_tier",
+    }
 )
 
 

@@ -1,0 +1,126 @@
+"""`onceway decode`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+from rich.cells import cell_len
+
+from onceway._cli.context import Given
+from onceway._cli.output import Json, emit, say
+from onceway._core import jsonio, limits
+from onceway._core.errors import Problem, Stop
+from onceway._core.messages import Tool
+from onceway._core.replies import Raw
+from onceway._core.wording import printable
+from onceway._dialects.chat.request import read_tools
+from onceway._engine.toolsets import Toolsets
+from onceway._system.files import read_text
+from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
+
+_AROUND = 60  # characters shown on each side of a fault
+
+
+def decode(
+    file: Path | None = None,
+    /,
+    *,
+    tools: Path | None = None,
+    finish: str = "stop",
+    json: Json = False,
+    context: Given,
+) -> int:
+    """Judge a model's reply as the bridge would, and show its calls, or where and why it fails.
+
+    Example: `onceway decode reply.txt --tools tools.json`
+
+    Parameters
+    ----------
+    file
+        The reply's text. By default, or with "-", standard input.
+    tools
+        A JSON file with the tools on offer: a list of them, or a whole request. Without it, only
+        the markup is judged.
+    finish
+        How the reply ended, such as "length".
+    """
+    raw = Raw(finish=finish, text=_reply(file))
+    found = judge(raw, Contract(decode_text=True), Toolsets().compile(_tools(tools)).catalogue, seed="decode")
+    if json:
+        emit(_report(found, raw.text))
+    elif isinstance(found, Accepted):
+        _show_accepted(found)
+    else:
+        _show_rejected(found, raw.text)
+    return int(isinstance(found, Rejected))
+
+
+def _reply(file: Path | None) -> str:
+    """Line ends stay as they are, since they may be part of a value."""
+    data = (
+        sys.stdin.buffer.read(limits.REPLY_BYTES + 1)
+        if file in (None, Path("-"))
+        else Path(file or "").read_bytes()
+    )
+    if len(data) > limits.REPLY_BYTES:
+        raise Problem(f"The reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeError:
+        raise Problem("The reply is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+
+
+def _tools(path: Path | None) -> tuple[Tool, ...]:
+    if path is None:
+        return ()
+    try:
+        found = jsonio.loads(read_text(path))
+        return read_tools(found.get("tools", found) if isinstance(found, dict) else found)
+    except (ValueError, Stop) as error:
+        raise Problem(
+            f"{path} does not hold a list of tools in the form of Chat Completions: {error}"
+        ) from None
+
+
+def _report(found: Accepted | Rejected, text: str) -> dict[str, Any]:
+    if isinstance(found, Accepted):
+        reply = found.reply
+        return {
+            "accepted": True,
+            "text": reply.text,
+            "calls": reply.calls,
+            "finish": reply.finish,
+            "rules": found.rules,
+        }
+    line, column = _place(text, found.offset) if found.offset is not None else (None, None)
+    told = {
+        name: value
+        for name, value in structs.asdict(found).items()
+        if name in ("code", "reason", "detail", "offset")
+    }
+    return {"accepted": False, **told, "line": line, "column": column}
+
+
+def _show_accepted(found: Accepted) -> None:
+    calls = found.reply.calls
+    say(f"Accepted, with {len(calls)} call{'' if len(calls) == 1 else 's'}.")
+    for call in calls:
+        say(f"  {printable(call.name)} {printable(call.arguments)}")
+    if found.rules:
+        say(f"Rules used: {', '.join(found.rules)}")
+    if found.reply.text:
+        say(f"Text:\n{found.reply.text}")
+
+
+def _show_rejected(found: Rejected, text: str) -> None:
+    say(f"Rejected ({found.code}): {found.reason}." + (f"\n{found.detail}" if found.detail else ""))
+    if (at := found.offset) is not None:
+        before = printable(text[max(0, at - _AROUND) : at].rpartition("\n")[2])
+        after = printable(text[at : at + _AROUND].partition("\n")[0])
+        say("At line {}, column {}:".format(*_place(text, at)))
+        say(f"  {before}{after}\n  {' ' * cell_len(before)}^")
+
+
+def _place(text: str, offset: int) -> tuple[int, int]:
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)

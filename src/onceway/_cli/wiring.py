@@ -1,0 +1,98 @@
+"""Put a bridge together from the config."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from onceway._cli.config import Watched
+from onceway._cli.context import Context
+from onceway._core.errors import Problem
+from onceway._core.ids import new_id
+from onceway._engine.books import Books
+from onceway._engine.course import Desk
+from onceway._engine.engine import Engine
+from onceway._engine.job import Route
+from onceway._engine.operator import Operator
+from onceway._ledger.allowance import AccountSettings
+from onceway._ledger.settings import ApiSettings, Budget
+from onceway._providers.http import is_loopback
+from onceway._server.admin import Admin
+from onceway._server.api import Api
+from onceway._server.app import listen
+from onceway._server.guard import Guard
+from onceway._store.database import Database
+from onceway._store.writer import Writer
+
+_EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@dataclass(frozen=True)
+class Bridge:
+    origin: str
+    token: str
+    engine: Engine
+
+
+@asynccontextmanager
+async def running(context: Context, host: str, port: int, names: Sequence[str] = ()) -> AsyncIterator[Bridge]:
+    """The caller holds the claim on the home. Leaving the block lets sent attempts finish."""
+    home, config = context.home, context.config
+    watched = Watched(home.config, context.env, config)
+    guard = Guard(
+        home.token("api", context.env),
+        home.token("admin", context.env),
+        public=not is_loopback(host),
+        hosts=frozenset(name.lower() for name in (host, *names) if name),
+    )
+    _check(guard, context)
+    async with AsyncExitStack() as stack:
+        store = Writer(Database(home.store))
+        stack.push_async_callback(store.close)
+        routes = {name: _route(name, context, watched) for name in config.providers}
+        for route in routes.values():
+            stack.push_async_callback(route.provider.close)
+            await route.provider.start()
+            route.books.warm()
+        engine = Engine(list(routes.values()), Desk(store, context.clock, new_id(), config.diagnostics), home)
+        await engine.start()
+        stack.callback(engine.close)
+        operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].provider)
+        handlers = [*Api(engine).routes(), *Admin(operator).routes()]
+        listener = await stack.enter_async_context(listen(handlers, guard, host, port))
+        stack.push_async_callback(engine.drain, config.shutdown_timeout)
+        stack.push_async_callback(listener.site.stop)
+        address = _EVERY_ADDRESS.get(host, host)
+        yield Bridge(
+            f"http://{f'[{address}]' if ':' in address else address}:{listener.port}", guard.api_token, engine
+        )
+
+
+def _check(guard: Guard, context: Context) -> None:
+    if guard.api_token == guard.admin_token:
+        raise Problem(
+            "The API token and the admin token are the same, so any client could lift a limit. Change one."
+        )
+    accounts = [name for name, each in context.config.providers.items() if isinstance(each, AccountSettings)]
+    if guard.public and accounts:
+        raise Problem(
+            f"An account serves its owner alone, so the bridge stays on loopback while {', '.join(accounts)} is on. "
+            "Use the host 127.0.0.1, or set `enabled = false` for that provider."
+        )
+
+
+def _route(name: str, context: Context, watched: Watched) -> Route:
+    settings = context.provider(name)
+    return Route(
+        name,
+        settings,
+        context.build(name),
+        Books(name, settings, partial(_budget, watched, name)),
+        lambda: watched.providers()[name],
+        keeps_requests=(settings.journal or context.config.journal) == "full",
+    )
+
+
+def _budget(watched: Watched, name: str) -> Budget:
+    settings = watched.providers()[name]
+    return settings.budget if isinstance(settings, ApiSettings) else Budget()

@@ -1,0 +1,60 @@
+"""`history import`: permit one rebuild of a history that the bridge would not send by itself."""
+
+from onceway._conversations import rebuilds
+from onceway._conversations.links import Site
+from onceway._core import keys
+from onceway._core.clock import MINUTE
+from onceway._core.errors import Problem
+from onceway._core.messages import Request
+from onceway._core.states import OPEN, State
+from onceway._store import accounts, bodies, events
+from onceway._store.accounts import Permit
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+from onceway._system.archives import Archives
+
+VALID_FOR = 10 * MINUTE
+
+
+def stopped_request(tx: Tx, attempt: Attempt) -> bytes:
+    if not attempt.on_account:
+        raise Problem(
+            f"Attempt {attempt.id} was for an API, which takes any valid history without an import."
+        )
+    if attempt.state in (*OPEN, State.ACCEPTED):
+        raise Problem(
+            f"Attempt {attempt.id} is {attempt.state}. Only a history that stopped can be imported."
+        )
+    if not (kept := bodies.request(tx, attempt.step)):
+        raise Problem(
+            f"The request of attempt {attempt.id} is not kept. Send it again, and import the new stop."
+        )
+    return kept.body
+
+
+def issue(
+    tx: Tx, provider: str, request: Request, body: bytes, site: Site, archives: Archives, now: float
+) -> str:
+    history = keys.trail(request.messages)[-1]
+    if (earlier := accounts.permit(tx, provider, history)) and earlier.used_by:
+        raise Problem(
+            f"This request has had its one rebuild, in attempt {earlier.used_by}. "
+            "Send a new message in the client, and import the stop that it meets."
+        )
+    rebuilds.rebuild_text(request, site, None)  # so that a part that cannot fit stops it now
+    archive = archives.write(body)
+    permit = Permit(
+        provider=provider,
+        history=history,
+        messages=len(request.messages),
+        owner=site.owner,
+        archive=str(archive.path),
+        digest=archive.digest,
+        expires_at=now + VALID_FOR,
+    )
+    accounts.issue(tx, permit)
+    events.append(tx, now, provider, "import")
+    return (
+        f"Within 10 minutes, this history may be rebuilt once in a new conversation on {provider}. "
+        f"Send it again, or send a new message in that session. Its archive is {archive.path}."
+    )

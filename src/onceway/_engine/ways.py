@@ -1,0 +1,100 @@
+"""A stop, and its way on. `continue` shows this, and then does what it says."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from onceway._core import repeats
+from onceway._core.errors import Stop
+from onceway._core.messages import Call
+from onceway._core.replies import Reply
+from onceway._core.states import State
+from onceway._engine import holds, stops
+from onceway._providers.sites.codes import SIGN_IN
+from onceway._store import accounts, attempts, steps
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+
+Verb = Literal["recheck", "release", "resume", "history import"]
+
+_IMPORTABLE = ("unknown_history", stops.FULL)
+# These take a step that only the user can take. Their messages name it.
+_BY_HAND = ("local_budget_exceeded", "local_prompt_too_large", "login_required", "context_length_exceeded")
+
+
+class Action(Struct, frozen=True):
+    verb: Verb
+    target: str
+
+    def __str__(self) -> str:
+        return f"onceway {self.verb} {self.target}"
+
+
+class Way(Struct, frozen=True, kw_only=True):
+    attempt: str
+    provider: str
+    code: str | None
+    message: str
+    actions: tuple[Action, ...]
+    advice: str = ""
+    blocked: bool = False  # the actions, if there are any, will not get past the stop
+    text: str = ""  # of a reply that can be recovered
+    calls: tuple[Call, ...] = ()
+
+
+def stop_in_question(tx: Tx, name: str | None, session: str | None, now: float) -> Attempt | None:
+    attempt = holds.named(tx, name) if name else _latest(tx, session, now)
+    if attempt and attempt.state is State.DROPPED:  # it may only have met the pause that another caused
+        account = accounts.get(tx, attempt.provider)
+        if account.pause_attempt and account.pause_code == attempt.code:
+            return attempts.get(tx, account.pause_attempt)
+    return attempt
+
+
+def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None) -> Way:
+    step, account = steps.get(tx, attempt.step), accounts.get(tx, attempt.provider)
+    outstanding = attempt.state is State.ACCEPTED and step.awaits_results and step.repeated_at
+    actions, advice = [], ""
+    if recoverable:
+        actions.append(Action("recheck", attempt.id))
+    elif attempt.state is State.UNKNOWN or step.strikes >= repeats.STRIKES or outstanding:
+        actions.append(Action("release", attempt.id))
+        if attempt.state is State.UNKNOWN and attempt.on_account:
+            advice = (
+                f"If the site may have finished the reply, first try `onceway recheck {attempt.id} --fetch`."
+            )
+    elif attempt.code in _IMPORTABLE and not step.mark:
+        actions.append(Action("history import", attempt.id))
+    if account.pause_code:
+        actions.append(Action("resume", attempt.provider))
+    if account.pause_code in SIGN_IN or attempt.code == "login_required":
+        advice = f"Unless you have just done so, first run `onceway login {attempt.provider}`."
+    blocked = attempt.code in _BY_HAND and not step.mark
+    if not actions and not blocked:
+        advice = "Nothing holds this step. Send the request again, or a new message, for a new attempt."
+    stop = stops.calls_outstanding(attempt) if outstanding else _stop_of(attempt, step.strikes)
+    return Way(
+        attempt=attempt.id,
+        provider=attempt.provider,
+        code=stop.code if stop else attempt.code,
+        message=str(stop or attempt.reason or f"Attempt {attempt.id} is {attempt.state}."),
+        actions=tuple(actions),
+        advice=advice,
+        blocked=blocked,
+        text=recoverable.text if recoverable else "",
+        calls=recoverable.calls if recoverable else (),
+    )
+
+
+def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
+    found = [(stop.ended_at or 0, stop.id) for stop in [attempts.last_stop(tx, session)] if stop]
+    repeated = steps.outstanding(tx, now - repeats.REPLAY_DELIVERED)
+    found += [(step.repeated_at or 0, step.attempt) for step in repeated if session in (None, step.session)]
+    return attempts.get(tx, max(reversed(found), key=lambda each: each[0])[1]) if found else None
+
+
+def _stop_of(attempt: Attempt, strikes: int) -> Stop | None:
+    """None where the journal keeps the message itself."""
+    if attempt.state is State.REJECTED:
+        return stops.rejected(attempt, strikes)
+    return stops.unknown(attempt) if attempt.state is State.UNKNOWN else None

@@ -1,0 +1,144 @@
+"""The operator's routes. They take the admin token, and none of them generates."""
+
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from onceway._core.errors import Problem
+from onceway._core.wording import neutral
+from onceway._dialects import fields
+from onceway._engine import allowances, budgets, holds, reports
+from onceway._engine.operator import Operator
+from onceway._server.wire import json_response, read_body
+from onceway._store import attempts
+
+T = TypeVar("T")
+
+
+class _Arguments(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class _Page(_Arguments):
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+
+class _Recheck(_Arguments):
+    fetch: bool = False
+    confirm: bool = False
+
+
+class _Stop(_Arguments):
+    attempt: str | None = None
+    session: str | None = None
+
+
+class _GoOn(_Arguments):
+    attempt: str
+    actions: list[dict[str, str]]  # as they were shown
+
+
+class _Reset(_Arguments):
+    provider: str
+    revision: str
+    confirmation: Literal["RESET LOCAL BUDGET"]
+
+
+class Admin:
+    def __init__(self, operator: Operator) -> None:
+        self._operator, self._store = operator, operator.store
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/admin/status", self._status),
+            web.get("/admin/attempts", self._attempts),
+            web.get("/admin/attempts/{id}", self._show),
+            web.post("/admin/attempts/{id}/release", self._release),
+            web.post("/admin/attempts/{id}/recheck", self._recheck),
+            web.post("/admin/attempts/{id}/import", self._import),
+            web.post("/admin/providers/{name}/resume", self._resume),
+            web.get("/admin/continue", self._way_on),
+            web.post("/admin/continue", self._go_on),
+            web.get("/admin/budget", self._budget),
+            web.get("/admin/budget/reset", self._before_reset),
+            web.post("/admin/budget/reset", self._reset),
+        ]
+
+    async def _status(self, request: web.Request) -> web.Response:
+        operator = self._operator
+        return json_response(
+            await self._store.run(reports.status, operator.providers(), operator.clock.now())
+        )
+
+    async def _attempts(self, request: web.Request) -> web.Response:
+        page = await _arguments(request, _Page)
+        return json_response(
+            await self._store.run(lambda tx: reports.listing(tx, attempts.newest(tx, page.limit)))
+        )
+
+    async def _show(self, request: web.Request) -> web.Response:
+        name = request.match_info["id"]
+        return json_response(await self._store.run(lambda tx: reports.details(tx, holds.named(tx, name))))
+
+    async def _release(self, request: web.Request) -> web.Response:
+        return _done(await self._operator.release(request.match_info["id"]))
+
+    async def _recheck(self, request: web.Request) -> web.Response:
+        given = await _arguments(request, _Recheck)
+        attempt, reply = await self._operator.recheck(request.match_info["id"], fetch=given.fetch)
+        message = await self._operator.confirm(attempt) if given.confirm else "The reply is recovered."
+        return json_response(
+            {"message": message, "attempt": attempt.id, "text": reply.text, "calls": reply.calls}
+        )
+
+    async def _import(self, request: web.Request) -> web.Response:
+        return _done(await self._operator.import_stop(request.match_info["id"]))
+
+    async def _resume(self, request: web.Request) -> web.Response:
+        return _done(await self._operator.resume(request.match_info["name"]))
+
+    async def _way_on(self, request: web.Request) -> web.Response:
+        given = await _arguments(request, _Stop)
+        return json_response({"stop": await self._operator.way_on(given.attempt, given.session)})
+
+    async def _go_on(self, request: web.Request) -> web.Response:
+        given = await _arguments(request, _GoOn)
+        way = await self._operator.way_on(given.attempt)
+        if not way or msgspec.to_builtins(list(way.actions)) != given.actions:
+            raise Problem("The way on has changed since it was shown, so nothing was done. Look at it again.")
+        return _done(*await self._operator.go_on(way))
+
+    async def _budget(self, request: web.Request) -> web.Response:
+        operator = self._operator
+        return json_response(
+            await self._store.run(budgets.report, operator.providers(), operator.clock.now())
+        )
+
+    async def _before_reset(self, request: web.Request) -> web.Response:
+        provider = request.query.get("provider", "")
+        allowance, now = self._operator.account(provider).budget, self._operator.clock.now()
+        counters, revision = await self._store.run(allowances.before_reset, provider, allowance, now)
+        return json_response({"provider": provider, "counters": counters, "revision": revision})
+
+    async def _reset(self, request: web.Request) -> web.Response:
+        given = await _arguments(request, _Reset)
+        return _done(await self._operator.reset(given.provider, given.revision))
+
+
+async def _arguments(request: web.Request, kind: type[T]) -> T:
+    """From the query of a GET, or the body of a POST."""
+    given = (
+        dict(request.query)
+        if request.method != "POST"
+        else fields.document(await read_body(request) or b"{}")
+    )
+    try:
+        return msgspec.convert(given, kind, strict=request.method == "POST")
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise fields.invalid((), f"has a wrong argument ({neutral(str(error))})") from None
+
+
+def _done(*said: str) -> web.Response:
+    return json_response({"message": " ".join(said)})

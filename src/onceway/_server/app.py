@@ -1,0 +1,79 @@
+"""The HTTP server: every request passes the guard, and every failure leaves as an error in JSON."""
+
+import errno
+import logging
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from onceway._core import limits
+from onceway._core.errors import Problem, Stop
+from onceway._engine import stops
+from onceway._engine.logs import log_fault
+from onceway._server.guard import Guard
+from onceway._server.wire import stop_response
+from onceway._store.database import StoreError
+
+_LAST_WRITES_SECONDS = 5
+_NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
+
+
+@dataclass(frozen=True)
+class Listener:
+    port: int
+    site: web.BaseSite
+
+
+@asynccontextmanager
+async def listen(
+    routes: Iterable[web.RouteDef], guard: Guard, host: str, port: int
+) -> AsyncIterator[Listener]:
+    @web.middleware
+    async def front(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            guard.check(request)
+            return await handler(request)
+        except Exception as error:
+            return stop_response(_as_stop(error))
+
+    app = web.Application(middlewares=[front], client_max_size=limits.REQUEST_BYTES + 1)
+    app.add_routes(routes)
+    # aiohttp's own log quotes malformed requests, and with them tokens and prompts.
+    silent = logging.Logger("aiohttp", logging.CRITICAL + 1)
+    runner = web.AppRunner(
+        app, handler_cancellation=True, access_log=None, logger=silent, shutdown_timeout=_LAST_WRITES_SECONDS
+    )
+    await runner.setup()
+    try:
+        site = web.TCPSite(runner, host, port, backlog=limits.IN_FLIGHT)
+        try:
+            await site.start()
+        except (OSError, UnicodeError) as error:
+            raise _cannot_listen(host, port, error) from None
+        yield Listener(runner.addresses[0][1], site)
+    finally:
+        await runner.cleanup()
+
+
+def _as_stop(error: Exception) -> Stop:
+    match error:
+        case Stop():
+            return error
+        case StoreError():
+            return stops.store_failure(error, spent=False)
+        case Problem():  # an operator's action does not apply
+            return Stop("conflict", str(error), status=409)
+        case web.HTTPException(status=status) if status in _NO_ROUTE:
+            remedy = "A client's base URL ends in /v1, and it posts to /v1/chat/completions."
+            return Stop(_NO_ROUTE[status], "The bridge has no such route.", remedy, status=status)
+    log_fault("answering a request", error)
+    return stops.bridge_fault()
+
+
+def _cannot_listen(host: str, port: int, error: Exception) -> Problem:
+    if getattr(error, "errno", None) == errno.EADDRINUSE:
+        return Problem(f"Port {port} is already in use. Stop what holds it, or run `onceway serve --port N`.")
+    return Problem(f"The bridge cannot listen on {host}, port {port}: {error}.")

@@ -1,0 +1,70 @@
+"""Who may ask: the Host, the Origin and the token of every request."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from onceway._core.errors import Stop
+from onceway._providers.http import is_loopback
+
+OWNER = "owner"  # the client that holds the API token
+
+
+@dataclass(frozen=True)
+class Guard:
+    api_token: str
+    admin_token: str
+    public: bool = False  # bound beyond loopback
+    hosts: frozenset[str] = frozenset()  # more names that the bridge is reached by
+
+    def check(self, request: web.BaseRequest) -> None:
+        host = request.headers.get("Host", "")
+        if not self._ours(host):
+            raise _forbidden(
+                "The `Host` of this request is not this bridge's.", "Use its address, such as 127.0.0.1."
+            )
+        origin = request.headers.get("Origin")
+        if origin is not None and origin.lower() != f"http://{host}".lower():
+            raise _forbidden(
+                "The `Origin` of this request is another site.", "Call the bridge from a program."
+            )
+        if request.path == "/healthz":
+            return
+        if request.path.startswith("/admin/"):
+            if not _presents(request, self.admin_token):
+                raise _forbidden(
+                    "This route needs the admin token.", "It is in the file `admin-token` in the home."
+                )
+        elif not _presents(request, self.api_token):
+            raise Stop(
+                "authentication_error",
+                "The bridge's API token is missing or wrong. Nothing was sent.",
+                "It is in the file `api-token` in the home, which `onceway status` names.",
+                status=401,
+            )
+
+    def _ours(self, host: str) -> bool:
+        """A page can point a name of its own at this machine, so names are checked. Addresses cannot lie."""
+        try:
+            parts = urlsplit(f"//{host}")
+            name = parts.hostname or ""
+            if parts.netloc != host or "@" in host or parts.port == 0:
+                return False
+            return (
+                is_loopback(name) or name in self.hosts or (self.public and bool(ipaddress.ip_address(name)))
+            )
+        except ValueError:
+            return False
+
+
+def _presents(request: web.BaseRequest, token: str) -> bool:
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    given = (bearer if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", ""))
+    return any(hmac.compare_digest(each.strip().encode(errors="replace"), token.encode()) for each in given)
+
+
+def _forbidden(message: str, remedy: str) -> Stop:
+    return Stop("forbidden", message, remedy, status=403)

@@ -1,0 +1,46 @@
+"""Bodies in and JSON out, for every route."""
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from onceway._core import jsonio, limits
+from onceway._core.errors import Stop
+from onceway._dialects.chat import response as chat
+from onceway._dialects.fields import invalid
+
+
+async def read_body(request: web.Request) -> bytes:
+    try:
+        if (request.content_length or 0) <= limits.REQUEST_BYTES:
+            body = await request.read()
+            if len(body) <= limits.REQUEST_BYTES:
+                return body
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    except (HttpProcessingError, web.RequestPayloadError):
+        raise invalid((), "has a body that cannot be read as its headers describe it") from None
+    raise Stop(
+        "request_too_large",
+        f"The body is over the bridge's limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Nothing was sent.",
+        "Make it smaller.",
+        status=413,
+    )
+
+
+def json_response(value: object) -> web.Response:
+    return web.Response(body=jsonio.dumps(value), content_type="application/json")
+
+
+def stop_response(stop: Stop) -> web.Response:
+    headers = {
+        "x-should-retry": None if stop.retryable else "false",
+        "x-onceway-attempt": stop.attempt,
+        "Retry-After": stop.retry_after,
+        "WWW-Authenticate": "Bearer" if stop.status == 401 else None,
+    }
+    return web.Response(
+        status=stop.status,
+        body=chat.error(stop),
+        content_type="application/json",
+        headers={name: value for name, value in headers.items() if value},
+    )
