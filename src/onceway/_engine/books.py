@@ -130,7 +130,7 @@ class Books:
 
 
 def settle(tx: Tx, attempt: str, raw: Raw) -> None:
-    """A known cost takes the reservation's place. An unknown one leaves it, or raises it to fit the report."""
+    """A known cost takes the reservation's place. An unknown one keeps it, or raises it to fit."""
     if not (line := ledger.find(tx, attempt)):
         return
     prices = read_prices(line.prices)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from onceway._core.messages import Attachment, Request
+from onceway._core.messages import Attachment, Message, Request
 from onceway._providers.protocol import Prompt
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
@@ -11,6 +11,16 @@ _TOOLS_PREAMBLE = 768
 _ARGUMENT = 24  # the markup round one argument of an earlier call
 _IMAGE = 50_000  # the dearest that we know of is 48,169, on GPT-4o mini
 _OTHER_ATTACHMENT = 1_000_000  # a file's size says nothing of its tokens, so it may fill the context
+# How the messages begin that clients add by themselves, under the user's role.
+_NOTICES = (
+    "<system-reminder>",
+    "<goal_round>",
+    "Current runtime context.",
+    "Time sampled",
+    "background job",
+    "Background subagent",
+    "[model changed:",
+)
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -45,16 +55,26 @@ def input_bound(prompt: Prompt, body: bytes) -> int:
 
 
 def turn_of(request: Request, trail: list[str]) -> str:
-    """The place of the last user message, and a hash of the history up to it."""
-    place = len(request.messages)
-    while place and request.messages[place - 1].role != "user":
+    """How many messages the turn's first request had, and a hash of the history up to the user's words."""
+    messages = request.messages
+    place = len(messages)
+    while place and not _is_the_users(messages[place - 1]):
         place -= 1
-    return f"{place}-{trail[place][-12:] if place else ''}"
+    length = place
+    while length < len(messages) and messages[length].role in ("user", "system"):
+        length += 1
+    return f"{length}-{trail[place or length][-12:]}"
 
 
 def starts_turn(entry: Entry) -> bool:
-    """Whether the request ends with the user's message."""
+    """Whether no reply follows the user's words yet."""
     return entry.turn.startswith(f"{entry.messages}-")
+
+
+def _is_the_users(message: Message) -> bool:
+    return message.role == "user" and not all(
+        isinstance(part, str) and part.startswith(_NOTICES) for part in message.parts
+    )
 
 
 def _inline_size(attachment: Attachment) -> int:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from decimal import Decimal
+from decimal import ROUND_CEILING, Decimal
 
 from msgspec import Struct
 
@@ -50,9 +50,7 @@ def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortf
     """Names the cap that holds out longest. The command raises every cap that is in the way."""
     main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
     limit = wording.figure(money.text(main.limit))
-    spent, reserved, needed = (
-        wording.figure(money.text_of(parts)) for parts in (main.held.spent, main.held.reserved, worst)
-    )
+    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst))
     raised = {
         each.name: _higher(max(each.limit * 2, Decimal(each.held.total + worst).scaleb(-9)))
         for each in shortfalls
@@ -60,7 +58,7 @@ def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortf
     return Stop(
         _CODE,
         f"The cap `{main.name}` allows {currency} {limit} {_SPANS[main.name]}. "
-        f"Of that, {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
+        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
         f"Nothing was sent. {_room(main, worst)}",
         _remedy("To raise the cap", provider, raised),
     )
@@ -71,7 +69,8 @@ def too_many(provider: str, limit: int, used: int) -> Stop:
     return Stop(
         _CODE,
         f"The cap `generations_per_session` allows {wording.figure(limit)} generations for a client session, "
-        f"and this one has had {wording.figure(used)}. Nothing was sent. Room returns with a new client session.",
+        f"and this one has had {wording.figure(used)}. Nothing was sent. "
+        "Room returns with a new client session.",
         _remedy("To raise the cap", provider, {"generations_per_session": raised}),
     )
 
@@ -81,8 +80,9 @@ def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
     return Stop(
         _CODE,
         f"{wording.neutral(f'The model `{model}`', 'This model')} has no price in {currency}, so "
-        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. Nothing was sent. Room returns once the "
-        "model is among the provider's `prices` in config.toml and the bridge has been restarted.",
+        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. Nothing was sent. "
+        "Room returns once the model is among the provider's `prices` in config.toml "
+        "and the bridge has been restarted.",
         _remedy("To lift the cap instead", provider, dict.fromkeys(names, "none")),
     )
 
@@ -111,6 +111,14 @@ def _higher(least: Decimal, decimals: int = 2) -> str:
 def _round_amounts(least: Decimal, decimals: int) -> Iterator[Decimal]:
     step = Decimal(1).scaleb(max(least.adjusted() - 1, -decimals))
     return (step * count for count in itertools.count(max(math.ceil(least / step), 1)))
+
+
+def _roughly(parts: int) -> str:
+    """To the cent or to three digits, or to two if those would have to be read out in words."""
+    amount = Decimal(parts).scaleb(-9)
+    steps = (Decimal(1).scaleb(min(amount.adjusted() + 1 - digits, -2)) for digits in (3, 2))
+    finer, coarser = (money.text(amount.quantize(step, ROUND_CEILING)) for step in steps)
+    return finer if wording.is_neutral(finer) else wording.figure(coarser)
 
 
 def _duration(seconds: float) -> str:

@@ -62,8 +62,8 @@ def advance(tx: Tx, window: Window, now: float) -> Held:
     held, stale = read(tx, window, now)
     if stale:
         tx.run(
-            "INSERT INTO meters (provider, currency, seconds, since, spent, reserved) VALUES (?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (provider, currency, seconds)"
+            "INSERT INTO meters (provider, currency, seconds, since, spent, reserved)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (provider, currency, seconds)"
             " DO UPDATE SET since = excluded.since, spent = excluded.spent, reserved = excluded.reserved",
             (*window, now - window.seconds, held.spent, held.reserved),
         )
@@ -106,7 +106,8 @@ def of_session(tx: Tx, session: Session, currency: str) -> tuple[Held, int]:
 
 def latest_session(tx: Tx, provider: str) -> Session | None:
     row = tx.one(
-        "SELECT provider, client, session FROM session_meters WHERE provider = ? ORDER BY used_at DESC LIMIT 1",
+        "SELECT provider, client, session FROM session_meters WHERE provider = ?"
+        " ORDER BY used_at DESC LIMIT 1",
         (provider,),
     )
     return Session(*row) if row else None

@@ -81,7 +81,8 @@ def grouped(tx: Tx, keys: Sequence[str], start: float, end: float, provider: str
     return tx.all(
         f"SELECT {group}, MIN(first_at) AS began, {', '.join(f'SUM({name})' for name in _SUMS)} FROM ("
         f"SELECT {group}, first_at, {', '.join(_SUMS)} FROM totals WHERE detail = {detail} AND {within}"
-        f" UNION ALL SELECT {group}, at, {', '.join(_SUMS.values())} FROM ledger WHERE folded = 0 AND {within}"
+        f" UNION ALL SELECT {group}, at, {', '.join(_SUMS.values())}"
+        f" FROM ledger WHERE folded = 0 AND {within}"
         f") AS parts GROUP BY {group} ORDER BY began, {group}",
         {"start": slot_of(start), "end": slot_of(end), "provider": provider},
     )

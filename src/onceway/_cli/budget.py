@@ -1,0 +1,45 @@
+"""`budget`, and its subcommands."""
+
+from cyclopts import App
+
+from onceway._cli.budget_set import set_limits
+from onceway._cli.context import Given
+from onceway._cli.output import Json, emit, say, table
+from onceway._engine import budgets
+
+app = App(name="budget")
+app.command(set_limits, name="set")
+
+
+@app.default
+def budget(provider: str | None = None, /, *, json: Json = False, context: Given) -> None:
+    """Show each provider's limits, and how much of them is used.
+
+    Example: `onceway budget`
+
+    Parameters
+    ----------
+    provider
+        Only this one.
+    """
+    providers = {provider: context.provider(provider)} if provider else context.config.providers
+    with context.database() as database, database.transaction(write=False) as tx:
+        report = budgets.report(tx, providers, context.clock.now())
+    if json:
+        emit(report)
+        return
+    for name, found in report.providers.items():
+        say(f"{name} ({found.kind})")
+        _show_caps(found)
+        say()
+    if report.providers:
+        say("To change a limit: `onceway budget set PROVIDER --help`.")
+    else:
+        say(f"No provider is turned on. Set DEEPSEEK_API_KEY, or add one to {context.home.config}.")
+
+
+def _show_caps(budget: budgets.ApiBudget) -> None:
+    rows = [(cap.name, cap.limit or "none", cap.spent, cap.reserved, cap.unit) for cap in budget.caps]
+    table(("cap", "limit", "spent", "reserved", "in"), rows)
+    if session := next((cap.session for cap in budget.caps if cap.session), None):
+        say(f"The session is the one that was active last: {session!r}.")

@@ -1,0 +1,31 @@
+"""Every provider's limits, and how much of each is used."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from onceway._core.settings import ProviderSettings
+from onceway._engine import caps
+from onceway._engine.caps import Gauge
+from onceway._ledger.pricelist import PriceList
+from onceway._ledger.settings import ApiSettings
+from onceway._store.database import Tx
+
+
+class ApiBudget(Struct, frozen=True, tag="api", tag_field="class"):
+    kind: str
+    caps: list[Gauge]
+
+
+class Report(Struct, frozen=True):
+    providers: dict[str, ApiBudget]
+
+
+def report(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
+    """It writes nothing."""
+    budgets = {}
+    for name, settings in providers.items():
+        if isinstance(settings, ApiSettings):
+            currency = PriceList(settings).currency
+            budgets[name] = ApiBudget(settings.kind, caps.gauges(tx, name, currency, settings.budget, now))
+    return Report(budgets)
