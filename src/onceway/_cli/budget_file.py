@@ -2,7 +2,7 @@
 
 import codecs
 import tomllib
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import filelock
@@ -26,11 +26,13 @@ def save(context: Context, provider: str, kind: str, changes: Changes) -> list[s
         before = read_text(path) if saved else ""
         wanted = tomllib.loads(before)
         added = _new_tables(wanted, provider, kind, context.env)
-        _apply(wanted, provider, added, changes)
-        document = tomlkit.parse(before)
-        _apply(document, provider, added, changes)
-        after = tomlkit.dumps(document)
-        if not _says(after, wanted):
+        _apply(wanted, provider, added, changes, dict)
+        # A table with a header of its own would capture the dotted keys that follow it.
+        edits = (
+            tomlkit.dumps(_apply(tomlkit.parse(before), provider, added, changes, new_table))
+            for new_table in (tomlkit.table, tomlkit.inline_table)
+        )
+        if (after := next((text for text in edits if _says(text, wanted)), None)) is None:
             raise Problem(
                 f"{path} is laid out in a way that this command cannot edit, so nothing was changed. "
                 f"Put the limits under [providers.{provider}.budget] yourself."
@@ -51,22 +53,29 @@ def _new_tables(document: Table, provider: str, kind: str, env: Mapping[str, str
     return added
 
 
-def _apply(document: Table, provider: str, added: Mapping[str, Table], changes: Changes) -> None:
+def _apply(
+    document: Table,
+    provider: str,
+    added: Mapping[str, Table],
+    changes: Changes,
+    new_table: Callable[[], Table],
+) -> Table:
     if "providers" not in document:
         document["providers"] = tomlkit.table(is_super_table=True)
     for name, table in added.items():
-        _child(document["providers"], name).update(table)
+        _child(document["providers"], name, new_table).update(table)
     settings = document["providers"][provider]
     for key, value in changes.items():
         if value is not None:
-            _child(settings, "budget")[key] = value
+            _child(settings, "budget", new_table)[key] = value
         elif key in settings.get("budget", ()):
             del settings["budget"][key]
+    return document
 
 
-def _child(parent: Table, key: str) -> Table:
+def _child(parent: Table, key: str, new_table: Callable[[], Table]) -> Table:
     if key not in parent:
-        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else tomlkit.table()
+        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else new_table()
     child: Table = parent[key]
     return child
 
