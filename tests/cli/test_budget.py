@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from onceway._cli import config
-from onceway._core.errors import Stop
+from onceway._engine import allowances
 from onceway._ledger.allowance import PRESETS
 from tests.support.books import Ledger
 from tests.support.cli import cli
@@ -45,16 +45,19 @@ async def test_the_counters_show_what_is_spent_and_what_is_reserved(file, budget
     assert re.search(r"cost_per_day +20.00 +0.18 +0.14 +CNY", (await budget("official")).out)
 
 
-async def test_the_command_in_a_refusal_makes_room_without_a_restart(file, budget, tmp_path):
-    file.write_text(API + '[providers.official.budget]\ncost_per_day = "0.1"\ncost_per_month = "0.1"\n')
-    watched = config.Watched(file, {}, config.load(file, {}))
+async def test_an_accounts_counters_are_shown_and_can_be_reset(file, budget, tmp_path):
+    async def chats():
+        account = (await budget("--json")).json["providers"]["deepseek"]
+        return next(each for each in account["counters"] if each["name"] == "chats_per_hour")
+
+    file.write_text(ACCOUNT)
     with Ledger(tmp_path / "onceway.db") as ledger:
-        ledger.budget = watched.settings("official").budget
-        with pytest.raises(Stop) as refusal:
-            ledger.reserve()
-        assert (await budget(re.search(r"`onceway budget (set .*)`", str(refusal.value))[1])).code == 0
-        ledger.budget = watched.settings("official").budget
-        assert ledger.booking(ledger.spend()).cost.amount == "0.18"
+        for _ in range(3):
+            ledger.run(allowances.charge, "deepseek", PRESETS["default"], ("chats",), "attempt", ledger.now)
+    assert await chats() == {"name": "chats_per_hour", "used": 3, "limit": 3, "room_at": ledger.now + 3600}
+    assert re.search(r"chats_per_day +6 +3 +now", (await budget()).out)
+    assert (await budget("reset deepseek --yes")).code == 0
+    assert (await chats())["used"] == 0
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["plain", "bom"])

@@ -4,11 +4,12 @@ from cyclopts import App
 
 from onceway._cli.budget_set import set_limits
 from onceway._cli.context import Given
-from onceway._cli.output import Json, emit, say, table
+from onceway._cli.output import Json, emit, moment, say, table
 from onceway._engine import budgets
 
 app = App(name="budget")
 app.command(set_limits, name="set")
+app.command("onceway._cli.reset:reset", name="reset")
 
 
 @app.default
@@ -30,12 +31,21 @@ def budget(provider: str | None = None, /, *, json: Json = False, context: Given
         return
     for name, found in report.providers.items():
         say(f"{name} ({found.kind})")
-        _show_caps(found)
+        if isinstance(found, budgets.ApiBudget):
+            _show_caps(found)
+        else:
+            _show_counters(found)
         say()
     if report.providers:
-        say("To change a limit: `onceway budget set PROVIDER --help`.")
+        say("To change a limit: `onceway budget set --help`.")
     else:
         say(f"No provider is turned on. Set DEEPSEEK_API_KEY, or add one to {context.home.config}.")
+
+
+def _show_counters(budget: budgets.AccountBudget) -> None:
+    rows = [(each.name, each.limit, each.used, moment(each.room_at) or "now") for each in budget.counters]
+    table(("counter", "limit", "used", "room"), rows)
+    say(f"A conversation takes {budget.replies} replies.")
 
 
 def _show_caps(budget: budgets.ApiBudget) -> None:

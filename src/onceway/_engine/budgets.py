@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from onceway._core.settings import ProviderSettings
-from onceway._engine import caps
+from onceway._engine import allowances, caps
+from onceway._engine.allowances import Counter
 from onceway._engine.caps import Gauge
+from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.pricelist import PriceList
 from onceway._ledger.settings import ApiSettings
 from onceway._store.database import Tx
@@ -17,15 +19,24 @@ class ApiBudget(Struct, frozen=True, tag="api", tag_field="class"):
     caps: list[Gauge]
 
 
+class AccountBudget(Struct, frozen=True, tag="account", tag_field="class"):
+    kind: str
+    counters: list[Counter]
+    replies: int  # the accepted replies that one conversation takes
+
+
 class Report(Struct, frozen=True):
-    providers: dict[str, ApiBudget]
+    providers: dict[str, ApiBudget | AccountBudget]
 
 
 def report(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
     """It writes nothing."""
-    budgets = {}
+    budgets: dict[str, ApiBudget | AccountBudget] = {}
     for name, settings in providers.items():
         if isinstance(settings, ApiSettings):
             currency = PriceList(settings).currency
             budgets[name] = ApiBudget(settings.kind, caps.gauges(tx, name, currency, settings.budget, now))
+        elif isinstance(settings, AccountSettings):
+            counters = allowances.counters(tx, name, settings.budget, now)
+            budgets[name] = AccountBudget(settings.kind, counters, settings.budget.replies)
     return Report(budgets)
