@@ -11,13 +11,14 @@ from onceway._cli.context import Context, Given
 from onceway._cli.output import Yes, confirm, say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
-from onceway._providers.sites import capture, deepseek, owners, signins
+from onceway._providers.sites import capture, deepseek, kimi, owners, qwen, signins
+from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.signins import Credentials, SignInFile
 from onceway._providers.sites.site import Site, SiteSettings
 
 Flag = Annotated[bool, Parameter(negative=())]
 
-SITES = {"deepseek-web": deepseek.SITE}
+SITES = {"deepseek-web": deepseek.SITE, "qwen-web": qwen.SITE, "kimi-web": kimi.SITE}
 _STDIN_BYTES = 64 * limits.KIB
 _WARNING = (
     "Warning: onceway will use your own {title} account through the calls that the site's page makes. "
@@ -71,7 +72,7 @@ async def login(
         say(f"The sign-in for {provider} is saved. {_KINSHIP[kinship]}".rstrip())
         if kinship == "unconfirmed" and token_stdin:
             say(f"If it is the same, give this token to `onceway login {provider} --token-stdin --yes`.")
-        if getattr(settings, "renew_session", False) and not credentials.refresh_token:
+        if isinstance(settings, RenewalSettings) and settings.renew_session and not credentials.refresh_token:
             warn("It has no refresh token, so it cannot be renewed.")
 
     if token_stdin:

@@ -17,11 +17,15 @@ from onceway._providers.sites.signins import SignInFile
 from tests.support.sites.base import ANSWER
 from tests.support.sites.behaviours import cut, drop, full, held, refuse, reply, status, wire
 from tests.support.sites.deepseek import DeepSeekSite
+from tests.support.sites.kimi import KimiSite
+from tests.support.sites.qwen import QwenSite
 
 __all__ = [
     "ANSWER",
     "SITES",
     "DeepSeekSite",
+    "KimiSite",
+    "QwenSite",
     "cut",
     "drop",
     "full",
@@ -33,7 +37,7 @@ __all__ = [
     "wire",
 ]
 
-SITES = (DeepSeekSite,)
+SITES = (DeepSeekSite, QwenSite, KimiSite)
 
 
 def sign_in(home, provider_name, site, token=None, *, yes=False, refresh_token=""):

@@ -56,7 +56,7 @@ def refuse(name):
 
 
 def full():
-    """The site says that the conversation is full. Kimi has no known way to."""
+    """The site says that the conversation is full."""
     return Refuse("full")
 
 

@@ -48,11 +48,10 @@ class Adapter(ABC):
         context: Context,
         *,
         models: Iterable[str],
-        memory: Literal["linear", "tree"],
         recognise: Recognise,
     ) -> None:
         self.profile = Profile(
-            prompt_format=settings.tools, decode_text=True, memory=memory, ignored_options=_IGNORED
+            prompt_format=settings.tools, decode_text=True, memory="tree", ignored_options=_IGNORED
         )
         self._models = tuple(Model(name) for name in models)
         self._context = context

@@ -45,6 +45,7 @@ def from_page(
         token=stored.token,
         account=stored.account or site.account_of(stored.token),
         refresh_token=str(refresh_token) if is_token(refresh_token) else None,
+        expires_at=stored.expires_at,
         cookies=kept,
         user_agent=user_agent if user_agent.isascii() and user_agent.isprintable() else None,
         origin=origin,

@@ -14,7 +14,7 @@ CAUSES: dict[str, str] = {
     "pow_rejected": "The site's proof of work could not be given, or was not accepted.",
     "conversation_context_exceeded": "The site says that the conversation is full.",
     "upstream_failure": "The site refused the request, or answered in a way that the bridge does not know.",
-    "safety_state_unavailable": "A renewed sign-in could not be saved in the home.",
+    "safety_state_unavailable": "A renewed sign-in could not be saved, or the saved one changed meanwhile.",
     # These two are not the site's word: nothing reached it.
     "login_required": "No sign-in is saved for this provider.",
     "unreachable": "The site could not be reached.",

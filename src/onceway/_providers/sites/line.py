@@ -33,7 +33,7 @@ class Call:
 @dataclass(frozen=True, repr=False)
 class Response:
     body: bytes
-    cookies: dict[str, str]  # those that it set
+    cookies: dict[str, str]  # those that it set; an empty one is withdrawn
     refusal: Refusal | None
 
     def accepted(self) -> bytes:
@@ -63,7 +63,8 @@ class Line:
             raise Refusal("upstream_failure", str(lost), lost.status) from None
         except _BROKEN:
             raise Refusal("upstream_failure", "the site gave no whole answer") from None
-        return Response(body, {name: each.coded_value for name, each in response.cookies.items()}, refusal)
+        cookies = {name: each.value and each.coded_value for name, each in response.cookies.items()}
+        return Response(body, cookies, refusal)
 
     async def generate(self, call: Call, reader: Reader, gate: Gate) -> AsyncGenerator[Event, None]:
         """Raises Refusal or Lost, unless the reader comes to an end."""

@@ -21,9 +21,11 @@ from onceway._providers.protocol import (
 from onceway._providers.sites.refusals import Recognise, unknown_shape
 
 CUT_SHORT = "the reply was cut short"
+NOT_OURS = "the site's answer was not a new reply to this prompt"
 
 # Each rewrite costs the whole text, so this bound keeps a stream's cost linear.
 _REWRITTEN = 64 * limits.REPLY_BYTES
+_PART = 256  # what walking one part of a reply costs, in characters copied
 
 
 class Answer:
@@ -43,11 +45,11 @@ class Answer:
             (self._reasoning if reasoning else self._text).append(piece)
             yield Reasoning(piece) if reasoning else Text(piece)
 
-    def rewrite(self, text: str, reasoning: str | None = None, *, effort: int = 0) -> Iterator[Event]:
+    def rewrite(self, text: str, reasoning: str | None = None, *, parts: int = 0) -> Iterator[Event]:
         """The site gave the whole again. Only what is new is announced, so a repeat is no loop."""
         old_text, old_reasoning = self.text, "".join(self._reasoning)
         reasoning = old_reasoning if reasoning is None else reasoning
-        self._rewritten += len(text) + len(reasoning) + effort
+        self._rewritten += len(text) + len(reasoning) + _PART * parts
         if self._rewritten > _REWRITTEN:
             raise Lost("the reply was larger than the bridge takes")
         self._text, self._reasoning = [text], [reasoning]
@@ -67,6 +69,11 @@ class Answer:
         """An abnormal end, which keeps nothing of what was said."""
         yield from self.rewrite("")
         yield Finished(Raw(finish=finish, detail=detail, model=model))
+
+    def of_other_model(self, model: str | None, asked_for: str) -> Iterator[Event]:
+        """A reply from a model that nobody asked for is never passed off as that of the one asked."""
+        detail = f"the site answered with its model {model} in place of {asked_for}"
+        return self.withdrawn("other_model", detail, model)
 
     def finished(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Finished:
         text, reasoning = rejoin(self._text), rejoin(self._reasoning)
@@ -102,11 +109,12 @@ class Reader(ABC):
         taken = chunk[: limits.REPLY_BYTES - self._size]
         self._size += len(taken)
         self._head += taken[: http.ERROR_BODY_BYTES - len(self._head)]
-        if self._is_stream is None and (first := taken.lstrip()[:1]):
-            self._is_stream = first not in b"{[<"  # a refusal comes as JSON or as a page
-        if self._is_stream is not False:
+        too_large = len(taken) < len(chunk)
+        if self._is_stream is None and (taken := taken.lstrip()):
+            self._is_stream = taken[:1] not in b"{[<"  # a refusal comes as JSON or as a page
+        if self._is_stream:
             yield from self._until_done(self._feed(taken))
-        if len(taken) < len(chunk) and not self.done:
+        if too_large and not self.done:
             raise Lost("the reply was larger than the bridge takes")
 
     def close(self) -> Iterator[Event]:
@@ -133,7 +141,7 @@ class Reader(ABC):
         return self._cursor is not None and self._cursor.message is not None
 
     def _recognise_head(self) -> Refused | None:
-        return None if self.answer.text else self._recognise(self._head)
+        return None if self.answer.text else self._recognise(self._head, 200)
 
     def _until_done(self, events: Iterable[Event]) -> Iterator[Event]:
         for event in events:

@@ -15,8 +15,8 @@ class Refusal(Exception):
         self.event = Refused(code, detail, status)
 
 
-# The refusal that a body holds, if it holds one.
-Recognise = Callable[[bytes], Refused | None]
+# The refusal that a body with this status holds, if it holds one.
+Recognise = Callable[[bytes, int], Refused | None]
 
 
 def of_response(status: int, headers: Mapping[str, str], body: bytes, recognise: Recognise) -> Refusal | None:
@@ -25,7 +25,7 @@ def of_response(status: int, headers: Mapping[str, str], body: bytes, recognise:
         return Refusal("gateway_challenge", status=status)
     if status >= 500:
         raise Lost("the site failed without saying what it had done", status=status)
-    found = recognise(body)
+    found = recognise(body, status)
     if found is None and status == 200:
         return None
     if found is None or found.code == "upstream_failure":

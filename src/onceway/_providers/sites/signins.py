@@ -24,6 +24,7 @@ class Credentials(Struct, frozen=True, kw_only=True, omit_defaults=True):
     token: str
     account: str | None = None  # the site's id for the account, if it is known
     refresh_token: str | None = None
+    expires_at: float | None = None  # as the site stated it, apart from the token
     cookies: dict[str, str] = {}
     user_agent: str | None = None
     origin: str | None = None  # where the person signed in, if that was in a browser

@@ -43,6 +43,7 @@ class Stored:
     token: object
     account: str | None = None
     refresh_token: object = None
+    expires_at: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,9 +24,7 @@ _COMPLETION = "/chat/completion"
 
 class DeepSeek(Adapter):
     def __init__(self, settings: Settings, context: Context) -> None:
-        super().__init__(
-            settings, context, models=settings.models, memory="tree", recognise=envelopes.recognise
-        )
+        super().__init__(settings, context, models=settings.models, recognise=envelopes.recognise)
         self._settings = settings
 
     def needs(self, prompt: Prompt) -> Needs:

@@ -25,7 +25,7 @@ _HINTS = {
 }
 
 
-def recognise(body: bytes) -> Refused | None:
+def recognise(body: bytes, status: int = 200) -> Refused | None:
     envelope = parsed(body)
     code, biz_code = word(at(envelope, "code")), word(at(envelope, "data", "biz_code"))
     detail = words(at(envelope, "msg"), at(envelope, "data", "biz_msg"))

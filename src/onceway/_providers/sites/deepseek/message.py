@@ -18,7 +18,6 @@ _IGNORED = (
     *("elapsed_secs", "thinking_elapsed_secs", "has_pending_fragment", "accumulated_token_usage"),
     *("quasi_status", "search_status", "search_results", "results", "queries", "references", "status"),
 )
-_FRAGMENT_EFFORT = 64  # what walking one fragment costs, in characters copied
 
 
 @dataclass
@@ -120,7 +119,7 @@ class Message:
             whole.get(fragment.type, []).extend(fragment.pieces)
         text, reasoning = "".join(whole[_TEXT]), "".join(whole[_REASONING])
         self.spoke |= bool(text or reasoning)
-        yield from self._answer.rewrite(text, reasoning, effort=_FRAGMENT_EFFORT * len(self._fragments))
+        yield from self._answer.rewrite(text, reasoning, parts=len(self._fragments))
 
 
 def _text(value: object) -> str:

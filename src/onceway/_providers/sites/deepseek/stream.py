@@ -6,7 +6,7 @@ from typing import Any
 from onceway._providers.protocol import Cursor, Event, Lost
 from onceway._providers.sites.deepseek import envelopes
 from onceway._providers.sites.deepseek.message import Message
-from onceway._providers.sites.reader import CUT_SHORT, Reader
+from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.sites.shapes import at, parsed, word
 from onceway._providers.sse import EventReader
@@ -95,7 +95,7 @@ class Stream(Reader):
             return
         found = str(message_id)
         if type(message_id) is not int or found == self._parent.message or self._id not in (None, found):
-            raise Lost("the site's answer was not a new reply to this prompt")
+            raise Lost(NOT_OURS)
         self._id = found
         yield from self._locate(Cursor(self._parent.conversation, found))
 
@@ -107,8 +107,7 @@ class Stream(Reader):
         if finish == "content_filter":
             yield from self.answer.withdrawn(finish, model=self._model_type)
         elif self._asked_for and self._model_type not in (None, self._asked_for):
-            detail = f"the site answered with its model {self._model_type} in place of {self._asked_for}"
-            yield from self.answer.withdrawn("other_model", detail, self._model_type)
+            yield from self.answer.of_other_model(self._model_type, self._asked_for)
         elif self._message.puzzling and not self.answer.text.strip():
             raise unknown_shape("no text, and events that are not known")
         else:

@@ -1,0 +1,46 @@
+"""Qwen's settings, and where its page keeps a sign-in."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from onceway._providers.sites.renewal import RenewalSettings
+from onceway._providers.sites.shapes import at, claims, number, parsed, word
+from onceway._providers.sites.site import HeaderValue, Name, Site, Storage, Stored
+
+REFRESH_COOKIE = "refresh_token"
+
+_ORIGIN = "https://chat.qwen.ai"
+_MODELS = {name: name for name in ("qwen3.8-omni-flash", "qwen3.8-max", "qwen3.7-plus")}
+
+
+class Settings(RenewalSettings, frozen=True, kw_only=True):
+    base_url: str = _ORIGIN
+    # Each model's id, and the site's id for it.
+    models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    client_version: HeaderValue = "0.3.49"
+
+    @property
+    def renewal_url(self) -> str:
+        return self.auth_origin(self.origin, {_ORIGIN: "https://auth.qwen.ai"}) + "/api/v2/auths/refresh"
+
+    @property
+    def cookie_urls(self) -> tuple[str, ...]:
+        return (f"{self.origin}/api/v2/chat/completions", self.renewal_url)
+
+
+def _stored(storage: Storage) -> Stored:
+    state = parsed(storage.get("qwen_access_token_state"))
+    token, milliseconds = at(state, "token"), number(at(state, "expiresAt"))
+    if not token:  # the older place
+        token, milliseconds = storage.get("token"), number(parsed(storage.get("at_expire_time")))
+    return Stored(token=token, expires_at=milliseconds / 1000 if milliseconds else None)
+
+
+SITE = Site(
+    title="Qwen",
+    stored=_stored,
+    account_of=lambda token: word(claims(token).get("id")),
+    renews=True,
+    refresh_cookie=REFRESH_COOKIE,
+)

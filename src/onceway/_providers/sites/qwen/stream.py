@@ -1,0 +1,154 @@
+"""Qwen's completion stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from onceway._core.replies import Usage
+from onceway._providers.protocol import Cursor, Event, Lost
+from onceway._providers.sites.qwen import envelopes
+from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS, Reader
+from onceway._providers.sites.refusals import unknown_shape
+from onceway._providers.sites.shapes import at, parsed, word
+from onceway._providers.sse import EventReader
+
+_ANSWER_PHASES = (None, "", "answer", "final")
+_REASONING_PHASES = ("think", "thinking_summary")
+_OTHER_PHASES = ("web_search", "search", "KeepAlive")
+_BOOKKEEPING = {"response.info", "response_id", "usage", "choices", "timestamp"}
+_SHORTEST_REPEAT = 8
+
+
+class Stream(Reader):
+    def __init__(self, parent: Cursor) -> None:
+        super().__init__(envelopes.recognise)
+        self._parent = parent
+        self._events = EventReader()
+        self._id: str | None = None
+        self._rivals: set[str] = set()  # the site may write a second answer alongside
+        self._pieces: list[str] = []
+        self._summary = ""
+        self._finish: str | None = None
+        self._usage: Usage | None = None
+        self._puzzling = False
+
+    @property
+    def ending(self) -> bool:
+        return self._finish is not None
+
+    def _feed(self, chunk: bytes) -> Iterator[Event]:
+        for name, data in self._events.feed(chunk):
+            yield from self._event(name, data)
+
+    def _close(self) -> Iterator[Event]:
+        for name, data in self._events.close():
+            if parsed(data) is None and not b"[DONE]".startswith(data):
+                raise Lost(CUT_SHORT)
+            yield from self._event(name, b"[DONE]" if data.startswith(b"[") else data)
+        yield from self._end()
+
+    def _event(self, name: bytes, data: bytes) -> Iterator[Event]:
+        frame = parsed(data)
+        response_id = word(at(frame, "response_id"))
+        if response_id in self._rivals:
+            return
+        if refusal := envelopes.of_envelope(frame):
+            yield from self.answer.refused(refusal)
+        elif name == b"error":
+            yield from self.answer.refused(envelopes.challenge_in(data) or envelopes.of_error(frame))
+        elif data == b"[DONE]":
+            yield from self._end()
+        elif data.strip():
+            yield from self._frame(name, frame if isinstance(frame, dict) else {}, data)
+
+    def _frame(self, name: bytes, frame: dict[str, Any], data: bytes) -> Iterator[Event]:
+        if name not in (b"", b"message"):
+            raise unknown_shape("an event with an unknown name")
+        if "response.created" in frame:
+            yield from self._created(frame["response.created"])
+        elif "response.stopped" in frame:
+            if word(at(frame, "response.stopped", "response_id")) not in self._rivals:
+                yield from self.answer.withdrawn("aborted")
+        elif frame.get("choices") or (frame and frame.keys() <= _BOOKKEEPING):
+            yield from self._choices(frame)
+        elif refusal := envelopes.challenge_in(data):
+            yield from self.answer.refused(refusal)
+        else:
+            raise unknown_shape("an event of an unknown kind")
+
+    def _created(self, created: Any) -> Iterator[Event]:
+        if (found := word(at(created, "response_id"))) is None:
+            raise unknown_shape("a reply without an id")
+        if at(created, "chat_id") not in (None, self._parent.conversation):
+            raise Lost(NOT_OURS)
+        if word(created.get("response_index")) not in (None, "0"):
+            self._rivals.add(found)
+            return
+        if found == self._parent.message or self._id not in (None, found):
+            raise Lost(NOT_OURS)
+        self._id = found
+        yield from self._locate(Cursor(self._parent.conversation, found))
+
+    def _choices(self, frame: dict[str, Any]) -> Iterator[Event]:
+        counts = [at(frame, "usage", name) for name in ("input_tokens", "output_tokens")]
+        if all(type(count) is int and count >= 0 for count in counts):
+            self._usage = Usage(input_tokens=counts[0], output_tokens=counts[1])
+        if not (choices := frame.get("choices")):
+            return
+        if not isinstance(choices, list) or len(choices) > 1 or not isinstance(at(choices[0], "delta"), dict):
+            raise unknown_shape("choices that are not one delta")
+        if at(choices[0], "delta", "extra", "update_member") is True:
+            yield from self.answer.refused(envelopes.DAILY_LIMIT)
+            return
+        response_id = word(frame.get("response_id"))
+        if response_id != self._id and (self._rivals or (response_id and self._id)):
+            raise unknown_shape("a delta that belongs to no known reply")
+        yield from self._delta(choices[0]["delta"])
+        self._finish = word(choices[0].get("finish_reason")) or self._finish
+
+    def _delta(self, delta: dict[str, Any]) -> Iterator[Event]:
+        phase, content = delta.get("phase"), delta.get("content") or ""
+        if phase in _REASONING_PHASES:
+            yield from self._think(delta)
+        elif phase not in _ANSWER_PHASES:
+            if content and phase not in _OTHER_PHASES:
+                raise unknown_shape("text in an unknown phase")
+        elif not isinstance(content, str):
+            raise unknown_shape("content that is no text")
+        else:
+            self._puzzling |= bool(delta.keys() - {"role", "content", "phase", "status", "extra"})
+            yield from self._say(content)
+            if delta.get("status") == "finished":
+                self._finish = self._finish or "stop"
+
+    def _say(self, content: str) -> Iterator[Event]:
+        if content and not self.ending:
+            self._pieces.append(content)
+            yield from self.answer.add(content)
+        elif content and content != self.answer.text:
+            raise unknown_shape("text after the ending")
+
+    def _think(self, delta: dict[str, Any]) -> Iterator[Event]:
+        if isinstance(content := delta.get("content"), str):
+            yield from self.answer.add(content, reasoning=True)
+        if isinstance(thoughts := at(delta, "extra", "summary_thought", "content"), list):
+            summary = "\n".join(each for each in thoughts if isinstance(each, str))  # all of it so far
+            grown = summary.startswith(self._summary)
+            yield from self.answer.add(summary[len(self._summary) :] if grown else summary, reasoning=True)
+            self._summary = summary or self._summary
+
+    def _end(self) -> Iterator[Event]:
+        *before, last = self._pieces or [""]
+        if len(before) > 1 and len(last) >= _SHORTEST_REPEAT and "".join(before) == last:
+            yield from self.answer.rewrite(last)  # the whole text once more, after its deltas
+        if envelopes.is_notice(self.answer.text):
+            yield from self.answer.refused(envelopes.DAILY_LIMIT)
+        elif self._finish is None:
+            raise Lost(CUT_SHORT)
+        elif self._id is None:
+            raise unknown_shape("a reply without an id")
+        elif self._finish not in ("stop", "length"):
+            yield from self.answer.withdrawn("content_filter" if "filter" in self._finish else "aborted")
+        elif self._puzzling and not self.answer.text.strip():
+            raise unknown_shape("no text, and fields that are not known")
+        else:
+            yield self.answer.finished(self._finish, usage=self._usage)
