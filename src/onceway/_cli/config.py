@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, structs
+from msgspec import Meta, field, structs
 
 from onceway._cli import kinds, variables
 from onceway._cli.schema import BadSetting, convert
@@ -29,7 +29,7 @@ class _File(Table, frozen=True, kw_only=True):
     shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
     journal: Journal = "stops"
     diagnostics: Diagnostics = Diagnostics()
-    providers: dict[str, Any] = {}
+    providers: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
         also = f" Variables that set it: {', '.join(sources)}." if sources else ""
         raise Problem(f"{path}: {error}{also}") from None
-    return Config(**structs.asdict(file) | {"providers": providers, "overrides": overrides})
+    top = structs.asdict(file)
+    del top["providers"]
+    return Config(**top, providers=providers, overrides=overrides)
 
 
 def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variables.Table]:

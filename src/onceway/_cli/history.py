@@ -10,6 +10,8 @@ from onceway._cli.output import say
 from onceway._cli.ways import Unasked
 from onceway._core import limits
 from onceway._core.errors import Problem
+from onceway._dialects.chat import request as chat
+from onceway._store.bodies import KeptRequest
 
 app = App(help="Permit the rebuild of a stopped history.\n\nExample: `onceway history import bcdfghjkmnpqrt`")
 
@@ -46,6 +48,7 @@ async def import_(
         elif request and source_provider and not id:
             if request.stat().st_size > limits.REQUEST_BYTES:
                 raise Problem(f"{request} is larger than any request that the bridge takes.")
-            say(await operator.import_request(request.read_bytes(), source_provider, archive_root))
+            given = KeptRequest(chat.DIALECT, request.read_bytes())
+            say(await operator.import_request(given, source_provider, archive_root))
         else:
             raise Problem("Give either an attempt's id, or both --request FILE and --source-provider NAME.")

@@ -15,9 +15,10 @@ MODULES = {
     "deepseek-web": "sites.deepseek",
     "qwen-web": "sites.qwen",
     "kimi-web": "sites.kimi",
+    "gemini-cli": "gemini",
 }
 # The account kinds, by the name that a provider gets when only a variable turns it on.
-SITES = {"deepseek": "deepseek-web", "qwen": "qwen-web", "kimi": "kimi-web"}
+SITES = {"deepseek": "deepseek-web", "qwen": "qwen-web", "kimi": "kimi-web", "gemini": "gemini-cli"}
 DEEPSEEK_KEY = "DEEPSEEK_API_KEY"
 
 

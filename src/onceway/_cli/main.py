@@ -22,6 +22,7 @@ _COMMANDS = {
     "serve": ("serve:serve", "Run the bridge."),
     "ask": ("ask:ask", "Make one text request."),
     "excerpt": ("excerpt:excerpt", "Have a model find a passage in a file, and check what it found."),
+    "setup": ("setup:app", "Connect a client to the bridge."),
     "login": ("login:login", "Save a sign-in for a chat site."),
     "logout": ("login:logout", "Remove a sign-in."),
     "status": ("status:status", "Show pauses and held steps."),

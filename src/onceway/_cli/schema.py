@@ -14,7 +14,7 @@ _PLACE = re.compile(r" - at (?:`key` in )?`\$(.*)`$")
 _STEP = re.compile(r"\.(\w+)|\[[^\]]*\]")
 _FIELD = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.DOTALL)
 _TYPE_FAULTS = ("Expected ", "Invalid ", "Number out of range")
-_PLAIN = {
+_PLAIN: dict[type, str] = {
     inspect.BoolType: "true or false",
     inspect.StrType: "text in quotes",
     inspect.DecimalType: 'an amount such as "20.00"',

@@ -69,9 +69,7 @@ async def _find_or_claim(context: Context, stack: AsyncExitStack) -> str | None:
             stack.enter_context(context.home.claim(patience=0))
         except AlreadyRunning:
             if (waited := waited + 1) == 10:
-                warn(
-                    "Waiting for another onceway command on this home. `onceway serve` lets them run together."
-                )
+                warn("Waiting for another command on this home. `onceway serve` lets them run together.")
             await asyncio.sleep(_POLL_SECONDS)
         else:
             return None
@@ -94,7 +92,7 @@ async def _first_model(origin: str, token: str) -> str:
         raise Problem(listing["error"]["message"])
     if not listing["data"]:
         raise Problem(
-            f"No model is on offer. Set {kinds.DEEPSEEK_KEY}, install the extra `local`, or name a provider in the "
-            "config and see that it is running. `onceway status` shows which are on."
+            f"No model is on offer. Set {kinds.DEEPSEEK_KEY}, install the extra `local`, or name "
+            "a provider in the config and see that it is running. `onceway status` shows which are on."
         )
     return str(listing["data"][0]["id"])

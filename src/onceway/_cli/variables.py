@@ -1,5 +1,6 @@
 """The environment variables that override the config file. Every other name is ignored."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -27,7 +28,7 @@ def _flag(text: str) -> bool:
     return _FLAGS[text.lower()]
 
 
-_FORMS: dict[object, str] = {_flag: "1 or 0", int: "a whole number", float: "a number"}
+_FORMS: dict[object, str] = {json.loads: "JSON", _flag: "1 or 0", int: "a whole number", float: "a number"}
 
 # Shells set these two for their own ends, so they count only in a .env file.
 FILE_ONLY = ("HOST", "PORT")
@@ -56,6 +57,7 @@ _BY_KIND: dict[str, dict[str, Rule]] = {
     "deepseek-web": {"DEEPSEEK_CONTEXT_ROLLOVER": ("rollover", _flag)},
     "qwen-web": {"QWEN_RENEW_SESSION": ("renew_session", _flag)},
     "kimi-web": {"KIMI_RENEW_SESSION": ("renew_session", _flag)},
+    "gemini-cli": {"GEMINI_MODELS": ("models", json.loads)},
 }
 
 

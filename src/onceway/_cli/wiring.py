@@ -21,6 +21,7 @@ from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.app import listen
 from onceway._server.guard import Guard
+from onceway._server.plugin import PluginRoutes
 from onceway._store.database import Database
 from onceway._store.writer import Writer
 
@@ -58,7 +59,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         await engine.start()
         stack.callback(engine.close)
         operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].provider)
-        handlers = [*Api(engine).routes(), *Admin(operator).routes()]
+        handlers = [*Api(engine).routes(), *Admin(operator).routes(), *PluginRoutes(operator).routes()]
         listener = await stack.enter_async_context(listen(handlers, guard, host, port))
         stack.push_async_callback(engine.drain, config.shutdown_timeout)
         stack.push_async_callback(listener.site.stop)
@@ -76,8 +77,8 @@ def _check(guard: Guard, context: Context) -> None:
     accounts = [name for name, each in context.config.providers.items() if isinstance(each, AccountSettings)]
     if guard.public and accounts:
         raise Problem(
-            f"An account serves its owner alone, so the bridge stays on loopback while {', '.join(accounts)} is on. "
-            "Use the host 127.0.0.1, or set `enabled = false` for that provider."
+            "An account serves its owner alone, so the bridge stays on loopback "
+            f"while {', '.join(accounts)} is on. Use the host 127.0.0.1, or set `enabled = false` there."
         )
 
 

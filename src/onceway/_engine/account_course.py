@@ -190,4 +190,6 @@ class AccountCourse:
     def _charge(self, tx: Tx, counted: tuple[str, ...], attempt: str, now: float) -> None:
         accounts.lock(tx, self._lane.name)
         standing.unpaused(tx, self._lane.name)
+        if not self._lane.provider.profile.counts_http:
+            counted = tuple(counter for counter in counted if counter != "http")
         allowances.charge(tx, self._lane.name, self._lane.allowance, counted, attempt, now)

@@ -32,7 +32,7 @@ def release(tx: Tx, name: str, now: float) -> str:
     events.append(tx, now, attempt.provider, "release", attempt.id)
     paused = accounts.get(tx, attempt.provider).pause_code
     still = f" The provider stays paused until `onceway resume {attempt.provider}`." if paused else ""
-    return f"Released {attempt.id}. The same request now makes a new attempt; what was spent stays booked.{still}"
+    return f"Released {attempt.id}. The same request now makes a new attempt. Its spend stays booked.{still}"
 
 
 def resume(tx: Tx, provider: str, now: float) -> str:

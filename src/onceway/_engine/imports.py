@@ -10,13 +10,14 @@ from onceway._core.states import OPEN, State
 from onceway._store import accounts, bodies, events
 from onceway._store.accounts import Permit
 from onceway._store.attempts import Attempt
+from onceway._store.bodies import KeptRequest
 from onceway._store.database import Tx
 from onceway._system.archives import Archives
 
 VALID_FOR = 10 * MINUTE
 
 
-def stopped_request(tx: Tx, attempt: Attempt) -> bytes:
+def stopped_request(tx: Tx, attempt: Attempt) -> KeptRequest:
     if not attempt.on_account:
         raise Problem(
             f"Attempt {attempt.id} was for an API, which takes any valid history without an import."
@@ -29,7 +30,7 @@ def stopped_request(tx: Tx, attempt: Attempt) -> bytes:
         raise Problem(
             f"The request of attempt {attempt.id} is not kept. Send it again, and import the new stop."
         )
-    return kept.body
+    return kept
 
 
 def issue(

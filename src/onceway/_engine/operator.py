@@ -12,7 +12,7 @@ from onceway._core.errors import Problem
 from onceway._core.replies import Reply
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
-from onceway._dialects.chat import request as chat
+from onceway._dialects import kept
 from onceway._engine import allowances, holds, imports, rechecks, ways
 from onceway._engine.lane import archives_of, site_of
 from onceway._engine.ways import Way
@@ -21,6 +21,7 @@ from onceway._providers.account import AccountProvider
 from onceway._providers.protocol import Lost, Provider
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
+from onceway._store.bodies import KeptRequest
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
 from onceway._system.archives import Archives
@@ -76,8 +77,8 @@ class Operator:
             await self.store.run(imports.stopped_request, attempt), attempt.provider, root
         )
 
-    async def import_request(self, body: bytes, provider: str, root: Path | None = None) -> str:
-        settings, request = self.account(provider), chat.read(body, {})
+    async def import_request(self, given: KeptRequest, provider: str, root: Path | None = None) -> str:
+        settings, request = self.account(provider), kept.read(given.dialect, given.body)
         adapter = cast(AccountProvider, self.adapter(provider))
         if (owner := adapter.owner()) is None:
             raise Problem(
@@ -85,12 +86,16 @@ class Operator:
             )
         site = site_of(adapter, settings, owner, request.model)
         archives = Archives(root) if root else archives_of(settings, self.home)
-        return await self.store.run(imports.issue, provider, request, body, site, archives, self.clock.now())
+        return await self.store.run(
+            imports.issue, provider, request, given.body, site, archives, self.clock.now()
+        )
 
     async def way_on(self, name: str | None = None, session: str | None = None) -> Way | None:
         """For the stop with this id, or else the latest one. It changes nothing."""
         attempt = await self.store.run(ways.stop_in_question, name, session, self.clock.now())
-        return attempt and await self.store.run(ways.way_on, attempt, await self._recoverable(attempt))
+        if attempt is None:
+            return None
+        return await self.store.run(ways.way_on, attempt, await self._recoverable(attempt))
 
     async def go_on(self, way: Way) -> list[str]:
         said = []
@@ -111,7 +116,7 @@ class Operator:
         await self.store.run(
             allowances.reset, provider, self.account(provider).budget, revision, self.clock.now()
         )
-        return f"The six counters of {provider} are at zero. The site's own limits, and any pause, are unchanged."
+        return f"The six counters of {provider} are at zero. The site's own limits and any pause stand."
 
     async def _recoverable(self, attempt: Attempt) -> Reply | None:
         with suppress(Problem):
@@ -132,7 +137,8 @@ class Operator:
             return rechecks.from_events(record, await site.look_up(record.sent, gate))
         except Lost as lost:
             raise Problem(
-                f"Attempt {attempt.id} stays unknown: {lost}. To give it up, run `onceway release {attempt.id}`."
+                f"Attempt {attempt.id} stays unknown: {lost}. "
+                f"To give it up, run `onceway release {attempt.id}`."
             ) from None
 
     def _site(self, attempt: Attempt) -> AccountProvider | None:

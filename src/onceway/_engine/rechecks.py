@@ -36,9 +36,8 @@ class Record:
     def sent(self) -> Sent:
         passage, attempt = self.receipt.passage, self.attempt
         located = Cursor(attempt.conversation, attempt.message) if attempt.conversation else None
-        return Sent(
-            attempt.model, passage.prompt_hash if passage else "", passage and passage.parent, located
-        )
+        prompt, parent = (passage.prompt_hash, passage.parent) if passage else ("", None)
+        return Sent(attempt.model, prompt, parent, located)
 
     def judge(self, held: Held, cursor: Cursor | None = None) -> "Finding":
         return Finding(

@@ -38,8 +38,8 @@ def spent(provider: str, allowance: Allowance, shortfalls: Sequence[Shortfall]) 
     room = f"Room returns within {duration(main.wait)}." if main.wait else "Waiting makes no room for it."
     return Stop(
         _CODE,
-        f"The limit `{main.name}` is {figure(getattr(allowance, main.name))}. Of that, {figure(main.used)} is "
-        f"spent, and this request needs {main.needed} more. Nothing was generated. {room}",
+        f"The limit `{main.name}` is {figure(getattr(allowance, main.name))}. Spent so far: "
+        f"{figure(main.used)}, and this request needs {main.needed} more. Nothing was generated. {room}",
         _remedy(provider, allowance, {each.name: each.used + each.needed for each in shortfalls}),
     )
 
@@ -47,7 +47,7 @@ def spent(provider: str, allowance: Allowance, shortfalls: Sequence[Shortfall]) 
 def out_of_replies(provider: str, allowance: Allowance, replies: int) -> Stop:
     return Stop(
         _CODE,
-        f"The limit `replies` is {figure(allowance.replies)} for one conversation, and this one has had them. "
+        f"The limit `replies` is {figure(allowance.replies)} for a conversation, and this one has had them. "
         "Nothing was sent. Room returns with a new client session.",
         _remedy(provider, allowance, {"replies": replies + 1}),
     )

@@ -21,6 +21,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     decode_text: bool = False
     # Whether the provider keeps conversations, and whether one can go on from an earlier reply.
     memory: Literal["none", "linear", "tree"] = "none"
+    # An account that is reached through a tab or a program has no count of HTTP calls.
+    counts_http: bool = True
     # With thinking and tools, every earlier assistant message must come with its reasoning.
     needs_reasoning: bool = False
     # Request options that never reach the provider.

@@ -37,7 +37,7 @@ async def listen(
             guard.check(request)
             return await handler(request)
         except Exception as error:
-            return stop_response(_as_stop(error))
+            return stop_response(request, _as_stop(error))
 
     app = web.Application(middlewares=[front], client_max_size=limits.REQUEST_BYTES + 1)
     app.add_routes(routes)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from aiohttp import web
 
-from onceway._core.clock import Clock
+from onceway._core.clock import Clock, Timer
 from onceway._core.errors import Stop
 from onceway._dialects.chat.response import Completion
 from onceway._engine.admission import Answer
@@ -26,7 +26,7 @@ async def whole(request: web.Request, engine: Engine, seat: Seat, writer: Writer
     outcome = seat.flight.outcome
     assert outcome is not None
     if isinstance(outcome, Stop):
-        return stop_response(outcome)
+        return stop_response(request, outcome)
     body = writer(outcome.attempt).whole(outcome.reply)
     response = web.Response(body=body, content_type="application/json", headers=_headers(seat))
     with suppress(ConnectionError):
@@ -41,7 +41,7 @@ async def stream(request: web.Request, engine: Engine, seat: Seat, writer: Write
     with _heartbeat(seat, engine.desk.clock):
         await seat.wait()
         if isinstance(flight.outcome, Stop):
-            return stop_response(flight.outcome)
+            return stop_response(request, flight.outcome)
         headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
         response = web.StreamResponse(headers=headers | _headers(seat))
         events = writer(_attempt(seat))
@@ -66,6 +66,8 @@ async def stream(request: web.Request, engine: Engine, seat: Seat, writer: Write
 
 @contextmanager
 def _heartbeat(seat: Seat, clock: Clock) -> Iterator[None]:
+    timer: Timer
+
     def beat() -> None:
         nonlocal timer
         seat.news.set()

@@ -31,7 +31,7 @@ def json_response(value: object) -> web.Response:
     return web.Response(body=jsonio.dumps(value), content_type="application/json")
 
 
-def stop_response(stop: Stop) -> web.Response:
+def stop_response(request: web.Request, stop: Stop) -> web.Response:
     headers = {
         "x-should-retry": None if stop.retryable else "false",
         "x-onceway-attempt": stop.attempt,

@@ -41,7 +41,8 @@ def progress(tx: Tx, provider: str, conversation: str, full_code: str) -> Progre
         "SELECT MAX(CASE WHEN state <> 'refused' THEN attempts.seq END),"
         " MAX(CASE WHEN state = 'accepted' AND delivered_at IS NOT NULL THEN attempts.seq END),"
         " MAX(CASE WHEN code = ? THEN 1 END)"
-        " FROM attempts JOIN steps ON steps.id = attempts.step WHERE conversation = ? AND attempts.provider = ?",
+        " FROM attempts JOIN steps ON steps.id = attempts.step"
+        " WHERE conversation = ? AND attempts.provider = ?",
         (full_code, conversation, provider),
     )
     return Progress(*(value or 0 for value in row))

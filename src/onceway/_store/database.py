@@ -54,14 +54,14 @@ class Tx:
 
     def run(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
-        return self._execute(sql, parameters).rowcount  # type: ignore[arg-type]
+        return self._execute(sql, parameters).rowcount
 
     def one(self, sql: str, parameters: Parameters = ()) -> Row | None:
         rows = self.all(sql, parameters)
         return rows[0] if rows else None
 
     def all(self, sql: str, parameters: Parameters = ()) -> list[Row]:
-        return self._execute(sql, parameters).fetchall()  # type: ignore[arg-type]
+        return self._execute(sql, parameters).fetchall()
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
         """The first column of the first row, or None."""

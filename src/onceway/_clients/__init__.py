@@ -1,0 +1,1 @@
+"""Setting up the agents that use the bridge."""
