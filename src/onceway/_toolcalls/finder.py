@@ -18,11 +18,12 @@ OPENERS = {
     for _, opening in _OPENINGS
     for opener in opening.openers
 }
+CLOSERS = sorted({closer for dialect in dialects.ALL for closer in dialect.closers})
 FENCES = {dialect.fence: dialect for dialect in dialects.ALL if dialect.fence}
 PARTIAL_OPENERS = frozenset(opener[:length] for opener in OPENERS for length in range(1, len(opener)))
 _LONGEST_OPENER = max(map(len, OPENERS))
 
-_EVENT = re.compile("|".join(["\n", "``*", *map(re.escape, OPENERS)]))
+_EVENT = re.compile("|".join(["\n", "``*", *map(re.escape, [*OPENERS, *CLOSERS])]))
 _NOT_PLAIN = re.compile(f"[\n`{re.escape(''.join(sorted({opener[0] for opener in OPENERS})))}]")
 _LIST = r"(?:(?:[-*+]|\d{1,9}[.)])[ \t]{1,4}+){0,8}+"
 _LINE = re.compile(rf"([ \t]*+)({_LIST})(?:(\r?\n)|(>)|(`{{3,}}+|~{{3,}}+)([^\n]*+))?")
@@ -32,6 +33,7 @@ _UNFINISHED_FENCE_END = re.compile(r"\n[ \t]*+[`~]*+[ \t\r]*+\Z")
 _INFO = re.compile(r"[ \t]*+(\w++)[ \t\r]*+(?:\Z|[\[{])")
 # One word and one tag: as far as a dialect may look to tell a call from a mention.
 _UNDECIDED = re.compile(r"\s*+[\w.:/-]*+>?\s*+(?:<[^<>\n]{0,40}+>?|\[\w{0,10}+\]?)?\s*+\Z")
+_AFTER_CALL = re.compile(r"[ \t\r]*+(?:[\n<]|\Z)")
 _SPAN_EVENT = re.compile(r"``*|\n[ \t\r]*+\n")
 _LEADING = re.compile(r"[\s\ufeff]*+")
 _MOST_OPEN_SPANS = 16
@@ -42,7 +44,8 @@ class Opened(Struct, frozen=True):
     dialect: Dialect
     offset: int
     rest: str  # the text from the opener on, as far as it has come
-    stray: int = 0  # the length of a run of backticks before the opener that nothing had closed
+    loose: int | None  # where a call ends before it that nothing opened
+    stray: int  # the length of a run of backticks before the opener that nothing had closed
 
 
 class Finder:
@@ -50,6 +53,7 @@ class Finder:
 
     def __init__(self, *, after_envelope: bool = False) -> None:
         self.safe = 0
+        self.loose: int | None = None  # in a text given whole, the end of a call that nothing opened
         self._state: Callable[[], bool] = self._prose if after_envelope else self._start
         self._text = ""
         self._base = 0  # where _text lies in the reply
@@ -161,7 +165,7 @@ class Finder:
         if event[0] == "\n":
             return self._go(self._line, event.end())
         if event[0][0] != "`":
-            return self._opener(event)
+            return self._opener(event) if event[0] in OPENERS else self._closer(event)
         escaped = event.start() > self._at and text[event.start() - 1] == "\\"
         if event.end() == len(text) and not self._final:
             return self._wait(event.start() - escaped, quoted=True)
@@ -182,6 +186,13 @@ class Finder:
         elif length and len(self._spans) < _MOST_OPEN_SPANS:
             self._spans.append(length)
             self._span_start = self._base + end
+
+    def _closer(self, event: re.Match[str]) -> bool:
+        start, end = event.span()
+        after_markup = self._base + start == self._line_start or self._text.endswith(("}", ">"), 0, start)
+        if after_markup and not self._spans and _AFTER_CALL.match(self._text, end):
+            self.loose = self._base + start
+        return self._go(self._prose, end)
 
     def _opener(self, event: re.Match[str]) -> bool:
         text, (start, end) = self._text, event.span()
@@ -219,6 +230,6 @@ class Finder:
 
     def _open(self, dialect: Dialect, at: int) -> bool:
         self._opened = Opened(
-            dialect, self._base + at, self._text[at:], self._spans[-1] if self._spans else 0
+            dialect, self._base + at, self._text[at:], self.loose, self._spans[-1] if self._spans else 0
         )
         return False

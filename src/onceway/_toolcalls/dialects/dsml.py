@@ -74,8 +74,8 @@ def can_hold(text: str) -> bool:
 
 def _read(reader: Reader) -> None:
     text, start = reader.text, reader.at
-    rooted = reader.take(_ROOT)
-    if rooted and reader.take(_ROOT):
+    rooted = _took(reader, _ROOT)
+    if rooted and _took(reader, _ROOT):
         reader.allow(DOUBLED_ROOT)
     while invoke := reader.take(_INVOKE):
         _invoke(reader, invoke)
@@ -85,7 +85,7 @@ def _read(reader: Reader) -> None:
         reader.allow(NO_ROOT)
         if earlier := _ANY_TAG.search(text, 0, start):  # the batch may have begun there
             raise Fault(_BAD_TAG, earlier.start())
-    _close_root(reader, rooted=bool(rooted))
+    _close_root(reader, rooted=rooted)
     again = _LAST_CLOSER.search(text, reader.at)
     if again and not _OPENER.search(text, reader.at, again.start()):
         raise Fault(NO_END, again.start())
@@ -244,6 +244,7 @@ DIALECT = Dialect(
             starts_line=True,
         ),
     ),
+    closers=_spelt("invoke>", *(f"{root}>" for root in _ROOTS), slash="/"),
     tags=re.compile(
         rf"<(?:/{_M}(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>{_R}))>"
         rf"|{_M}(?:(?P<call>invoke)\s{_TEXT}{{0,8}}{_Q}[^<>]{{0,140}}>"

@@ -45,6 +45,7 @@ DIALECT = Dialect(
     name="glm",
     read=_read,
     openings=(Opening(("<tool_call>",), re.compile(_START)),),
+    closers=("</tool_call>",),
     tags=re.compile(
         r"<(?:(?P<call>tool_call)>|arg_key>(?P<parameter>[^<>]{1,128}+)(?=<)|(?P<value>arg_value)>"
         r"|/(?:(?P<value_end>arg_value|arg_key)|(?P<end>tool_call))>)"

@@ -24,5 +24,8 @@ def _read(reader: Reader) -> None:
 
 
 DIALECT = Dialect(
-    name="hermes", read=_read, openings=(Opening(("<tool_call>",), call_or_end(_START, "</tool_call>")),)
+    name="hermes",
+    read=_read,
+    openings=(Opening(("<tool_call>",), call_or_end(_START, "</tool_call>")),),
+    closers=("</tool_call>",),
 )

@@ -36,4 +36,5 @@ DIALECT = Dialect(
         Opening(("<|tool_calls_section_begin|>",), call_or_end(r"[<{]|functions\.", _SECTION_END)),
         Opening(("<|tool_call_begin|>",), re.compile(r"\s*+functions[._]|[\w.:-]++<|\s*+\Z")),
     ),
+    closers=("<|tool_call_end|>", "<|tool_calls_section_end|>"),
 )

@@ -17,7 +17,7 @@ _ARRAY = tag(r"\[(?!ARGS|CALL_ID)")
 _NAME = tag(NAME)
 _ARGUMENTS = re.compile(r"(?:\[CALL_ID\][^\[\]\s]*+)?\[ARGS\]")
 # Nothing marks the end, so what reads as the rest of the JSON means that it closed too soon.
-_MORE_JSON = re.compile(r'\s*+(?:[\]{]|,\s*+["{]|\[(?:ARGS|CALL_ID)\])|[^{}]*+\}')
+_MORE_JSON = re.compile(r'\s*+(?:[\]{]|,\s*+["{]|[\w.:/-]*+\[(?:ARGS|CALL_ID)\])|[^{}]*+\}')
 
 
 def _read(reader: Reader) -> None:

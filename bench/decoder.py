@@ -1,0 +1,136 @@
+"""How fast replies are decoded: against deepseek-recipe's parser, and as replies grow.
+
+    python bench/decoder.py
+
+Times are CPU time, the best of several runs. Exits 1 if the decoder is slower than deepseek-recipe on a
+reply of large values, or if the time for a byte more than triples between 100 KB and 8 MiB (counting
+speeds up to 100 MB/s).
+"""
+
+import gc
+import json
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import deepseek_recipe as recipe
+
+from onceway._core.messages import Call, Message, Tool
+from onceway._core.replies import Raw
+from onceway._toolcalls import render
+from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.judge import Contract, judge
+from onceway._toolcalls.live import LiveText, Looping
+
+SIZES = (100_000, 1_000_000, 8 * 1024 * 1024)
+FIELDS = {"file_path": {"type": "string"}, "content": {"type": "string"}}
+SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
+CATALOGUE = Catalogue([Tool("write", parameters=SCHEMA)])
+SOURCE = Path(json.decoder.__file__).read_text(encoding="utf-8")  # ordinary code, as an agent writes it
+
+
+def repeated(unit, size):
+    return unit * max(1, size // len(unit.encode()))
+
+
+def canonical(size, value, format="dsml"):
+    """A reply of about `size` bytes, whose calls each write `value` characters."""
+    content = (SOURCE * (value // len(SOURCE) + 1))[:value]
+    call = Call("", "write", json.dumps({"file_path": "src/a.py", "content": content}))
+    message = Message("assistant", calls=(call,) * max(1, size // (value + 250)))
+    return render.to_text([message], (), None, None, format)[0].text
+
+
+REPLIES = {
+    "DSML, one value": lambda size: canonical(size, size),
+    "DSML, small calls": lambda size: canonical(size, 50),
+    "hermes, one value": lambda size: canonical(size, size, "hermes"),
+    "prose": partial(repeated, "Some `code` and a [link](x), as in most answers.\n"),
+    "unclosed openers": partial(repeated, "<｜DSML｜ calls>\n<tool_call>\n"),
+    "named openers": partial(repeated, "Use <tool_call> here. "),
+    "unclosed fences": partial(repeated, "```xml\n<tool_call>\n"),
+    "closed fences": partial(repeated, "```\n<tool_call>{\n```\n"),
+    "unclosed inline code": lambda size: "a ` " + repeated("<tool_call>{ ", size),
+    "blanks after an opener": lambda size: "<tool_call>" + repeated(" ", size),
+    "unclosed value": lambda size: "<tool_call>write<arg_key>a</arg_key><arg_value>" + repeated('["<', size),
+    "unclosed arrays": lambda size: '<tool_call>{"name": "write", "arguments": ' + repeated('["a", ', size),
+}
+
+
+def ours(pieces):
+    """Everything that a reply goes through: the live text if it comes in chunks, and then the judge."""
+    if len(pieces) > 1:
+        feed = LiveText(CATALOGUE, decode=True).feed
+        with suppress(Looping):
+            for piece in pieces:
+                feed(piece)
+    return judge(Raw(finish="stop", text="".join(pieces)), Contract(decode_text=True), CATALOGUE, seed="a")
+
+
+def theirs(pieces):
+    body = {"model": "deepseek-flash", "messages": [{"role": "user", "content": "Go."}], "stream": True}
+    request = recipe.ChatCompletionRequest(body).convert(recipe.ConversionOptions())
+    generator = recipe.ChatCompletionRequest.chunk_generator(request, "id", "model")
+    processor = recipe.StreamProcessor(generator, recipe.ParsingOptions())
+    push, text = processor.push, recipe.InferenceChunk.text
+    events = push(recipe.InferenceChunk.ready())
+    for piece in pieces:
+        events += push(text(piece))
+    return events + push(recipe.InferenceChunk.finish(recipe.InferenceFinishReason.Stop))
+
+
+def speed(decode, pieces, runs):
+    """In MB/s."""
+    best = float("inf")
+    for _ in range(runs):
+        gc.collect()
+        gc.disable()
+        start = time.process_time()
+        decode(pieces)
+        best = min(best, time.process_time() - start)
+        gc.enable()
+    return len("".join(pieces).encode()) / max(best, 1e-9) / 1e6
+
+
+def deliveries(text):
+    return {"whole": [text], "chunks": [text[at : at + 16] for at in range(0, len(text), 16)]}
+
+
+def check_both_read(pieces):
+    arguments = {}
+    for event in theirs(pieces):
+        for call in json.loads(event.to_json())["choices"][0]["delta"].get("tool_calls") or ():
+            arguments.setdefault(call["index"], []).append(call["function"]["arguments"])
+    expected = [json.loads("".join(parts)) for parts in arguments.values()]
+    assert [json.loads(call.arguments) for call in ours(pieces).reply.calls] == expected
+
+
+def compare():
+    print(f"{'1 MB of canonical DSML, MB/s':42}{'onceway':>9}{'recipe':>9}{'ratio':>7}")
+    ratios = []
+    for value in (1_000_000, 4_000, 50):
+        for delivery, pieces in deliveries(canonical(1_000_000, value)).items():
+            check_both_read(pieces)
+            us, them = speed(ours, pieces, 9), speed(theirs, pieces, 9)
+            print(f"{f'values of {value:,} characters, {delivery}':42}{us:9.1f}{them:9.1f}{us / them:7.2f}")
+            ratios += [us / them] if value >= 4_000 else []
+    return min(ratios) >= 1
+
+
+def grow():
+    print(f"\n{'MB/s':42}{'100 KB':>9}{'1 MB':>9}{'8 MiB':>9}")
+    linear = True
+    for name, make in REPLIES.items():
+        made = [deliveries(make(size)) for size in SIZES]
+        for delivery in made[0]:
+            speeds = [speed(ours, each[delivery], runs) for each, runs in zip(made, (5, 2, 2), strict=True)]
+            print(f"{f'{name}, {delivery}':42}{''.join(f'{figure:9.1f}' for figure in speeds)}", flush=True)
+            # Past 100 MB/s the time is that of copying memory, which the processor's caches decide.
+            linear &= speeds[-1] * 3 >= min(speeds[0], 100)
+    return linear
+
+
+if __name__ == "__main__":
+    sys.exit(0 if all([compare(), grow()]) else 1)

@@ -1,0 +1,182 @@
+"""Where an envelope is, and when markup is only text."""
+
+import pytest
+
+from onceway._core.messages import ToolChoice
+from tests.toolcalls import invariants
+from tests.toolcalls.helpers import WRITERS, decide, spelt, to_json, verdict_of
+
+LS = [("bash", {"command": "ls"})]
+PWD = [("bash", {"command": "echo `pwd`"})]
+HERMES = WRITERS["hermes"](LS)
+CALL = to_json({"name": "bash", "arguments": {"command": "ls"}})
+each_dialect = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+
+
+def outcome(text, finish="stop"):
+    for size in (1, 4):
+        invariants.check(text, size)
+    return verdict_of(text, finish)
+
+
+def prefixed(prefix, text):
+    return "\n".join(prefix + line for line in text.split("\n"))
+
+
+QUOTES = {
+    "fence": lambda text: f"````\n{text}\n````",
+    "tildes": lambda text: f"~~~text\n{text}\n~~~",
+    "fence with CRLF": lambda text: f"````xml\r\n{text}\r\n````\r",
+    "fence around shorter ones": lambda text: f"`````\n```\n~~~~~~\n````\n{text}\n`````",
+    "fence in a list": lambda text: f"1. ````xml\n{prefixed('   ', text)}\n   ````",
+    "fence deep in a list": lambda text: f"- a\n  - b\n{prefixed('    ', QUOTES['fence'](text))}",
+    "block quote": lambda text: prefixed("> ", text),
+    "tight block quote": lambda text: prefixed(" >", text),
+    "block quote in a list": lambda text: f"- {prefixed('  > ', text).lstrip()}",
+    "indented": lambda text: prefixed("    ", text),
+    "tab": lambda text: prefixed("\t", text),
+    "inline": lambda text: f"Send ```` {text.replace(chr(10), ' ')} ```` to it.",
+}
+
+
+@each_dialect
+@pytest.mark.parametrize("quote", QUOTES.values(), ids=list(QUOTES))
+def test_quoted_markup_is_text_and_a_real_envelope_may_stand_beside_it(write, quote):
+    example = quote(write([("bash", {"command": "rm -r /"})]))
+    assert outcome(f"Like so:\n\n{example}\n") == "text"
+    assert outcome(f"{example}\n\n{write(LS)}") == LS
+    assert outcome(f"{write(LS)}\n\nNot this:\n\n{example}") == LS
+
+
+@each_dialect
+def test_only_a_leading_think_block_quotes(write):
+    assert outcome(f"\n <think>\n{write(PWD)}\n```\n</think>\n{write(LS)}") == LS
+    assert outcome(f"<think>\n{write(LS)}") == "text"
+    assert outcome(f"So. <think>\n{write(LS)}\n</think>") == LS
+
+
+@each_dialect
+def test_an_unclosed_fence_quotes_to_the_end(write):
+    assert outcome(f"````\n{write(LS)}", "length") == "text"
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    "before", ["", "\ufeff", "\n\n   ", "It`s here.\n", "A ` slip.\n\n", "> So.\n", "`a` b\r\n"]
+)
+def test_what_quotes_nothing_hides_nothing(write, before):
+    assert outcome(before + write(PWD)) == PWD
+
+
+@each_dialect
+def test_prose_may_share_a_line_with_any_envelope_but_a_fence(write):
+    expected = "text" if write is WRITERS["json-fence"] else LS
+    assert outcome(f"Look: {write(LS)} Then more.") == expected
+
+
+def test_inline_code_may_span_lines():
+    assert outcome(f"Send `{HERMES}` to it.") == "text"
+    assert outcome(f"Send `\n{HERMES}\n` to it.") == "text"
+    assert outcome(f"Send `{WRITERS['dsml'](LS)}`.") == "text"
+    assert outcome(f"Send `this:\n{HERMES}` to it.") == "reject"
+    assert outcome(f"Not code: \\`{WRITERS['hermes'](PWD)}") == PWD
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Wrap it in <tool_call> tags",
+        "Wrap it in <tool_call> and </tool_call> tags.",
+        "Wrap it in <tool_call></tool_call> tags.",
+        "Wrap it in <tool_call>...</tool_call>.",
+        "<tool_call> is the opener.",
+        "It writes <tool_call>, then JSON.",
+        "Mistral writes [TOOL_CALLS] and then an array.",
+        "The markers are [TOOL_CALLS], [CALL_ID] and [ARGS].",
+        "The markers [TOOL_CALLS] and [ARGS] come first.",
+        "Kimi opens with <|tool_calls_section_begin|> and ends with <|tool_calls_section_end|>.",
+        "<function=read> names the tool.",
+        "It has <function=read><parameter=limit> in it.",
+        spelt("Between <§ calls> and </§ calls> stand the invokes."),
+        spelt('Each has <§ invoke name="x"> and <§ P name="y" string="true"> tags.'),
+        "```tool_calls_example\n[]\n```",
+        "The fence ```tool_calls``` is ours.",
+    ],
+)
+def test_an_opener_named_in_a_sentence_is_text(text):
+    assert outcome(text) == "text"
+    assert outcome(f"{text}\n\n{HERMES}") == LS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[
+            "<tool_call>",
+            "<tool_call>\n\n",
+            "<tool_call>\n<func",
+            "<tool_call>bash",
+            "<tool_call>\nbash\n<arg_k",
+        ],
+        *["<tool_call></tool_call>", "<tool_call>bash(command='ls')</tool_call>", "<function=bash>\n<param"],
+        *[
+            f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>",
+            "[TOOL_CALLS]",
+            "[TOOL_CALLS]bash",
+            "[TOOL_CALLS][]",
+        ],
+        *['[TOOL_CALLS][ARGS]{"command": "ls"}', "```tool_calls", "```tool_calls\nnone\n```"],
+        *["<|tool_calls_section_begin|>", "<|tool_calls_section_begin|><|tool_calls_section_end|>"],
+        "<|tool_call_begin|>functions.get_goal:0<|tool_call_argument_begin|>{}<|tool_call_end|>",
+        *map(spelt, ["<§ calls> ", "<§ calls>\n<§ inv", "<§ invoke is a tag.", "</§ P>", "<§ calls>\n{}"]),
+    ],
+)
+def test_an_opened_envelope_never_becomes_text(text):
+    assert outcome(f"Now.\n{text}") == outcome(text, "length") == "reject"
+
+
+@pytest.mark.parametrize("first", WRITERS)
+@pytest.mark.parametrize("second", WRITERS)
+def test_only_blocks_of_one_dialect_join_into_one_envelope(first, second):
+    joins = first == second and first in ("hermes", "qwen-xml", "glm", "mistral")
+    assert outcome(f"{WRITERS[first](LS)}\n\n{WRITERS[second](PWD)}") == (LS + PWD if joins else "reject")
+    assert outcome(f"{WRITERS[first](LS)}\nResult: a.py\n{WRITERS[second](PWD)}") == "reject"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{CALL}\n</tool_call>\n{HERMES}",
+        f"{HERMES}\n{CALL}\n</tool_call>",
+        f"{HERMES}\n<tool_ca",
+        f"{HERMES}\n<tool_call>",
+    ],
+)
+def test_a_batch_with_a_broken_block_at_either_end_is_withheld(text):
+    assert outcome(text) == "reject"
+
+
+def test_the_prose_around_an_envelope_is_the_replys_text():
+    assert decide(f"First.\n\n{HERMES}\n\nThen.\n").reply.text == "First.\n\nThen."
+    assert decide(f"First.{HERMES}Then.").reply.text == "First.\nThen."
+    assert decide(f" \n{HERMES}\n").reply.text == ""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (CALL, "reject"),
+        (f"[{CALL}, {CALL}]", "reject"),
+        ('{"arguments": {"wrong": 1}, "name": "bash"}', "reject"),
+        (to_json({"id": "a", "type": "function", "function": {"name": "bash", "arguments": "{}"}}), "reject"),
+        (CALL.replace("bash", "zsh"), "text"),
+        ('{"name": "bash", "version": "5.2"}', "text"),
+        ('{"name": "bash"}', "text"),
+        ("[]", "text"),
+    ],
+)
+def test_a_bare_json_fence_of_calls_is_never_run(body, expected):
+    text = f"\n```json\n{body}\n```\n"
+    assert outcome(text) == expected
+    assert outcome(f"{text}That is its shape.") == "text"
+    assert decide(text, choice=ToolChoice("none")).reply.text == text

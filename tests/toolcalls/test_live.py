@@ -1,0 +1,116 @@
+import tracemalloc
+
+import pytest
+
+from onceway._toolcalls.live import LiveText, Looping
+from tests.toolcalls.helpers import CATALOGUE, WRITERS, chunks, spelt, stream, verdict_of
+
+LS = [("bash", {"command": "ls"})]
+DSML = spelt('<§ calls>\n<§ invoke name="bash">\n')
+COMMAND = spelt('<§ P name="command" string="true">ls</§ P>\n')
+# The start of a reply, what it then repeats, and how many of those are not yet a loop.
+LOOPS = {
+    "dsml parameter": (DSML, COMMAND, 2),
+    "dsml short header": (DSML, spelt('<｜§｜ command" string="true">ls</｜§｜ P>'), 2),
+    "dsml header without a closer": (DSML, spelt('<§ P name="command" string="true">ls\n'), 2),
+    "dsml two parameters": (DSML, COMMAND + COMMAND.replace("command", "description"), 2),
+    "dsml closers": (DSML + COMMAND, spelt("</§ P>\n"), 16),
+    "dsml invoke closers": (DSML + COMMAND, spelt("</§ invoke> "), 17),
+    "dsml root closers": (WRITERS["dsml"](LS), spelt("\n</§ calls>"), 16),
+    "dsml second envelope": (f"{WRITERS['dsml'](LS)}\nOr rather:\n{DSML}", COMMAND, 2),
+    "qwen-xml parameter": ("<tool_call>\n<function=bash>\n", "<parameter=command>\nls\n</parameter>\n", 2),
+    "qwen-xml closers": ("<tool_call><function=bash><parameter=command>ls</parameter>", "</parameter>", 16),
+    "glm key": ("<tool_call>bash", "<arg_key>command</arg_key><arg_value>ls</arg_value>", 2),
+    "glm closers": ("<tool_call>bash<arg_key>command</arg_key><arg_value>ls</arg_value>", "</arg_value>", 16),
+    "hermes key": ('<tool_call>{"name": "bash", "arguments": {', '"command": "l\\"s", ', 2),
+    "hermes closers": (WRITERS["hermes"](LS), "\n</tool_call>", 16),
+    "json-fence key": (
+        '```tool_calls\n[{"name": "get_goal"}, {"name": "bash", "arguments": {',
+        '"command": "ls", ',
+        2,
+    ),
+    "mistral key": ("[TOOL_CALLS]bash[ARGS]{", '"command": "ls", ', 2),
+}
+each_loop = pytest.mark.parametrize(("start", "unit", "allowed"), LOOPS.values(), ids=list(LOOPS))
+each_dialect = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+
+
+def released(pieces, *, decode=True):
+    live = LiveText(CATALOGUE, decode=decode)
+    return [live.feed(piece) for piece in pieces]
+
+
+@pytest.mark.parametrize("decode", [True, False])
+def test_leading_blanks_wait_for_text(decode):
+    assert released(["\n", "  ", "Hi", " ", "\n"], decode=decode) == ["", "", "\n  Hi", " ", "\n"]
+
+
+def test_without_decoding_markup_is_text():
+    pieces = [DSML, COMMAND * 5]
+    assert released(pieces, decode=False) == pieces
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        (["if a <", " b"], ["if a ", "< b"]),
+        (["a[", "0] <tool", "box>"], ["a", "[0] ", "<toolbox>"]),
+        (["Use <tool_call>", " tags", " for it"], ["Use ", "", "<tool_call> tags for it"]),
+        (["Run `", "ls`", "\n- ", "one\n"], ["Run `", "ls`", "\n- ", "one\n"]),
+        (["So:\n```", "xml\n<tool_call>{", "\n``"], ["So:\n", "```xml\n<tool_call>{", "\n``"]),
+        (["So:\n``", "`tool_calls\n[", "{"], ["So:\n", "", ""]),
+        (["Now <tool_", 'call>{"na', "me"], ["Now ", "", ""]),
+        (['```json\n{"na', 'me": "bash"}\n```\n', "So"], ["", "", '```json\n{"name": "bash"}\n```\nSo']),
+        (["```json\n", '{"city": '], ["", '```json\n{"city": ']),
+    ],
+)
+def test_only_what_could_become_markup_is_held_back(pieces, expected):
+    assert released(pieces) == expected
+
+
+@each_loop
+@pytest.mark.parametrize("size", [1, 7, 16, 10_000])
+def test_a_loop_is_cut_as_soon_as_it_is_evident(start, unit, allowed, size):
+    assert stream(chunks(start + unit * allowed, size)) == ""
+    assert verdict_of(start + unit * allowed) != "loop"
+    with pytest.raises(Looping):
+        stream(chunks(start + unit * (allowed + 1), size))
+    assert verdict_of(start + unit * (allowed + 1), "length") == "loop"
+
+
+@pytest.mark.parametrize("padding", [9_000, 50_123])
+def test_a_loop_deep_in_a_reply_is_cut_within_4_kib(padding):
+    evident = DSML + COMMAND.replace("ls", "x" * padding) + COMMAND * 2
+    live, fed = LiveText(CATALOGUE, decode=True), []
+    pieces = chunks(evident + COMMAND.replace("ls", "😀" * 5000), 16)
+    with pytest.raises(Looping):
+        [live.feed(piece) for piece in pieces if not fed.append(piece)]
+    assert 0 <= len("".join(fed).encode()) - len(evident.encode()) + 64 <= 4096
+
+
+@each_loop
+def test_a_quoted_loop_is_no_loop(start, unit, allowed):
+    example = f"It wrote:\n\n````\n{start}{unit * 40}\n````\n"
+    assert stream(chunks(example, 16)) == example
+    for write in WRITERS.values():
+        assert stream(chunks(f"{write(LS)}\n{example}", 16)) == ""
+
+
+@each_dialect
+def test_repetition_within_values_and_between_calls_is_no_loop(write):
+    content = '"command": 1, command" </div></div>}}]\n</function></tool_call>' * 300
+    calls = [("write", {"file_path": "a", "content": content}), *LS * 40]
+    assert stream(chunks(write(calls), 16)) == ""
+    assert verdict_of(write(calls)) == calls
+
+
+@each_dialect
+def test_watching_takes_bounded_memory(write):
+    calls = [("write", {"content": "<a> " * 50_000} | {f"field{n}": n for n in range(5000)})]
+    pieces = chunks(write(calls), 512)
+    tracemalloc.start()
+    try:
+        assert stream(pieces) == ""
+        assert tracemalloc.get_traced_memory()[1] < 150_000
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from onceway._core.messages import Call, Message, Tool
+from onceway._toolcalls import render
+from onceway._toolcalls.catalogue import Catalogue
+from tests.corpus.load import CASES, typed
+from tests.toolcalls import invariants
+from tests.toolcalls.helpers import WRITERS, chunks, stream, to_json, verdict_of
+
+
+def examples(count):
+    return settings(
+        max_examples=count,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+FIELDS = {"text": "string", "more": "string", "count": "integer", "flag": "boolean", "data": "array"}
+SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in FIELDS.items()}}
+CATALOGUE = Catalogue([Tool("put", parameters=SCHEMA), Tool("mcp__a-b__put", parameters=SCHEMA)])
+# What a value written between tags cannot hold, since it could be the sign of a lost closer.
+OWN_MARKUP = {
+    "dsml": ("DSML",),
+    "qwen-xml": ("<parameter=", "</parameter>"),
+    "glm": ("<arg_key>", "<arg_value>", "</arg_value>"),
+}
+
+fragments = st.lists(st.sampled_from(invariants.FRAGMENTS), max_size=14).map("".join)
+hostile = st.lists(st.sampled_from(invariants.FRAGMENTS) | st.text(max_size=5), max_size=5).map("".join)
+integers = st.integers() | st.integers(-(10**60), 10**60)
+scalars = st.none() | st.booleans() | integers | st.floats(allow_nan=False, allow_infinity=False) | hostile
+data = st.lists(scalars | st.dictionaries(hostile, scalars, max_size=2), max_size=2)
+arguments = st.fixed_dictionaries(
+    {}, optional={"text": hostile, "more": hostile, "count": integers, "flag": st.booleans(), "data": data}
+)
+batches = st.lists(st.tuples(st.sampled_from(["put", "mcp__a-b__put"]), arguments), min_size=1, max_size=3)
+
+
+@examples(60)
+@given(batches)
+def test_calls_survive_every_dialect_unless_a_value_holds_its_markup(calls):
+    for dialect, write in WRITERS.items():
+        text = write(calls)
+        verdict = verdict_of(text, catalogue=CATALOGUE)
+        if verdict in ("reject", "loop"):
+            assert any(markup in to_json(calls) for markup in OWN_MARKUP.get(dialect, ()))
+        else:
+            assert typed(verdict) == typed(calls)
+            assert stream(chunks(text, 5), CATALOGUE) == ""
+
+
+@examples(80)
+@given(batches, st.booleans())
+def test_any_calls_survive_each_prompt_format(calls, ascii):
+    made = tuple(Call("id", name, json.dumps(given, ensure_ascii=ascii)) for name, given in calls)
+    for format in ("dsml", "json-fence", "hermes"):
+        (message,) = render.to_text([Message("assistant", calls=made)], (), None, None, format)
+        assert typed(verdict_of(message.text, catalogue=CATALOGUE)) == typed(calls)
+
+
+@pytest.mark.parametrize("dialect", WRITERS)
+@examples(12)
+@given(calls=batches)
+def test_no_truncation_yields_a_changed_call(dialect, calls):
+    text = WRITERS[dialect](calls)
+    if verdict_of(text, catalogue=CATALOGUE) in ("reject", "loop"):
+        return
+    for end in range(len(text)):
+        assert verdict_of(text[:end], "length", CATALOGUE) in ("text", "reject")
+        verdict = verdict_of(text[:end], "stop", CATALOGUE)
+        assert verdict in ("text", "reject") or typed(verdict) == typed(calls[: len(verdict)])
+
+
+@examples(600)
+@given(fragments, st.integers(1, 9))
+def test_any_mix_of_markup_keeps_the_invariants(text, size):
+    invariants.check(text, size)
+
+
+@examples(400)
+@given(st.sampled_from(CASES), st.integers(0, 600), st.integers(0, 30), hostile, st.integers(1, 9))
+def test_a_damaged_case_keeps_the_invariants(case, at, lost, added, size):
+    text = case["text"]
+    at %= len(text) + 1
+    invariants.check(text[:at] + added + text[at + lost :], size)
