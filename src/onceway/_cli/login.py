@@ -80,10 +80,13 @@ async def login(
     else:
         async with window.opened(site, settings, channel, context) as watched:
             warn(f"Sign in to {site.title} in the window that has opened.")
-            save(first := await watched.sign_in())
+            first = await watched.sign_in()
             if keep_open:
+                save(first)
                 warn("Close the window when you are done.")
                 await watched.follow(first, lambda newer: owners.save(file, newer, lambda: False))
+        if not keep_open:
+            save(first)  # any question is asked with the window out of the way
     say(f"If {provider} is paused, `onceway resume {provider}` lifts the pause.")
 
 

@@ -56,8 +56,7 @@ class Window:
         """Until the window closes, keep up with the tokens that the page gets for the same account."""
         while self._browser.pages:
             seen = await self._look()
-            same = seen and (seen.token == saved.token or (seen.account and seen.account == saved.account))
-            if seen and same and seen.account == saved.account and seen != saved:
+            if seen and seen != saved and _same_account(seen, saved):
                 save(saved := seen)
             await asyncio.sleep(_LOOK_EVERY)
 
@@ -139,6 +138,10 @@ def _program(channel: str, context: Context) -> str | None:
     return next(
         (found for name in names if (found := shutil.which(name, path=context.env.get("PATH")))), None
     )
+
+
+def _same_account(one: Credentials, other: Credentials) -> bool:
+    return one.account == other.account and (one.account is not None or one.token == other.token)
 
 
 def _essence(credentials: Credentials) -> tuple[str | None, ...]:

@@ -116,6 +116,7 @@ class Site:
     def __init__(self, clock=None):
         self.now = clock.now if clock else time.time
         self.requests, self.generations, self.chats, self.violations = [], [], [], []
+        self.visits = 0  # to the sign-in page
         self.default = ANSWER
         self._script, self._side_script = deque(), deque()
         self._accounts = {}  # by token
@@ -171,6 +172,7 @@ class Site:
 
     async def _handle(self, raw):
         if raw.path in ("/", "/favicon.ico"):
+            self.visits += raw.path == "/"
             return web.Response(text=_PAGE, content_type="text/html")
         if raw.path == "/sign-in":
             return self._sign_in(self.new_token(await raw.text()))

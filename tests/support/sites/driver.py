@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import msgspec
+from hypothesis import strategies as st
 
 from onceway._cli import kinds
 from onceway._core import keys
@@ -13,6 +14,16 @@ from onceway._providers.protocol import Context, Finished, Located, Lost, Prompt
 from tests.support.clock import FakeClock
 
 NAME = "mine"
+ANY_JSON = st.recursive(
+    st.sampled_from([None, True, 0, -1, 1.5, "", "a", "RESPONSE", "answer", "assistant"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["p", "o", "v", "type", "content", "response", "delta"]), inner, max_size=3
+        )
+    ),
+    max_leaves=5,
+)
 
 
 class FakeGate:
@@ -80,6 +91,13 @@ def parse(reader, *chunks):
     return Turn(None, events, outcome_of(events))
 
 
+def read_both_ways(new_reader, data):
+    """Whole and byte by byte, which must come to the same."""
+    whole, bytewise = parse(new_reader(), data), parse(new_reader(), *(bytes([byte]) for byte in data))
+    assert repr(whole) == repr(bytewise)
+    return whole
+
+
 class Driver:
     def __init__(self, provider, site, clock):
         self.provider, self.site, self.clock = provider, site, clock
@@ -96,6 +114,12 @@ class Driver:
         except Lost as lost:
             return Turn(prompt, events, lost, gate)
         return Turn(prompt, events, outcome_of(events), gate)
+
+
+def configure(home, site, more=""):
+    table = f'[providers.{NAME}]\nkind = "{site.kind}"\nbase_url = "{site.origin}"\n{more}\n'
+    (home / "config.toml").write_text(table)
+    return home
 
 
 def settings_of(kind, **table):

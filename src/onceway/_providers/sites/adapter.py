@@ -71,7 +71,7 @@ class Adapter(ABC):
 
     async def start(self) -> None:
         """A missing sign-in does not stop the bridge: `login` can follow at any time."""
-        self._used = []
+        self._line.start()
 
     async def close(self) -> None:
         await self._line.close()

@@ -48,6 +48,10 @@ class Line:
         self._recognise = recognise
         self._session: aiohttp.ClientSession | None = None
 
+    def start(self) -> aiohttp.ClientSession:
+        self._session = self._session or http.new_session()
+        return self._session
+
     async def close(self) -> None:
         if self._session is not None:
             session, self._session = self._session, None
@@ -97,10 +101,8 @@ class Line:
             raise refusal
 
     async def _open(self, call: Call) -> aiohttp.ClientResponse:
-        if self._session is None:
-            self._session = http.new_session()
         try:
-            return await self._session.request(
+            return await self.start().request(
                 "GET" if call.body is None else "POST",
                 call.url,
                 params=call.query,

@@ -10,6 +10,8 @@ from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.sites.shapes import at
 
+FILTERED = "CONTENT_FILTER"
+
 _TEXT, _REASONING = "RESPONSE", "THINK"
 _OTHER_FRAGMENTS = ("REQUEST", "SEARCH", "TOOL_SEARCH", "TOOL_OPEN", "TIP", "TEMPLATE_RESPONSE")
 # The older dialect has one field for each, in place of fragments.
@@ -39,7 +41,7 @@ class Message:
     def replace(self, snapshot: Any) -> Iterator[Event]:
         if not isinstance(snapshot, dict):
             raise unknown_shape("a snapshot that is no object")
-        self.status = snapshot.get("status")
+        self._set_status(snapshot.get("status"))
         for name, fragment in self._fields.items():
             fragment.pieces = [_text(snapshot.get(name))]
         yield from self._set_fragments(snapshot.get("fragments") or [])
@@ -57,7 +59,7 @@ class Message:
             case "SET", ["response"]:
                 yield from self.replace(value)
             case "SET", ["response", "status"]:
-                self.status = value
+                self._set_status(value)
             case "SET", ["response", "fragments"]:
                 yield from self._set_fragments(value)
             case "APPEND", ["response", "fragments"]:
@@ -72,6 +74,10 @@ class Message:
                 self.puzzling = True
             case _:
                 raise unknown_shape("a patch with an unknown path or operation")
+
+    def _set_status(self, status: object) -> None:
+        if self.status != FILTERED:  # nothing that follows brings filtered text back
+            self.status = status
 
     def _fragment(self, index: str) -> _Fragment:
         try:

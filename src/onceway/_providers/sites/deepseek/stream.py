@@ -5,13 +5,13 @@ from typing import Any
 
 from onceway._providers.protocol import Cursor, Event, Lost
 from onceway._providers.sites.deepseek import envelopes
-from onceway._providers.sites.deepseek.message import Message
+from onceway._providers.sites.deepseek.message import FILTERED, Message
 from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.sites.shapes import at, parsed, word
 from onceway._providers.sse import EventReader
 
-_FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", "CONTENT_FILTER": "content_filter"}
+_FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", FILTERED: "content_filter"}
 _IGNORED_EVENTS = (b"update_session", b"title", b"finish")
 
 
@@ -25,7 +25,6 @@ class Stream(Reader):
         self._events = EventReader()
         self._message = Message(self.answer)
         self._id: str | None = None
-        self._filtered = False
         self._path: str | None = None
         self._operation: object = "APPEND"
 
@@ -35,7 +34,7 @@ class Stream(Reader):
 
     @property
     def _finish(self) -> str | None:
-        return "content_filter" if self._filtered else _FINISHES.get(word(self._message.status) or "")
+        return _FINISHES.get(word(self._message.status) or "")
 
     def _feed(self, chunk: bytes) -> Iterator[Event]:
         for name, data in self._events.feed(chunk):
@@ -67,7 +66,6 @@ class Stream(Reader):
             raise unknown_shape("an event with an unknown name")
         elif value.keys() & {"p", "o", "v"}:
             yield from self._patch(value)
-            self._filtered |= self._message.status == "CONTENT_FILTER"
         elif refusal := envelopes.recognise(data):
             yield from self.answer.refused(refusal)
         else:

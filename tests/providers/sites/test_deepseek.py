@@ -1,0 +1,116 @@
+"""What only DeepSeek's adapter does: its side calls, and the look-up in the site's history."""
+
+import pytest
+from msgspec.structs import replace
+
+from onceway._core import keys
+from onceway._providers.account import EXACT_OVERFLOW
+from onceway._providers.protocol import Cursor, Located, Lost
+from tests.support.sites import DeepSeekSite, cut, drop, full, reply, sign_in
+from tests.support.sites.deepseek import envelope
+from tests.support.sites.driver import NAME, FakeGate, driving, outcome_of
+
+
+@pytest.fixture
+async def driver(tmp_path):
+    async with DeepSeekSite() as site, driving(site, tmp_path) as driver:
+        sign_in(tmp_path, NAME, site)
+        yield driver
+    assert site.violations == []
+
+
+async def test_a_new_conversation_spends_a_chat_and_only_its_first_message_names_the_model(driver):
+    first = await driver.ask(model="deepseek-expert")
+    second = await driver.ask("More", first.cursor, model="deepseek-expert")
+    assert [call for call, _ in first.gate.calls + second.gate.calls] == [
+        "chat",
+        "http",
+        "send",
+        "http",
+        "send",
+    ]
+    assert b'"model_type":"expert"' in first.gate.body
+    assert b"model_type" not in second.gate.body
+
+
+async def test_a_full_conversation_is_the_exact_refusal_whatever_the_prompt(driver):
+    driver.site.script(full())
+    assert (await driver.ask("the")).outcome.detail == EXACT_OVERFLOW
+
+
+async def test_two_different_ids_for_a_new_conversation_are_refused(driver):
+    driver.site.script_side(envelope({"id": "a", "chat_session": {"id": "b"}}))
+    turn = await driver.ask()
+    assert (turn.outcome.code, turn.cursor) == ("upstream_failure", None)
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({}, "pow_rejected"),
+        ({"algorithm": "V2"}, "upstream_failure"),
+        ({"difficulty": 10**9}, "upstream_failure"),
+    ],
+)
+async def test_a_challenge_that_cannot_be_met_sends_nothing(driver, change, code):
+    challenge = {"algorithm": "DeepSeekHashV1", "challenge": "0" * 64, "salt": "s", "signature": "s"}
+    challenge |= {"difficulty": 5, "expire_at": 1, "target_path": "/", **change}
+    driver.site.script_side(None, envelope({"challenge": challenge}))
+    assert (await driver.ask()).outcome.code == code
+    assert len(driver.site.requests) == 2
+
+
+@pytest.mark.parametrize("at", [0, 0.5])
+async def test_a_cut_reply_is_found_with_one_counted_call_and_the_conversation_goes_on(driver, at):
+    site = driver.site
+    site.script("First", cut("The whole reply.", "Hm", at=at))
+    lost = await driver.ask("Two", (await driver.ask("One")).cursor)
+    site.requests.clear()
+    events = await driver.provider.look_up(lost.sent, gate := FakeGate(site))
+    assert (outcome_of(events).text, outcome_of(events).reasoning) == ("The whole reply.", "Hm")
+    assert (gate.calls, [each.method for each in site.requests]) == ([("http", 0)], ["GET"])
+    assert events[0] == Located(Cursor(site.chats[0].id, "4"))
+    await driver.ask("Three", events[0].cursor)
+    assert site.generations[-1].thread == ["One", "First", "Two", "The whole reply.", "Three"]
+
+
+async def test_the_first_reply_of_a_conversation_is_found_too(driver):
+    driver.site.script(cut("Whole.", at=0))
+    assert outcome_of(await driver.provider.look_up((await driver.ask()).sent, FakeGate())).text == "Whole."
+
+
+async def test_a_look_up_takes_only_the_same_prompt_and_parent(driver):
+    driver.site.script("First", cut())
+    sent = (await driver.ask("Two", (await driver.ask("One")).cursor)).sent
+    for change in ({"prompt": keys.digest_of("Two ")}, {"parent": Cursor(sent.parent.conversation)}):
+        with pytest.raises(Lost, match="no reply"):
+            await driver.provider.look_up(replace(sent, **change), FakeGate())
+
+
+@pytest.mark.parametrize(
+    "behaviour", [drop(), cut(reply("Half", end="length")), cut(reply("No", end="filter"))]
+)
+async def test_a_look_up_takes_only_a_finished_reply(driver, behaviour):
+    driver.site.script(behaviour)
+    with pytest.raises(Lost):
+        await driver.provider.look_up((await driver.ask()).sent, FakeGate())
+
+
+async def test_of_two_replies_to_one_prompt_only_a_known_id_picks_one(driver):
+    driver.site.script("First", cut("Second"), cut("Third", at=0))
+    cursor = (await driver.ask()).cursor
+    located, unlocated = await driver.ask("Again", cursor), await driver.ask("Again", cursor)
+    assert outcome_of(await driver.provider.look_up(located.sent, FakeGate())).text == "Second"
+    with pytest.raises(Lost, match="more than one"):
+        await driver.provider.look_up(unlocated.sent, FakeGate())
+
+
+async def test_a_look_up_that_is_refused_says_why_and_one_that_is_dropped_is_not_repeated(driver):
+    driver.site.script(cut())
+    sent = (await driver.ask()).sent
+    driver.site.requests.clear()
+    driver.site.script_side(drop())
+    assert outcome_of(await driver.provider.look_up(sent, FakeGate())).code == "upstream_failure"
+    assert len(driver.site.requests) == 1
+    driver.site.expire()
+    assert outcome_of(await driver.provider.look_up(sent, FakeGate())).code == "session_expired"
