@@ -1,20 +1,23 @@
 """Which provider a model's name leads to. A model answers to `id` and to `provider/id`."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import Sequence
+
+from msgspec import structs
 
 from onceway._core.errors import Stop
 from onceway._core.wording import neutral
 from onceway._engine.job import Route
+from onceway._engine.logs import log
+from onceway._ledger.allowance import AccountSettings
 from onceway._providers.protocol import Model
 
 Offer = tuple[Route, Model]
 
 _SUGGESTIONS = 8
-
-log = logging.getLogger("onceway")
+_PROMPTS_IN_A_WINDOW = 3
+_BYTES_IN_A_TOKEN = 4
 
 
 class Router:
@@ -50,11 +53,25 @@ class Router:
 
 async def _offers(route: Route, failures: list[Stop]) -> list[Offer]:
     try:
-        return [(route, model) for model in await route.provider.models()]
+        return [(route, _with_window(route, model)) for model in await route.provider.models()]
     except Stop as stop:
         log.debug("provider %s gave no model list: %s", route.name, stop.code)
         failures.append(stop)
         return []
+
+
+def _with_window(route: Route, model: Model) -> Model:
+    """Sites publish no window. Clients compact by this one, so that a rebuilt prompt still fits.
+
+    With branching, only a summary and the history's tail are ever rebuilt. Without, the request for
+    the summary is a rebuild of nearly all of it.
+    """
+    settings = route.settings
+    if model.context_window or not isinstance(settings, AccountSettings):
+        return model
+    prompts = _PROMPTS_IN_A_WINDOW if route.provider.profile.memory == "tree" else 1
+    size = min(settings.conversation_bytes, prompts * settings.max_prompt_bytes)
+    return structs.replace(model, context_window=size // _BYTES_IN_A_TOKEN)
 
 
 def _not_found(name: str, complaint: str, offers: Sequence[Offer]) -> Stop:
