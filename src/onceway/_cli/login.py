@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from onceway._cli import kinds, window
 from onceway._cli.context import Context, Given
-from onceway._cli.output import Yes, confirm, say, warn
+from onceway._cli.output import confirm, say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._providers.sites import capture, deepseek, kimi, owners, qwen, signins
@@ -39,7 +39,7 @@ async def login(
     token_stdin: Flag = False,
     keep_open: Flag = False,
     channel: str | None = None,
-    yes: Yes = False,
+    yes: Flag = False,
     context: Given,
 ) -> None:
     """Save a sign-in for a chat site. A running bridge uses it at once. No pause is lifted.

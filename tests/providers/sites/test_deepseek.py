@@ -110,7 +110,9 @@ async def test_a_look_up_that_is_refused_says_why_and_one_that_is_dropped_is_not
     sent = (await driver.ask()).sent
     driver.site.requests.clear()
     driver.site.script_side(drop())
-    assert outcome_of(await driver.provider.look_up(sent, FakeGate())).code == "upstream_failure"
+    with pytest.raises(Lost):
+        await driver.provider.look_up(sent, FakeGate())
     assert len(driver.site.requests) == 1
     driver.site.expire()
-    assert outcome_of(await driver.provider.look_up(sent, FakeGate())).code == "session_expired"
+    with pytest.raises(Lost, match="no longer accepts the saved sign-in"):
+        await driver.provider.look_up(sent, FakeGate())

@@ -31,14 +31,6 @@ from onceway._providers.sites.signins import Credentials, SignIn, SignInFile
 from onceway._providers.sites.site import SiteSettings
 
 _DETAIL_LENGTH = 1000
-# Sampling fields and output limits: a site's page has no way to set them.
-_IGNORED = frozenset(
-    {
-        *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias", "logprobs", "top_logprobs"),
-        *("frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty"),
-        *("max_tokens", "max_completion_tokens", "response_format", "verbosity", "prediction"),
-    }
-)
 
 
 class Adapter(ABC):
@@ -50,9 +42,7 @@ class Adapter(ABC):
         models: Iterable[str],
         recognise: Recognise,
     ) -> None:
-        self.profile = Profile(
-            prompt_format=settings.tools, decode_text=True, memory="tree", ignored_options=_IGNORED
-        )
+        self.profile = Profile(prompt_format=settings.tools, decode_text=True, memory="tree")
         self._models = tuple(Model(name) for name in models)
         self._context = context
         self._file = SignInFile(context.home, context.name, settings.kind)

@@ -8,8 +8,9 @@ import msgspec
 
 from onceway._core import jsonio, limits, messages
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
-from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Prompt
+from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Lost, Prompt
 from onceway._providers.sites.adapter import Adapter, common_headers, conversation_of, wants_search
+from onceway._providers.sites.codes import CAUSES
 from onceway._providers.sites.deepseek import envelopes, history, proof
 from onceway._providers.sites.deepseek.settings import Settings
 from onceway._providers.sites.deepseek.stream import Stream
@@ -40,7 +41,10 @@ class DeepSeek(Adapter):
             )
             return history.find(envelopes.contents(response.accepted()), conversation, sent)
         except Refusal as refusal:
-            return [self._scrubbed(refusal.event)]
+            refused = refusal.event
+            cause = CAUSES[refused.code].removesuffix(".")
+            reason = cause[0].lower() + cause[1:]
+            raise Lost(reason, detail=self._safe(refused.detail), status=refused.status) from None
 
     def _reader(self, sent: Sent) -> Stream:
         parent = sent.parent or Cursor(conversation_of(sent))
