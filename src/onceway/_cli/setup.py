@@ -1,0 +1,5 @@
+"""`setup`, with one subcommand for each client."""
+
+from cyclopts import App
+
+app = App(name="setup", help="Connect a client to the bridge.\n\nExample: `onceway setup harness`")

@@ -1,0 +1,162 @@
+"""Put our keys into a user's file, and take only those out again.
+
+A record beside the file says what each key held before. A key that someone has changed since is theirs.
+"""
+
+import codecs
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from onceway._clients.changes import Change, own_file, read
+from onceway._clients.documents import Document, Key, Unfit
+from onceway._core.errors import Problem
+from onceway._core.keys import digest
+
+KEEP = object()  # as a wanted value: leave the key as it is, and remember what it held before
+
+
+class _Setting(Struct):
+    key: Key
+    before: Any
+    written: Any
+
+
+class _Record(Struct):
+    settings: list[_Setting] = []
+    made: list[Key] = []  # tables that were not there
+    original: bytes | None = None
+    # The digest of the file, for as long as nobody else has changed it since `original`.
+    untouched: str = ""
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    parse: Callable[[str], Document]  # is given text without a byte order mark
+    blank: str = ""  # what a file that is not there starts as
+    secret: bool = False  # we write a token into it
+    # Keys that go on undo whoever wrote them, if the value passes: our provider, or a model of it.
+    ours: Mapping[Key, Callable[[Any], bool]] = field(default_factory=dict)
+    advice: str = "Put that right, and run the command again."
+
+    def get(self, key: Key) -> Any:
+        with self._opened(read(self.path)) as document:
+            return document.get(key)
+
+    def edit(self, wanted: Mapping[Key, Any]) -> list[Change]:
+        """Keys of an earlier run that are no longer wanted are taken out. None removes a user's key."""
+        before, record = read(self.path), self._record()
+        record = record or _Record(original=before, untouched=digest(before or b""))
+        with self._opened(before) as document:
+            _withdraw(document, record, keep=wanted)
+            for key, value in wanted.items():
+                if value is not KEEP:
+                    _put(document, record, key, value, self.ours.get(key))
+            after = _encoded(document.text(), before)
+        change = Change(self.path, before, after, users=True, secret=self.secret)
+        if after == before:
+            return [change]
+        record.untouched = digest(after) if record.untouched == digest(before or b"") else ""
+        return [own_file(self._record_path, msgspec.json.encode(record)), change]
+
+    def undo(self) -> list[Change]:
+        before, record = read(self.path), self._record() or _Record()
+        after = before
+        if before is not None and record.untouched == digest(before):
+            after = record.original
+        elif before is not None:
+            with self._opened(before) as document:
+                self._claim(document, record)
+                _withdraw(document, record, keep={})
+                after = _encoded(document.text(), before)
+        return [Change(self.path, before, after, users=True), own_file(self._record_path, None)]
+
+    def _claim(self, document: Document, record: _Record) -> None:
+        for key, passes in self.ours.items():
+            if (value := document.get(key)) is not None and passes(value):
+                _setting(record, key, None).written = value
+
+    @contextmanager
+    def _opened(self, data: bytes | None) -> Iterator[Document]:
+        try:
+            yield self.parse(self.blank if data is None else _decoded(data))
+        except Unfit as unfit:
+            raise Problem(
+                f"{self.path} cannot be used: {unfit}. Nothing was written. {self.advice}"
+            ) from None
+
+    @property
+    def _record_path(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.onceway-undo")
+
+    def _record(self) -> _Record | None:
+        data = read(self._record_path)
+        try:
+            return None if data is None else msgspec.json.decode(data, type=_Record)
+        except (msgspec.DecodeError, UnicodeError):
+            raise Problem(f"{self._record_path} is damaged. Remove it, and run the command again.") from None
+
+
+def _put(
+    document: Document, record: _Record, key: Key, value: Any, ours: Callable[[Any], bool] | None
+) -> None:
+    current = document.get(key)
+    if current == value:
+        return
+    setting = _setting(record, key, current)
+    if setting.written != current and not (current is not None and ours and ours(current)):
+        setting.before = current  # the user's later choice is the one to come back to
+    setting.written = value
+    tables = (key[:length] for length in range(1, len(key)))
+    record.made += [table for table in tables if document.get(table) is None and table not in record.made]
+    _assign(document, key, value)
+
+
+def _setting(record: _Record, key: Key, current: Any) -> _Setting:
+    for setting in record.settings:
+        if setting.key == key:
+            return setting
+    record.settings.append(_Setting(key, current, current))
+    return record.settings[-1]
+
+
+def _withdraw(document: Document, record: _Record, keep: Mapping[Key, Any]) -> None:
+    for setting in reversed(record.settings):
+        if setting.key not in keep and document.get(setting.key) == setting.written:
+            _assign(document, setting.key, setting.before)
+    record.settings = [setting for setting in record.settings if setting.key in keep]
+    for table in sorted(record.made, key=len, reverse=True):
+        if document.get(table) in ({}, []):
+            document.delete(table)
+    record.made = [table for table in record.made if document.get(table) is not None]
+
+
+def _assign(document: Document, key: Key, value: Any) -> None:
+    if value is not None:
+        document.set(key, value)
+    elif document.get(key) is not None:
+        document.delete(key)
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeError:
+        raise Unfit("it is not saved as UTF-8") from None
+    return text.replace("\r\n", "\n") if _all_crlf(data) else text
+
+
+def _encoded(text: str, like: bytes | None) -> bytes:
+    like = like or b""
+    mark = codecs.BOM_UTF8 if like.startswith(codecs.BOM_UTF8) else b""
+    return mark + (text.replace("\n", "\r\n") if _all_crlf(like) else text).encode()
+
+
+def _all_crlf(data: bytes) -> bool:
+    return 0 < data.count(b"\n") == data.count(b"\r\n")
