@@ -85,8 +85,8 @@ def microseconds(databases, work, now):
         for database, found in zip(databases, times, strict=True):
             with database.transaction() as tx:
                 ledger = books.Books(PROVIDER, SETTINGS, lambda: CAPS)
-                book(tx, ledger, 0, now, random.Random(0))
                 tx.run("SAVEPOINT round")
+                book(tx, ledger, 0, now, random.Random(0))
                 began = time.process_time()
                 work(tx, ledger, now)
                 found.append((time.process_time() - began) / CALLS * 1e6)

@@ -9,7 +9,12 @@ from onceway._engine import budgets
 
 app = App(name="budget")
 app.command(set_limits, name="set")
-app.command("onceway._cli.reset:reset", name="reset")
+app.command(
+    "onceway._cli.reset:reset",
+    name="reset",
+    help="Set an account's six counters to zero, after showing them.\n\n"
+    "Example: `onceway budget reset deepseek`",
+)
 
 
 @app.default

@@ -8,7 +8,7 @@ from onceway._engine.usage import NAMES, Group, Grouping, Report
 from onceway._ledger.prices import BASELINE_DATE
 from onceway._ledger.report import Figures
 
-_MOST_ROWS = 200
+_MOST_ROWS = 100
 _COUNTS = ("turns", "requests", "attempts", "calls", "messages")
 _COLUMNS = (*_COUNTS, "input", "cache hits", "output", "bill", "unknown")
 _STATES = {
