@@ -25,6 +25,7 @@ _COMMANDS = {
     "setup": ("setup:app", "Connect a client to the bridge."),
     "login": ("login:login", "Save a sign-in for a chat site."),
     "logout": ("login:logout", "Remove a sign-in."),
+    "userscript": ("userscript:userscript", "Write the scripts for your browser."),
     "status": ("status:status", "Show pauses and held steps."),
     "usage": ("usage:usage", "Show tokens and cost."),
     "budget": ("budget:app", "Show, change or reset limits."),

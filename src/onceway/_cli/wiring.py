@@ -22,6 +22,7 @@ from onceway._server.api import Api
 from onceway._server.app import listen
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
+from onceway._server.transfer import TransferRoutes
 from onceway._store.database import Database
 from onceway._store.writer import Writer
 
@@ -59,7 +60,12 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         await engine.start()
         stack.callback(engine.close)
         operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].provider)
-        handlers = [*Api(engine).routes(), *Admin(operator).routes(), *PluginRoutes(operator).routes()]
+        handlers = [
+            *Api(engine).routes(),
+            *Admin(operator).routes(),
+            *PluginRoutes(operator).routes(),
+            *TransferRoutes(operator).routes(),
+        ]
         listener = await stack.enter_async_context(listen(handlers, guard, host, port))
         stack.push_async_callback(engine.drain, config.shutdown_timeout)
         stack.push_async_callback(listener.site.stop)

@@ -38,6 +38,7 @@ class AccountCourse:
         self._job, self._desk, self._lane = job, desk, lane
         self._has_turn = False
         self._rolling_over = False
+        self._opened_chat = False
 
     async def first(self, attempt: str) -> Leg:
         job, lane = self._job, self._lane
@@ -98,6 +99,7 @@ class AccountCourse:
         await self._lane.pace_call()
         await self._desk.store.run(self._charge, _COUNTED[call], attempt, self._desk.clock.now())
         self._lane.calling()
+        self._opened_chat |= call == "chat"
 
     async def pace(self) -> None:
         await self._lane.pace_call()
@@ -106,7 +108,8 @@ class AccountCourse:
             raise Stop("login_required", message, "Send it once more. `onceway status` shows the sign-in.")
 
     def charge(self, tx: Tx, leg: Leg, attempt: Attempt, now: float) -> None:
-        self._charge(tx, ("generations", "http"), attempt.id, now)
+        opens_chat = leg.prompt.cursor is None and not self._opened_chat  # on some sites, without a call
+        self._charge(tx, ("generations", *_COUNTED["chat" if opens_chat else "http"]), attempt.id, now)
         if leg.permit and not accounts.use_up(tx, leg.permit, attempt.id, now):
             message = "The permit for this history ran out while it was waiting. Nothing was generated."
             raise stops.history_stopped("unknown_history", message, attempt.id)

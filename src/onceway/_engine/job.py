@@ -75,7 +75,8 @@ class Job:
         )
         asked = {name: value for name, value in self.options.items() if value is not None}
         who = (order.client, self.session, route.name, model.id)
-        what = (request.messages, toolset.key, self.contract.choice, self.contract.parallel, asked)
+        choice = (self.contract.choice.mode, self.contract.choice.name, self.contract.parallel)
+        what = (request.messages, toolset.key, choice, asked)
         self.key = keys.digest_of((who, what))  # the same for identical requests
 
     def extends(self, history: str, length: int) -> bool:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from msgspec import structs
 
 from onceway._core import jsonio, keys
-from onceway._core.errors import Problem
+from onceway._core.errors import Problem, Stop
 from onceway._core.scrub import MASK
 from onceway._core.states import OPEN, Purpose, State
+from onceway._dialects import kept
 from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.receipts import Receipt
 from onceway._engine.verdicts import Held, verdict
@@ -70,7 +72,9 @@ def read(tx: Tx, attempt: Attempt) -> Record:
     sealed = [(body.seal, body.raw)] if body else []
     sealed += [(evidence.seal, evidence.data)] if evidence else []
     same_tools = keys.digest_of(catalogue.tools) == receipt.catalogue
-    if not same_tools or any(seal != bodies.seal(attempt.receipt, data) for seal, data in sealed):
+    if not (
+        same_tools and _same_request(tx, attempt, receipt) and all(_intact(attempt, *each) for each in sealed)
+    ):
         raise _cannot(attempt, "its evidence or its receipt has changed since it was stored")
     return Record(attempt, receipt, catalogue, jsonio.load(body.raw, Held) if body else None, evidence)
 
@@ -120,6 +124,24 @@ def apply(tx: Tx, finding: Finding, now: float) -> Attempt:
     if isinstance(finding.verdict, Accepted):
         return outcomes.accept(tx, attempt, finding.verdict, now)
     return outcomes.reject(tx, attempt, finding.verdict, now) if attempt.state is State.RECEIVED else attempt
+
+
+def _intact(attempt: Attempt, seal: str, data: object) -> bool:
+    # An edit by hand can leave text in a column of bytes.
+    both_bytes = isinstance(data, bytes) and isinstance(attempt.receipt, bytes)
+    return both_bytes and seal == bodies.seal(attempt.receipt, cast(bytes, data))
+
+
+def _same_request(tx: Tx, attempt: Attempt, receipt: Receipt) -> bool:
+    """The step keeps one request. Another of its attempts may have had the same history in other bytes."""
+    request = bodies.request(tx, attempt.step)
+    try:
+        if not request or keys.digest(request.body) == receipt.request_hash:
+            return True
+        history = keys.trail(kept.read(request.dialect, request.body).messages)[-1]
+    except (Stop, TypeError):
+        return False
+    return history == steps.get(tx, attempt.step).history
 
 
 def _check_still_owed(tx: Tx, attempt: Attempt) -> None:

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -11,6 +12,8 @@ from onceway._core.errors import Stop
 from onceway._providers.http import is_loopback
 
 OWNER = "owner"  # the client that holds the API token
+# A script in the user's browser calls these. Each checks its own origin and its own secret.
+_FROM_A_PAGE = re.compile(r"/browser/.+|/session/[^/]+/capture")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Guard:
             raise _forbidden(
                 "The `Host` of this request is not this bridge's.", "Use its address, such as 127.0.0.1."
             )
+        if _FROM_A_PAGE.fullmatch(request.path):
+            return
         origin = request.headers.get("Origin")
         if origin is not None and origin.lower() != f"http://{host}".lower():
             raise _forbidden(

@@ -1,0 +1,62 @@
+"""Fail store operation 1, then 2, until a run meets no fault."""
+
+import itertools
+import re
+
+import pytest
+
+from tests.support.faults import FailingStore, editing
+from tests.support.upstream import A_CALL, Upstream, say
+from tests.support.world import TOOLS, World, openai
+
+RETRY = {"x-stainless-retry-count": "1"}
+
+
+def replies(body):
+    """The first reply to "mend" is bad, so that step takes a repair."""
+    bad = body["messages"][-1]["content"] == "mend"
+    return say(calls=[("read", "{oops") if bad else A_CALL])
+
+
+def stored_replies(world):
+    with editing(world.home) as store:
+        assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        raws = [raw.decode() for (raw,) in store.execute("SELECT raw FROM bodies")]
+    return [re.search(r"call_\d+", raw)[0] for raw in raws if "oops" not in raw]
+
+
+@pytest.mark.parametrize("restart", [True, False], ids=["crash", "one failed write"])
+@pytest.mark.parametrize("committed", [False, True], ids=["before commit", "after commit"])
+@pytest.mark.parametrize(("prompt", "stream"), [("hello", False), ("hello", True), ("mend", True)])
+async def test_no_fault_sends_twice_or_loses_a_reply(tmp_path, prompt, stream, committed, restart):
+    outcomes = set()
+    for point in itertools.count():
+        async with Upstream() as upstream, World(tmp_path / str(point), {"work": openai(upstream)}) as world:
+            upstream.default = replies
+            await world.attempts()
+            with FailingStore(point, committed=committed, for_good=restart) as fault:
+                first = await world.chat(prompt, tools=TOOLS, stream=stream)
+                await world.admin("GET", "/attempts")
+                if restart:
+                    await world.stop()
+            if restart:
+                await world.start()
+            before, stored = upstream.generations, stored_replies(world)
+            again = await world.chat(prompt, tools=TOOLS, stream=stream, headers=RETRY)
+
+            journal = await world.attempts()
+            assert upstream.generations <= sum(each["sent_at"] is not None for each in journal)
+            assert not {each["state"] for each in journal} & {"reserved", "sent", "received"}
+            assert first.code in (None, "store_failure")
+            if stored:
+                assert [call["id"] for call in again.message["tool_calls"]] == stored
+                assert upstream.generations == before
+            elif prompt == "hello":
+                assert upstream.generations <= 1
+                assert again.code == "outcome_unknown" or not before
+            if first.code and "Nothing was sent" in first.error["message"]:
+                assert before == 0
+            outcomes.add("replayed" if again.replayed else again.code or "sent afresh")
+        if not fault.failed:
+            break
+    assert outcomes == {"sent afresh", "outcome_unknown", "replayed"}

@@ -1,0 +1,62 @@
+"""Faults of the bridge's own: a store that fails, and a decoder that is behind the times."""
+
+import sqlite3
+from contextlib import contextmanager
+from unittest import mock
+
+from onceway._store.database import Database, StoreError
+from onceway._toolcalls.judge import Rejected
+
+
+class FailingStore:
+    """The transaction numbered `at` fails, before or after its commit. With `for_good`, so does each later one.
+
+    For good, it is a crash: nothing more reaches the disk, and nothing more is sent without a record.
+    """
+
+    def __init__(self, at, *, committed=False, for_good=True):
+        self.at, self.committed, self.for_good = at, committed, for_good
+        self.count, self.failed = 0, False
+
+    def __enter__(self):
+        real = Database.transaction
+
+        @contextmanager
+        def transaction(database, *, write=True):
+            due = write and (self.count == self.at or (self.failed and self.for_good))
+            commits = self.committed and not self.failed
+            self.count += write
+            with real(database, write=write) as tx:
+                yield tx
+                if due and not commits:
+                    self._fail(database)
+            if due:
+                self._fail(database)
+
+        self._patch = mock.patch.object(Database, "transaction", transaction)
+        self._patch.start()
+        return self
+
+    def __exit__(self, *error):
+        self._patch.stop()
+
+    def _fail(self, database):
+        self.failed = True
+        raise StoreError(database.path, sqlite3.OperationalError("disk I/O error"))
+
+
+def older_decoder():
+    """While this lasts, every reply is rejected, as by a release that could not yet read it."""
+    rejected = Rejected("invalid_tool_response", "the markup cannot be read")
+    return mock.patch("onceway._engine.verdicts.judge", return_value=rejected)
+
+
+@contextmanager
+def editing(home):
+    """The store, opened as someone with the sqlite3 shell would."""
+    connection = sqlite3.connect(home / "onceway.db")
+    try:
+        with connection:
+            yield connection
+    finally:
+        connection.close()
