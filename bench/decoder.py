@@ -2,9 +2,8 @@
 
     python bench/decoder.py
 
-Times are CPU time, the best of several runs. Exits 1 if the decoder is slower than deepseek-recipe on a
-reply of large values, or if the time for a byte more than triples between 100 KB and 8 MiB (counting
-speeds up to 100 MB/s).
+Times are CPU time, the best of several runs. Exits 1 if the decoder is slower than deepseek-recipe, or if
+the time for a byte more than triples between 100 KB and 8 MiB (counting speeds up to 100 MB/s).
 """
 
 import gc
@@ -70,7 +69,7 @@ def ours(pieces):
 
 
 def theirs(pieces):
-    body = {"model": "deepseek-flash", "messages": [{"role": "user", "content": "Go."}], "stream": True}
+    body = {"model": "DeepSeek-V4.1-Flash", "messages": [{"role": "user", "content": "Go."}], "stream": True}
     request = recipe.ChatCompletionRequest(body).convert(recipe.ConversionOptions())
     generator = recipe.ChatCompletionRequest.chunk_generator(request, "id", "model")
     processor = recipe.StreamProcessor(generator, recipe.ParsingOptions())
@@ -115,7 +114,7 @@ def compare():
             check_both_read(pieces)
             us, them = speed(ours, pieces, 9), speed(theirs, pieces, 9)
             print(f"{f'values of {value:,} characters, {delivery}':42}{us:9.1f}{them:9.1f}{us / them:7.2f}")
-            ratios += [us / them] if value >= 4_000 else []
+            ratios.append(us / them)
     return min(ratios) >= 1
 
 

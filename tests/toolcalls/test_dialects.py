@@ -195,6 +195,12 @@ def test_numbers_keep_their_spelling(write):
     assert second.arguments.endswith("0.10000000000000000001}")
 
 
+@pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+@pytest.mark.parametrize("arguments", [{"file_path": "a", "limit": -1234}, {"limit": 1234}])
+def test_a_huge_integer_in_an_invalid_call_is_an_ordinary_reject(write, arguments):
+    assert "schema" in decide(write([("read", arguments)]).replace("1234", "9" * 5000)).reason
+
+
 @pytest.mark.parametrize("dialect", ["qwen-xml", "glm"])
 @pytest.mark.parametrize(
     ("schema", "literal", "expected"),

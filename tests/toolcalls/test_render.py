@@ -76,7 +76,7 @@ def test_odd_arguments_in_a_history_are_still_shown(format, arguments):
 
 
 def test_a_harmless_result_stands_as_it_is():
-    code = 'if a < b:\r\n    print("<div>", x[0])\n```\n'
+    code = 'if a < b:\r\n    print("<div>", x[0])\n    user: str\nf <| x\n```\n'
     assert render.as_data(code) == f"<tool_response>\n{code}\n</tool_response>"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,6 +15,7 @@ from onceway._core.messages import Tool
 _DRAFTS = (jsonschema_rs.Draft202012Validator, jsonschema_rs.Draft7Validator, jsonschema_rs.Draft4Validator)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TO_PRIVATE_USE = 0x10F000 - 0xD800
+_LONGEST_INTEGER = 4300  # what Python converts
 
 
 class BadSchema(Exception):
@@ -107,7 +109,9 @@ def _target(root: Any, reference: object) -> Any:
 
 
 def _encodable(value: Any) -> Any:
-    """The validator takes only UTF-8, so it sees a private-use character for each lone surrogate."""
+    """Stand-ins for what the validator cannot take or quote: lone surrogates, and the longest integers."""
+    if isinstance(value, Decimal):
+        return int(str(value)[:_LONGEST_INTEGER])
     if isinstance(value, str):
         return _SURROGATE.sub(lambda found: chr(ord(found[0]) + _TO_PRIVATE_USE), value)
     if isinstance(value, dict):

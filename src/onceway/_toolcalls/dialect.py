@@ -8,6 +8,8 @@ from msgspec import Struct
 from onceway._toolcalls.reader import Reader
 
 NAME = r"\w(?:[\w.:/-]{0,126}\w)?"
+# Prose in a script without spaces can follow an opener directly, so only this much looks like a name alone.
+ASCII_NAME = f"(?a:{NAME})"
 MOST_EXTRA_CLOSERS = 16
 
 

@@ -10,10 +10,10 @@ from onceway._toolcalls import finder
 
 # Our own frames, and the special tokens that chat templates mark roles with.
 _ROLES = (
-    r"<[/\s]{0,4}(?:[|｜]|(?:message|tool_response|tool_result|system|user|assistant)\s*+(?:>|\w++=)"
+    r"<[/\s]{0,4}(?:[|｜]\S|(?:message|tool_response|tool_result|system|user|assistant)\s*+(?:>|\w++=)"
     r"|(?:start|end)_of_turn>|<SYS>)|\[/?(?:INST|SYSTEM_PROMPT|TOOL_RESULTS|AVAILABLE_TOOLS)\]|</s>"
 )
-_ROLE_LINE = r"^[ \t#*\[]{0,8}(?:system|user|human|assistant|tool)(?:[:\]]|\*\*)"
+_ROLE_LINE = r"^(?:#{1,4} ?|\*\*|\[)?(?:system|user|human|assistant|tool(?: result)?)(?:[:\]]|\*\*)"
 _ENVELOPES = "|".join(
     [*map(re.escape, finder.OPENERS), *(rf"(?:```|~~~)[ \t]*+{info}" for info in finder.FENCES)]
 )

@@ -3,12 +3,13 @@
 import re
 
 from onceway._toolcalls import untyped
-from onceway._toolcalls.dialect import NAME, Dialect, Opening
+from onceway._toolcalls.dialect import ASCII_NAME, NAME, Dialect, Opening
 from onceway._toolcalls.fault import TWICE, Fault
 from onceway._toolcalls.reader import Reader, Value, tag
 
 # After a space, a word is the next word of a sentence, unless a key follows it.
-_START = rf"(?:[ \t\r]*+\n\s*+)?{NAME}[ \t]*+(?:[<({{\r\n]|\Z)|\s++{NAME}\s*+<arg_key>"
+_START = rf"(?:[ \t\r]*+\n\s*+)?{ASCII_NAME}[ \t]*+(?:[<({{\r\n]|\Z)|\s*+{NAME}\s*+<arg_key>"
+_START_OF_LINE = rf"{ASCII_NAME}|\s++{ASCII_NAME}\s*+</tool_call>[ \t]*+(?:[\r\n]|\Z)"
 _CALL = tag(rf"<tool_call>\s*+({NAME})")
 _NEXT = tag(f"<tool_call>(?:{_START})")
 _KEY = tag(r"<arg_key>([^<>]*+)</arg_key>")
@@ -44,7 +45,10 @@ def _call(reader: Reader) -> None:
 DIALECT = Dialect(
     name="glm",
     read=_read,
-    openings=(Opening(("<tool_call>",), re.compile(_START)),),
+    openings=(
+        Opening(("<tool_call>",), re.compile(_START)),
+        Opening(("<tool_call>",), re.compile(_START_OF_LINE), starts_line=True),
+    ),
     closers=("</tool_call>",),
     tags=re.compile(
         r"<(?:(?P<call>tool_call)>|arg_key>(?P<parameter>[^<>]{1,128}+)(?=<)|(?P<value>arg_value)>"

@@ -3,13 +3,13 @@
 import re
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.dialect import NAME, Dialect, Opening
+from onceway._toolcalls.dialect import ASCII_NAME, NAME, Dialect, Opening
 from onceway._toolcalls.fault import NO_END, NOT_NAMED, Fault
 from onceway._toolcalls.reader import Reader, tag
 
 _START = (
     rf"\s*+(?:\Z|\{{|\[\s*+(?:[{{\]]|\Z)|\[(?:ARGS|CALL_ID)\][^\s.,])"
-    rf"|{NAME}\s*+(?:[\[{{(]|\Z)|\s++{NAME}\[(?:ARGS|CALL_ID)\]"
+    rf"|{ASCII_NAME}\s*+(?:[\[{{(]|\Z)|\s++{ASCII_NAME}\[(?:ARGS|CALL_ID)\]|{NAME}\[(?:ARGS|CALL_ID)\][!-~]"
 )
 _MARKER = tag(r"\[TOOL_CALLS\]")
 _NEXT = tag(rf"\[TOOL_CALLS\](?=\s*+{NAME}\[)")
