@@ -105,6 +105,12 @@ def test_repetition_within_values_and_between_calls_is_no_loop(write):
 
 
 @each_dialect
+def test_other_closing_tags_after_an_envelope_are_no_loop(write):
+    text = write(LS) + "\n</div>" * 40
+    assert (stream(chunks(text, 16)), verdict_of(text)) == ("", LS)
+
+
+@each_dialect
 def test_watching_takes_bounded_memory(write):
     calls = [("write", {"content": "<a> " * 50_000} | {f"field{n}": n for n in range(5000)})]
     pieces = chunks(write(calls), 512)

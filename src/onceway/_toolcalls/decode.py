@@ -10,9 +10,7 @@ from onceway._toolcalls.fault import Fault
 from onceway._toolcalls.reader import Found, Reader
 
 _SIGNS = re.compile("|".join(map(re.escape, [*finder.OPENERS, *finder.FENCES])))
-_STRAY_TAG = re.compile(
-    r"\s*+</?(?:[|｜]++(?:DSML|tool_call)|(?:function|parameter|arg_key|arg_value)[>=]|(?<=/)tool_call>)"
-)
+_STRAY_TAG = re.compile(rf"\s*+(?:{finder.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
 _OUTSIDE = "part of a call stands outside the envelope"
 

@@ -28,7 +28,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     name: str
     read: Callable[[Reader], None]  # reads one whole envelope, from its opener on
     openings: tuple[Opening, ...] = ()
-    closers: tuple[str, ...] = ()  # the tags that end a call or an envelope
+    closers: tuple[str, ...] = ()  # the tags that end a value, a call or an envelope
     fence: str | None = None  # the info string of a code fence that is an envelope
     # For the watcher, where parameters are tags and not JSON. Its groups name the kinds of tag:
     # `call`, `parameter` (the group is its name), `value_end`, `call_end`, `end`; and, optionally, `value`.

@@ -19,6 +19,7 @@ OPENERS = {
     for opener in opening.openers
 }
 CLOSERS = sorted({closer for dialect in dialects.ALL for closer in dialect.closers})
+ANY_CLOSER = "|".join([*map(re.escape, CLOSERS), r"[}\]]"])
 FENCES = {dialect.fence: dialect for dialect in dialects.ALL if dialect.fence}
 PARTIAL_OPENERS = frozenset(opener[:length] for opener in OPENERS for length in range(1, len(opener)))
 _LONGEST_OPENER = max(map(len, OPENERS))

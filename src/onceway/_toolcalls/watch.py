@@ -7,7 +7,7 @@ Each stage takes text and returns None while it wants more, or else what is left
 import re
 
 from onceway._toolcalls.dialect import MOST_EXTRA_CLOSERS
-from onceway._toolcalls.finder import Finder, Opened
+from onceway._toolcalls.finder import ANY_CLOSER, Finder, Opened
 
 _MOST_NAMINGS = 2
 _MOST_NAMES = 1024
@@ -17,7 +17,7 @@ _SLICE = 4096
 _JSON_EVENT = re.compile(r'["{}\[\]:<`]')
 _STRING_PART = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _QUOTE_EVENT = re.compile(r'\\.|["\n]')
-_CLOSER = re.compile(r"\s*+(?:</[^<>\n]{1,40}>|<\|\w{1,32}_end\|>|[}\]]|(```++|~~~++)(?=\s))")
+_CLOSER = re.compile(rf"\s*+(?:{ANY_CLOSER}|(```++|~~~++)(?=\s))")
 _UNFINISHED_CLOSER = re.compile(r"\s*+(<[^<>\n]{0,41}|[`~]{1,32})?\Z")
 
 

@@ -244,7 +244,7 @@ DIALECT = Dialect(
             starts_line=True,
         ),
     ),
-    closers=_spelt("invoke>", *(f"{root}>" for root in _ROOTS), slash="/"),
+    closers=_spelt("parameter>", "invoke>", *(f"{root}>" for root in _ROOTS), slash="/"),
     tags=re.compile(
         rf"<(?:/{_M}(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>{_R}))>"
         rf"|{_M}(?:(?P<call>invoke)\s{_TEXT}{{0,8}}{_Q}[^<>]{{0,140}}>"

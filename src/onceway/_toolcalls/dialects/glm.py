@@ -49,7 +49,7 @@ DIALECT = Dialect(
         Opening(("<tool_call>",), re.compile(_START)),
         Opening(("<tool_call>",), re.compile(_START_OF_LINE), starts_line=True),
     ),
-    closers=("</tool_call>",),
+    closers=("</arg_key>", "</arg_value>", "</tool_call>"),
     tags=re.compile(
         r"<(?:(?P<call>tool_call)>|arg_key>(?P<parameter>[^<>]{1,128}+)(?=<)|(?P<value>arg_value)>"
         r"|/(?:(?P<value_end>arg_value|arg_key)|(?P<end>tool_call))>)"

@@ -54,7 +54,7 @@ DIALECT = Dialect(
         Opening(("<tool_call>",), tag("<function=")),
         Opening(("<function=",), re.compile(r"[\w.:/-]*+(?:\Z|>\s*+(?:[<{]|\Z))"), starts_line=True),
     ),
-    closers=("</function>", "</tool_call>"),
+    closers=("</parameter>", "</function>", "</tool_call>"),
     tags=re.compile(
         r"<(?:(?P<call>function)=|parameter=(?P<parameter>[^<>\n]{1,128}+)>"
         r"|/(?:(?P<value_end>parameter)|(?P<call_end>function)|(?P<end>tool_call))>)"
