@@ -110,6 +110,14 @@ def test_other_closing_tags_after_an_envelope_are_no_loop(write):
     assert (stream(chunks(text, 16)), verdict_of(text)) == ("", LS)
 
 
+@pytest.mark.parametrize("padding", [100, 3000, 3900])
+def test_a_loop_in_a_second_envelope_is_found_whole_as_in_chunks(padding):
+    text = f"{WRITERS['hermes'](LS)}{'x' * padding} ` {DSML}{COMMAND * 3}{'y' * 3000}\n\n"
+    with pytest.raises(Looping):
+        stream(chunks(text, 5))
+    assert verdict_of(text) == "loop"
+
+
 @each_dialect
 def test_watching_takes_bounded_memory(write):
     calls = [("write", {"content": "<a> " * 50_000} | {f"field{n}": n for n in range(5000)})]

@@ -38,7 +38,6 @@ _AFTER_CALL = re.compile(r"[ \t\r]*+(?:[\n<]|\Z)")
 _SPAN_EVENT = re.compile(r"``*|\n[ \t\r]*+\n")
 _LEADING = re.compile(r"[\s\ufeff]*+")
 _MOST_OPEN_SPANS = 16
-_SHORT_WAIT = 256
 
 
 class Opened(Struct, frozen=True):
@@ -52,7 +51,7 @@ class Opened(Struct, frozen=True):
 class Finder:
     """`feed` and `finish` return the envelope, once. Until then, the text before `safe` is prose."""
 
-    def __init__(self, *, after_envelope: bool = False) -> None:
+    def __init__(self, *, after_envelope: bool = False, short_wait: int = 256) -> None:
         self.safe = 0
         self.loose: int | None = None  # in a text given whole, the end of a call that nothing opened
         self._state: Callable[[], bool] = self._prose if after_envelope else self._start
@@ -61,6 +60,7 @@ class Finder:
         self._at = 0
         self._queued: list[str] = []
         self._queued_length = 0
+        self._short_wait = short_wait
         self._final = False
         self._quoted = False  # whether what is left to scan is sure not to begin an envelope
         self._opened: Opened | None = None
@@ -79,9 +79,14 @@ class Finder:
         self._queued.append(chunk)
         self._queued_length += len(chunk)
         # A long wait is looked at again only when it has grown by a share, which keeps the work linear.
-        if len(self._text) > _SHORT_WAIT and self._queued_length * 8 < len(self._text):
+        if len(self._text) > self._short_wait and self._queued_length * 8 < len(self._text):
             return None
         return self._scan()
+
+    @property
+    def waiting(self) -> int:
+        """How many characters are held until more text decides what they are."""
+        return len(self._text) + self._queued_length
 
     def finish(self, chunk: str = "") -> Opened | None:
         self._final = True

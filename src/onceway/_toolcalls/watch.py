@@ -13,6 +13,7 @@ _MOST_NAMINGS = 2
 _MOST_NAMES = 1024
 _LONGEST_TAG = 200
 _SLICE = 4096
+_LONGEST_WAIT = 4096
 
 _JSON_EVENT = re.compile(r'["{}\[\]:<`]')
 _STRING_PART = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
@@ -30,7 +31,7 @@ class Watcher:
 
     def __init__(self, opened: Opened) -> None:
         self._opened = opened
-        self._stage: _Tags | _Json | _Trail | Finder = _inside(opened)
+        self._stage: _Tags | _Json | _Trail | Finder | None = _inside(opened)
 
     def feed(self, text: str) -> None:
         for start in range(0, len(text), _SLICE):  # so that handing on what is left stays cheap
@@ -40,15 +41,18 @@ class Watcher:
 
     def _advance(self, text: str) -> str | None:
         stage = self._stage
+        if stage is None:  # what followed an envelope stayed in doubt too long to keep
+            return None
         if isinstance(stage, Finder):
             opened = stage.feed(text)
             if not opened:
+                self._stage = stage if stage.waiting <= _LONGEST_WAIT else None
                 return None
             self._opened, self._stage = opened, _inside(opened)
             return opened.rest
         rest = stage.feed(text)
         if rest is not None and isinstance(stage, _Trail):
-            self._stage = Finder(after_envelope=True)
+            self._stage = Finder(after_envelope=True, short_wait=_LONGEST_WAIT)
         elif rest is not None:
             self._stage = _Trail(owed=isinstance(stage, _Json), fenced=bool(self._opened.dialect.fence))
         return rest
