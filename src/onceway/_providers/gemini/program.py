@@ -1,0 +1,63 @@
+"""What the adapter asks of each of the two programs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from onceway._core.errors import Problem, Stop
+from onceway._providers.gemini.child import Child
+from onceway._providers.gemini.reader import Ending, Reader
+
+INSTRUCTIONS = (
+    "You have no built-in tools, so never make a native function call. Follow the instructions in the "
+    "messages. Where they describe tools, write the calls as text, in the form that they give.\n"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    slug: str
+    conversation: str | None  # None opens one
+    work: Path
+    scratch: Path
+    env: Mapping[str, str]
+    seconds: float  # the bridge ends it before this
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: Sequence[str]
+    env: Mapping[str, str]
+    files: Mapping[Path, str]
+
+
+@dataclass(frozen=True)
+class Message:
+    data: bytes
+    last: bool  # the input ends with it
+    notes: Sequence[str] = ()
+
+
+class Program(Protocol):
+    def launch(self, run: Run) -> Launch: ...
+
+    async def open(self, child: Child, run: Run) -> str:
+        """The conversation that the program is ready in. May raise Refusal, Stop or Problem."""
+
+    def message(self, conversation: str, text: str) -> Message: ...
+
+    def reader(self, slug: str, *, first: bool) -> Reader: ...
+
+    def ending(self, child: Child, run: Run) -> Ending:
+        """What the program, now gone, left outside its output."""
+
+
+def forgotten() -> Stop:
+    message = "The program no longer has this conversation. Nothing was sent."
+    return Stop("unknown_history", message, "To go on in a new conversation, run `onceway continue`.")
+
+
+def quit_early(program: str, child: Child) -> Problem:
+    status = "" if child.status is None else f" with status {child.status}"
+    return Problem(f"{program} ended{status} before it was ready: run `{program}` by hand to see why")
