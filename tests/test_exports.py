@@ -16,7 +16,7 @@ def test_the_public_names_are_the_tool_loop_and_its_types():
 
 def test_the_loop_keeps_its_parameters():
     assert list(inspect.signature(onceway.run_loop).parameters) == [
-        *("prompt", "tools", "model", "base_url", "token", "options"),
+        *("prompt", "tools", "model", "base_url", "token", "options", "until"),
         *("max_requests", "max_calls", "max_request_bytes", "max_reply_bytes", "silence"),
     ]
 

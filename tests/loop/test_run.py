@@ -114,6 +114,12 @@ async def test_a_task_may_use_its_limits_to_the_full(up, loop):
     assert len((await loop(max_requests=2, max_calls=2)).calls) == 2
 
 
+async def test_until_ends_the_loop_after_a_whole_batch(up, loop, ran):
+    up.default = say(calls=[ADD, ADD])
+    result = await loop(until=lambda: len(ran) >= 3)
+    assert (up.generations, len(ran), result.messages[-1]["role"]) == (2, 4, "tool")
+
+
 async def test_a_stopped_history_can_be_taken_up_again(up, loop, ran):
     up.script(say(calls=[ADD]), say(calls=[ADD]))
     error = await stop(loop(max_requests=1))

@@ -25,6 +25,7 @@ async def run_loop(
     base_url: str | None = None,
     token: str | None = None,
     options: Mapping[str, Any] | None = None,
+    until: Callable[[], object] | None = None,
     max_requests: int = 8,
     max_calls: int = 16,
     max_request_bytes: int = limits.MIB,
@@ -40,6 +41,7 @@ async def run_loop(
         base_url: The bridge's address, with /v1. By default, the one that runs on the user's home.
         token: The bridge's API token. It is needed with `base_url`.
         options: More fields for each request, such as `max_tokens`.
+        until: Asked after each batch of calls. Once it is true, the loop ends without a final answer.
         max_requests: The most requests to make.
         max_calls: The most calls to answer, denied ones included.
         max_request_bytes: A larger request is not sent.
@@ -65,6 +67,8 @@ async def run_loop(
             _check_batch(answer.calls, functions, transcript, max_requests, max_calls)
             for call in answer.calls:
                 await _run(call, functions[call.name], transcript)
+            if until and until():
+                return transcript.result(answer.text)
     except Failure as failure:
         transcript.decline_the_rest()
         raise LoopError(failure.code, str(failure), transcript.result("")) from failure.__cause__

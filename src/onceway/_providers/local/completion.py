@@ -7,7 +7,7 @@ from onceway._core import jsonio
 from onceway._core.messages import output_limit
 from onceway._core.replies import Raw, Usage
 from onceway._providers.chat import errors
-from onceway._providers.local import grammar
+from onceway._providers.local import grammar, offer
 from onceway._providers.local.template import TOOL_TAGS
 from onceway._providers.protocol import Finished, Lost, Prompt, Text
 from onceway._providers.sse import EventReader
@@ -40,12 +40,10 @@ def notes(prompt: Prompt) -> list[str]:
 
 
 def _constraint(prompt: Prompt) -> Json:
-    mode = prompt.tool_choice.mode if prompt.tool_choice else "auto"
-    tools = prompt.tools
-    if tools and mode != "none":
-        named = [tool for tool in tools if prompt.tool_choice and tool.name == prompt.tool_choice.name]
-        rules = grammar.for_calls(named or tools, several=prompt.parallel_calls is not False and not named)
-        if mode != "auto":
+    offered = offer.read(prompt.messages)
+    if offered.tools:
+        rules = grammar.for_calls(offered.tools, several=offered.several)
+        if offered.required:
             return {"grammar": rules}
         trigger = {"type": 1, "value": grammar.OPENER}  # a word: the model is free until it writes this
         return {"grammar": rules, "grammar_lazy": True, "grammar_triggers": [trigger]}

@@ -55,7 +55,6 @@ class LocalModel:
             runtime = await self._runtime()
             tokens = await self._tokens(runtime, prompt)
         except Problem as problem:
-            await gate.send(b"")
             yield Refused("upstream_failure", str(problem))
             return
         window = runtime.ready.window

@@ -17,6 +17,9 @@ from onceway._providers.local.header import Header
 from onceway._providers.local.template import Template
 
 _WORKER = "onceway._providers.local.worker"
+# By default the runtime's threads spin while they wait for each other. On a busy machine, where one of
+# them is often not running, that makes it ten times slower.
+_QUIET_WAITING = {"OMP_WAIT_POLICY": "passive"}
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -53,7 +56,7 @@ class Runtime:
                 *(sys.executable, "-P", "-m", _WORKER),  # -P: import nothing from the current folder
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                env=env,
+                env={**_QUIET_WAITING, **env},
                 limit=16 * limits.MIB,
                 start_new_session=True,  # Ctrl-C is for the bridge, which lets sent attempts finish
             )

@@ -16,6 +16,7 @@ from onceway._providers.local.runtime import Failed, Job, Ready
 
 # The runtime sets aside memory for the whole window, and many models are trained for far more than this.
 _DEFAULT_WINDOW = 16_384
+_MOST_THREADS = 4  # a small model waits for memory, and gains little from more
 _STDOUT, _STDERR = 1, 2
 
 
@@ -51,7 +52,11 @@ def _load(job: Job) -> tuple[object, Ready]:
 
 
 def _serve(job: Job, model: header.Header) -> tuple[object, Ready]:
-    import xllamacpp  # type: ignore[import-untyped]  # here, so that a failure is reported as any other
+    try:
+        import xllamacpp  # type: ignore[import-untyped]
+    except ImportError as error:
+        way_on = " Install the system package libgomp1, or libgomp." if "libgomp" in str(error) else ""
+        raise RuntimeError(f"{error}.{way_on}") from None
 
     window = job.window or min(model.trained_window or _DEFAULT_WINDOW, _DEFAULT_WINDOW)
     if model.trained_window and window > model.trained_window:
@@ -65,8 +70,7 @@ def _serve(job: Job, model: header.Header) -> tuple[object, Ready]:
     params.verbosity = 0
     # The bridge renders the template, so one that the runtime cannot parse must not stop it loading.
     params.chat_template, params.use_jinja = "chatml", False
-    if job.threads:
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = job.threads
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = job.threads or _threads()
     try:
         server = xllamacpp.Server(params)
     except RuntimeError:
@@ -74,6 +78,12 @@ def _serve(job: Job, model: header.Header) -> tuple[object, Ready]:
             f"The runtime could not load {job.path}: it is damaged, of an unknown kind or too big for memory."
         ) from None
     return server, Ready(server.listening_address, window, model)
+
+
+def _threads() -> int:
+    """The runtime's own choice counts the cores of the whole machine, also those that we may not use."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(usable, _MOST_THREADS)
 
 
 def _silence(descriptor: int) -> None:
