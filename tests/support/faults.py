@@ -9,7 +9,7 @@ from onceway._toolcalls.judge import Rejected
 
 
 class FailingStore:
-    """The transaction numbered `at` fails, before or after its commit. With `for_good`, so does each later one.
+    """Transaction number `at` fails, before or after its commit. With `for_good`, so does each later one.
 
     For good, it is a crash: nothing more reaches the disk, and nothing more is sent without a record.
     """

@@ -13,7 +13,10 @@ from onceway._core.errors import Problem
 from onceway._dialects.chat import request as chat
 from onceway._store.bodies import KeptRequest
 
-app = App(help="Permit the rebuild of a stopped history.\n\nExample: `onceway history import bcdfghjkmnpqrt`")
+app = App(
+    name="history",
+    help="Permit the rebuild of a stopped history.\n\nExample: `onceway history import bcdfghjkmnpqrt`",
+)
 
 
 @app.command(name="import")

@@ -1,0 +1,139 @@
+"""Permits, hand-over packets and rollover."""
+
+import json
+
+import pytest
+
+from tests.support.accounts import Chat, follow_remedy
+from tests.support.markup import GOOD, dsml
+from tests.support.sites import cut, full, refuse, sign_in
+from tests.support.world import TEXT, TOOLS, tool, user
+
+WRITE = ("write", {"path": "a.py", "content": "x"})
+
+
+def foreign(world, result="written"):
+    """A history from elsewhere, in which `write` has run."""
+    chat = Chat(world)
+    call = {
+        "id": "call_x",
+        "type": "function",
+        "function": {"name": "write", "arguments": json.dumps(WRITE[1])},
+    }
+    chat.history += [
+        user("The task."),
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "call_x", "content": result},
+    ]
+    return chat
+
+
+async def imported(world, *flags, **options):
+    chat = foreign(world, **options)
+    stop = await chat.say()
+    assert (stop.code, world.site.requests) == ("unknown_history", [])
+    assert (await world.cli("history", "import", stop.attempt, *flags)).code == 0
+    return chat, stop
+
+
+async def test_a_permit_is_used_up_by_sending_and_never_issued_again(world):
+    chat, first = await imported(world)
+    world.site.script(cut())
+    lost = await chat.say()
+    await world.restart()
+    await follow_remedy(world, lost.error["message"])
+    again = await chat.say()
+    assert (again.code, len(world.site.generations)) == ("unknown_history", 1)
+    for stop in (first, again):
+        assert "has had its one rebuild" in (await world.cli("history", "import", stop.attempt)).err
+    await chat.say("continue")
+    assert (await world.cli("continue", "--yes")).code == 0
+    assert not (await chat.say()).code
+
+
+@pytest.mark.parametrize("change", ["ten minutes", "another account", "the archive", "the history"])
+async def test_a_permit_is_void_after(world, change):
+    chat, _ = await imported(world)
+    if change == "ten minutes":
+        world.clock.advance(600)
+    elif change == "another account":
+        sign_in(world.home, "site", world.site, world.site.new_token("bob"))
+    elif change == "the archive":
+        next((world.home / "archives").iterdir()).write_text("{}")
+    else:
+        chat.history[1] = user("Another task.")
+    assert ((await chat.say()).code, world.site.requests) == ("unknown_history", [])
+
+
+@pytest.mark.parametrize(("reply", "code"), [(dsml(WRITE), "invalid_tool_response"), (GOOD, None)])
+async def test_the_first_reply_may_not_repeat_an_executed_call(new_account, reply, code):
+    world = await new_account(repair=True)
+    chat, _ = await imported(world)
+    world.site.script(reply)
+    assert ((await chat.say()).code, len(world.site.generations)) == (code, 1)
+
+
+async def test_a_long_history_goes_as_a_packet_that_names_its_archive(world, tmp_path):
+    chat, _ = await imported(world, "--archive-root", tmp_path / "readable", result="line\n" * 60_000)
+    await chat.say()
+    (archive,), prompt = (tmp_path / "readable").iterdir(), world.site.generations[0].prompt
+    assert all(part in prompt for part in (str(archive), "The task.", "call_x"))
+    assert len(prompt) < 70_000
+    assert json.loads(archive.read_bytes())["messages"] == chat.history[:4]
+    assert (await world.cli("prune", "--yes", "--json")).json["archives"] == 1
+
+
+async def test_a_request_in_a_file_can_be_imported(world, tmp_path):
+    chat = foreign(world)
+    (file := tmp_path / "request.json").write_text(json.dumps(world.body(chat.history)), encoding="utf-8-sig")
+    assert (await world.cli("history", "import", "--request", file)).code == 1
+    assert (await world.cli("history", "import", "--request", file, "--source-provider", "site")).code == 0
+    assert not (await chat.say()).code
+
+
+async def test_another_account_never_continues_the_first_ones_conversation(world):
+    chat = Chat(world)
+    await chat.say("one")
+    sign_in(world.home, "site", world.site, world.site.new_token("bob"))
+    assert ((await chat.say("two")).code, len(world.site.generations)) == ("unknown_history", 1)
+
+
+@pytest.mark.parametrize(("rebuild", "code"), [("auto", None), ("ask", "unknown_history")])
+async def test_another_model_rebuilds_or_asks(new_account, rebuild, code):
+    world = await new_account(rebuild=rebuild)
+    chat = Chat(world)
+    await chat.say("one")
+    assert (await chat.say("two", model="deepseek-expert")).code == code
+    assert len(world.site.chats) == (1 if code else 2)
+
+
+async def test_a_full_conversation_stops_without_a_pause_until_it_is_imported(world):
+    chat = Chat(world)
+    await chat.say("one")
+    world.site.script(full())
+    stop = await chat.say("two")
+    calls = len(world.site.requests)
+    assert stop.code == (await chat.say("continue")).code == "conversation_context_exceeded"
+    assert len(world.site.requests) == calls
+    await follow_remedy(world, stop.error["message"])
+    assert not (await chat.say("go")).code
+    assert "one" in world.site.generations[-1].prompt
+
+
+@pytest.mark.parametrize(
+    ("script", "purposes"),
+    [
+        ([full()], ["answer", "rebuild"]),
+        ([full(), full()], ["answer", "rebuild"]),
+        ([refuse("muted")], ["answer"]),
+    ],
+)
+async def test_rollover_fires_once_and_only_on_the_exact_refusal(new_account, script, purposes):
+    world = await new_account(env={"DEEPSEEK_CONTEXT_ROLLOVER": "1"})
+    chat = Chat(world)
+    chat.fields["tools"] = [*TOOLS, tool("get_goal", id=TEXT)]
+    await chat.say("one")
+    world.site.script(*script)
+    answer = await chat.say("two")
+    assert [each["purpose"] for each in await world.attempts()][1:] == purposes
+    assert bool(answer.code) == (script != [full()])
