@@ -98,14 +98,15 @@ async def test_an_excerpt_that_is_not_in_the_source_makes_no_card(excerpt, up, q
     assert (result.code, result.json["card"], outcomes(result)) == (1, None, ["ok", "denied"])
 
 
-async def test_a_model_that_answers_in_prose_is_given_the_nearest_passages_to_choose_from(excerpt, up):
+@pytest.mark.parametrize(("answer", "none"), [("In two weeks.", {""}), ("They are paid in 14 days.", set())])
+async def test_a_model_that_answers_in_prose_chooses_among_the_nearest_passages(excerpt, up, answer, none):
     passage = "Refunds are paid within 14 days."
-    up.script(calling(read()), say("In two weeks."), calling(("create_card", {"excerpt": passage})))
+    up.script(calling(read()), say(answer), calling(("create_card", {"excerpt": passage})))
     result = await excerpt("--json")
     assert (result.code, up.generations) == (0, 3)
     assert result.json["card"]["excerpt"] == "Refunds are paid within\n14 days."
     (tool,) = up.requests[2]["tools"]
-    assert set(tool["function"]["parameters"]["properties"]["excerpt"]["enum"]) == {passage, ""}
+    assert set(tool["function"]["parameters"]["properties"]["excerpt"]["enum"]) == {passage, *none}
 
 
 async def test_a_model_may_choose_no_passage(excerpt, up):

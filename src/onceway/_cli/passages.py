@@ -34,6 +34,12 @@ def nearest(text: str, *queries: str, count: int) -> list[str]:
     return [passage for passage in best if scores[passage] >= _CLOSE * scores[best[0]]]
 
 
+def restates(words: str, passage: str) -> bool:
+    """Whether most of `words` come from the passage."""
+    terms = _terms(words)
+    return 2 * len(terms & _terms(passage)) > len(terms)
+
+
 def _passages(text: str) -> Iterator[str]:
     for sentence in _BREAK.split(_HEADING.sub(r"\1 ", text)):
         for part in [sentence] if len(sentence) <= _LONGEST else sentence.splitlines():

@@ -61,7 +61,9 @@ class Search:
                 raise Denied("no passage answers the question, so no card was created.")
             return self._toolbox.create_card(excerpt, self._question)
 
-        create_card.__annotations__["excerpt"] = Literal[*choices, ""]
+        # A model whose own answer restates a passage has no reason to choose none.
+        found = any(passages.restates(self.answer, choice) for choice in choices)
+        create_card.__annotations__["excerpt"] = Literal[*choices] if found else Literal[*choices, ""]
         listed = "\n".join(choices)
         words = f"Passages:\n{listed}\n\nCreate a card with the passage that answers this: {self._question}"
         await self._loop(bridge, words, [create_card], self._options | _ONE_CARD, until=lambda: True)
