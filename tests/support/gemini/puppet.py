@@ -39,7 +39,7 @@ ORDERS = {
 
 line = _socket.socket()
 line.connect(("127.0.0.1", int(sys.argv[1])))
-orders = open(line.fileno(), "rb", closefd=False)  # noqa: PTH123, SIM115
+orders = open(line.fileno(), "rb", closefd=False)  # noqa: SIM115
 tell((os.getpid(), os.getcwd(), sys.argv[2:], dict(os.environ)))  # noqa: PTH109
 while orders.peek(1):
     name, *arguments = marshal.load(orders)

@@ -8,7 +8,7 @@ import re
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem
-from onceway._providers.gemini.acp_events import CUT, PROMPT_ID, AcpReader, words_of
+from onceway._providers.gemini.acp_events import CUT, PROMPT_ID, SIGNED_OUT, AcpReader, words_of
 from onceway._providers.gemini.acp_settings import settings_for
 from onceway._providers.gemini.child import Child
 from onceway._providers.gemini.program import INSTRUCTIONS, Launch, Message, Run, forgotten, quit_early
@@ -24,7 +24,7 @@ _SPECIAL = re.compile(r"[\s\ufeff]*(?:[/$?]|<session_context>|<hook_context>)")
 _LEAD_IN = "The message follows.\n"
 # The reason for a reply's end shows only in its telemetry, which therefore goes to a scratch file.
 _TELEMETRY = "telemetry.json"
-_FINISH = re.compile(r'"finish_reasons": \[\s*"(\w+)"')
+_FINISH = re.compile(r'"finish_reasons": \[[^\]]*"(\w+)"\s*\]')  # one for each chunk, and the last counts
 _NO_FINISH = '"NO_FINISH_REASON"'
 
 
@@ -67,7 +67,7 @@ class Acp:
         notes = ["put a line before the prompt, so that it is no command"] if special else []
         return Message(request, last=False, notes=notes)
 
-    def reader(self, slug: str, *, first: bool) -> Reader:
+    def reader(self, slug: str, conversation: str | None, *, first: bool) -> Reader:
         return AcpReader(slug)
 
     def ending(self, child: Child, run: Run) -> Ending:
@@ -98,9 +98,7 @@ def _result(response: Fields, method: str) -> Fields:
 
 
 def _signed_out(words: str = "") -> Refusal:
-    return Refusal(
-        "access_denied", f"gemini is not signed in: run `gemini` once and sign in. {words}".strip()
-    )
+    return Refusal("access_denied", f"{SIGNED_OUT} {words}".strip())
 
 
 def _request(id: int, method: str, params: Fields) -> bytes:

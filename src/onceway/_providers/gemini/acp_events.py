@@ -1,5 +1,6 @@
 """The messages that `gemini` writes after a prompt, in the Agent Client Protocol. No I/O."""
 
+import re
 from collections.abc import Iterator
 
 from onceway._core.replies import Usage
@@ -8,8 +9,13 @@ from onceway._providers.protocol import Event, Lost, Refused
 
 PROMPT_ID = 3
 CUT = "cut"  # as a finish: the API's stream stopped without one
+SIGNED_OUT = "gemini is not signed in: run `gemini` once and sign in."
 
-_TO_EXIT = 5
+_TO_EXIT = 15  # it writes down how the reply ended only as it leaves
+_FULL = "conversation_context_exceeded"
+# The API gives both of these as a 400.
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (?:not valid|expired)")
+_OVERFLOW = re.compile(r"input token count.{0,40}exceeds")
 
 
 class AcpReader(Reader):
@@ -46,7 +52,7 @@ class AcpReader(Reader):
         if self._response is None:
             raise Lost("the program ended before the reply was whole")
         if error := table(self._response, "error"):
-            yield self._failed(number(error, "code"), words_of(error))
+            yield self._refusal(number(error, "code"), words_of(error))
             return
         result = table(self._response, "result")
         match result.get("stopReason"):
@@ -56,9 +62,15 @@ class AcpReader(Reader):
                 self._stop_for_tool()
                 yield from self.close()
             case "max_tokens" if not self._answer.text:  # by its own estimate, before any request
-                yield Refused("conversation_context_exceeded", "gemini says that the conversation is full")
+                yield Refused(_FULL, "gemini says that the conversation is full")
             case _:
                 raise Lost("the program gave up the reply")
+
+    def _refusal(self, status: int | None, words: str) -> Refused:
+        refusal = self._failed(status, words)
+        if status == 401 or _BAD_KEY.search(words):
+            return Refused("access_denied", f"{SIGNED_OUT} {words}", status)
+        return Refused(_FULL, words, status) if _OVERFLOW.search(words) else refusal
 
     def _ended(self, result: Fields) -> Iterator[Event]:
         """It says `end_turn` however the API's stream ended. Only a stream with a finish is counted."""

@@ -42,6 +42,8 @@ _FIXED: dict[str, dict[str, object]] = {
         "dynamicModelConfiguration": True,  # so that `modelConfigs` counts
     },
 }
+# Version 0.72 sends these to a newer model whatever its settings say, and does not tell.
+REROUTED = frozenset({"gemini-3-flash", "gemini-3.5-flash", "gemini-3.1-flash-lite"})
 _FAILURES = ("terminal", "transient", "not_found", "unknown")
 
 

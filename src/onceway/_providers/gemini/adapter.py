@@ -14,6 +14,7 @@ from onceway._core.wording import printable
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.gemini import surroundings
 from onceway._providers.gemini.acp import Acp
+from onceway._providers.gemini.acp_settings import REROUTED
 from onceway._providers.gemini.agy import Agy
 from onceway._providers.gemini.child import Child, running
 from onceway._providers.gemini.program import Program, Run
@@ -49,7 +50,10 @@ class GeminiCli:
         self._env = surroundings.inherited(context.env, settings.pass_env)
 
     async def start(self) -> None:
-        """Neither lack stops the bridge, which may have other providers."""
+        """None of this stops the bridge, which may have other providers."""
+        if self._settings.program == "gemini":
+            for slug in sorted(REROUTED.intersection(self._settings.slugs.values())):
+                log.warning("provider %s: gemini answers for %s with a newer model", self._context.name, slug)
         if not self._settings.slugs:
             log.warning("provider %s offers nothing: set its `models` or GEMINI_MODELS", self._context.name)
         if not self._executable():
@@ -86,7 +90,8 @@ class GeminiCli:
 
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         slug = self._settings.slugs.get(sent.model, sent.model)
-        reader = self._program.reader(slug, first=sent.parent is None)
+        conversation = sent.located.conversation if sent.located else None
+        reader = self._program.reader(slug, conversation, first=sent.parent is None)
         events = [event for line in recorded.split(b"\n") for event in reader.feed(line)]
         return [self._scrubbed(event) for event in (*events, *reader.close())]
 
@@ -131,7 +136,7 @@ class GeminiCli:
             child.end_input()
         # Neither program names its replies, so a reply is known by what led to it.
         yield Located(Cursor(conversation, keys.digest_of((prompt.cursor, keys.digest(message.data)))))
-        reader = self._program.reader(run.slug, first=prompt.cursor is None)
+        reader = self._program.reader(run.slug, conversation, first=prompt.cursor is None)
         while (line := await child.line(reader.grace)) is not None:
             gate.record(line)
             for event in reader.feed(line):

@@ -62,8 +62,8 @@ class Agy:
     def message(self, conversation: str, text: str) -> Message:
         return Message(jsonio.dumps({"event": "user", "message": {"content": text}}) + b"\n", last=True)
 
-    def reader(self, slug: str, *, first: bool) -> Reader:
-        return AgyReader(slug, first=first)
+    def reader(self, slug: str, conversation: str | None, *, first: bool) -> Reader:
+        return AgyReader(slug, conversation, first=first)
 
     def ending(self, child: Child, run: Run) -> Ending:
         failures = _FAILED_CALL.findall(f"{_log(run)}\n{child.stderr.decode(errors='replace')}")

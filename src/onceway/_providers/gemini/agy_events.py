@@ -45,13 +45,13 @@ def error_of(result: Fields) -> str:
 
 
 class AgyReader(Reader):
-    def __init__(self, slug: str, *, first: bool) -> None:
+    def __init__(self, slug: str, conversation: str | None, *, first: bool) -> None:
         super().__init__(slug)
         self._first = first
         self._usage: Fields = {}
         self._result: Fields | None = None
         self._erring = False
-        self._conversations: set[str] = set()
+        self._conversations = {conversation} if conversation else set()
 
     def _take(self, fields: Fields) -> Iterator[Event]:
         kind = word(fields, "event")
