@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -45,6 +46,12 @@ class Run:
     code: int
     out: str
     err: str
+
+    @property
+    def stop(self):
+        """The bridge's message, if one ended the run."""
+        found = re.search(r'"message":\s*("(?:[^"\\]|\\.)*")', self.err)
+        return json.loads(found[1]) if found else None
 
 
 class Harness:

@@ -15,6 +15,8 @@ from tests.support.world import World
 class ServedWorld(World):
     """A `World` on the real clock. `log` gathers all that the bridge printed."""
 
+    program = (sys.executable, "-m", "onceway")
+
     def __init__(self, home, providers=None, *, arguments=(), **options):
         super().__init__(home, providers, clock=SystemClock(), **options)
         self.arguments, self.log, self._origin = arguments, "", ""
@@ -25,7 +27,7 @@ class ServedWorld(World):
 
     async def start(self, port=0):
         self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "onceway", "serve", "--port", str(port), *self.arguments),
+            *(*self.program, "serve", "--port", str(port), *self.arguments),
             env={"PATH": os.environ["PATH"], "ONCEWAY_HOME": str(self.home), **self.env},
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

@@ -1,9 +1,11 @@
 """`onceway decode`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from cyclopts import Parameter
 from msgspec import structs
 from rich.cells import cell_len
 
@@ -17,13 +19,14 @@ from onceway._core.wording import printable
 from onceway._dialects.chat.request import read_tools
 from onceway._engine.toolsets import Toolsets
 from onceway._system.files import read_text
+from onceway._toolcalls.fault import NOT_OFFERED
 from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
 
 _AROUND = 60  # characters shown on each side of a fault
 
 
 def decode(
-    file: Path | None = None,
+    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     /,
     *,
     tools: Path | None = None,
@@ -46,7 +49,7 @@ def decode(
         How the reply ended, such as "length".
     """
     raw = Raw(finish=finish, text=_reply(file))
-    found = judge(raw, Contract(decode_text=True), Toolsets().compile(_tools(tools)).catalogue, seed="decode")
+    found = _judged(raw, _tools(tools)) if tools else _judged_with_any_tool(raw)
     if json:
         emit(_report(found, raw.text))
     elif isinstance(found, Accepted):
@@ -54,6 +57,20 @@ def decode(
     else:
         _show_rejected(found, raw.text)
     return int(isinstance(found, Rejected))
+
+
+def _judged(raw: Raw, tools: Sequence[Tool]) -> Accepted | Rejected:
+    return judge(raw, Contract(decode_text=True), Toolsets().compile(tools).catalogue, seed="decode")
+
+
+def _judged_with_any_tool(raw: Raw) -> Accepted | Rejected:
+    """Offers, without a schema, each tool that the reply turns out to call."""
+    tools: list[Tool] = []
+    while isinstance(found := _judged(raw, tools), Rejected) and found.reason == NOT_OFFERED:
+        if len(tools) == limits.TOOLS or Tool(found.detail) in tools:
+            break
+        tools.append(Tool(found.detail))
+    return found
 
 
 def _reply(file: Path | None) -> str:
@@ -71,9 +88,7 @@ def _reply(file: Path | None) -> str:
         raise Problem("The reply is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
 
-def _tools(path: Path | None) -> tuple[Tool, ...]:
-    if path is None:
-        return ()
+def _tools(path: Path) -> tuple[Tool, ...]:
     try:
         found = jsonio.loads(read_text(path))
         return read_tools(found.get("tools", found) if isinstance(found, dict) else found)

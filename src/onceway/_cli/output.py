@@ -27,7 +27,8 @@ def warn(text: str) -> None:
 
 
 def emit(value: object) -> None:
-    print(json.dumps(msgspec.to_builtins(value), indent=2), flush=True)
+    """Indented only for a person, since that takes ten times as long."""
+    print(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None), flush=True)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,17 +3,15 @@
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 from msgspec import structs
 
 from onceway._cli import sheets, usage_tables
 from onceway._cli.context import Context, Given
-from onceway._cli.output import Json, say, warn
+from onceway._cli.output import Json, emit, say, warn
 from onceway._core.errors import Problem
 from onceway._engine.usage import NAMES, Group, Grouping, Report, day_of, report
 from onceway._ledger.prices import BASELINE_DATE
@@ -77,7 +75,7 @@ async def usage(
     if json:
         period = {"by": by, "since": since, "until": until, "baseline_date": BASELINE_DATE}
         extra = {"balances": balances} if balance else {}
-        _emit({**period, "groups": list(_records(by, found.groups)), "totals": found.totals, **extra})
+        emit({**period, "groups": list(_records(by, found.groups)), "totals": found.totals, **extra})
     else:
         usage_tables.show(by, since, until, found)
         for funds in balances:
@@ -97,11 +95,6 @@ def _period(days: int | None, since: date | None, until: date) -> tuple[date, da
     until = min(max(until, _EARLIEST), _LATEST)
     since = since or until - timedelta(days=min((days or _DAYS) - 1, (until - _EARLIEST).days))
     return min(max(since, _EARLIEST), until), until
-
-
-def _emit(value: object) -> None:
-    """As `output.emit` prints it. The standard library indents in Python, too slowly for a month of turns."""
-    print(msgspec.json.format(dumps(msgspec.to_builtins(value))), flush=True)
 
 
 def _records(by: Grouping, groups: Sequence[Group]) -> Iterator[dict[str, object]]:

@@ -4,8 +4,11 @@ Clients classify an error by searching its text: a "503" inside an id, or the wo
 to have a request repeated six times.
 """
 
+import math
 import re
 import unicodedata
+
+from onceway._core.clock import DAY, HOUR, MINUTE
 
 _NUMBERS = r"429|50[0234]|524|\b(?:40[13]|5\d\d)\b"
 _WORDS = (
@@ -44,6 +47,17 @@ def figure(number: object) -> str:
     if is_neutral(text):
         return text
     return "-".join(_DIGITS[int(c)] if c.isdigit() else "point" if c == "." else c for c in text)
+
+
+def duration(seconds: float) -> str:
+    """A wait, fit for a stop, rounded up to a minute."""
+    left = max(math.ceil(seconds / MINUTE), 1) * MINUTE
+    parts = []
+    for unit, size in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{figure(int(count))} {unit}{'' if count == 1 else 's'}")
+    return " ".join(parts)
 
 
 def printable(text: str, keep: str = "") -> str:

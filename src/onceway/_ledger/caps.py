@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, Decimal
 from msgspec import Struct
 
 from onceway._core import wording
-from onceway._core.clock import DAY, HOUR, MINUTE
+from onceway._core.clock import DAY
 from onceway._core.errors import Stop
 from onceway._ledger import money
 from onceway._ledger.settings import Budget
@@ -90,7 +90,11 @@ def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
 def _room(shortfall: Shortfall, worst: int) -> str:
     if worst > money.billionths(shortfall.limit):
         return "Waiting makes no room for it, but a lower `max_tokens` lowers what it could cost."
-    when = "with a new client session" if shortfall.wait is None else f"within {_duration(shortfall.wait)}"
+    when = (
+        "with a new client session"
+        if shortfall.wait is None
+        else f"within {wording.duration(shortfall.wait)}"
+    )
     sooner = ", or when a running request ends below its reservation" if shortfall.held.reserved else ""
     return f"Room returns {when}{sooner}."
 
@@ -119,13 +123,3 @@ def _roughly(parts: int) -> str:
     steps = (Decimal(1).scaleb(min(amount.adjusted() + 1 - digits, -2)) for digits in (3, 2))
     finer, coarser = (money.text(amount.quantize(step, ROUND_CEILING)) for step in steps)
     return finer if wording.is_neutral(finer) else wording.figure(coarser)
-
-
-def _duration(seconds: float) -> str:
-    left = max(math.ceil(seconds / MINUTE), 1) * MINUTE
-    parts = []
-    for unit, size in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
-        count, left = divmod(left, size)
-        if count:
-            parts.append(f"{wording.figure(int(count))} {unit}{'' if count == 1 else 's'}")
-    return " ".join(parts)

@@ -7,9 +7,8 @@ from msgspec import Struct, structs
 
 from onceway._core.clock import DAY, HOUR
 from onceway._core.errors import Stop
-from onceway._core.wording import figure, is_neutral
+from onceway._core.wording import duration, figure, is_neutral
 from onceway._ledger.allowance import PRESETS, Allowance
-from onceway._ledger.caps import _duration as duration
 
 WINDOWS = {"hour": HOUR, "day": DAY}
 _HIGHEST = {"replies": 1000}

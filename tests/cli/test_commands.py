@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from onceway._cli.main import _COMMANDS
+from tests.support.cli import cli
+from tests.support.markup import BROKEN, GOOD
+from tests.support.upstream import say, status
+from tests.support.world import TOOLS
+
+
+@pytest.mark.parametrize(
+    "command", [*_COMMANDS, "budget set", "budget reset", "history import", "setup harness"]
+)
+async def test_each_command_has_help_with_an_example(tmp_path, command):
+    result = await cli(*command.split(), "--help", home=tmp_path)
+    assert result.code == 0
+    assert f"onceway {command}" in " ".join(result.out.partition("Example")[2].split())
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("nonsense", "Unknown command"),
+        ("show nothing", "no attempt nothing"),
+        ("release nöthing", "no attempt"),
+        ("recheck nothing", "no attempt"),
+        ("continue nothing", "no attempt"),
+        ("resume nobody", "No account provider named nobody"),
+        ("history import", "Give either"),
+        ("attempts --limit 0", "--limit"),
+        ("decode missing.txt", "missing.txt"),
+        ("status --env-file missing.env", "missing.env"),
+    ],
+)
+async def test_a_failure_is_a_message_and_a_status(tmp_path, command, said):
+    result = await cli(*command.split(), home=tmp_path)
+    assert result.code
+    assert said in result.err
+
+
+async def test_attempts_lists_the_journal_newest_first(world, upstream):
+    upstream.script(say("Hi."), status(401, {"error": {"message": "bad \x1b[31m key"}}))
+    first, second = await world.chat("a"), await world.chat("b", prompt_cache_key="\x1b]0;title\x07[bold]")
+    newest, oldest = (await world.cli("attempts", "--json")).json
+    assert (newest["id"], newest["state"], newest["code"], newest["usage"]) == (
+        second.attempt,
+        "refused",
+        "upstream_failure",
+        None,
+    )
+    assert {key: oldest[key] for key in ("id", "provider", "model", "purpose", "code", "cost")} == {
+        "id": first.attempt,
+        "provider": "work",
+        "model": "m1",
+        "purpose": "answer",
+        "code": None,
+        "cost": None,
+    }
+    assert oldest["usage"] == {
+        "input_tokens": 10,
+        "cache_hit_tokens": None,
+        "output_tokens": 5,
+        "reasoning_tokens": None,
+    }
+    assert first.attempt in (await world.cli("attempts", "--state", "accepted")).out
+    shown = (await world.cli("show", second.attempt)).out
+    assert ("HTTP 401: bad" in shown, "[bold]" in shown, "\x1b" in shown) == (True, True, False)
+
+
+@pytest.fixture
+def tools(tmp_path):
+    (path := tmp_path / "tools.json").write_text(json.dumps({"tools": TOOLS}), encoding="utf-8-sig")
+    return path
+
+
+async def test_decode_shows_the_calls_of_a_file_or_of_stdin(tmp_path, tools):
+    (file := tmp_path / "reply.txt").write_text(GOOD, encoding="utf-8-sig", newline="\r\n")
+    for arguments in ([file, "--tools", tools], ["--tools", tools], ["-"], []):
+        result = await cli("decode", *arguments, "--json", home=tmp_path, stdin=GOOD)
+        (call,) = result.json["calls"]
+        assert (result.code, call["name"], json.loads(call["arguments"])) == (0, "read", {"path": "a.py"})
+
+
+async def test_decode_shows_where_and_why_a_reply_fails(tmp_path, tools):
+    result = await cli("decode", "--tools", tools, home=tmp_path, stdin=f"Text.\n{BROKEN}")
+    assert result.code == 1
+    assert all(
+        part in result.out
+        for part in ("schema", '"path" is a required property', "At line 3, column 21", "^")
+    )
+    assert (await cli("decode", home=tmp_path, stdin=GOOD[:90])).code == 1
