@@ -1,6 +1,6 @@
 """Read a request's JSON, naming the field whenever something is wrong with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onceway._core import jsonio, keys, limits
@@ -9,6 +9,9 @@ from onceway._core.wording import figure, neutral, printable
 
 Json = dict[str, Any]
 Place = tuple[str | int, ...]  # a path into the request, spelt out only if there is something to say
+
+# The stops that a client should answer by compacting its history.
+OVERFLOWS = frozenset({"context_length_exceeded", "local_prompt_too_large"})
 
 _NAME_LENGTH = 200
 _SHORT = 80
@@ -22,7 +25,7 @@ _SESSION_HEADERS = (
 
 
 def invalid(place: Place, complaint: str) -> Stop:
-    field = "".join(f"[{figure(step)}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
+    field = _spelt(place)
     subject = f"`{field}`" if field else "The request"
     return Stop(
         "invalid_request_error",
@@ -30,6 +33,19 @@ def invalid(place: Place, complaint: str) -> Stop:
         "Correct the request.",
         param=field or None,
     )
+
+
+def relocated(stop: Stop, schemas: Sequence[Place]) -> Stop:
+    """The engine names a bad schema as Chat Completions does. This names it as the client wrote it."""
+    for index, place in enumerate(schemas):
+        if stop.param == _spelt(("tools", index, "function", "parameters")):
+            message = str(stop).replace(stop.param, _spelt(place), 1)
+            return Stop(stop.code, message, param=_spelt(place))
+    return stop
+
+
+def _spelt(place: Place) -> str:
+    return "".join(f"[{figure(step)}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
 
 
 def document(body: bytes) -> Json:
@@ -68,6 +84,12 @@ def a_name(value: object, place: Place) -> str:
     return value
 
 
+def a_text(value: object, place: Place) -> str:
+    if not isinstance(value, str):
+        raise invalid(place, "must be a string")
+    return value
+
+
 def maybe_text(value: object, place: Place) -> str | None:
     if value is None or isinstance(value, str):
         return value
@@ -86,9 +108,11 @@ def maybe_count(value: object, place: Place) -> int | None:
     raise invalid(place, "must be a whole number of at least 1")
 
 
-def session(named: str | None, headers: Mapping[str, str]) -> str | None:
-    """The client's own chat: the one that the body names, or else a header."""
+def session(named: str | None, headers: Mapping[str, str], agent: str | None = None) -> str | None:
+    """The client's own chat: the one that the body names, or else a header. A subagent's is its own."""
     name = named or next(filter(None, map(headers.get, _SESSION_HEADERS)), None)
+    if agent and agent != name:
+        name = f"{name}/{agent}" if name else agent
     return label(name) if name else None
 
 

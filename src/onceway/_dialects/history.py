@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from onceway._core.errors import Stop
 from onceway._core.messages import Message
 from onceway._core.wording import neutral
-from onceway._dialects.fields import invalid
+from onceway._dialects.fields import Place, invalid
 
 _MOVED = "moved a message that stood between a call and its result to after the results"
 
 
-def paired(messages: Sequence[Message], notes: set[str]) -> tuple[Message, ...]:
-    """The history with each batch of results right after its calls, as providers insist."""
+def paired(messages: Sequence[Message], notes: set[str], places: Sequence[Place] = ()) -> tuple[Message, ...]:
+    """The history with each batch of results right after its calls, as providers insist.
+
+    `places` say where the client wrote each message, if not as in Chat Completions.
+    """
     ordered: list[Message] = []
     between: list[Message] = []
     waiting: Counter[str | None] = Counter()
@@ -21,7 +24,7 @@ def paired(messages: Sequence[Message], notes: set[str]) -> tuple[Message, ...]:
         if message.role == "tool":
             if not waiting[message.call_id]:
                 raise invalid(
-                    ("messages", index, "tool_call_id"),
+                    places[index] if places else ("messages", index, "tool_call_id"),
                     "answers no open call of the assistant message before it: it is an orphan tool result",
                 )
             waiting[message.call_id] -= 1
@@ -40,12 +43,11 @@ def paired(messages: Sequence[Message], notes: set[str]) -> tuple[Message, ...]:
         else:
             between.append(message)
     if owed:
-        raise _unanswered(caller, next(waiting.elements()))
+        place = places[caller] if places else ("messages", caller, "tool_calls")
+        raise _unanswered(place, next(waiting.elements()))
     return tuple(ordered)
 
 
-def _unanswered(index: int, call: str | None) -> Stop:
+def _unanswered(place: Place, call: str | None) -> Stop:
     named = f" ({shown})" if (shown := neutral(call or "")) else ""
-    return invalid(
-        ("messages", index, "tool_calls"), f"has an unanswered call{named}: no tool message gives its result"
-    )
+    return invalid(place, f"has an unanswered call{named}: no tool message gives its result")

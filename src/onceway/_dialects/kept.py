@@ -1,10 +1,10 @@
 """Read a request that the store kept, in whichever dialect it came."""
 
 from onceway._core.messages import Request
-from onceway._dialects.chat import request as chat
+from onceway._dialects.known import DIALECTS
 
-_READERS = {chat.DIALECT: chat.read}
+_BY_NAME = {dialect.name: dialect for dialect in DIALECTS}
 
 
 def read(dialect: str, body: bytes) -> Request:
-    return _READERS[dialect](body, {})
+    return _BY_NAME[dialect].read(body, {}).request

@@ -6,9 +6,9 @@ from aiohttp import web
 
 from onceway._core import limits
 from onceway._core.errors import Stop
-from onceway._dialects import fields
-from onceway._dialects.chat import request as chat
-from onceway._dialects.chat.response import Completion
+from onceway._dialects import estimate, fields, messages
+from onceway._dialects.known import DIALECTS
+from onceway._dialects.protocol import Dialect, Reading
 from onceway._engine.engine import Engine
 from onceway._engine.job import Order
 from onceway._server import delivery
@@ -25,7 +25,8 @@ class Api:
         return [
             web.get("/healthz", self._health),
             web.get("/v1/models", self._models),
-            web.post("/v1/chat/completions", self._chat),
+            *(web.post(dialect.path, partial(self._step, dialect)) for dialect in DIALECTS),
+            web.post(f"{messages.DIALECT.path}/count_tokens", self._count_tokens),
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
@@ -35,11 +36,12 @@ class Api:
         entries = [
             {"id": name, "object": "model", "created": 0, "owned_by": route.name}
             | {"context_window": model.context_window, "images": model.images}
+            | {"browser": route.provider.profile.in_browser}
             for name, (route, model) in (await self._engine.router.listing()).items()
         ]
         return json_response({"object": "list", "data": entries})
 
-    async def _chat(self, request: web.Request) -> web.StreamResponse:
+    async def _step(self, dialect: Dialect, request: web.Request) -> web.StreamResponse:
         if self._in_flight >= limits.IN_FLIGHT:
             message = (
                 f"The bridge has {limits.IN_FLIGHT} requests in flight, which is its limit. Nothing was sent."
@@ -49,25 +51,30 @@ class Api:
             )
         self._in_flight += 1
         try:
-            order, usage_chunk = _order(request, await read_body(request))
-            now = self._engine.desk.clock.now()
-            writer = partial(Completion, model=order.request.model, now=now, usage_chunk=usage_chunk)
-            deliver = delivery.stream if order.request.stream else delivery.whole
-            async with self._engine.seat(order) as seat:
-                return await deliver(request, self._engine, seat, writer)
+            body = await read_body(request)
+            reading = dialect.read(body, request.headers)
+            deliver = delivery.stream if reading.request.stream else delivery.whole
+            try:
+                async with self._engine.seat(_order(request, reading, dialect, body)) as seat:
+                    return await deliver(request, self._engine, seat, reading)
+            except Stop as stop:
+                raise fields.relocated(stop, reading.schemas) from None
         finally:
             self._in_flight -= 1
 
+    async def _count_tokens(self, request: web.Request) -> web.Response:
+        asked = messages.DIALECT.read(await read_body(request), request.headers).request
+        await self._engine.router.resolve(asked.model)
+        return json_response({"input_tokens": estimate.input_tokens(asked)})
 
-def _order(request: web.Request, body: bytes) -> tuple[Order, bool]:
-    headers, document = request.headers, fields.document(body)
-    key = headers.get("Idempotency-Key")
-    order = Order(
-        chat.from_document(document, headers),
+
+def _order(request: web.Request, reading: Reading, dialect: Dialect, body: bytes) -> Order:
+    key = request.headers.get("Idempotency-Key")
+    return Order(
+        reading.request,
         OWNER,
-        chat.DIALECT,
+        dialect.name,
         body,
         idempotency_key=fields.label(key) if key else None,
-        sdk_retry=headers.get("x-stainless-retry-count", "0") not in ("", "0"),
+        sdk_retry=request.headers.get("x-stainless-retry-count", "0") not in ("", "0"),
     )
-    return order, chat.wants_usage(document)

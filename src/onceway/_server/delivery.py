@@ -1,13 +1,16 @@
 """Hand a flight's outcome to one client, whole or as a stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
+from operator import attrgetter
 
 from aiohttp import web
 
 from onceway._core.clock import Clock, Timer
 from onceway._core.errors import Stop
-from onceway._dialects.chat.response import Completion
+from onceway._core.replies import Piece
+from onceway._dialects.protocol import Reading, Writer
 from onceway._engine.admission import Answer
 from onceway._engine.engine import Engine
 from onceway._engine.flight import Seat
@@ -17,17 +20,15 @@ from onceway._server.wire import stop_response
 # the seconds between keep-alives.
 BEAT = 10
 
-Writer = Callable[[str], Completion]  # from an attempt's id
 
-
-async def whole(request: web.Request, engine: Engine, seat: Seat, writer: Writer) -> web.StreamResponse:
+async def whole(request: web.Request, engine: Engine, seat: Seat, reading: Reading) -> web.StreamResponse:
     """The headers wait for the outcome, since SDKs take any 200 as success."""
     await seat.flight.landed.wait()
     outcome = seat.flight.outcome
     assert outcome is not None
     if isinstance(outcome, Stop):
         return stop_response(request, outcome)
-    body = writer(outcome.attempt).whole(outcome.reply)
+    body = reading.writer(outcome.attempt, engine.desk.clock.now()).whole(outcome.reply)
     response = web.Response(body=body, content_type="application/json", headers=_headers(seat))
     with suppress(ConnectionError):
         await response.prepare(request)
@@ -36,32 +37,37 @@ async def whole(request: web.Request, engine: Engine, seat: Seat, writer: Writer
     return response
 
 
-async def stream(request: web.Request, engine: Engine, seat: Seat, writer: Writer) -> web.StreamResponse:
+async def stream(request: web.Request, engine: Engine, seat: Seat, reading: Reading) -> web.StreamResponse:
     flight = seat.flight
     with _heartbeat(seat, engine.desk.clock):
         await seat.wait()
-        if isinstance(flight.outcome, Stop):
+        if isinstance(flight.outcome, Stop) and flight.outcome.code not in reading.in_stream:
             return stop_response(request, flight.outcome)
         headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
         response = web.StreamResponse(headers=headers | _headers(seat))
-        events = writer(_attempt(seat))
+        events = reading.writer(_attempt(seat), engine.desk.clock.now())
         with suppress(ConnectionError):
             await response.prepare(request)
             opening = events.opening()
             while (outcome := flight.outcome) is None:
-                await response.write(
-                    opening + (b"".join(map(events.piece, seat.take())) or events.keep_alive)
-                )
+                await response.write(opening + (_news(seat, events) or events.keep_alive()))
                 opening = b""
                 await seat.wait()
             if isinstance(outcome, Stop):
                 await response.write_eof(opening + events.failure(outcome))
             else:
-                await response.write_eof(
-                    b"".join([opening, *map(events.piece, seat.take()), events.ending(outcome.reply)])
-                )
+                await response.write_eof(opening + _news(seat, events) + events.ending(outcome.reply))
                 _note_delivery(request, engine, outcome, streamed=True)
         return response
+
+
+def _news(seat: Seat, events: Writer) -> bytes:
+    """Pieces of one kind that are waiting together go out as one event."""
+    pieces = seat.take()
+    if len(pieces) == 1:
+        return events.piece(pieces[0])
+    runs = groupby(pieces, attrgetter("reasoning"))
+    return b"".join([events.piece(Piece("".join([each.text for each in run]), kind)) for kind, run in runs])
 
 
 @contextmanager
@@ -82,7 +88,7 @@ def _heartbeat(seat: Seat, clock: Clock) -> Iterator[None]:
 
 def _attempt(seat: Seat) -> str:
     outcome = seat.flight.outcome
-    return outcome.attempt if isinstance(outcome, Answer) else seat.flight.attempt
+    return (outcome and outcome.attempt) or seat.flight.attempt
 
 
 def _headers(seat: Seat) -> dict[str, str]:

@@ -5,7 +5,7 @@ from aiohttp.http import HttpProcessingError
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Stop
-from onceway._dialects.chat import response as chat
+from onceway._dialects import known
 from onceway._dialects.fields import invalid
 
 
@@ -32,6 +32,7 @@ def json_response(value: object) -> web.Response:
 
 
 def stop_response(request: web.Request, stop: Stop) -> web.Response:
+    """In the dialect of the route."""
     headers = {
         "x-should-retry": None if stop.retryable else "false",
         "x-onceway-attempt": stop.attempt,
@@ -40,7 +41,7 @@ def stop_response(request: web.Request, stop: Stop) -> web.Response:
     }
     return web.Response(
         status=stop.status,
-        body=chat.error(stop),
+        body=known.of_path(request.path).error(stop, request.headers),
         content_type="application/json",
         headers={name: value for name, value in headers.items() if value},
     )

@@ -5,11 +5,12 @@ from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply, Usage
 from onceway._dialects.fields import Json
+from onceway._dialects.protocol import Headers
 
 _DONE = b"data: [DONE]\n\n"
 
 
-def error(stop: Stop) -> bytes:
+def error(stop: Stop, headers: Headers) -> bytes:
     details = {"message": str(stop), "type": stop.code, "code": stop.code, "retryable": stop.retryable}
     return dumps({"error": {**details, "param": stop.param} if stop.param else details})
 
@@ -17,9 +18,7 @@ def error(stop: Stop) -> bytes:
 class Completion:
     """Writes one answer, whole or as a stream."""
 
-    keep_alive = b": keep-alive\n\n"
-
-    def __init__(self, attempt: str, model: str, now: float, *, usage_chunk: bool = False) -> None:
+    def __init__(self, model: str, usage_chunk: bool, attempt: str, now: float) -> None:
         self._head = {"id": f"chatcmpl-{attempt}", "created": int(now), "model": model}
         self._usage_chunk = usage_chunk
 
@@ -39,6 +38,9 @@ class Completion:
     def piece(self, piece: Piece) -> bytes:
         return self._delta({"reasoning_content" if piece.reasoning else "content": piece.text})
 
+    def keep_alive(self) -> bytes:
+        return b": keep-alive\n\n"
+
     def ending(self, reply: Reply) -> bytes:
         """The calls go in one event, so that a client has all of them or none."""
         calls = [{"index": index, **_call(call)} for index, call in enumerate(reply.calls)]
@@ -49,7 +51,7 @@ class Completion:
         return b"".join([*events, _DONE])
 
     def failure(self, stop: Stop) -> bytes:
-        return b"data: %s\n\n%s" % (error(stop), _DONE)
+        return b"data: %s\n\n%s" % (error(stop, {}), _DONE)
 
     def _delta(self, delta: Json, finish: str | None = None) -> bytes:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])

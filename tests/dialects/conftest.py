@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.clock import FakeClock
+from tests.support.deepseek_api import KEY, DeepSeekApi
+from tests.support.sites import DeepSeekSite, sign_in
+from tests.support.world import World
+
+
+@pytest.fixture
+async def api():
+    async with DeepSeekApi() as server:
+        yield server
+
+
+@pytest.fixture
+async def strict(tmp_path, api):
+    """A bridge to DeepSeek's API, which refuses what it does not know."""
+    providers = {"official": {"kind": "deepseek-api", "base_url": api.origin}}
+    env = {"DEEPSEEK_API_KEY": KEY}
+    async with World(tmp_path / "home", providers, env=env, model="deepseek-flash") as world:
+        yield world
+
+
+@pytest.fixture
+async def site():
+    async with DeepSeekSite() as server:
+        yield server
+
+
+@pytest.fixture
+async def account(tmp_path, site):
+    """A bridge to an account, which goes on only from replies that it knows for its own."""
+    providers = {"deepseek": {"kind": site.kind, "base_url": site.origin, "min_interval": 0}}
+    world = World(tmp_path / "home", providers, clock=FakeClock(hurry=True))
+    sign_in(world.home, "deepseek", site)
+    async with world:
+        world.model = (await world.call("GET", "/v1/models")).json["data"][0]["id"]
+        yield world
