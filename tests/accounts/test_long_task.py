@@ -16,7 +16,7 @@ TASK = "Run the steps in order, then report."
 
 
 class Model:
-    """Knows only what the site's thread tells it, so a lost or repeated result shows in the steps that run."""
+    """Knows only what the site's thread tells it, so a lost result shows in the steps that run."""
 
     def __init__(self, steps):
         self.steps, self.trouble, self.summaries = steps, {}, 0

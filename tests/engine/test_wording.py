@@ -26,7 +26,8 @@ CUES = {
     r"|stream ended (before|without)|\b(network|connection|socket|fetch|terminated)\b|premature close",
     "OpenCode": r"429|50[0234]|524|overload|unavailable|too many requests|server.error|internal.error"
     r"|connection|try again|exhausted",
-    "compaction": r"context.length|prompt (is )?too long|too many tokens|token limit exceeded|exceeds the limit of",
+    "compaction": r"context.length|prompt (is )?too long|too many tokens"
+    r"|token limit exceeded|exceeds the limit of",
 }
 LOADED = "HTTP 503 connection timeout: rate limit, try again"
 

@@ -28,6 +28,7 @@ _COMMANDS = {
     "userscript": ("userscript:userscript", "Write the scripts for your browser."),
     "status": ("status:status", "Show pauses and held steps."),
     "usage": ("usage:usage", "Show tokens and cost."),
+    "dashboard": ("dashboard:dashboard", "Open the same in a browser."),
     "budget": ("budget:app", "Show, change or reset limits."),
     "attempts": ("journal:attempts", "List the journal."),
     "show": ("journal:show", "Show one attempt and its receipt."),
