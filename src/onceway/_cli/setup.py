@@ -3,3 +3,4 @@
 from cyclopts import App
 
 app = App(name="setup", help="Connect a client to the bridge.\n\nExample: `onceway setup harness`")
+app.command("onceway._cli.setup_harness:harness", name="harness")

@@ -1,10 +1,13 @@
 """`onceway status`."""
 
+from importlib import metadata
+
 from onceway._cli.context import Given
 from onceway._cli.operating import reading
-from onceway._cli.output import Json, emit, say
+from onceway._cli.output import Json, emit, moment, say
 from onceway._core import limits
 from onceway._engine import reports
+from onceway._system import plugin_reports
 
 
 def status(*, json: Json = False, context: Given) -> None:
@@ -14,14 +17,15 @@ def status(*, json: Json = False, context: Given) -> None:
     """
     with reading(context) as tx:
         found = reports.status(tx, context.config.providers, context.clock.now())
-    address = context.home.address()
+    address, plugins = context.home.address(), plugin_reports.read(context.home)
     if json:
-        emit({"home": str(context.home.path), "address": address, **found})
+        emit({"home": str(context.home.path), "address": address, **found, "plugins": plugins})
         return
     say(f"Bridge: {address}/v1" if address else "Bridge: not running. Start it with `onceway serve`.")
     say(f"Home: {context.home.path}")
     providers = ", ".join(f"{each['name']} ({each['kind']})" for each in found["providers"])
     say(f"Providers: {providers or f'none. Name one in {context.home.config}.'}")
+    _show_plugins(plugins)
     if found["open"]:
         say(f"Open attempts: {len(found['open'])}")
     for pause in found["pauses"]:
@@ -33,3 +37,13 @@ def status(*, json: Json = False, context: Given) -> None:
     if found["evidence"]["full"]:
         cap = limits.EVIDENCE_TOTAL_BYTES // limits.MIB
         say(f"\nEvidence of failures has reached {cap} MiB, so capture has stopped. Run `onceway prune`.")
+
+
+def _show_plugins(plugins: list[plugin_reports.Report]) -> None:
+    if not plugins:
+        say("Harness plugin: has not reported in. `onceway setup harness` installs it; then start Harness.")
+    for each in plugins:
+        when = moment(each.at.timestamp())
+        say(f"Harness plugin: version {each.version}, {each.profile} profile, last reported in at {when}")
+        if each.version != metadata.version("onceway"):
+            say(f"  To update it, run `onceway setup harness --profile {each.profile}` and restart Harness.")

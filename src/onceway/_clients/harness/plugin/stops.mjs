@@ -1,0 +1,53 @@
+// Harness shows an HTTP error as raw JSON. This shows its message, and the slash command that goes on.
+// The failure's class stays as it is, and with it whether Harness compacts or retries.
+/** @import { Chunk, Config, Context } from "./harness.js" */
+
+import { bridgeIsDown } from "./bridge.mjs";
+import { PROVIDER } from "./sessions.mjs";
+
+const WAY_ON = /`onceway (continue|release|resume|history import) /;
+
+/**
+ * @param {Context} ctx
+ * @param {Config} config
+ */
+export function readableStops(ctx, config) {
+  ctx.on("llm/stream", (options, next) =>
+    options.provider === PROVIDER ? reworded(next(), config) : next(),
+  );
+}
+
+/**
+ * @param {AsyncIterable<Chunk>} chunks
+ * @param {Config} config
+ */
+async function* reworded(chunks, config) {
+  for await (const chunk of chunks) {
+    const { reason } = chunk;
+    if (reason?.kind === "error" && reason.failure) {
+      const failure = { ...reason.failure, message: readable(reason.failure.message, config) };
+      yield { ...chunk, reason: { ...reason, failure } };
+    } else yield chunk;
+  }
+}
+
+/**
+ * @param {string} raw
+ * @param {Config} config
+ */
+function readable(raw, config) {
+  if (raw === "Connection error.") return bridgeIsDown(config);
+  const message = messageIn(raw);
+  const inChat = config.profile !== "headless" && WAY_ON.test(message);
+  return inChat ? `${message} In this chat, /bridge-continue takes that way on.` : message;
+}
+
+/** @param {string} raw */
+function messageIn(raw) {
+  try {
+    const { message } = JSON.parse(raw.replace(/^\d{3}: /, ""));
+    return typeof message === "string" ? message : raw;
+  } catch {
+    return raw;
+  }
+}

@@ -1,0 +1,140 @@
+"""One profile of Harness: what set-up changes in it, exports from it, or takes out of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from onceway._clients import changes, listing
+from onceway._clients.changes import Change
+from onceway._clients.documents import Key
+from onceway._clients.edits import KEEP, SettingsFile
+from onceway._clients.harness import rows
+from onceway._clients.harness.patch import INSERT, PROVIDER, Patch
+from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN, Choices
+from onceway._clients.harness.yaml_nodes import is_js
+from onceway._clients.listing import Model
+from onceway._core.errors import Problem
+from onceway._system.plugin_reports import Profile
+
+_FILE = "cordis.patch.yml"
+_ENTRY = "index.mjs"
+_EXPORT = "add --output FILE and start Harness with `--patch FILE`"
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: Path  # Harness's
+    profile: Profile
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "profiles" / self.profile
+
+    def default_model(self, offered: Sequence[Model], kept: Sequence[Model], chosen: Model | None) -> Any:
+        """The value for DEFAULT_MODEL. A default that the user has chosen stands, if it would still work."""
+        current = self._effective(DEFAULT_MODEL)
+        if chosen is None and current and not rows.is_ours(current):
+            return KEEP
+        model = chosen or (listing.find(offered, current.get("model")) if current else kept[0])
+        if model is None or model not in kept:
+            name = model.name if model else current.get("model")
+            why = "needs the browser" if model else "is no longer on offer"
+            raise Problem(
+                f"The default model, {name}, {why}, so nothing was written. "
+                f"Name another, as with --default-model {kept[0].name}."
+            )
+        if rows.is_ours(current) and current.get("model") == model.name:
+            return KEEP
+        return {"provider": PROVIDER, "model": model.name}
+
+    def starts_with(self) -> Any:
+        return self._effective(DEFAULT_MODEL)
+
+    def install(self, choices: Choices, default: Any) -> list[Change]:
+        if self.profile == "desktop" and not self.folder.is_dir():
+            raise Problem(
+                f"There is no desktop profile in {self.home}. Start the Harness app once, and quit it. "
+                "If it keeps its files elsewhere, name that folder with --home."
+            )
+        wanted = {DEFAULT_MODEL: default} | rows.wanted(choices, f"./{PROVIDER}/{_ENTRY}")
+        self._check_layers(wanted)
+        return [*_plugin(self.folder / PROVIDER), *self._patch.edit(wanted)]
+
+    def undo(self) -> list[Change]:
+        return [*self._patch.undo(), *_removal(self.folder / PROVIDER, keep=())]
+
+    def export(self, choices: Choices, default: Any, output: Path, plugin: Path) -> list[Change]:
+        """A patch to go over all layers. A row's `config` replaces theirs, so it starts as a copy of it."""
+        if output.resolve() in (self._patch.path.resolve(), self._layer.path.resolve()):
+            raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
+        patch = Patch("")
+        for key, value in ({DEFAULT_MODEL: default} | rows.wanted(choices, str(plugin / _ENTRY))).items():
+            if key[0] == INSERT and self._effective(key):  # a second entry with that id would not load
+                key, value = (key[1], "config"), value["config"]
+            elif key[2:] and not patch.get(key[:2]) and (below := self._below(key)):
+                patch.set(key[:2], below)
+            if value is not KEEP:
+                patch.set(key, value)
+        if self._effective((OUR_PROVIDER[0], "disabled")):
+            patch.set((OUR_PROVIDER[0], "disabled"), False)
+        return [*_plugin(plugin), Change(output, changes.read(output), patch.text().encode(), users=True)]
+
+    def computes_providers(self) -> bool:
+        """An export then replaces them."""
+        return self._computed(OUR_PROVIDER)
+
+    def _below(self, key: Key) -> Any:
+        config = self._effective(key[:2])
+        return config if isinstance(config, dict) and not self._computed(key) else None
+
+    def _computed(self, key: Key) -> bool:
+        return any(is_js(self._effective(key[:length])) for length in range(2, len(key)))
+
+    def _effective(self, key: Key) -> Any:
+        return (self._patch if self._layer.get(key[:2]) is None else self._layer).get(key)
+
+    def _check_layers(self, wanted: Mapping[Key, Any]) -> None:
+        layer = self._layer
+        for key, value in wanted.items():
+            if key[0] == INSERT:
+                overridden = bool(layer.get(key) or layer.get((key[1], "config")))
+            else:
+                overridden = value is not KEEP and layer.get(key[:2]) is not None and layer.get(key) != value
+            if overridden:
+                row = key[1] if key[0] == INSERT else key[0]
+                raise Problem(
+                    f"{layer.path} has a row for {row}, which would override the profile's, "
+                    f"so nothing was written. Move that row into {self._patch.path}, or {_EXPORT}."
+                )
+        for row in (OUR_PROVIDER[0], PLUGIN[1]):
+            for file in (layer, self._patch):
+                if self._effective((row, "disabled")) is True and file.get((row, "disabled")):
+                    raise Problem(
+                        f"{file.path} disables {row}, which the bridge needs, so nothing was written. "
+                        f"Remove that line, or {_EXPORT}."
+                    )
+
+    @property
+    def _patch(self) -> SettingsFile:
+        ours = {OUR_PROVIDER: bool, PLUGIN: bool, DEFAULT_MODEL: rows.is_ours}
+        advice = f"Put that right. If the file is as you want it, {_EXPORT}."
+        return SettingsFile(self.folder / _FILE, Patch, ours=ours, advice=advice)
+
+    @property
+    def _layer(self) -> SettingsFile:
+        """It applies to every profile, after the profile's own."""
+        return SettingsFile(self.home / _FILE, Patch)
+
+
+def _plugin(folder: Path) -> list[Change]:
+    """A copy, so that Harness does not depend on where Python keeps this package."""
+    shipped = resources.files("onceway._clients.harness").joinpath("plugin").iterdir()
+    modules = {file.name: file.read_bytes() for file in shipped if file.name.endswith(".mjs")}
+    copies = [changes.own_file(folder / name, modules[name]) for name in sorted(modules)]
+    return copies + _removal(folder, keep=list(modules))
+
+
+def _removal(folder: Path, keep: Sequence[str]) -> list[Change]:
+    return [changes.own_file(path, None) for path in sorted(folder.glob("*.mjs")) if path.name not in keep]

@@ -1,0 +1,112 @@
+"""The rows that connect Harness to the bridge."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from onceway._clients.documents import Key
+from onceway._clients.harness import lean
+from onceway._clients.harness.patch import INSERT, POLICIES, PROVIDER
+from onceway._clients.harness.yaml_nodes import js
+from onceway._clients.listing import Model
+from onceway._system.plugin_reports import Profile
+
+OUR_PROVIDER: Key = ("llm-pi-ai", "config", "providers", PROVIDER)
+DEFAULT_MODEL: Key = ("agent-default-model", "config")
+PLUGIN: Key = (INSERT, PROVIDER)
+
+ASSUMED_WINDOW = 65_536
+SMALLEST_WINDOW = 16_384  # below this, Harness's own prompt and tools leave a task no room
+_MOST_OUTPUT = 32_768
+_CLAMP = 4_096  # Harness shrinks the output limit once less than this would be left of the window
+# The wait for a first delta, which keep-alives do not prolong: longer than an account's full queue takes.
+_IDLE_MS = 2 * 60 * 60 * 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    profile: Profile
+    base_url: str
+    models: Sequence[Model]
+    api_token_file: Path
+    admin_token_file: Path
+    retries: int
+    lean: bool
+    goal_review: bool
+    stop_on_error: bool
+    stop_on_read_error: bool
+
+
+def wanted(choices: Choices, plugin: str) -> dict[Key, Any]:
+    """All but the default model. `plugin` is the path of its first module."""
+    rows: dict[Key, Any] = {OUR_PROVIDER: _provider(choices), ("session-title-llm", "disabled"): True}
+    # The other profiles keep compaction inside presets, which no row reaches. There the plugin applies these.
+    if choices.profile == "headless":
+        rows[POLICIES] = _policies(choices.models)
+    if choices.lean:
+        rows |= lean.HEADLESS if choices.profile == "headless" else lean.WITH_PRESETS
+    return rows | {PLUGIN: {"id": PROVIDER, "name": plugin, "config": _plugin_config(choices)}}
+
+
+def is_ours(default: Any) -> bool:
+    return isinstance(default, dict) and default.get("provider") == PROVIDER
+
+
+def _provider(choices: Choices) -> dict[str, Any]:
+    return {
+        "displayName": "Local account bridge",
+        "api": "openai-completions",
+        "baseURL": choices.base_url,
+        "headers": {"Authorization": _bearer(choices.api_token_file)},
+        "cacheRetention": "long",  # makes Harness send its session's id
+        "retryPolicy": {"mode": "normal", "maxRetries": choices.retries},
+        "streamIdleTimeoutMs": _IDLE_MS,
+        "models": [_model(model) for model in choices.models],
+    }
+
+
+def _bearer(token_file: Path) -> dict[str, str]:
+    """Harness reads the token as it loads. A throw would take the user's other providers down too."""
+    read = f'process.getBuiltinModule("node:fs").readFileSync({json.dumps(str(token_file))}, "utf8").trim()'
+    return js(f'(() => {{ try {{ return "Bearer " + {read} }} catch {{ return "Bearer missing" }} }})()')
+
+
+def _model(model: Model) -> dict[str, Any]:
+    entry = {"id": model.name, "contextWindow": _window(model), "maxTokens": _output(model)}
+    return entry | ({"input": ["text", "image"]} if model.images else {})
+
+
+def _policies(models: Sequence[Model]) -> list[dict[str, Any]]:
+    """Harness's own headroom, 65,536 tokens, would have a small window never compact, or at every step."""
+    return [
+        {"provider": PROVIDER, "model": model.name, "headroomTokens": _headroom(model)} for model in models
+    ]
+
+
+def _window(model: Model) -> int:
+    return model.context_window or ASSUMED_WINDOW
+
+
+def _output(model: Model) -> int:
+    return max(1, min(_window(model) // 8, _MOST_OUTPUT))
+
+
+def _headroom(model: Model) -> int:
+    """It is also the output limit of the summary."""
+    return max(_output(model), min(_CLAMP, _window(model) // 4))
+
+
+def _plugin_config(choices: Choices) -> dict[str, Any]:
+    return {
+        "version": metadata.version("onceway"),
+        "profile": choices.profile,
+        "bridge": choices.base_url.removesuffix("/v1"),
+        "adminTokenFile": str(choices.admin_token_file),
+        "goalReview": choices.goal_review,
+        "stopOnError": choices.stop_on_error,
+        "stopOnReadError": choices.stop_on_read_error,
+        "compaction": [] if choices.profile == "headless" else _policies(choices.models),
+    }

@@ -1,0 +1,133 @@
+"""Read Harness's YAML: what its values are, and where in the text each one stands. Nothing is evaluated."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.representer import SafeRepresenter
+
+from onceway._clients.documents import Unfit
+
+_JS_TAG, _JS_KEY = "tag:yaml.org,2002:js", "__jsExpr"
+_UNFOLDED = 1_000_000
+
+
+def js(expression: str) -> dict[str, str]:
+    """A `!!js` value, in the form that Harness itself holds one in."""
+    return {_JS_KEY: expression}
+
+
+def is_js(value: object) -> bool:
+    return isinstance(value, dict) and list(value) == [_JS_KEY]
+
+
+@dataclass
+class Node:
+    """A span of the text. `end` is just after its last character, so later comments are outside it."""
+
+    start: int
+    end: int
+    column: int
+    kind: type | None = None  # dict, list, or None for a scalar or an alias
+    flow: bool = False
+    entries: list["Entry"] = field(default_factory=list)
+
+
+@dataclass
+class Entry:
+    name: str | int
+    start: int  # of its key, or its dash
+    node: Node
+
+
+class _Constructor(SafeConstructor):
+    pass
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def table(self, data: dict[str, Any]) -> Any:
+        if is_js(data):
+            return self.represent_scalar(_JS_TAG, data[_JS_KEY], style="'")
+        return self.represent_mapping("tag:yaml.org,2002:map", list(data.items()))
+
+
+_Constructor.add_constructor(_JS_TAG, lambda constructor, node: js(constructor.construct_scalar(node)))
+_Representer.add_representer(dict, _Representer.table)
+
+
+def load(text: str) -> tuple[Any, Node | None]:
+    try:
+        value = copied(_yaml().load(text))
+        stream = _yaml().parse(text)
+        first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
+        return value, _node(first, stream, text) if first else None
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        # The library's own message quotes the line, which may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        cause = str(getattr(error, "problem", None) or "it cannot be parsed").partition(" with value")[0]
+        raise Unfit(f"it is not valid YAML ({f'line {mark.line + 1}: ' if mark else ''}{cause})") from None
+
+
+def dump(value: object, *, flow: bool) -> str:
+    yaml, out = _yaml(), io.StringIO()
+    yaml.default_flow_style, yaml.width, yaml.allow_unicode = flow, _UNFOLDED, True
+    yaml.dump(value, out)
+    return out.getvalue().rstrip("\n")
+
+
+def copied(value: Any) -> Any:
+    """Unlike in a deep copy, what an anchor and its aliases share comes apart."""
+    if isinstance(value, dict):
+        return {name: copied(each) for name, each in value.items()}
+    return [copied(each) for each in value] if isinstance(value, list) else value
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor, yaml.Representer = _Constructor, _Representer
+    return yaml
+
+
+def _node(event: Any, stream: Iterator[Any], text: str) -> Node:
+    node = Node(event.start_mark.index, event.end_mark.index, event.start_mark.column)
+    if not isinstance(event, events.CollectionStartEvent):
+        node.end = node.start + len(text[node.start : node.end].rstrip())
+        return node
+    node.kind = dict if isinstance(event, events.MappingStartEvent) else list
+    node.flow = bool(event.flow_style)
+    while not isinstance(inner := next(stream), events.CollectionEndEvent):
+        first = _node(inner, stream, text)
+        if node.kind is dict:
+            value = _node(next(stream), stream, text)
+            if value.start == value.end:  # an empty value is marked at whatever follows it
+                value.start = value.end = first.end + text.startswith(":", first.end)
+            node.entries.append(Entry(getattr(inner, "value", ""), first.start, value))
+        else:
+            node.entries.append(
+                Entry(len(node.entries), first.start if node.flow else _dash(text, first), first)
+            )
+    node.end = inner.end_mark.index if node.flow else node.entries[-1].node.end
+    if not node.flow:
+        node.column = node.entries[0].start - line_start(text, node.entries[0].start)
+    return node
+
+
+def line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, at) + 1
+
+
+def _dash(text: str, item: Node) -> int:
+    """Only blanks and comments stand between an item and its dash."""
+    end = item.start
+    while True:
+        start = line_start(text, end)
+        if (at := text[start:end].partition("#")[0].rfind("-")) >= 0 or not start:
+            return start + at
+        end = start - 1

@@ -1,0 +1,26 @@
+"""What the journal and the ledger hold on one client session."""
+
+from onceway._store import steps, totals
+from onceway._store.database import Row, Tx
+from onceway._store.steps import Step
+
+
+def last_step(tx: Tx, session: str) -> Step | None:
+    found = tx.value("SELECT id FROM steps WHERE session = ? ORDER BY seq DESC LIMIT 1", (session,))
+    return steps.get(tx, found) if found else None
+
+
+def answered_since(tx: Tx, step: Step) -> bool:
+    """Whether a later step of its session has had its reply."""
+    return bool(
+        tx.value(
+            "SELECT 1 FROM steps WHERE seq > (SELECT seq FROM steps WHERE id = ?)"
+            " AND session = ? AND delivered_at IS NOT NULL LIMIT 1",
+            (step.id, step.session),
+        )
+    )
+
+
+def spend(tx: Tx, session: str, now: float) -> list[Row]:
+    """The rows of `totals.grouped` for the session: one for each currency."""
+    return [row for row in totals.grouped(tx, ("session",), 0, now + totals.SLOT, None) if row[0] == session]
