@@ -1,6 +1,7 @@
 """`onceway serve`."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -16,6 +17,8 @@ from onceway._cli.output import say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._providers.http import is_loopback
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 async def serve(
@@ -62,6 +65,7 @@ async def serve(
                 say(f"Providers: {', '.join(config.providers)}")
             else:
                 warn(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
+            _collect_less()
             await told.wait()
             on_signal.append(bridge.engine.cut_all)
             warn("Stopping. Attempts that were sent may finish first; a second signal cuts them.")
@@ -79,6 +83,12 @@ def _on_signals(act: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _collect_less() -> None:
+    """A request makes thousands of objects and frees them all. By default that starts several collections."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _allow_many_sockets() -> None:

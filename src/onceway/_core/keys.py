@@ -40,11 +40,8 @@ def trail(messages: Sequence[Message]) -> list[str]:
     running = hashlib.sha256()
     keys = [f"{_VERSION}:"]
     for message in messages:
-        text = message.text.encode(errors="surrogatepass")
-        ids = [call.id for call in message.calls]
-        running.update(ascii((message.role, len(text), ids)).encode())
-        running.update(text)
-        keys.append(f"{_VERSION}:{running.hexdigest()[:_LENGTH]}")
+        running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
+        keys.append(f"{_VERSION}:{running.digest()[: _LENGTH // 2].hex()}")
     return keys
 
 

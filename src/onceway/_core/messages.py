@@ -32,7 +32,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def text(self) -> str:
-        return "\n".join([part for part in self.parts if isinstance(part, str)])
+        parts = self.parts
+        if len(parts) == 1 and isinstance(parts[0], str):
+            return parts[0]
+        return "\n".join([part for part in parts if isinstance(part, str)])
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
