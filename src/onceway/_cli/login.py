@@ -2,19 +2,25 @@
 
 import getpass
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli import kinds, window
+from onceway._cli import kinds, login_transfer, window
 from onceway._cli.context import Context, Given
+from onceway._cli.operating import reading
 from onceway._cli.output import confirm, say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
+from onceway._engine import transfers
+from onceway._ledger.allowance import AccountSettings
 from onceway._providers.sites import capture, deepseek, kimi, owners, qwen, signins
 from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.signins import Credentials, SignInFile
 from onceway._providers.sites.site import Site, SiteSettings
+from onceway._providers.sites.transfer.offers import SOURCES
 
 Flag = Annotated[bool, Parameter(negative=())]
 
@@ -37,14 +43,16 @@ async def login(
     provider: str,
     *,
     token_stdin: Flag = False,
+    transfer: Flag = False,
     keep_open: Flag = False,
     channel: str | None = None,
     yes: Flag = False,
     context: Given,
 ) -> None:
-    """Save a sign-in for a chat site. A running bridge uses it at once. No pause is lifted.
+    """Save a sign-in for a chat site. A running bridge uses it at once.
 
-    A browser window opens, and you have five minutes to sign in there yourself.
+    A browser window opens, and you have five minutes to sign in there yourself. No pause is lifted,
+    except that --transfer lifts a sign-in pause under which no generation was sent.
 
     Example: `onceway login deepseek`
 
@@ -54,6 +62,8 @@ async def login(
         The provider's name in the config file.
     token_stdin
         Open no browser, and read the site's token from standard input.
+    transfer
+        Take the sign-in from your everyday browser, through the userscript (DeepSeek and Kimi).
     keep_open
         Leave the window open after the sign-in is saved, until you close it.
     channel
@@ -63,12 +73,27 @@ async def login(
     """
     settings = _settings(provider, context)
     site, file = SITES[settings.kind], SignInFile(context.home.path, provider, settings.kind)
-    if token_stdin and (keep_open or channel):
-        raise Problem("--token-stdin opens no browser, so it takes neither --keep-open nor --channel.")
+    if (token_stdin or transfer) and (keep_open or channel):
+        way = "--transfer" if transfer else "--token-stdin"
+        raise Problem(f"{way} opens no browser, so it takes neither --keep-open nor --channel.")
+    if transfer and (token_stdin or yes):
+        raise Problem(
+            "--transfer reads and asks in your browser, so it takes neither --token-stdin nor --yes."
+        )
+    if transfer and settings.kind not in SOURCES:
+        raise Problem(f"A {site.title} sign-in cannot be transferred. Run `onceway login {provider}`.")
     warn(_WARNING.format(title=site.title))
+    if transfer:
+        await login_transfer.run(provider, context)
+        return
+
+    def keep(credentials: Credentials, same_account: Callable[[], bool]) -> owners.Kinship:
+        with reading(context) as tx:
+            record = transfers.record_of(tx, provider, file.read())
+        return owners.save(file, credentials, same_account, record)
 
     def save(credentials: Credentials) -> None:
-        kinship = owners.save(file, credentials, lambda: yes or (not token_stdin and _ask(site)))
+        kinship = keep(credentials, lambda: yes or (not token_stdin and _ask(site)))
         say(f"The sign-in for {provider} is saved. {_KINSHIP[kinship]}".rstrip())
         if kinship == "unconfirmed" and token_stdin:
             say(f"If it is the same, give this token to `onceway login {provider} --token-stdin --yes`.")
@@ -84,7 +109,7 @@ async def login(
             if keep_open:
                 save(first)
                 warn("Close the window when you are done.")
-                await watched.follow(first, lambda newer: owners.save(file, newer, lambda: False))
+                await watched.follow(first, lambda newer: keep(newer, lambda: False))
         if not keep_open:
             save(first)  # any question is asked with the window out of the way
     say(f"If {provider} is paused, `onceway resume {provider}` lifts the pause.")
@@ -104,15 +129,37 @@ def logout(provider: str, *, context: Given) -> None:
         say(f"The sign-in for {provider} is removed.")
         return
     if provider not in kinds.SITES:
-        _settings(provider, context)
+        context.provider(provider)
     say(f"No sign-in was saved for {provider}.")
 
 
 def _settings(provider: str, context: Context) -> SiteSettings:
     settings = context.provider(provider)
+    if isinstance(settings, AccountSettings) and _in_browser(provider, settings, context):
+        raise Problem(
+            f"Provider {provider} works in your own tab, so it has no sign-in to save. Sign in to the site "
+            "in your browser, install the scripts that `onceway userscript --output DIR` writes, and connect "
+            "the tab with the button that they add."
+        )
     if not isinstance(settings, SiteSettings):
-        raise Problem(f"Provider {provider} is of the kind {settings.kind}, which has no sign-in.")
+        raise Problem(
+            f"Provider {provider} is of the kind {settings.kind}, which has no sign-in. {_instead(settings)}"
+        )
     return settings
+
+
+def _in_browser(provider: str, settings: AccountSettings, context: Context) -> bool:
+    return not hasattr(settings, "command") and context.build(provider).profile.in_browser
+
+
+def _instead(settings: ProviderSettings) -> str:
+    if command := getattr(settings, "command", None):
+        return f"Its program keeps its own: run `{command}` in a terminal, and sign in there."
+    if variable := getattr(settings, "api_key_env", None):
+        return f"It takes its key from the variable {variable}: set that, or put it in `.env` in the home."
+    if hasattr(settings, "api_key_env"):
+        return "If its server wants a key, name the variable that holds it with `api_key_env` in the config."
+    return "It is ready to use as it is."
 
 
 def _read_token() -> str:

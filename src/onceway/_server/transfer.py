@@ -1,13 +1,81 @@
-"""The routes of a sign-in transfer."""
+"""The routes of a sign-in transfer. The guard leaves the capture's checks to its handler."""
 
+import msgspec
 from aiohttp import web
 
+from onceway._core import limits
+from onceway._core.errors import Stop
+from onceway._dialects import fields
 from onceway._engine.operator import Operator
+from onceway._engine.transfers import Transfer, Transfers
+from onceway._providers.http import is_loopback
+from onceway._providers.sites.transfer.offers import Offer
+from onceway._server.wire import json_response, read_body
+
+_OFFER_BYTES = 32 * limits.KIB
+# A script manager makes the call for the script. It gives its own origin, the page's, or none.
+_EXTENSIONS = ("safari-web-extension://", "chrome-extension://", "moz-extension://")
 
 
 class TransferRoutes:
     def __init__(self, operator: Operator) -> None:
-        self._operator = operator
+        self._transfers = Transfers(operator)
 
     def routes(self) -> list[web.RouteDef]:
-        return []
+        return [
+            web.post("/admin/session/{name}/start", self._start),
+            web.get("/admin/session/{name}/status", self._status),
+            web.post("/admin/session/{name}/cancel", self._cancel),
+            web.post("/session/{site}/capture", self._capture),
+        ]
+
+    async def _start(self, request: web.Request) -> web.Response:
+        return json_response(await self._transfers.start(request.match_info["name"]))
+
+    async def _status(self, request: web.Request) -> web.Response:
+        return json_response(await self._transfers.watch(request.match_info["name"]))
+
+    async def _cancel(self, request: web.Request) -> web.Response:
+        return json_response(await self._transfers.watch(request.match_info["name"], cancel=True))
+
+    async def _capture(self, request: web.Request) -> web.Response:
+        transfer = self._admitted(request)
+        offer = await _offer(request)
+        if offer.origin not in (None, *transfer.origins):
+            raise _foreign(transfer)
+        return json_response(await self._transfers.capture(transfer, offer))
+
+    def _admitted(self, request: web.Request) -> Transfer:
+        if not is_loopback(request.remote or ""):
+            raise Stop("forbidden", "A sign-in is taken only from this machine.", status=403)
+        scheme, _, nonce = request.headers.get("Authorization", "").partition(" ")
+        transfer = self._transfers.find(request.match_info["site"], nonce.strip())
+        if transfer is None or scheme.lower() != "bearer":
+            message = "The bridge does not know this link, so nothing was saved."
+            raise Stop("forbidden", message, "Use the latest link, or start the transfer anew.", status=403)
+        origin = request.headers.get("Origin")
+        if not (origin is None or origin in transfer.origins or origin.startswith(_EXTENSIONS)):
+            raise _foreign(transfer)
+        return transfer
+
+
+async def _offer(request: web.Request) -> Offer:
+    try:
+        body = await read_body(request.clone(client_max_size=_OFFER_BYTES + 1))
+    except Stop as stop:
+        raise _too_large() if stop.status == 413 else stop from None
+    if len(body) > _OFFER_BYTES:
+        raise _too_large()
+    try:
+        return msgspec.convert(fields.document(body), Offer)
+    except (msgspec.ValidationError, UnicodeError):  # its words could quote the body
+        raise fields.invalid((), "does not have the fields of a sign-in") from None
+
+
+def _too_large() -> Stop:
+    return Stop("request_too_large", "That is far larger than a sign-in, so nothing was saved.", status=413)
+
+
+def _foreign(transfer: Transfer) -> Stop:
+    message = f"This page is not the {transfer.source.title} that the bridge uses, so nothing was saved."
+    return Stop("forbidden", message, "Open the link as it was given.", status=403)

@@ -10,7 +10,7 @@ from onceway._providers.sites.site import Site, Storage
 
 _HEADER = re.compile(r"\A(?:authorization:\s*)?bearer(?:\s+|\Z)", re.IGNORECASE)
 # What a browser's console shows for a token that is not there.
-_NOTHING = ("", "null", "undefined")
+NOTHING = ("", "null", "undefined")
 
 
 def from_text(site: Site, text: str) -> Credentials:
@@ -18,7 +18,7 @@ def from_text(site: Site, text: str) -> Credentials:
     text = text.strip()
     lines = [text] if text.startswith("{") else [line for line in text.splitlines() if line.strip()]
     tokens = [_bare(line.strip()) for line in lines]
-    if not tokens or tokens[0] in _NOTHING:
+    if not tokens or tokens[0] in NOTHING:
         raise Problem("No token was given, so nothing was saved. Sign in to the site, and copy its token.")
     if len(tokens) > 1 + site.renews:
         expected = "the token, and perhaps the refresh token on a second" if site.renews else "only the token"
@@ -37,7 +37,7 @@ def from_page(
 ) -> Credentials | None:
     """None while nobody is signed in."""
     stored = site.stored(storage)
-    if not isinstance(stored.token, str) or stored.token in _NOTHING or not is_token(stored.token):
+    if not isinstance(stored.token, str) or stored.token in NOTHING or not is_token(stored.token):
         return None
     kept = {name: value for name, value in cookies.items() if is_cookie(name, value)}
     refresh_token = kept.pop(site.refresh_cookie, None) if site.refresh_cookie else stored.refresh_token

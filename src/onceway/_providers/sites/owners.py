@@ -5,17 +5,31 @@ from typing import Literal
 
 from onceway._core import keys
 from onceway._core.errors import Problem
-from onceway._providers.sites.signins import Credentials, Owner, SignIn, SignInFile
+from onceway._providers.sites.signins import Credentials, Owner, Record, SignIn, SignInFile
 
 # How a new sign-in stands to the one before it.
 Kinship = Literal["first", "same", "other", "unconfirmed"]
 
 
-def save(file: SignInFile, new: Credentials, same_account: Callable[[], bool]) -> Kinship:
+def kinship_of(old: SignIn | None, new: Credentials) -> Kinship:
+    """As far as it can be told without asking the user."""
+    return _succession(old, new, _own(old.kind, new), lambda: False)[0] if old else "first"
+
+
+def save(
+    file: SignInFile, new: Credentials, same_account: Callable[[], bool], record: Record | None = None
+) -> Kinship:
     """`same_account` asks the user, and is called only if the ids do not tell."""
     old = file.read()
+    return save_over(file, old, new, same_account, record or (old.record if old else Record()))
+
+
+def save_over(
+    file: SignInFile, old: SignIn | None, new: Credentials, same_account: Callable[[], bool], record: Record
+) -> Kinship:
+    """Raises Problem if the saved sign-in is no longer that of the owner of `old`."""
     kinship, owner, former = _succession(old, new, _own(file.kind, new), same_account)
-    sign_in = SignIn(kind=file.kind, credentials=new, owner=owner, former=former)
+    sign_in = SignIn(kind=file.kind, credentials=new, owner=owner, former=former, record=record)
     if file.replace(old, sign_in):
         return kinship
     # A renewal may have come between, which changes the token and never the owner.

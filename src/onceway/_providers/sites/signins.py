@@ -6,7 +6,7 @@ from pathlib import Path
 import filelock
 from msgspec import Struct
 
-from onceway._core import jsonio
+from onceway._core import jsonio, keys
 from onceway._system.files import private_folder, write_private
 
 _FOLDER = "sign-ins"
@@ -16,6 +16,7 @@ _COOKIE_VALUE = re.compile(r"[ -:<-~]*")
 _HEADER_VALUE = re.compile(r"[ -~]*")
 # A shorter cookie is a preference, such as "en-US", and masking it would mangle ordinary text.
 _SECRET_COOKIE = 16
+_REJECTED_KEPT = 16
 
 
 class Credentials(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -52,12 +53,28 @@ class Owner(Struct, frozen=True):
     account: str | None = None
 
 
+class Record(Struct, frozen=True, omit_defaults=True):
+    """What was known of the site's refusals when a sign-in was saved."""
+
+    after: str | None = None  # the provider's newest attempt: only later ones can have used this sign-in
+    rejected: tuple[str, ...] = ()  # digests of tokens
+
+    def rejects(self, token: str) -> bool:
+        return keys.digest_of(token) in self.rejected
+
+    def noting(self, token: str, *, rejected: bool) -> "Record":
+        digest = keys.digest_of(token)
+        others = tuple(each for each in self.rejected if each != digest)
+        return Record(self.after, (*others, digest)[-_REJECTED_KEPT:] if rejected else others)
+
+
 class SignIn(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: str
     credentials: Credentials
     owner: Owner
     # The owner before this one, while nobody has said whether the two are one account.
     former: Owner | None = None
+    record: Record = Record()
 
 
 class SignInFile:

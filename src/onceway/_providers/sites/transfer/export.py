@@ -27,6 +27,6 @@ def _host(origin: str) -> str:
         host = ""
     if not is_loopback(host):
         raise Problem(
-            f"A sign-in goes only to a bridge on this machine, such as http://127.0.0.1:8000, not to {origin}."
+            f"A sign-in goes only to a bridge on loopback, such as http://127.0.0.1:8000, not to {origin}."
         )
     return f"[{host}]" if ":" in host else host

@@ -24,7 +24,7 @@
   const LOOK_EVERY_MS = 500;
   const PATIENCE_MS = 10_000;
   // The bridge's answers after which the link is still good.
-  const OPEN = ["waiting", "confirmation_required", "new_login_required", "another_account"];
+  const OPEN = ["waiting", "account_unknown", "new_login_required", "another_account"];
 
   const SITES = new Map([
     [
