@@ -7,6 +7,7 @@ import pytest
 
 from onceway._core import wording
 from onceway._server.delivery import BEAT
+from tests.dialects.helpers import dsml
 from tests.support import sites
 from tests.support.clock import until
 from tests.support.deepseek_api import overflow
@@ -158,9 +159,10 @@ async def test_text_cut_by_the_output_limit_says_so(connect, world, upstream):
 
 async def test_a_repair_reads_back_as_the_one_reply_that_was_accepted(connect, strict, api):
     sdk = connect(strict)
-    api.script(bad := held(say("Let me look.", [("read", "{")], "First."), after=99))
+    api.script(
+        bad := held(say("Let me look.", [("read", "{")], "First."), after=4)
+    )  # its text, but not its call
     api.script(say(calls=[A_CALL], reasoning="Second."), say("Done.", reasoning="So."))
-    bad.after = 4  # its text has gone out, and its call has not
     asking = asyncio.create_task(sdk.ask("go", tools=TOOLS))
     await bad.reached.wait()
     await until(lambda: not sdk.stream or "Let me look." in str(sdk.events[-3:]))
@@ -190,7 +192,9 @@ async def test_a_spent_budget_stops_the_request_before_it_is_sent(connect, new_w
 
 async def test_an_account_goes_on_in_its_conversation_and_a_refusal_pauses_it(connect, account, site):
     sdk = connect(account)
-    site.script(sites.reply(dsml("read", path="a.py"), reasoning="Look."), sites.refuse("muted"), "Done.")
+    site.script(
+        sites.reply(dsml(("read", {"path": "a.py"})), reasoning="Look."), sites.refuse("muted"), "Done."
+    )
     first = await sdk.ask("go", tools=TOOLS, extra_body={"thinking": {"type": "enabled"}})
     assert first.calls == [("read", {"path": "a.py"})]
     history = [user("go"), *first.with_results("the file")]
@@ -205,10 +209,3 @@ async def test_the_guard_and_the_router_answer_in_the_dialect_of_the_route(conne
     refused, unknown = await connect(world, token="wrong").ask(), await connect(world).ask(model="none")
     assert (refused.status, refused.code) == (401, "authentication_error")
     assert (unknown.status, unknown.code, upstream.generations) == (404, "model_not_found", 0)
-
-
-def dsml(name, **arguments):
-    given = "".join(
-        f'<｜DSML｜parameter name="{k}" string="true">{v}</｜DSML｜parameter>' for k, v in arguments.items()
-    )
-    return f'<｜DSML｜tool_calls><｜DSML｜invoke name="{name}">{given}</｜DSML｜invoke></｜DSML｜tool_calls>'

@@ -81,7 +81,8 @@ class Sdk:
             else:
                 turn.final = await self.route.create(**given)
         except self.package.APIError as error:
-            assert isinstance(error.body, dict), f"the bridge gave no error of its own: {error!r}"
+            if not isinstance(error.body, dict):  # the bridge gave no error of its own
+                raise
             details = error.body.get("error", error.body)
             turn.code, turn.message = details["code"], details["message"]
         if turn.final:

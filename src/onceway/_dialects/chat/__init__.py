@@ -10,7 +10,7 @@ from onceway._dialects.protocol import Dialect, Headers, Reading
 def _read(body: bytes, headers: Headers) -> Reading:
     document = fields.document(body)
     asked = request.from_document(document, headers)
-    return Reading(asked, partial(response.Completion, asked.model, request.wants_usage(document)))
+    return Reading(asked, partial(response.Completion, asked.model, request.wants_usage(document), headers))
 
 
 DIALECT = Dialect(request.DIALECT, "/v1/chat/completions", _read, response.error)

@@ -4,23 +4,22 @@ from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply, Usage
-from onceway._dialects.fields import Json
+from onceway._dialects.fields import OVERFLOWS, Json
 from onceway._dialects.protocol import Headers
 
 _DONE = b"data: [DONE]\n\n"
 
 
 def error(stop: Stop, headers: Headers) -> bytes:
-    details = {"message": str(stop), "type": stop.code, "code": stop.code, "retryable": stop.retryable}
-    return dumps({"error": {**details, "param": stop.param} if stop.param else details})
+    return dumps({"error": _details(stop)})
 
 
 class Completion:
     """Writes one answer, whole or as a stream."""
 
-    def __init__(self, model: str, usage_chunk: bool, attempt: str, now: float) -> None:
+    def __init__(self, model: str, usage_chunk: bool, headers: Headers, attempt: str, now: float) -> None:
         self._head = {"id": f"chatcmpl-{attempt}", "created": int(now), "model": model}
-        self._usage_chunk = usage_chunk
+        self._usage_chunk, self._headers = usage_chunk, headers
 
     def whole(self, reply: Reply) -> bytes:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
@@ -51,13 +50,23 @@ class Completion:
         return b"".join([*events, _DONE])
 
     def failure(self, stop: Stop) -> bytes:
-        return b"data: %s\n\n%s" % (error(stop, {}), _DONE)
+        details = _details(stop)
+        if stop.code in OVERFLOWS and "x-opencode-session-id" in self._headers:
+            # Within a stream, OpenCode knows an overflow only by a message that is itself this JSON.
+            overflow = {"code": "context_length_exceeded", "message": str(stop)}
+            details["message"] = dumps({"type": "error", "error": overflow}).decode()
+        return b"data: %s\n\n%s" % (dumps({"error": details}), _DONE)
 
     def _delta(self, delta: Json, finish: str | None = None) -> bytes:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
 
     def _chunk(self, **fields: object) -> bytes:
         return b"data: %s\n\n" % dumps({**self._head, "object": "chat.completion.chunk", **fields})
+
+
+def _details(stop: Stop) -> Json:
+    details = {"message": str(stop), "type": stop.code, "code": stop.code, "retryable": stop.retryable}
+    return {**details, "param": stop.param} if stop.param else details
 
 
 def _call(call: Call) -> Json:
