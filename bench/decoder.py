@@ -112,7 +112,9 @@ def compare():
     for value in (1_000_000, 4_000, 50):
         for delivery, pieces in deliveries(canonical(1_000_000, value)).items():
             check_both_read(pieces)
-            us, them = speed(ours, pieces, 9), speed(theirs, pieces, 9)
+            # By turns, so that a busy spell on the machine slows both.
+            turns = [(speed(ours, pieces, 1), speed(theirs, pieces, 1)) for _ in range(11)]
+            us, them = map(max, zip(*turns, strict=True))
             print(f"{f'values of {value:,} characters, {delivery}':42}{us:9.1f}{them:9.1f}{us / them:7.2f}")
             ratios.append(us / them)
     return min(ratios) >= 1
