@@ -12,24 +12,14 @@ from onceway._cli.context import Context
 from onceway._cli.output import say, warn
 from onceway._core import jsonio
 from onceway._core.errors import Problem
-from onceway._engine.transfers import Invitation, Report
+from onceway._engine.transfers import STEPS, Invitation, Report
 from onceway._providers import http
 from onceway._providers.sites.shapes import at, parsed
-from onceway._providers.sites.transfer.export import NAME
 
 T = TypeVar("T")
 
 _LOOK_EVERY = 0.25
 _SILENCE_SECONDS = 30
-_STEPS = (
-    "Open this link in your everyday browser, and sign in there if you need to.\n"
-    "It works once, within ten minutes.\n"
-    f"The browser needs the script {NAME}.user.js, which `onceway userscript --output DIR` writes."
-)
-_IN_THE_BROWSER = {
-    "waiting": None,
-    "confirmation_required": "Confirm in the browser that this is the same account as before.",
-}
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,7 @@ async def run(provider: str, context: Context) -> None:
     async with http.new_session(silence=_SILENCE_SECONDS) as session:
         routes = _Routes(session, url, context.home.token("admin", context.env))
         invitation = await routes.call("POST", "start", Invitation)
-        warn(_STEPS)
+        warn(STEPS)
         say(invitation.url)
         try:
             report = await _follow(routes)
@@ -73,7 +63,7 @@ async def run(provider: str, context: Context) -> None:
             raise
     if report.status == "idle":
         raise Problem("The bridge has restarted, which ended the transfer. Run this command again.")
-    if report.status not in ("saved", "saved_paused"):
+    if not report.saved:
         raise Problem(report.message)
     say(report.message)
 
@@ -81,8 +71,8 @@ async def run(provider: str, context: Context) -> None:
 async def _follow(routes: _Routes) -> Report:
     shown = None
     while (report := await routes.call("GET", "status", Report)).open:
-        if report.status != shown and (note := _IN_THE_BROWSER.get(report.status, report.message)):
-            warn(note)
+        if report.status != shown:
+            warn(report.note)
         shown = report.status
         await asyncio.sleep(_LOOK_EVERY)
     return report

@@ -18,11 +18,17 @@ from onceway._providers.sites.codes import SIGN_IN
 from onceway._providers.sites.signins import Credentials, Owner, Record, SignIn, SignInFile
 from onceway._providers.sites.site import SiteSettings
 from onceway._providers.sites.transfer import offers
+from onceway._providers.sites.transfer.export import NAME
 from onceway._providers.sites.transfer.offers import SOURCES, Offer, Source
 from onceway._store import accounts, attempts
 from onceway._store.database import Tx
 
 LIFETIME = 10 * MINUTE
+STEPS = (
+    "Open this link in your everyday browser, and sign in there if you need to.\n"
+    "It works once, within ten minutes.\n"
+    f"The browser needs the script {NAME}.user.js, which `onceway userscript --output DIR` writes."
+)
 
 _LOOK_BACK = 1000  # attempts
 _SAVED = "The sign-in for {provider} is saved."
@@ -37,6 +43,7 @@ _OPEN = {
     "another_account": "This is another {title} account, so nothing was saved. Sign in to the earlier one. "
     "To change accounts, run `onceway logout {provider}` and start anew.",
 }
+_USED = ("saved", "saved_paused")
 _MESSAGES = {
     **_OPEN,
     "idle": "No transfer has been started for {provider}.",
@@ -54,6 +61,16 @@ class Report(Struct, frozen=True):
     status: str
     message: str
     open: bool
+
+    @property
+    def saved(self) -> bool:
+        return self.status in _USED
+
+    @property
+    def note(self) -> str:
+        """The message, for a reader who is not at the browser."""
+        asking = self.status == "confirmation_required"
+        return "Confirm in the browser that this is the same account as before." if asking else self.message
 
 
 class Invitation(Struct, frozen=True, kw_only=True):
@@ -211,7 +228,7 @@ def _report(provider: str, source: Source, status: str) -> Report:
 
 
 def _refusal(transfer: Transfer) -> Stop:
-    if transfer.status in ("saved", "saved_paused"):
+    if transfer.status in _USED:
         again = _AGAIN.format(provider=transfer.provider)
         return Stop("used", "This link has been used, so nothing was changed.", again, status=409)
     return Stop(

@@ -6,8 +6,10 @@ from aiohttp import web
 from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._dialects import fields
+from onceway._engine.chat_commands import Said
+from onceway._engine.chat_text import paragraphs
 from onceway._engine.operator import Operator
-from onceway._engine.transfers import Transfer, Transfers
+from onceway._engine.transfers import STEPS, Transfer, Transfers
 from onceway._providers.http import is_loopback
 from onceway._providers.sites.transfer.offers import Offer
 from onceway._server.wire import json_response, read_body
@@ -15,6 +17,7 @@ from onceway._server.wire import json_response, read_body
 _OFFER_BYTES = 32 * limits.KIB
 # A script manager makes the call for the script. It gives its own origin, the page's, or none.
 _EXTENSIONS = ("safari-web-extension://", "chrome-extension://", "moz-extension://")
+_GO_ON = 'No goal is resumed. Send any message, such as "continue", to go on. For a goal, type /goal resume.'
 
 
 class TransferRoutes:
@@ -26,6 +29,8 @@ class TransferRoutes:
             web.post("/admin/session/{name}/start", self._start),
             web.get("/admin/session/{name}/status", self._status),
             web.post("/admin/session/{name}/cancel", self._cancel),
+            web.post("/admin/plugin/commands/transfer/{name}/start", self._start_in_chat),
+            web.post("/admin/plugin/commands/transfer/{name}/status", self._status_in_chat),
             web.post("/session/{site}/capture", self._capture),
         ]
 
@@ -37,6 +42,17 @@ class TransferRoutes:
 
     async def _cancel(self, request: web.Request) -> web.Response:
         return json_response(await self._transfers.watch(request.match_info["name"], cancel=True))
+
+    async def _start_in_chat(self, request: web.Request) -> web.Response:
+        invitation = await self._transfers.start(name := request.match_info["name"])
+        return json_response(Said(paragraphs(STEPS, invitation.url, f"Then type /{name}-login-status.")))
+
+    async def _status_in_chat(self, request: web.Request) -> web.Response:
+        report = await self._transfers.watch(name := request.match_info["name"])
+        onward = (
+            _GO_ON if report.saved else "" if report.open else f"To start a transfer, type /{name}-login."
+        )
+        return json_response(Said(paragraphs(report.note, onward)))
 
     async def _capture(self, request: web.Request) -> web.Response:
         transfer = self._admitted(request)

@@ -6,6 +6,7 @@ import { bridgeCommands } from "./commands.mjs";
 import { compaction } from "./compaction.mjs";
 import { goalReview } from "./goals.mjs";
 import { guards } from "./guards.mjs";
+import { loginCommands } from "./login.mjs";
 import { readNotice } from "./notice.mjs";
 import { readableStops } from "./stops.mjs";
 
@@ -13,7 +14,16 @@ export const name = "onceway";
 export const inject = ["agents", "commands", "goals", "shell", "systemPrompt", "tools"];
 
 // The report comes last: if a part throws, `onceway status` does not say that the plugin is there.
-const PARTS = [bridgeCommands, goalReview, guards, readNotice, readableStops, compaction, reportIn];
+const PARTS = [
+  bridgeCommands,
+  loginCommands,
+  goalReview,
+  guards,
+  readNotice,
+  readableStops,
+  compaction,
+  reportIn,
+];
 
 /**
  * @param {Context} ctx
