@@ -73,6 +73,8 @@ async def test_an_interrupt_voids_the_link(tmp_path, capsys):
         ('kind = "deepseek-api"', [], "variable DEEPSEEK_API_KEY"),
         ('kind = "openai"\nbase_url = "http://127.0.0.1:9/v1"', [], "`api_key_env`"),
         ('kind = "gemini-cli"\ncommand = "gemini"\nmodels = ["gemini-3.8-flash"]', [], "run `gemini`"),
+        ('kind = "glm-web"', [], "connect the tab"),
+        ('kind = "kimi-web"\ntransport = "tab"', ["--transfer"], "connect the tab"),
     ],
 )
 async def test_where_it_does_not_apply_login_says_what_to_do(tmp_path, table, flags, advice):

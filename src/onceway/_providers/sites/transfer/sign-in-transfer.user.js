@@ -14,10 +14,12 @@
 // @connect      BRIDGE_HOST
 // ==/UserScript==
 
-/* global GM */
-
 (() => {
   "use strict";
+
+  /** @typedef {{ token?: string | null, [part: string]: unknown }} SignIn */
+  /** @typedef {{ fragment: string, nonce: string, site: string, expires: number }} Link */
+  /** @typedef {{ status: string, message: string }} Answer */
 
   const BRIDGE = "BRIDGE_ORIGIN";
   const LINK_KEY = "onceway-transfer";
@@ -26,44 +28,43 @@
   // The bridge's answers after which the link is still good.
   const OPEN = ["waiting", "account_unknown", "new_login_required", "another_account"];
 
-  const SITES = new Map([
-    [
-      "deepseek",
-      () => ({
-        token: stored("userToken")?.value,
-        account_id: stored("__appKit_userInfo")?.value?.id?.toString(),
-        cookie: document.cookie,
-      }),
-    ],
-    [
-      "kimi",
-      () => ({
-        token: localStorage.getItem("access_token"),
-        refresh_token: localStorage.getItem("refresh_token"),
-      }),
-    ],
-  ]);
+  /** @type {Record<string, () => SignIn>} */
+  const SITES = {
+    deepseek: () => ({
+      token: stored("userToken")?.value,
+      account_id: stored("__appKit_userInfo")?.value?.id?.toString(),
+      cookie: document.cookie,
+    }),
+    kimi: () => ({
+      token: localStorage.getItem("access_token"),
+      refresh_token: localStorage.getItem("refresh_token"),
+    }),
+  };
 
-  let current = null;
-  let notice = null;
+  /** @type {Link | undefined} */
+  let current;
+  /** @type {HTMLElement | undefined} */
+  let notice;
 
+  /** @param {string} key */
   function stored(key) {
     try {
-      return JSON.parse(localStorage.getItem(key));
+      return JSON.parse(localStorage.getItem(key) ?? "");
     } catch {
       return null;
     }
   }
 
+  /** @param {string} fragment */
   function parse(fragment) {
     const fields = new URLSearchParams(fragment);
     const link = {
       fragment,
       nonce: fields.get("bridge_session") ?? "",
-      site: fields.get("site"),
+      site: fields.get("site") ?? "",
       expires: Number(fields.get("expires")),
     };
-    return /^[\w-]{43}$/.test(link.nonce) && SITES.has(link.site) ? link : null;
+    return /^[\w-]{43}$/.test(link.nonce) && Object.hasOwn(SITES, link.site) ? link : null;
   }
 
   function takeFromAddress() {
@@ -72,6 +73,7 @@
     return link;
   }
 
+  /** @param {string} text */
   function show(text) {
     if (!notice) {
       notice = document.createElement("div");
@@ -81,14 +83,18 @@
       notice.style.cssText =
         "position:fixed;z-index:2147483647;right:16px;bottom:16px;max-width:360px;padding:12px 16px;" +
         "border-radius:8px;background:#1f2937;color:#fff;font:14px/1.4 system-ui,sans-serif;cursor:pointer";
-      notice.addEventListener("click", () => notice.remove());
+      notice.addEventListener("click", () => notice?.remove());
     }
     if (notice.textContent === `onceway: ${text}`) return;
     notice.textContent = `onceway: ${text}`;
     document.documentElement.append(notice);
   }
 
-  /** The bridge's status and message; or null, if whatever is at its address did not answer as it does. */
+  /**
+   * @param {Link} link
+   * @param {SignIn} body
+   * @returns {Promise<Answer | null>} null if nothing at the bridge's address answered as the bridge does
+   */
   async function post(link, body) {
     const response = await new Promise((resolve) => {
       const failed = () => resolve(null);
@@ -113,6 +119,10 @@
     }
   }
 
+  /**
+   * @param {Link} link
+   * @param {SignIn} signIn
+   */
   async function offer(link, signIn) {
     const answer = await post(link, signIn);
     if (answer?.status !== "confirmation_required") return answer;
@@ -126,18 +136,22 @@
     return new Promise((resolve) => setTimeout(resolve, LOOK_EVERY_MS));
   }
 
-  /** Offers each sign-in that the page holds once, until the transfer ends. Returns the last word on it. */
+  /**
+   * Offers each sign-in that the page holds once, until the transfer ends. Returns the last word on it.
+   * @param {Link} link
+   */
   async function transfer(link) {
     // No token leaves the page until the bridge has recognised the link.
     let answer = await post(link, {});
-    let seen, offered;
+    let seen = "";
+    let offered = "";
     while (answer && OPEN.includes(answer.status)) {
-      if (current !== link) return null;
+      if (current !== link) return "";
       if (!(Date.now() < link.expires)) return "The link has run out. Start the transfer again.";
       show(answer.message);
       // Signing in loads other pages, and signing out may clear the tab's storage.
       sessionStorage.setItem(LINK_KEY, link.fragment);
-      const signIn = SITES.get(link.site)();
+      const signIn = SITES[link.site]();
       const before = seen;
       seen = JSON.stringify([signIn.token, signIn.account_id, signIn.refresh_token]);
       // A page stores the parts of a sign-in one after the other, so wait until they stand still.
@@ -155,6 +169,7 @@
     );
   }
 
+  /** @param {Link | null} link */
   async function follow(link) {
     if (!link) return;
     current = link;
