@@ -15,10 +15,16 @@ MODULES = {
     "deepseek-web": "sites.deepseek",
     "qwen-web": "sites.qwen",
     "kimi-web": "sites.kimi",
+    "glm-web": "tabs",
+    "grok-web": "tabs",
+    "mistral-web": "tabs",
     "gemini-cli": "gemini",
 }
 # The account kinds, by the name that a provider gets when only a variable turns it on.
-SITES = {"deepseek": "deepseek-web", "qwen": "qwen-web", "kimi": "kimi-web", "gemini": "gemini-cli"}
+SITES = {
+    **{site: f"{site}-web" for site in ("deepseek", "qwen", "kimi", "glm", "grok", "mistral")},
+    "gemini": "gemini-cli",
+}
 DEEPSEEK_KEY = "DEEPSEEK_API_KEY"
 
 
@@ -27,8 +33,15 @@ def settings_of(kind: str) -> type[ProviderSettings]:
     return settings
 
 
+def in_tab(settings: ProviderSettings) -> bool:
+    return getattr(settings, "transport", None) == "tab"
+
+
 def build(settings: ProviderSettings, context: Context) -> Provider:
-    provider: Provider = _module(settings.kind).build(settings, context)
+    module = (
+        importlib.import_module("onceway._providers.tabs") if in_tab(settings) else _module(settings.kind)
+    )
+    provider: Provider = module.build(settings, context)
     return provider
 
 

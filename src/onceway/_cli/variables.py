@@ -53,6 +53,7 @@ _EVERY_ACCOUNT: dict[str, Rule] = {
         for window in ("hour", "day")
     },
 }
+_TABS = "BROWSER_BRIDGE_ENABLED"  # 0 turns off every provider that uses a tab; 1 turns on none
 _BY_KIND: dict[str, dict[str, Rule]] = {
     "deepseek-web": {"DEEPSEEK_CONTEXT_ROLLOVER": ("rollover", _flag)},
     "qwen-web": {"QWEN_RENEW_SESSION": ("renew_session", _flag)},
@@ -74,7 +75,11 @@ def override_provider(name: str, table: Table, env: Mapping[str, str]) -> dict[s
         for prefix in (*sites, name)
         for pattern, rule in rules.items()
     }
-    return {f"providers.{name}.{key}": variable for key, variable in _apply(table, named, env).items()}
+    sources = _apply(table, named, env)
+    in_tab = kinds.MODULES[table["kind"]] == "tabs" or table.get("transport") == "tab"
+    if in_tab and _read(_TABS, _flag, env) is False:
+        table["enabled"], sources["enabled"] = False, _TABS
+    return {f"providers.{name}.{key}": variable for key, variable in sources.items()}
 
 
 def sites_turned_on(env: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Put a bridge together from the config."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,9 +17,12 @@ from onceway._engine.operator import Operator
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.settings import ApiSettings, Budget
 from onceway._providers.http import is_loopback
+from onceway._providers.tabs import TabProvider
+from onceway._providers.tabs.pairing import Pairing
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.app import listen
+from onceway._server.browser import BrowserRoutes
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
 from onceway._server.transfer import TransferRoutes
@@ -66,13 +69,23 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             *PluginRoutes(operator).routes(),
             *TransferRoutes(operator).routes(),
         ]
+        browser = _browser_routes(routes.values(), context)
+        handlers += browser.routes() if browser else []
         listener = await stack.enter_async_context(listen(handlers, guard, host, port))
+        if browser:
+            stack.callback(browser.close)
         stack.push_async_callback(engine.drain, config.shutdown_timeout)
-        stack.push_async_callback(listener.site.stop)
+        if not browser:  # a tab must still be able to bring the reply that it is waiting for
+            stack.push_async_callback(listener.site.stop)
         address = _EVERY_ADDRESS.get(host, host)
         yield Bridge(
             f"http://{f'[{address}]' if ':' in address else address}:{listener.port}", guard.api_token, engine
         )
+
+
+def _browser_routes(routes: Iterable[Route], context: Context) -> BrowserRoutes | None:
+    tabs = [route.provider for route in routes if isinstance(route.provider, TabProvider)]
+    return BrowserRoutes(tabs, Pairing.of(context.home.path)) if tabs else None
 
 
 def _check(guard: Guard, context: Context) -> None:

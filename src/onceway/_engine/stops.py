@@ -5,14 +5,14 @@ from onceway._core.repeats import STRIKES
 from onceway._core.wording import COMPACT, is_neutral, neutral
 from onceway._engine.outcomes import LOOPED, UNKNOWN
 from onceway._providers.protocol import Refused
-from onceway._providers.sites.codes import CAUSES, SIGN_IN
+from onceway._providers.sites.codes import CAUSES, IN_BROWSER, SIGN_IN, TAB_HITCHES
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
 from onceway._store.database import StoreError
 
 FULL = "conversation_context_exceeded"
 # An account's refusals that say nothing about the account's standing.
-NO_PAUSE = frozenset({"unreachable", "login_required", FULL})
+NO_PAUSE = frozenset({"unreachable", "login_required", FULL, "tab_chat_missing", *TAB_HITCHES})
 
 _PAUSES = {
     **CAUSES,
@@ -85,6 +85,16 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
         return history_stopped(
             FULL, "The site says that this conversation is full. Nothing was generated.", attempt.id
         )
+    if refusal.code in TAB_HITCHES:
+        cause, remedy = TAB_HITCHES[refusal.code]
+        onward = f"{remedy}. Then run `onceway continue {attempt.id}`."
+        return Stop(refusal.code, f"{cause}{words}. Nothing was sent.", onward)
+    if refusal.code == "tab_chat_missing":
+        message = (
+            "The tab could not open this conversation's chat. Nothing was sent. "
+            "The chat may be deleted, or the tab signed out or in another account."
+        )
+        return history_stopped("unknown_history", message, attempt.id)
     if attempt.on_account:
         message = f"{_cause(refusal.code)} No reply came of it. {who} is paused."
         return Stop(refusal.code, message, _to_resume(attempt.provider, refusal.code, attempt.id))
@@ -134,10 +144,11 @@ def bridge_fault() -> Stop:
 
 
 def _to_resume(provider: str, code: str, attempt: str) -> str:
+    by_hand = f"{IN_BROWSER[code]} " if code in IN_BROWSER else ""
     if not is_neutral(provider):
-        return f"Run `onceway continue {attempt}`."
+        return f"{by_hand}Run `onceway continue {attempt}`."
     first = f"login {provider}" if code in SIGN_IN else f"release {attempt}" if code == UNKNOWN else None
-    return f"Run {f'`onceway {first}`, then ' if first else ''}`onceway resume {provider}`."
+    return f"{by_hand}Run {f'`onceway {first}`, then ' if first else ''}`onceway resume {provider}`."
 
 
 def _cause(code: str) -> str:

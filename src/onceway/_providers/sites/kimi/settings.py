@@ -1,6 +1,6 @@
 """Kimi's settings, and where its page keeps a sign-in."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -47,6 +47,7 @@ _MODELS = {
 class Settings(RenewalSettings, frozen=True, kw_only=True):
     base_url: str = "https://www.kimi.com"
     models: Annotated[dict[Name, SiteModel], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    transport: Literal["http", "tab"] = "http"
     client_version: HeaderValue = "2.3.0"
 
     @property

@@ -1,6 +1,6 @@
 """Qwen's settings, and where its page keeps a sign-in."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -18,6 +18,7 @@ class Settings(RenewalSettings, frozen=True, kw_only=True):
     base_url: str = _ORIGIN
     # Each model's id, and the site's id for it.
     models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    transport: Literal["http", "tab"] = "http"
     client_version: HeaderValue = "0.3.49"
 
     @property

@@ -1,0 +1,54 @@
+"""`onceway userscript`."""
+
+from pathlib import Path
+
+from onceway._cli import kinds
+from onceway._cli.context import Context, Given
+from onceway._cli.output import say, warn
+from onceway._core.errors import Problem
+from onceway._providers.http import is_loopback
+from onceway._providers.sites import transfer
+from onceway._providers.tabs import userscripts
+from onceway._providers.tabs.pairing import Pairing
+from onceway._system.files import write_private
+
+_WARNING = (
+    "Warning: with these scripts onceway uses your own chat accounts. A site's terms may forbid that, "
+    "and accounts used in this way have been restricted. No limit is known to prevent it."
+)
+
+
+def userscript(*, output: Path, context: Given) -> None:
+    """Write the scripts for your browser's script manager, each as NAME.user.js.
+
+    They name the running bridge's address, or else the config's. The tab controller holds this home's
+    pairing key, so keep it to yourself.
+
+    Example: `onceway userscript --output ~/onceway-scripts`
+
+    Parameters
+    ----------
+    output
+        The folder to write them to. It is made if it is not there.
+    """
+    origin = _bridge_origin(context)
+    in_tabs = [each for each in context.config.providers.values() if kinds.in_tab(each)]
+    key = Pairing.of(context.home.path).key
+    folder = output.expanduser()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name, text in (userscripts.scripts(origin, key, in_tabs) | transfer.scripts(origin)).items():
+        write_private(path := folder / f"{name}.user.js", text.encode())
+        say(str(path))
+    warn(f"They are for the bridge at {origin}. Install them in Tampermonkey, Violentmonkey or Userscripts.")
+    warn("To use a tab, open the site, sign in, and press the onceway button at the bottom right.")
+    warn(_WARNING)
+
+
+def _bridge_origin(context: Context) -> str:
+    if running := context.home.address():
+        return running
+    config = context.config
+    if config.port == 0:
+        raise Problem("The bridge has no fixed port. Set `port` in the config, or first run `onceway serve`.")
+    host = config.host if is_loopback(config.host) else "127.0.0.1"
+    return f"http://{f'[{host}]' if ':' in host else host}:{config.port}"

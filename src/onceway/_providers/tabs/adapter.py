@@ -1,0 +1,150 @@
+"""A provider whose generations a tab makes."""
+
+import re
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from onceway._core import messages
+from onceway._core.errors import Problem
+from onceway._core.scrub import scrub
+from onceway._core.wording import printable
+from onceway._ledger.allowance import AccountSettings
+from onceway._providers.account import Needs, Sent, text_of
+from onceway._providers.protocol import Context, Event, Finished, Gate, Lost, Model, Profile, Prompt, Refused
+from onceway._providers.sites.line import TRAILER_SECONDS
+from onceway._providers.tabs import exchange, pages
+from onceway._providers.tabs.exchange import Exchange
+from onceway._providers.tabs.hub import Hub
+from onceway._providers.tabs.job import Job
+from onceway._providers.tabs.notes import Note
+
+_DETAIL_LENGTH = 1000
+_UNTYPABLE = re.compile("[\0\ud800-\udfff]")
+_HITCHES: dict[str | None, Refused] = {
+    None: Refused("tab_missing"),
+    "draft": Refused("tab_draft"),
+    "attachment": Refused("tab_attachment"),
+    "challenge": Refused("gateway_challenge", "the page shows a check for a person in place of its editor"),
+    "editor": Refused("tab_changed", "the page shows no editor that the script knows"),
+    "button": Refused("tab_changed", "the page shows no usable send button"),
+    "altered": Refused("tab_changed", "the editor did not keep the prompt as it was written"),
+    "place": Refused("tab_changed", "the page for a new chat led somewhere else"),
+    "observer": Refused("tab_changed", "the observer script is not running in the page"),
+}
+
+
+class TabProvider:
+    def __init__(self, settings: AccountSettings, context: Context) -> None:
+        self.profile = Profile(
+            prompt_format=settings.tools,
+            decode_text=True,
+            memory="linear",
+            counts_http=False,
+            in_browser=True,
+        )
+        self.layout = pages.layout_of(settings)
+        self.hub = Hub(context.clock)
+        self._kind, self._page, self._context = settings.kind, pages.PAGES[settings.kind], context
+
+    async def start(self) -> None:
+        """A tab can follow at any time."""
+
+    async def close(self) -> None:
+        self.hub.close()
+
+    async def models(self) -> Sequence[Model]:
+        return (Model(self._kind),)
+
+    def secrets(self) -> Sequence[str]:
+        """The sign-in stays in the browser."""
+        return ()
+
+    def owner(self) -> str:
+        """The bridge cannot see the account. Another one's tab just fails to open the earlier chats."""
+        return f"tab:{self.layout.site}"
+
+    def needs(self, prompt: Prompt) -> Needs:
+        return Needs(http=0, chats=int(prompt.cursor is None))
+
+    async def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
+        given = text_of(prompt.messages)
+        text = _UNTYPABLE.sub("\ufffd", re.sub("\r\n?", "\n", given))
+        chat = prompt.cursor.conversation if prompt.cursor else None
+        with self.hub.offering(text, chat) as job:
+            if not await job.prepared():
+                yield Refused("tab_chat_missing") if chat and job.hitch == "place" else _HITCHES[job.hitch]
+                return
+            await gate.send(text.encode(), list(_notes(prompt, rewritten=text != given)))
+            if not job.grant():
+                yield _HITCHES[None]
+                return
+            copy = Exchange(self._page, text, prompt.cursor, gate.record)
+            async with aclosing(self._follow(job, copy)) as events:
+                async for event in events:
+                    if isinstance(event, Finished) and messages.thinking(prompt.options) is False:
+                        event = Finished(replace(event.raw, reasoning=""))  # the tab's switch is not ours
+                    yield _for_the_engine(event, text)
+
+    def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
+        events = exchange.reread(self._page, recorded, sent.parent, sent.located)
+        return [_for_the_engine(event) for event in events]
+
+    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
+        raise Problem(
+            f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it. "
+            "Its tab shows what became of the prompt."
+        )
+
+    async def _follow(self, job: Job, copy: Exchange) -> AsyncGenerator[Event, None]:
+        clock = self._context.clock
+        unsent, trailer = clock.call_later(self._page.send_seconds, job.interrupt), None
+        try:
+            while isinstance(note := await job.note(), Note):
+                for event in copy.take(note):
+                    yield event
+                if copy.requested:
+                    unsent.cancel()
+                if copy.reply and copy.reply.done:
+                    return
+                if copy.reply and copy.reply.ending and trailer is None:
+                    trailer = clock.call_later(TRAILER_SECONDS, job.interrupt)
+        finally:
+            for timer in filter(None, (unsent, trailer)):
+                timer.cancel()
+        if note and not (copy.reply and copy.reply.ending):
+            raise note
+        if copy.reply is None:
+            why = (
+                "asked for a check that only a person can pass"
+                if job.hitch
+                else "made no request that was seen"
+            )
+            raise Lost(f"the page was told to send, and {why}")
+        for event in copy.reply.close():
+            yield event
+
+
+def _notes(prompt: Prompt, *, rewritten: bool) -> Iterator[str]:
+    if rewritten:
+        yield "line ends became LF, and characters that no editor holds became U+FFFD"
+    yield from (f"ignored `{name}`: the tab's own switches count" for name in prompt.options)
+
+
+def _for_the_engine(event: Event, prompt: str = "") -> Event:
+    """A site's words may quote the prompt. And no `login` cures a tab that is signed out."""
+    if isinstance(event, Refused):
+        code = "tab_signed_out" if event.code == "session_expired" else event.code
+        return replace(event, code=code, detail=_safe(event.detail, prompt))
+    if isinstance(event, Finished) and event.raw.detail:
+        return Finished(replace(event.raw, detail=_safe(event.raw.detail, prompt)))
+    return event
+
+
+def _safe(detail: str, prompt: str) -> str:
+    return printable(scrub(detail[:_DETAIL_LENGTH], [prompt]))
+
+
+def build(settings: AccountSettings, context: Context) -> TabProvider:
+    return TabProvider(settings, context)

@@ -1,0 +1,87 @@
+"""Grok's reply: the lines of a REST response, or the frames of its WebSocket, one to a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from onceway._providers.protocol import Cursor, Event, Lost
+from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS
+from onceway._providers.sites.shapes import at, parsed, word
+from onceway._providers.tabs import errors
+from onceway._providers.tabs.asked import Opening
+from onceway._providers.tabs.lines import LineReader, NotWhole
+
+_ANSWER = "CHANNEL_ASSISTANT_RESPONSE"
+
+
+class Stream(LineReader):
+    def __init__(self, opening: Opening) -> None:
+        super().__init__()
+        self._chat: str | None = None
+        self._id: str | None = None
+        self._form: str | None = None  # of the socket's text, which may come in both
+
+    @property
+    def ending(self) -> bool:
+        return self.done
+
+    def _line(self, line: bytes) -> Iterator[Event]:
+        if not isinstance(frame := parsed(line), dict):
+            raise NotWhole
+        if error := frame.get("error"):
+            yield from self.answer.refused(errors.of_error(error))
+        elif isinstance(event := frame.get("event"), dict):
+            yield from self._event(event)
+        else:
+            yield from self._in_chat(at(frame, "result", "conversation", "conversationId"))
+            yield from self._result(at(frame, "result", "response") or frame.get("result"))
+
+    def _result(self, result: Any) -> Iterator[Event]:
+        """Only the one whole message counts: the tokens before it mix reasoning and answer."""
+        whole = at(result, "modelResponse")
+        failures = at(whole, "streamErrors") or at(result, "streamErrors")
+        first = failures[0] if isinstance(failures, list) else failures
+        if error := at(result, "error") or at(whole, "error") or first:
+            yield from self.answer.refused(errors.of_error(error))
+        elif whole is not None:
+            if at(whole, "partial") or not isinstance(text := at(whole, "message"), str):
+                raise Lost(CUT_SHORT)
+            self._id = word(at(whole, "responseId"))
+            yield from self._in_chat(self._chat)
+            yield from self.answer.add(text)
+            yield self.answer.finished("stop")
+
+    def _event(self, event: dict[str, Any]) -> Iterator[Event]:
+        kind, about = event.get("type"), word(event.get("response_id")) or word(at(event, "response", "id"))
+        if kind == "conversation.attached":
+            yield from self._in_chat(at(event, "conversation", "id"))
+        elif kind == "response.created":
+            if self._id not in (None, about):
+                raise Lost(NOT_OURS)
+            self._id = about
+            yield from self._in_chat(self._chat)
+        elif about not in (None, self._id):
+            return  # the end of an earlier reply, on the same socket
+        elif error := at(event, "output", "stream_error") or (kind == "error" and event):
+            yield from self.answer.refused(errors.of_error(at(error, "error") or error))
+        elif self._id:
+            yield from self._progress(kind, event)
+
+    def _progress(self, kind: object, event: dict[str, Any]) -> Iterator[Event]:
+        if kind == "response.chunk" and at(event, "chunk", "text", "channel") == _ANSWER:
+            yield from self._say("chunk", at(event, "chunk", "text", "text"))
+        elif kind == "response.output_text.delta" and not at(event, "x_grok", "is_thinking"):
+            yield from self._say("delta", event.get("delta"))
+        elif kind == "response.done" and at(event, "response", "status") == "completed":
+            yield self.answer.finished("stop")
+        elif kind == "response.done":
+            yield from self.answer.withdrawn("aborted", word(at(event, "response", "status")) or "")
+
+    def _say(self, form: str, piece: object) -> Iterator[Event]:
+        if isinstance(piece, str) and piece and self._form in (None, form):
+            self._form = form
+            yield from self.answer.add(piece)
+
+    def _in_chat(self, chat: object) -> Iterator[Event]:
+        if found := word(chat):
+            self._chat = found
+            yield from self._locate(Cursor(found, self._id))

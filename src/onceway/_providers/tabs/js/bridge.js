@@ -1,0 +1,64 @@
+// The calls to the bridge. They go through the script manager, so the page sees neither them nor the key.
+
+/* global GM */
+
+/** `status` is 0 if the bridge was not reached. @typedef {{status: number, body: any}} Answer */
+
+export const OK = 200;
+
+const CALL_MILLISECONDS = 30_000;
+
+export function randomName() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+/** @param {number} milliseconds @returns {Promise<void>} */
+export function sleep(milliseconds) {
+  return new Promise((wake) => setTimeout(wake, milliseconds));
+}
+
+/** One stretch of work for the bridge. It ends with the page, or when the person takes the tab back. */
+export class Line {
+  open = true;
+  ticket = "";
+  #document = randomName();
+  #address;
+  #key;
+
+  /** @param {string} address @param {string} key */
+  constructor(address, key) {
+    this.#address = address;
+    this.#key = key;
+  }
+
+  /** Never repeated: the answer to `ready` is a grant. @param {string} verb @returns {Promise<Answer>} */
+  call(verb, fields = {}) {
+    const from = { origin: location.origin, path: location.pathname, document: this.#document };
+    return new Promise((resolve) => {
+      const failed = () => resolve({ status: 0, body: null });
+      const started = GM.xmlHttpRequest({
+        method: "POST",
+        url: `${this.#address}/${verb}`,
+        headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
+        data: JSON.stringify({ ...from, ticket: this.ticket, ...fields }),
+        timeout: CALL_MILLISECONDS,
+        onload: (/** @type {{status: number, responseText: string}} */ { status, responseText }) => {
+          try {
+            resolve({ status, body: JSON.parse(responseText) });
+          } catch {
+            failed();
+          }
+        },
+        onerror: failed,
+        ontimeout: failed,
+        onabort: failed,
+      });
+      Promise.resolve(started).catch(failed); // some managers also return a promise
+    });
+  }
+
+  close() {
+    if (this.open && this.ticket) void this.call("leave");
+    this.open = false;
+  }
+}

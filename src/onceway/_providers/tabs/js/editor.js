@@ -1,0 +1,123 @@
+// The page's own editor and send button, used as a person would use them.
+
+/** @typedef {import("./channel.js").Layout} Layout */
+
+const BLOCKS = /^(?:P|DIV|LI|PRE|BLOCKQUOTE|H[1-6])$/;
+const CHALLENGES = [
+  "#challenge-form",
+  "#challenge-stage",
+  "#challenge-error-text",
+  "#aliyunCaptcha-window-popup",
+  "#baxia-dialog-content",
+  'iframe[src*="challenges.cloudflare.com"]',
+  'iframe[src*="captcha"]:not([src*="size=invisible"])',
+].join();
+
+/** @param {string} selector */
+function shown(selector) {
+  const all = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(selector));
+  return [...all].find((each) => each.getClientRects().length && getComputedStyle(each).visibility !== "hidden");
+}
+
+/** @param {Layout} layout */
+export function findEditor(layout) {
+  return shown(layout.editor);
+}
+
+export function showsChallenge() {
+  return Boolean(shown(CHALLENGES));
+}
+
+/** @param {Node} node @returns {string} */
+function textUnder(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.nodeValue ?? "";
+  if (node.nodeName === "BR") return node.nextSibling ? "\n" : ""; // the last only keeps its line open
+  const parts = [...node.childNodes].map((child) => {
+    const before = child.previousSibling;
+    const breaks = before && (BLOCKS.test(child.nodeName) || BLOCKS.test(before.nodeName));
+    return (breaks ? "\n" : "") + textUnder(child);
+  });
+  return parts.join("");
+}
+
+/** An editor may trim a text, and keep a space as a no-break space. @param {string} text */
+function plain(text) {
+  return text.replaceAll("\u00a0", " ").trim();
+}
+
+/** @param {HTMLElement} editor */
+export function contentOf(editor) {
+  return plain(editor instanceof HTMLTextAreaElement ? editor.value : textUnder(editor));
+}
+
+/** @param {HTMLElement} editor @param {string} text */
+export function holds(editor, text) {
+  return contentOf(editor) === plain(text);
+}
+
+/** @param {Layout} layout */
+function hasButton(layout) {
+  return layout.send !== "enter" && layout.send !== "submit";
+}
+
+/** Whether a text file's card stands beside the editor. @param {Layout} layout @param {HTMLElement} editor */
+export function hasAttachment(layout, editor) {
+  const button = hasButton(layout) ? document.querySelector(layout.send) : null;
+  let around = editor.closest("form") ?? editor.parentElement;
+  while (button && around && !around.contains(button)) around = around.parentElement;
+  const texts = document.createTreeWalker(around ?? editor, NodeFilter.SHOW_TEXT);
+  for (let node = texts.nextNode(); node; node = texts.nextNode()) {
+    if (!editor.contains(node) && /\.txt\s*$|^\s*TXT\b/.test(node.nodeValue ?? "")) return true;
+  }
+  return false;
+}
+
+/** Replaces all that the editor holds. @param {HTMLElement} editor @param {string} text */
+export function type(editor, text) {
+  editor.focus();
+  if (editor instanceof HTMLTextAreaElement) {
+    editor.value = text;
+    editor.dispatchEvent(new InputEvent("input", { bubbles: true, inputType: "insertText", data: text }));
+  } else {
+    getSelection()?.selectAllChildren(editor);
+    // Text goes wherever the focus is, and a dialog may have kept it.
+    if (editor.contains(document.activeElement)) document.execCommand(text ? "insertText" : "delete", false, text);
+  }
+}
+
+/** For an editor that takes no typing from a script. @param {HTMLElement} editor @param {string} text */
+export function paste(editor, text) {
+  type(editor, "");
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", text);
+  editor.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+}
+
+/** What sends the editor's text, if the page would take that now. @param {Layout} layout @param {HTMLElement} editor */
+export function findPress(layout, editor) {
+  if (hasButton(layout)) {
+    const button = shown(layout.send);
+    return button && !button.matches(":disabled, .disabled, [aria-disabled=true]") ? () => button.click() : null;
+  }
+  if (layout.send === "submit") {
+    const form = editor.closest("form");
+    return form && (() => form.requestSubmit());
+  }
+  const enter = { key: "Enter", code: "Enter", keyCode: 13, which: 13, bubbles: true, cancelable: true };
+  return () => editor.dispatchEvent(new KeyboardEvent("keydown", enter));
+}
+
+/**
+ * Between the typing and the grant, a person's own Enter would send what the bridge has not recorded.
+ * @param {AbortSignal} until @param {Element} spared
+ */
+export function holdInput(until, spared) {
+  const hold = (/** @type {Event} */ event) => {
+    if (!event.isTrusted || event.target === spared) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  for (const name of ["keydown", "keypress", "click", "paste", "drop"]) {
+    window.addEventListener(name, hold, { capture: true, signal: until });
+  }
+}

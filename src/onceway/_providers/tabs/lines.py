@@ -1,0 +1,41 @@
+"""A stream of lines, from bytes that may be split anywhere."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+from onceway._providers.protocol import Event, Lost
+from onceway._providers.sites.reader import CUT_SHORT, Reader
+from onceway._providers.sites.refusals import unknown_shape
+from onceway._providers.tabs import errors
+
+
+class NotWhole(Exception):
+    """A line holds no whole JSON."""
+
+
+class LineReader(Reader):
+    def __init__(self) -> None:
+        super().__init__(errors.recognise)
+        self._is_stream = True  # even if it starts with a brace
+        self._held: list[bytes] = []
+
+    @abstractmethod
+    def _line(self, line: bytes) -> Iterator[Event]:
+        """May raise NotWhole."""
+
+    def _feed(self, chunk: bytes) -> Iterator[Event]:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            line, self._held = b"".join([*self._held, end]).strip(), []
+            try:
+                yield from self._line(line) if line else ()
+            except NotWhole:
+                raise unknown_shape("a line that is no JSON") from None
+        self._held.append(rest)
+
+    def _close(self) -> Iterator[Event]:
+        try:
+            yield from self._line(b"".join(self._held).strip())
+        except NotWhole:
+            raise Lost(CUT_SHORT) from None
+        raise Lost(CUT_SHORT)

@@ -1,0 +1,102 @@
+"""Mistral's reply: numbered lines of JSON, which patch a message."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from onceway._providers.protocol import Cursor, Event, Lost
+from onceway._providers.sites.reader import NOT_OURS
+from onceway._providers.sites.refusals import unknown_shape
+from onceway._providers.sites.shapes import at, parsed, word
+from onceway._providers.tabs import errors
+from onceway._providers.tabs.asked import Opening, gist, text_in
+from onceway._providers.tabs.lines import LineReader, NotWhole
+from onceway._providers.tabs.mistral_message import Message
+
+_END = b"8:null"
+_UNDER_WAY = (None, "in-progress")
+
+
+class Stream(LineReader):
+    def __init__(self, opening: Opening) -> None:
+        super().__init__()
+        self._opening = opening
+        self._chat = opening.chat
+        self._prompt = opening.message  # its id
+        self._ours = bool(opening.exact)
+        self._id: str | None = None
+        self._message = Message(self.answer)
+
+    @property
+    def ending(self) -> bool:
+        return self._message.status not in _UNDER_WAY
+
+    def _line(self, line: bytes) -> Iterator[Event]:
+        number, _, data = line.partition(b":")
+        if line == _END:
+            yield from self._end()
+            return
+        frame = parsed(data if number.isdigit() else line)
+        if frame is None and data != b"null":
+            raise NotWhole
+        frame = at(frame, "json") or frame
+        if error := at(frame, "error") or (at(frame, "type") == "error" and frame):
+            yield from self.answer.refused(errors.of_error(error))
+        elif at(frame, "type") == "bootstrap":
+            yield from self._bootstrap(frame)
+        elif at(frame, "type") == "message":
+            yield from self._patches(word(frame.get("messageId")), frame.get("patches"))
+
+    def _bootstrap(self, frame: dict[str, Any]) -> Iterator[Event]:
+        self._check_chat(at(frame, "chat", "id"))
+        given = frame.get("messages")
+        messages = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
+        prompts = [each for each in messages if each.get("role") == "user"]
+        if prompts and not self._ours:
+            if gist(text_in(prompts[-1].get("content"))) != self._opening.gist:
+                raise Lost(NOT_OURS)
+            self._ours, self._prompt = True, word(prompts[-1].get("id"))
+        if self._chat:
+            yield from self._locate(Cursor(self._chat, self._id))
+        for each in messages[-1:]:
+            if each.get("generationStatus") == "in-progress":
+                yield from self._patches(
+                    word(each.get("id")), [{"op": "replace", "path": "/", "value": each}]
+                )
+
+    def _patches(self, about: str | None, patches: Any) -> Iterator[Event]:
+        if not isinstance(patches, list) or about is None:
+            raise unknown_shape("a message without an id or patches")
+        for patch in patches:
+            path, value = _steps(at(patch, "path")), at(patch, "value")
+            if not path and at(value, "role") == "assistant":
+                yield from self._begin(about, value)
+            if about == self._id:
+                yield from self._message.patch(at(patch, "op"), path, value)
+
+    def _begin(self, about: str, message: dict[str, Any]) -> Iterator[Event]:
+        self._check_chat(message.get("chatId"))
+        other_prompt = self._prompt and message.get("parentId") not in (None, self._prompt)
+        if not self._ours or other_prompt or self._id not in (None, about):
+            raise Lost(NOT_OURS)
+        self._id = about
+        if self._chat:
+            yield from self._locate(Cursor(self._chat, about))
+
+    def _check_chat(self, chat: object) -> None:
+        if self._chat and chat not in (None, self._chat):
+            raise Lost(NOT_OURS)
+        self._chat = self._chat or word(chat)
+
+    def _end(self) -> Iterator[Event]:
+        if not self.ending:
+            raise unknown_shape("an ending without a finished reply")
+        if self._message.status == "success":
+            yield self.answer.finished("stop")
+        else:
+            yield from self.answer.withdrawn("aborted", self._message.status or "")
+
+
+def _steps(path: object) -> list[str]:
+    if not isinstance(path, str | list):
+        raise unknown_shape("a patch without a path")
+    return [str(step) for step in (path.split("/") if isinstance(path, str) else path) if step != ""]
