@@ -1,0 +1,49 @@
+"""The steps that `setup opencode`, `setup codex` and `setup claude-code` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from onceway._cli.connecting import Flags, connect, finish, token_file
+from onceway._cli.context import Context
+from onceway._cli.output import warn
+from onceway._clients.agents import ASSUMED_WINDOW, Choices, Plan
+from onceway._clients.listing import Model
+
+_REMEDY = "`context_window` in the provider's table, restart the bridge, and run this again."
+
+
+def named_home(flags: Flags) -> Path | None:
+    return flags.home and flags.home.expanduser().absolute()
+
+
+async def set_up(
+    flags: Flags, context: Context, install: Callable[[Choices], Plan], steps: str, smallest_window: int
+) -> None:
+    """Below `smallest_window`, the client's own prompt and tools leave a task no room."""
+    bridge, token = await connect(flags, context), token_file(context, "api")
+    choices = Choices(
+        base_url=bridge.base_url,
+        token_file=token.path,
+        models=bridge.models,
+        chosen=bridge.chosen,
+        retries=flags.retries,
+    )
+    plan = install(choices)
+    default = (
+        f"New sessions start with {plan.default.name}."
+        if plan.default
+        else f"Your default model stays. To change that, add --default-model {bridge.models[0].name}."
+    )
+    finish([token, *plan.changes], flags, f"{default}\n{steps}", [bridge.token, *plan.secrets])
+    for warning in (*_of_window(plan.default, smallest_window), *plan.warnings):
+        warn(f"\n{warning}")
+
+
+def _of_window(model: Model | None, smallest: int) -> list[str]:
+    if model and model.context_window is None:
+        assumed = f"is unknown, and taken to be {ASSUMED_WINDOW:,} tokens"
+        return [f"The window of {model.name} {assumed}. To change that, set {_REMEDY}"]
+    if model and model.context_window and model.context_window < smallest:
+        tight = f"leaves this client too little room: it needs about {smallest:,} tokens"
+        return [f"The window of {model.name} {tight}. If the model can take more, raise {_REMEDY}"]
+    return []

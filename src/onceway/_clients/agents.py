@@ -1,0 +1,122 @@
+"""What the set-ups of OpenCode, Codex and Claude Code have in common."""
+
+import enum
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from onceway._clients import changes, listing
+from onceway._clients.changes import Change
+from onceway._clients.documents import Key
+from onceway._clients.edits import SettingsFile
+from onceway._clients.listing import Model
+from onceway._core.errors import Problem
+
+PROVIDER = "onceway"
+GROUP = "Local account bridge"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+ASSUMED_WINDOW = 65_536
+PATIENCE_MS = 2 * 60 * 60 * 1000  # longer than an account's full queue takes
+_MOST_OUTPUT = 32_000
+
+
+class NotSetUp(enum.Enum):
+    NOT_SET_UP = enum.auto()
+
+
+NOT_SET_UP = NotSetUp.NOT_SET_UP
+Finding = str | NotSetUp | None  # a text says what is wrong and what to do, and None that all is well
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    base_url: str
+    token_file: Path
+    models: Sequence[Model]
+    chosen: Model | None
+    retries: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: list[Change]
+    default: Model | None  # None: the user's default model, of another provider, stays
+    warnings: Sequence[str] = ()
+    secrets: Sequence[str] = ()  # the user's own, which a diff would show
+
+
+class ClientFile(SettingsFile):
+    def with_menu(self, key: Key, names: Sequence[str]) -> SettingsFile:
+        """The client's menu saves its choice under `key`. If that is a model of ours, it goes on undo too.
+
+        Where set-up never wrote the key, the user had that name before, for a provider of their own.
+        """
+        record = self._record()
+        if record is None or all(setting.key != key for setting in record.settings):
+            return self
+        return replace(self, ours={**self.ours, key: names.__contains__})
+
+
+def folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
+    return named_path(env, variable) or Path(env.get("HOME") or Path.home(), usual)
+
+
+def named_path(env: Mapping[str, str], variable: str) -> Path | None:
+    named = env.get(variable, "").strip()
+    return Path(named).expanduser().absolute() if named else None
+
+
+def default_model(choices: Choices, current: Any, *, ours: bool) -> Model:
+    """A default of ours is never swapped for another unasked."""
+    if model := choices.chosen or listing.find(choices.models, current):
+        return model
+    if ours and current:
+        raise Problem(
+            f"The default model, {current}, is no longer on offer, so nothing was written. "
+            f"Name another, as with --default-model {choices.models[0].name}."
+        )
+    return choices.models[0]
+
+
+def window(model: Model) -> int:
+    return model.context_window or ASSUMED_WINDOW
+
+
+def output(model: Model) -> int:
+    return max(1, min(window(model) // 8, _MOST_OUTPUT))
+
+
+def printing(path: Path) -> list[str]:
+    """A command that prints a file, so that a client's settings need not hold the token."""
+    return ["findstr", ".", str(path)] if sys.platform == "win32" else ["cat", str(path)]
+
+
+def exempt_hosts(variables: Mapping[str, Any]) -> list[str]:
+    listed = ",".join(str(variables.get(name) or "") for name in ("NO_PROXY", "no_proxy"))
+    return [host.strip() for host in listed.split(",") if host.strip()]
+
+
+def found(look: Callable[[], Finding]) -> Finding:
+    """A file that cannot be read is a finding too."""
+    try:
+        return look()
+    except Problem as problem:
+        return str(problem).replace(" Nothing was written.", "")
+    except OSError as error:
+        return f"{error.filename} cannot be read: {error.strerror}."
+
+
+def stale(client: str, has: tuple[Any, str | None], base_url: str | None, token: str) -> str | None:
+    """`has` is the client's base URL, and the file that it reads the token from."""
+    url, token_file = has
+    if base_url is not None and url != base_url:
+        return again(client, f"It is set up for {url}, but the bridge is at {base_url}.")
+    if token_file is None or (changes.read(Path(token_file)) or b"").strip() != token.encode():
+        return again(client, "It does not have this bridge's API token.")
+    return None
+
+
+def again(client: str, fault: str) -> str:
+    return f"{fault} Run `onceway setup {client}`."

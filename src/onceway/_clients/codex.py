@@ -1,0 +1,136 @@
+"""Codex: our provider in its config.toml, a catalogue of our models, and a line in its .env."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onceway._clients import agents, changes, codex_catalog, listing
+from onceway._clients.agents import NOT_SET_UP, PROVIDER, Choices, ClientFile, Finding, Plan
+from onceway._clients.changes import Change
+from onceway._clients.documents import Key, Toml
+from onceway._clients.edits import KEEP, SettingsFile
+from onceway._clients.listing import Model
+
+_OUR_PROVIDER: Key = ("model_providers", PROVIDER)
+_MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
+_MEMORY_MODELS = (("memories", "extract_model"), ("memories", "consolidation_model"))
+_OPTIONAL_MODELS = (("review_model",), ("agents", "default_subagent_model"))  # else the session's own
+_QUIET: dict[Key, Any] = {
+    ("web_search",): "disabled",  # it runs on OpenAI's servers
+    ("features", "unbounded_connection_retries"): False,
+    ("tui", "auto_recap"): False,
+}
+# Codex expands the variables as it starts, so the user's own exemptions hold, whatever they are then.
+_NO_PROXY: Key = (f'NO_PROXY="{",".join(agents.LOOPBACK)},${{NO_PROXY}},${{no_proxy}}" # onceway',)
+
+
+class _Lines:
+    """A key is a whole line, which is there or not."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+
+    def get(self, key: Key) -> Any:
+        return any(line.strip() == key[0] for line in self._lines) or None
+
+    def set(self, key: Key, value: Any) -> None:
+        self._lines[-1:] = [*filter(None, self._lines[-1:]), key[0], ""]
+
+    def delete(self, key: Key) -> None:
+        self._lines = [line for line in self._lines if line.strip() != key[0]]
+
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: Path  # Codex's
+
+    @classmethod
+    def locate(cls, env: Mapping[str, str], home: Path | None = None) -> "Installation":
+        return cls(home or agents.folder(env, "CODEX_HOME", ".codex"))
+
+    def install(self, choices: Choices) -> Plan:
+        config = self._config
+        current = config.get(_MODEL)
+        default = agents.default_model(choices, current, ours=current in self._menu)
+        planned = [
+            changes.own_file(self._catalog, codex_catalog.written(choices.models)),
+            *self._variables.edit({_NO_PROXY: True}),
+            *config.edit(self._wanted(choices, default)),
+        ]
+        return Plan(planned, default)
+
+    def undo(self) -> list[Change]:
+        return [*self._config.undo(), *self._variables.undo(), changes.own_file(self._catalog, None)]
+
+    def check(self, base_url: str | None, token: str) -> Finding:
+        config = self._config
+        if config.get(_OUR_PROVIDER) is None:
+            return NOT_SET_UP
+        arguments = config.get((*_OUR_PROVIDER, "auth", "args"))
+        token_file = str(arguments[-1]) if arguments and isinstance(arguments, list) else None
+        has = config.get((*_OUR_PROVIDER, "base_url")), token_file
+        if fault := agents.stale("codex", has, base_url, token):
+            return fault
+        if config.get(_IN_USE) != PROVIDER:
+            return agents.again("codex", "Its `model_provider` is not the bridge.")
+        if config.get(_CATALOG) == str(self._catalog) and not self._menu:
+            return agents.again("codex", f"{self._catalog} is missing or damaged.")
+        return None
+
+    def _wanted(self, choices: Choices, default: Model) -> dict[Key, Any]:
+        config = self._config
+        return {
+            _MODEL: default.name,
+            _IN_USE: PROVIDER,
+            _CATALOG: str(self._catalog),
+            **_QUIET,
+            **dict.fromkeys(_MEMORY_MODELS, default.name),
+            **{
+                key: KEEP if listing.find(choices.models, config.get(key)) else None
+                for key in _OPTIONAL_MODELS
+            },
+            _OUR_PROVIDER: _provider(choices),
+        }
+
+    @property
+    def _catalog(self) -> Path:
+        return self.home / PROVIDER / "models.json"
+
+    @property
+    def _menu(self) -> list[str]:
+        return codex_catalog.names(changes.read(self._catalog))
+
+    @property
+    def _config(self) -> SettingsFile:
+        ours = {
+            _OUR_PROVIDER: bool,
+            _IN_USE: lambda name: name == PROVIDER,
+            _CATALOG: lambda path: path == str(self._catalog),
+        }
+        return ClientFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
+
+    @property
+    def _variables(self) -> SettingsFile:
+        return SettingsFile(self.home / ".env", _Lines, ours={_NO_PROXY: bool})
+
+
+def check(env: Mapping[str, str], base_url: str | None, token: str) -> Finding:
+    """Offline. Without `base_url`, as when no bridge runs, the address is not compared."""
+    return agents.found(lambda: Installation.locate(env).check(base_url, token))
+
+
+def _provider(choices: Choices) -> dict[str, Any]:
+    command, *arguments = agents.printing(choices.token_file)
+    return {
+        "name": agents.GROUP,
+        "base_url": choices.base_url,
+        "wire_api": "responses",
+        "request_max_retries": 0,  # it would multiply the next
+        "stream_max_retries": choices.retries,
+        "stream_idle_timeout_ms": agents.PATIENCE_MS,
+        "auth": {"command": command, "args": arguments},
+    }
