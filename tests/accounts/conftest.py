@@ -4,10 +4,11 @@ import pytest
 from msgspec import structs
 
 from tests.support.accounts import on_account
+from tests.support.gemini import FakeAgy
 from tests.support.sites import SITES, DeepSeekSite
 
 # Every kind of account provider. One that needs the bridge's address has `async connect(world)`.
-SIMULATORS = [*SITES]
+SIMULATORS = [*SITES, FakeAgy]
 
 
 @pytest.fixture
@@ -30,7 +31,10 @@ async def any_account(new_account, simulator):
     return await new_account(simulator)
 
 
-@pytest.fixture(params=[DeepSeekSite, "linear", *(each for each in SIMULATORS if each not in SITES)], ids=str)
+@pytest.fixture(
+    params=[DeepSeekSite, "linear", *(each for each in SIMULATORS if each not in SITES)],
+    ids=lambda each: getattr(each, "__name__", each),
+)
 async def any_memory(new_account, request):
     """A site with branching, the same site without, and each provider that is not reached over HTTP."""
     world = await new_account(DeepSeekSite if request.param == "linear" else request.param)

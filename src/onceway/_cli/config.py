@@ -3,6 +3,7 @@
 import logging
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,7 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Problem(f"{path} is not valid TOML: {error}.") from None
+        raise Problem(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
     overrides = variables.override_top(document, env)
     try:
         file = convert(document, _File)
@@ -70,6 +71,19 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
     top = structs.asdict(file)
     del top["providers"]
     return Config(**top, providers=providers, overrides=overrides)
+
+
+def _likely_cause(text: str, error: str) -> str:
+    """What text that was pasted from a page or a chat brings along. The line itself may hold a secret."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return " Remove the lines of backticks round it."
+    if not rest[:1].isascii():
+        return (
+            f" The character there is a {unicodedata.name(rest[0], 'strange one').lower()}: type a plain one."
+        )
+    return ""
 
 
 def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variables.Table]:
