@@ -95,6 +95,16 @@ async def test_an_overflow_makes_the_client_compact_and_go_on(kind, late, tmp_pa
     assert "An early reply." not in last
 
 
+@pytest.mark.parametrize(("kind", "words"), [(Codex, "ran out of room"), (ClaudeCode, "Prompt is too long")])
+async def test_an_accounts_own_size_limit_is_known_for_an_overflow(kind, words, tmp_path, account, site):
+    run = await start(kind, tmp_path, account).run("word " * 30_000)
+    assert words in run.error
+    assert ({each["code"] for each in await account.attempts()}, site.generations) == (
+        {"local_prompt_too_large"},
+        [],
+    )
+
+
 async def test_codex_patches_sees_and_calls_into_a_namespace(tmp_path, new_world, upstream, asked):
     world = await new_world(
         models=["gpt-5.5"]
@@ -152,6 +162,23 @@ async def test_claude_code_reads_sees_and_loads_a_deferred_tool(tmp_path, strict
         counted["cache_read_input_tokens"] == sum(each["prompt_cache_hit_tokens"] for each in api.usages) > 0
     )
     assert counted["input_tokens"] == sum(each["prompt_cache_miss_tokens"] for each in api.usages)
+
+
+async def test_a_codex_subagent_gets_its_task_in_a_session_of_its_own(tmp_path, world, upstream):
+    def answer(body):
+        if body["messages"][-1]["content"].endswith("Payload:\n\nThe subtask."):
+            return say("The finding.")
+        if "The finding." in json.dumps(body["messages"]):
+            return say("Done.")
+        verb, arguments = ("spawn_agent", task) if upstream.generations == 1 else ("wait_agent", {})
+        names = [tool["function"]["name"] for tool in body["tools"]]
+        return say(calls=[(next(name for name in names if name.endswith(verb)), arguments)])
+
+    task, upstream.default = {"task_name": "t", "message": "The subtask."}, answer
+    run = await start(Codex, tmp_path, world, features={"multi_agent_v2": True}).run("go", patience=30)
+    assert run.answer == "Done.", run
+    main, subagent = sorted({attempt["session"] for attempt in await world.attempts()})
+    assert subagent.startswith(f"{main}/")
 
 
 async def test_a_strict_provider_takes_what_codex_sends(tmp_path, strict, api):

@@ -36,7 +36,7 @@ class Reading(Struct, frozen=True):
     request: Request
     writer: Callable[[str, float], Writer]  # from an attempt's id and the time
     schemas: Sequence[Place] = ()  # where the client wrote each tool's schema, if not as in Chat Completions
-    in_stream: frozenset[str] = frozenset()  # the codes of stops that this client acts on only in a stream
+    in_stream: frozenset[str] = frozenset()  # the codes of stops that this client gets in a stream, always
 
 
 class Dialect(Struct, frozen=True):

@@ -20,7 +20,14 @@ _SERVER_SIDE = frozenset(
     | {"mcp_call", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response"}
     | {"clock_call", "clock_call_output", "current_time_reminder", "reasoning_deadline"}
 )
-_TEXTS = {"input_text": "text", "output_text": "text", "text": "text", "refusal": "refusal"}
+# Each kind of part that is text, and the field that holds it.
+_TEXTS = {
+    "input_text": "text",
+    "output_text": "text",
+    "text": "text",
+    "refusal": "refusal",
+    "encrypted_content": "encrypted_content",  # one Codex agent's words to another: only OpenAI encrypts them
+}
 
 
 class Items:
@@ -69,6 +76,10 @@ class Items:
                     raise invalid((*place, "content", index), "must be text, in an assistant message")
                 self._history.text(part, place)
 
+    def _agent_message(self, item: Json, place: Place) -> None:
+        self._history.say("user", _parts(item.get("content"), (*place, "content")), place)
+        self._history.notes.add("sent another agent's message as the user's")
+
     def _reasoning(self, item: Json, place: Place) -> None:
         for name, between in (("content", ""), ("summary", "\n\n")):
             parts = fields.a_list(item.get(name), (*place, name))
@@ -104,6 +115,7 @@ class Items:
 
 _WRITERS: dict[str, Callable[[Items, Json, Place], None]] = {
     "message": Items._message,
+    "agent_message": Items._agent_message,
     "reasoning": Items._reasoning,
     "function_call": Items._function_call,
     "function_call_output": Items._output,

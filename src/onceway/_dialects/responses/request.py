@@ -50,7 +50,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )
-    # Codex knows an overflow only as a failed response. It takes an HTTP error for a fault of its own.
+    # Codex compacts on one code alone, which a failed response gives for either kind of overflow.
     in_stream = OVERFLOWS if "x-codex-turn-metadata" in headers or "originator" in headers else frozenset()
     return Reading(request, partial(Response, document, toolbox), toolbox.schemas(list(tools)), in_stream)
 
