@@ -1,4 +1,4 @@
-"""A seeded storm: clients, faults, crashes, jumps of the clock and operator commands, on an API and an account.
+"""A seeded storm of clients, faults, crashes, clock jumps and commands, on an API and an account.
 
 Whatever happens, no generation goes unrecorded, no budget is exceeded, no tool runs twice or out of order,
 and following each stop's own remedy brings every task to its end.
@@ -164,9 +164,9 @@ async def test_every_task_ends_and_every_promise_holds(tmp_path, seed):
 
 
 PLANTED = {
-    "a dead end": mock.patch("onceway._engine.holds.resume", lambda *_: ""),
-    "an exceeded budget": mock.patch.object(allowances, "require", lambda *_: None),
-    "an orphan": mock.patch.object(recovery, "recover_all", lambda *_: []),
+    "a dead end": mock.patch("onceway._engine.holds.resume", return_value=""),
+    "an exceeded budget": mock.patch.object(allowances, "require", return_value=None),
+    "an orphan": mock.patch.object(recovery, "recover_all", return_value=[]),
 }
 
 

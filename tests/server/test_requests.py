@@ -1,12 +1,15 @@
 """Bad input gets a quick error that names the cause, sends nothing, and leaves the server well."""
 
 import asyncio
+import gc
 import json
 
 import pytest
 
 from onceway._core import limits
 from onceway._core.wording import is_neutral
+from onceway._engine.job import Job
+from onceway._system.clock import SystemClock
 from tests.support.clock import until
 from tests.support.upstream import ANSWER, Upstream, held, say, status
 from tests.support.world import TOOLS, World, openai, tool, user
@@ -215,3 +218,24 @@ async def test_a_stream_opens_after_ten_seconds_and_then_ends_with_an_error_even
         await response.content.readuntil(b": keep-alive\n\n")
         hold.release()
         assert b'"code":"outcome_unknown"' in await response.content.read()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_request_is_freed_without_the_garbage_collector(tmp_path, upstream, stream):
+    """The bridge collects rarely, so a cycle would hold on to megabytes."""
+    async with World(tmp_path, {"work": openai(upstream)}, clock=SystemClock()) as world:
+        gc.collect()
+        gc.disable()
+        try:
+            await world.chat(tools=TOOLS, stream=stream)
+            await world.attempts()
+            await world.attempts()
+            assert not any(
+                type(each) is Job and each.route.provider is provider_of(world) for each in gc.get_objects()
+            )
+        finally:
+            gc.enable()
+
+
+def provider_of(world):
+    return world.bridge.engine.router.routes["work"].provider

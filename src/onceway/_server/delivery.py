@@ -1,13 +1,12 @@
 """Hand a flight's outcome to one client, whole or as a stream."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import groupby
 from operator import attrgetter
 
 from aiohttp import web
 
-from onceway._core.clock import Clock, Timer
+from onceway._core.clock import Clock
 from onceway._core.errors import Stop
 from onceway._core.replies import Piece
 from onceway._dialects.protocol import Reading, Writer
@@ -39,7 +38,7 @@ async def whole(request: web.Request, engine: Engine, seat: Seat, reading: Readi
 
 async def stream(request: web.Request, engine: Engine, seat: Seat, reading: Reading) -> web.StreamResponse:
     flight = seat.flight
-    with _heartbeat(seat, engine.desk.clock):
+    with closing(_Heartbeat(seat, engine.desk.clock)):
         await seat.wait()
         if isinstance(flight.outcome, Stop) and flight.outcome.code not in reading.in_stream:
             return stop_response(request, flight.outcome)
@@ -70,20 +69,19 @@ def _news(seat: Seat, events: Writer) -> bytes:
     return b"".join([events.piece(Piece("".join([each.text for each in run]), kind)) for kind, run in runs])
 
 
-@contextmanager
-def _heartbeat(seat: Seat, clock: Clock) -> Iterator[None]:
-    timer: Timer
+class _Heartbeat:
+    """Wakes a seat at every beat. A closure that called itself would hold the request in a cycle."""
 
-    def beat() -> None:
-        nonlocal timer
-        seat.news.set()
-        timer = clock.call_later(BEAT, beat)
+    def __init__(self, seat: Seat, clock: Clock) -> None:
+        self._seat, self._clock = seat, clock
+        self._timer = clock.call_later(BEAT, self._beat)
 
-    timer = clock.call_later(BEAT, beat)
-    try:
-        yield
-    finally:
-        timer.cancel()
+    def close(self) -> None:
+        self._timer.cancel()
+
+    def _beat(self) -> None:
+        self._seat.news.set()
+        self._timer = self._clock.call_later(BEAT, self._beat)
 
 
 def _attempt(seat: Seat) -> str:
