@@ -9,7 +9,7 @@ from onceway._core.ids import new_id
 from onceway._core.repeats import Action, Earlier, Repeat
 from onceway._core.replies import Reply
 from onceway._core.states import OPEN, Purpose, State
-from onceway._engine import recovery, stops
+from onceway._engine import prefixes, recovery, stops
 from onceway._engine.job import Job
 from onceway._store import attempts, bodies, steps
 from onceway._store.attempts import Attempt
@@ -139,6 +139,7 @@ def _open_step(tx: Tx, job: Job, owner: str, now: float) -> Begun:
         attempt=attempt.id,
     )
     steps.insert(tx, step)
+    prefixes.note(tx, job, step.id)
     bodies.keep_catalogue(tx, job.toolset.key, job.toolset.data)
     if job.route.keeps_requests:
         keep_request(tx, job, step.id, now)

@@ -1,5 +1,6 @@
-"""The operator's routes. They take the admin token, and none of them generates."""
+"""The operator's routes. They take the admin token or the dashboard's pass, and none of them generates."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -7,12 +8,16 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
 from onceway._core.wording import neutral
 from onceway._dialects import fields
 from onceway._engine import allowances, budgets, holds, reports
 from onceway._engine.operator import Operator
+from onceway._server.dashboard.routes import Dashboard
 from onceway._server.wire import json_response, read_body
 from onceway._store import attempts
+from onceway._store.database import Tx
+from onceway._store.reader import read
 
 T = TypeVar("T")
 
@@ -64,7 +69,16 @@ class Admin:
             web.get("/admin/budget", self._budget),
             web.get("/admin/budget/reset", self._before_reset),
             web.post("/admin/budget/reset", self._reset),
+            web.get("/metrics", self._metrics),
+            *Dashboard(self._operator, self._go_on).routes(),
         ]
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        operator, accept = self._operator, request.headers.get("Accept", "")
+        body, kind = await read(
+            operator.home.store, _metrics, operator.providers(), operator.clock.now(), accept
+        )
+        return web.Response(body=body, headers={"Content-Type": kind})
 
     async def _status(self, request: web.Request) -> web.Response:
         operator = self._operator
@@ -125,6 +139,12 @@ class Admin:
     async def _reset(self, request: web.Request) -> web.Response:
         given = await _arguments(request, _Reset)
         return _done(await self._operator.reset(given.provider, given.revision))
+
+
+def _metrics(tx: Tx, providers: Mapping[str, ProviderSettings], now: float, accept: str) -> tuple[bytes, str]:
+    from onceway._server import metrics  # on first use and in the worker thread, so that start-up stays quick
+
+    return metrics.render(tx, providers, now, accept)
 
 
 async def _arguments(request: web.Request, kind: type[T]) -> T:

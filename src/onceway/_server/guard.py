@@ -14,6 +14,8 @@ from onceway._providers.http import is_loopback
 OWNER = "owner"  # the client that holds the API token
 # A script in the user's browser calls these. Each checks its own origin and its own secret.
 _FROM_A_PAGE = re.compile(r"/browser/.+|/session/[^/]+/capture")
+# The dashboard's routes take no token. They check the pass that `onceway dashboard` gives a browser.
+_DASHBOARD = re.compile(r"/|/dashboard/.+")
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ class Guard:
             raise _forbidden(
                 "The `Origin` of this request is another site.", "Call the bridge from a program."
             )
-        if request.path == "/healthz":
+        if request.path == "/healthz" or _DASHBOARD.fullmatch(request.path):
             return
-        if request.path.startswith("/admin/"):
+        if request.path.startswith("/admin/") or request.path == "/metrics":
             if not _presents(request, self.admin_token):
                 raise _forbidden(
                     "This route needs the admin token.", "It is in the file `admin-token` in the home."

@@ -1,0 +1,90 @@
+"""Notice when a request no longer begins with an earlier one of its session, so that the cache misses.
+
+A session holds more than one line of requests: its client also asks for titles and summaries under the same
+name. So a request is held against several earlier ones, and only a change to the work itself is a break.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from onceway._core.messages import Message
+from onceway._engine.job import Job
+from onceway._store import prefixes
+from onceway._store.database import Tx
+from onceway._store.prefixes import Run, Start
+
+_WIDTH = 8  # hex digits for each message
+
+_CHANGES = {
+    "model": "The model changed, and each model has a cache of its own.",
+    "tools": "The list of tools changed, and it comes before the messages.",
+    "system": "The system prompt changed, at message {place}.",
+    "user": "Message {place} of {earlier}, a user's message, changed.",
+    "assistant": "Message {place} of {earlier}, a reply of the model, changed.",
+    "tool": "Message {place} of {earlier}, a tool's result, changed.",
+    "shortened": "The history of {earlier} messages was shortened from message {place} on, as by compaction.",
+}
+
+
+def note(tx: Tx, job: Job, step: str) -> None:
+    """On the path of every step that names a session: one read and one write."""
+    if not job.session:
+        return
+    trail = "".join([key[-_WIDTH:] for key in job.trail[1:]])
+    model, catalogue = f"{job.route.name}/{job.model.id}", job.toolset.key if job.request.tools else ""
+    runs = prefixes.latest(tx, job.session)
+    for run in runs:
+        if run.model == model and run.catalogue == catalogue and _follows(trail, run, runs):
+            prefixes.extend(tx, run, step, trail)
+            return
+    start = _start(runs, job.request.messages, Run(0, 0, model, catalogue, trail))
+    prefixes.begin(tx, step, start, session=job.session, model=model, catalogue=catalogue, trail=trail)
+
+
+def change(start: Start | None) -> str | None:
+    """What broke the prefix, in words. None if nothing did."""
+    if start is None or start.aside or start.cause is None:
+        return None
+    return _CHANGES[start.cause].format(place=start.kept + 1, earlier=start.earlier)
+
+
+def _follows(trail: str, run: Run, runs: Sequence[Run]) -> bool:
+    """Whether the request begins with that run's latest, and has no more in common with another run."""
+    further = trail[: len(run.trail) + _WIDTH]
+    return trail.startswith(run.trail) and (
+        trail == run.trail or not any(other.trail.startswith(further) for other in runs)
+    )
+
+
+def _start(runs: Sequence[Run], messages: Sequence[Message], this: Run) -> Start:
+    if not runs:
+        return Start(aside=0)
+    kept, *_, closest = max(
+        (_shared(run, this), run.catalogue == this.catalogue, not run.aside, run) for run in runs
+    )
+    earlier = len(closest.trail) // _WIDTH
+    replied = next((place for place, each in enumerate(messages) if each.role == "assistant"), None)
+    alike = (closest.model, closest.catalogue) == (this.model, this.catalogue)
+    if not kept and (replied is None or bool(closest.catalogue) != bool(this.catalogue)):
+        return Start(aside=int(not this.catalogue))  # a title, or the work that began after one
+    if alike and replied is not None and all(each.role == "user" for each in messages[kept:]):
+        return Start(aside=1)  # a summary or an undo: an earlier part of the history, which is still cached
+    if closest.model != this.model:
+        cause = "model"
+    elif closest.catalogue != this.catalogue:
+        cause = "tools"
+    elif kept == len(messages):
+        return Start(aside=1)
+    elif len(messages) < earlier and messages[kept].role in ("user", "assistant"):
+        cause = "shortened"
+    else:
+        cause = messages[kept].role
+    return Start(int(bool(closest.catalogue) and not this.catalogue), cause, kept, earlier)
+
+
+def _shared(one: Run, other: Run) -> int:
+    """Each hash covers all the messages up to it, so once two trails differ they stay apart."""
+    places = range(0, min(len(one.trail), len(other.trail)), _WIDTH)
+    return bisect_left(
+        places, True, key=lambda at: one.trail[at : at + _WIDTH] != other.trail[at : at + _WIDTH]
+    )
