@@ -1,24 +1,20 @@
-"""The `onceway` command. Each subcommand's module is imported only when it is run."""
+"""The `onceway` command. So that help is quick, what a command needs is imported only when it is run."""
 
-import asyncio
 import inspect
 import io
 import os
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from onceway._cli.context import Context
-from onceway._cli.output import warn
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem, Stop
-from onceway._system.clock import SystemClock
 
 _COMMANDS = {
+    "init": ("init:init", "Find what is there, and write a first config."),
     "serve": ("serve:serve", "Run the bridge."),
     "ask": ("ask:ask", "Make one text request."),
     "excerpt": ("excerpt:excerpt", "Have a model find a passage in a file, and check what it found."),
@@ -28,7 +24,7 @@ _COMMANDS = {
     "userscript": ("userscript:userscript", "Write the scripts for your browser."),
     "status": ("status:status", "Show pauses and held steps."),
     "usage": ("usage:usage", "Show tokens and cost."),
-    "dashboard": ("dashboard:dashboard", "Open the same in a browser."),
+    "dashboard": ("dashboard:dashboard", "Open the dashboard in a browser."),
     "budget": ("budget:app", "Show, change or reset limits."),
     "attempts": ("journal:attempts", "List the journal."),
     "show": ("journal:show", "Show one attempt and its receipt."),
@@ -39,10 +35,13 @@ _COMMANDS = {
     "release": ("ways:release", "Let a held step be sent again."),
     "recheck": ("ways:recheck", "Judge a stored reply again."),
     "history": ("history:app", "Permit the rebuild of a stopped history."),
+    "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it."),
+    "service": ("service:app", "Start the bridge at login."),
+    "completion": ("completion:completion", "Print the script that completes commands in a shell."),
 }
 _HELP = """A local bridge between coding agents and the models that you can reach.
 
-Example: `onceway serve`
+Example: onceway init
 """
 _USAGE_ERROR, _INTERRUPTED = 2, 130
 
@@ -53,31 +52,22 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:], os.environ, SystemClock()))
+    sys.exit(run(sys.argv[1:], os.environ))
 
 
 def run(
-    arguments: Sequence[str], environ: Mapping[str, str], clock: Clock, finish: Finish = asyncio.run
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    clock: Clock | None = None,
+    finish: Finish | None = None,
 ) -> int:
     """Returns the exit status. `finish` runs an async command to its end."""
-    app = App(name="onceway", help=_HELP, version=lambda: metadata.version("onceway"))
-    for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
-        asked_for = name in arguments  # its own help, with the example, then takes the summary's place
-        app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=None if asked_for else summary)
-
-    @app.meta.default
-    def launch(
-        *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
-        env_file: Annotated[Path | None, Parameter(help="Read variables from this file too.")] = None,
-    ) -> object:
-        command, bound, wanted = app.parse_args(words, exit_on_error=False)
-        given = {name: Context(environ, clock, env_file) for name in wanted}
-        return command(*bound.args, **bound.kwargs, **given)
-
     try:
-        command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
+        command, bound, _ = application(arguments, environ, clock).meta.parse_args(
+            arguments, exit_on_error=False
+        )
         result = command(*bound.args, **bound.kwargs)
-        status = finish(result) if inspect.iscoroutine(result) else result
+        status = (finish or _finish)(result) if inspect.iscoroutine(result) else result
     except CycloptsError:
         return _USAGE_ERROR
     except KeyboardInterrupt:
@@ -86,9 +76,55 @@ def run(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (Problem, Stop) as problem:
-        warn(f"onceway: {problem}")
-        return 1
+        return _failed(str(problem))
     except OSError as error:
-        warn(f"onceway: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
-        return 1
+        return _failed(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     return status if isinstance(status, int) else 0
+
+
+def application(arguments: Sequence[str], environ: Mapping[str, str], clock: Clock | None = None) -> App:
+    """A command that `arguments` name has its own help, with the example, in place of its summary."""
+    overview = not any(word in _COMMANDS for word in arguments)  # it can do without the slow Markdown reader
+    app = App(
+        name="onceway", help=_HELP, help_format="plaintext" if overview else "markdown", version=_version
+    )
+    for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+        summarised = None if name in arguments else summary
+        app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summarised)
+
+    @app.meta.default
+    def launch(
+        *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        env_file: Annotated[Path | None, Parameter(help="Read variables from this file too.")] = None,
+    ) -> object:
+        command, bound, wanted = app.parse_args(words, exit_on_error=False)
+        given = {name: _context(environ, clock, env_file) for name in wanted}
+        return command(*bound.args, **bound.kwargs, **given)
+
+    return app
+
+
+def _context(environ: Mapping[str, str], clock: Clock | None, env_file: Path | None) -> object:
+    from onceway._cli.context import Context
+    from onceway._system.clock import SystemClock
+
+    return Context(environ, clock or SystemClock(), env_file)
+
+
+def _finish(command: Coroutine[Any, Any, Any]) -> object:
+    import asyncio
+
+    return asyncio.run(command)
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    return metadata.version("onceway")
+
+
+def _failed(message: str) -> int:
+    from onceway._cli.output import warn
+
+    warn(f"onceway: {message}")
+    return 1

@@ -2,12 +2,11 @@
 
 import asyncio
 import gc
-import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
@@ -16,6 +15,7 @@ from onceway._cli.context import Given
 from onceway._cli.output import say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
+from onceway._engine import logs
 from onceway._providers.http import is_loopback
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -27,6 +27,8 @@ async def serve(
     host: str | None = None,
     allow_public: Annotated[bool, Parameter(negative=())] = False,
     allow_host: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    log_format: Literal["text", "json"] = "text",
+    log_level: Literal["debug", "info", "warning", "error"] = "info",
     context: Given,
 ) -> None:
     """Run the bridge until it is told to stop.
@@ -43,6 +45,10 @@ async def serve(
         Allow an address beyond loopback. The bridge speaks plain HTTP.
     allow_host
         A name, other than an address, by which clients reach the bridge.
+    log_format
+        With json, every line is one object, on standard error.
+    log_level
+        At info, each attempt is logged as it ends.
     """
     config = context.config
     host = config.host if host is None else host
@@ -50,25 +56,24 @@ async def serve(
         raise Problem(
             f"The host {host} is beyond loopback. If other machines are to reach it, add --allow-public."
         )
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("onceway").setLevel(logging.INFO)
+    tell, caution = (logs.log.info, logs.log.warning) if log_format == "json" else (say, warn)
     _allow_many_sockets()
 
     told = asyncio.Event()
     on_signal: list[Callable[[], object]] = [told.set]
-    with context.home.claim(), _on_signals(lambda: on_signal[-1]()):
+    with logs.written(log_format, log_level), context.home.claim(), _on_signals(lambda: on_signal[-1]()):
         async with wiring.running(context, host, config.port if port is None else port, allow_host) as bridge:
             context.home.advertise(bridge.origin)
-            say(f"onceway is serving {bridge.origin}/v1")
-            say(f"Home, with the file api-token: {context.home.path}")
+            tell(f"onceway is serving {bridge.origin}/v1")
+            tell(f"Home, with the file api-token: {context.home.path}")
             if config.providers:
-                say(f"Providers: {', '.join(config.providers)}")
+                tell(f"Providers: {', '.join(config.providers)}")
             else:
-                warn(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
+                caution(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
             _collect_less()
             await told.wait()
             on_signal.append(bridge.engine.cut_all)
-            warn("Stopping. Attempts that were sent may finish first; a second signal cuts them.")
+            caution("Stopping. Attempts that were sent may finish first; a second signal cuts them.")
 
 
 @contextmanager

@@ -1,20 +1,83 @@
 """The log. It holds ids, states and codes: never a prompt, a reply, a credential or a provider's words."""
 
+import json
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Literal
 
+from onceway._core.wording import printable
 from onceway._store.attempts import Attempt
 
 log = logging.getLogger("onceway")
 
 
 def log_attempt(attempt: Attempt, status: int | None = None) -> None:
-    words = (attempt.id, attempt.provider, attempt.purpose, attempt.state, attempt.code, status)
-    log.info("%s", " ".join([str(word) for word in words if word]))
+    took = None
+    if attempt.sent_at is not None and attempt.ended_at is not None:
+        took = round(attempt.ended_at - attempt.sent_at, 3)
+    model = None if attempt.on_account else attempt.model
+    fields = {
+        "attempt": attempt.id,
+        "provider": attempt.provider,
+        "model": model,
+        "purpose": attempt.purpose,
+        "state": attempt.state,
+        "code": attempt.code,
+        "status": status,
+        "seconds": took,
+    }
+    remarks = (attempt.code, f"HTTP {status}" if status else None, None if took is None else f"{took:.1f} s")
+    outcome = ", ".join(filter(None, (attempt.state, *remarks)))
+    route = f"{attempt.provider}/{model}" if model else attempt.provider
+    log.info("%s %s %s: %s", attempt.id, route, attempt.purpose, outcome, extra={"fields": fields})
 
 
 def log_fault(doing: str, error: BaseException) -> None:
+    log.error("%s", _placed(error, f" while {doing}"))
+
+
+@contextmanager
+def written(form: Literal["text", "json"], level: str) -> Iterator[None]:
+    """To standard error, together with the warnings of libraries."""
+    handler, before = logging.StreamHandler(), log.level
+    handler.setFormatter(_Json() if form == "json" else _Text())
+    log.setLevel(level.upper())
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        log.setLevel(before)
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        return f"{_time(record).astimezone():%Y-%m-%d %H:%M:%S} {level}{printable(_message(record))}"
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = _time(record).isoformat(timespec="milliseconds")
+        entry = {"time": time, "level": record.levelname.lower(), "message": _message(record)}
+        return json.dumps(entry | getattr(record, "fields", {}))
+
+
+def _time(record: logging.LogRecord) -> datetime:
+    return datetime.fromtimestamp(record.created, UTC)
+
+
+def _message(record: logging.LogRecord) -> str:
+    """A library that logs an error, as asyncio does for a failed task, quotes it in its own message too."""
+    error = record.exc_info[1] if record.exc_info else None
+    return _placed(error, f" reported by {record.name}") if error else record.getMessage()
+
+
+def _placed(error: BaseException, circumstance: str) -> str:
     """An error's own message may quote anything, so only its type and its place are logged."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     places = ", ".join(f"{frame.name} (line {frame.lineno})" for frame in frames)
-    log.error("%s while %s, in %s", type(error).__name__, doing, places)
+    return f"{type(error).__name__}{circumstance}" + (f", in {places}" if places else "")

@@ -1,0 +1,81 @@
+"""The checks that need the config: the port, and what each provider needs before it can answer."""
+
+import errno
+from collections.abc import Iterator
+
+from onceway._cli import kinds
+from onceway._cli.context import Context
+from onceway._cli.doctor_findings import Finding, fine, problem, warning
+from onceway._core.settings import ProviderSettings
+from onceway._ledger.allowance import AccountSettings
+from onceway._providers import gemini
+from onceway._providers.gemini import surroundings
+from onceway._providers.http import is_loopback
+from onceway._providers.local import extra
+from onceway._providers.sites.signins import SignInFile
+from onceway._system import ports
+
+
+def config(context: Context) -> Iterator[Finding]:
+    path, providers = context.home.config, context.config.providers
+    yield fine("config", str(path) if path.exists() else "There is no file, so the defaults hold.")
+    if not providers:
+        remedy = f"Set {kinds.DEEPSEEK_KEY}, or name one in {path}; `onceway init` writes a first config."
+        yield warning("providers", "No provider is on.", remedy)
+
+
+def port(context: Context) -> Iterator[Finding]:
+    host, number, path = context.config.host, context.config.port, context.home.config
+    if address := context.home.address():
+        yield fine("port", f"This home's bridge is serving {address}/v1")
+    elif not is_loopback(host):  # not tried, since a name would have to be looked up
+        remedy = "Start the bridge with `onceway serve --allow-public`, or use the host 127.0.0.1."
+        yield warning("port", f"The host {host} is beyond loopback.", remedy)
+    elif not (obstacle := ports.obstacle(host, number)):
+        yield fine("port", f"Port {number} is free. `onceway serve` starts the bridge.")
+    elif obstacle.errno == errno.EADDRINUSE:
+        remedy = f"Stop what holds it, or set another `port` in {path}."
+        yield problem("port", f"Port {number} is in use, and not by this home's bridge.", remedy)
+    else:
+        message = f"The bridge cannot listen on {host}, port {number}: {obstacle}."
+        yield problem("port", message, f"Set another `host` or `port` in {path}.")
+
+
+def providers(context: Context) -> Iterator[Finding]:
+    for name, settings in context.config.providers.items():
+        lack = _lack(name, settings, context)
+        check = f"provider {name}"
+        yield problem(check, *lack) if lack else fine(check, f"Of kind {settings.kind}; nothing is missing.")
+
+
+def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str, str] | None:
+    """What is missing, and the remedy."""
+    if variable := getattr(settings, "api_key_env", None):
+        return _key_lack(variable, context)
+    if settings.kind == "local" and not extra.installed():
+        return "The extra `local` is not installed.", f"Run `{extra.install_command()}`."
+    if not isinstance(settings, AccountSettings):
+        return None
+    if not is_loopback(context.config.host):
+        return "An account is served on loopback only.", f"Use the host 127.0.0.1 in {context.home.config}."
+    if isinstance(settings, gemini.Settings):
+        return _program_lack(settings, context)
+    if kinds.in_tab(settings) or SignInFile(context.home.path, name, settings.kind).read():
+        return None
+    return "No sign-in is saved, or its file is damaged.", f"Run `onceway login {name}`."
+
+
+def _key_lack(variable: str, context: Context) -> tuple[str, str] | None:
+    if not (key := context.env.get(variable, "").strip()):
+        return f"Its key, {variable}, is not set.", f"Put {variable}=… in {context.home.path / '.env'}."
+    if not all("!" <= character <= "~" for character in key):
+        return f"{variable} holds a blank or a character that no key has.", "Copy the key again."
+    return None
+
+
+def _program_lack(settings: gemini.Settings, context: Context) -> tuple[str, str] | None:
+    if not surroundings.executable(settings.command, context.home.path, context.env):
+        return f"{settings.command} was not found.", "Install it, or set `command` to its whole path."
+    if not settings.slugs:
+        return "It offers no model.", f"Set its `models` in {context.home.config}."
+    return None

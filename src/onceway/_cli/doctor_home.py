@@ -1,0 +1,114 @@
+"""The checks of the home's own files: who may read them, the tokens, and the store."""
+
+import os
+import shlex
+import sqlite3
+import stat
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from onceway._cli.context import Context
+from onceway._cli.doctor_findings import Finding, fine, problem, warning
+from onceway._core.errors import Problem
+from onceway._store import database
+from onceway._store.database import StoreError, Tx
+from onceway._system.home import Home
+
+_SECRETS = ("*-token", "pairing-key", "clients/*-token", "sign-ins/*.json", "onceway.db", "onceway.db-wal")
+_OTHERS = 0o077
+
+
+class Untouched(Context):
+    """A context whose home is neither made nor mended by being looked at."""
+
+    def __init__(self, context: Context) -> None:
+        self.clock, self._given = context.clock, context._given
+        named = self._given.get("ONCEWAY_HOME")
+        path = Path(named).expanduser() if named else platformdirs.user_data_path("onceway", appauthor=False)
+        self.home = Home(path.absolute())
+
+
+def permissions(context: Context) -> Iterator[Finding]:
+    home = context.home.path
+    if not home.exists():
+        yield warning("home", f"{home} is not there yet.", "Run `onceway init`.")
+        return
+    if not home.is_dir() or not os.access(home, os.R_OK | os.W_OK | os.X_OK):
+        yield problem("home", f"{home} is no folder that you can write.", "Set ONCEWAY_HOME to one of yours.")
+        return
+    secrets = [path for pattern in _SECRETS for path in sorted(home.glob(pattern))]
+    if elsewhere := _admin_token_elsewhere(context):
+        secrets = list(dict.fromkeys([*secrets, elsewhere]))
+    findings = [problem("permissions", *_exposure(path, "600")) for path in secrets if _is_open(path)]
+    if _is_open(home / ".env"):  # as an editor leaves it; the home's own mode still guards it
+        findings.append(warning("permissions", *_exposure(home / ".env", "600")))
+    if _is_open(home):
+        findings.append((problem if secrets else warning)("permissions", *_exposure(home, "700")))
+    yield fine("home", str(home))
+    if os.name == "posix":
+        yield from findings or [fine("permissions", "Only you can read the home and its secrets.")]
+
+
+def tokens(context: Context) -> Iterator[Finding]:
+    api, admin = token(context, "api"), token(context, "admin")
+    if api and api == admin:
+        yield problem("tokens", "The API token and the admin token are the same.", "Change one of them.")
+
+
+def token(context: Context, kind: Literal["api", "admin"]) -> str | None:
+    """None if it has yet to be made."""
+    file = (kind == "admin" and _admin_token_elsewhere(context)) or context.home.path / f"{kind}-token"
+    if context.env.get(f"ONCEWAY_{kind.upper()}_TOKEN", "").strip() or file.exists():
+        return context.home.token(kind, context.env)
+    return None
+
+
+def store(context: Context) -> Iterator[Finding]:
+    path = context.home.store
+    if not path.exists():
+        yield fine("store", "There is none yet. The bridge makes it.")
+        return
+    # Without a log beside it nobody has it open, and a reader that is not told so would leave a log behind.
+    how = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as connection:
+            yield _examined(path, Tx(connection))
+    except sqlite3.Error as error:
+        fault = StoreError(path, error)
+        yield problem("store", f"The store {path} {fault.cause} ({error}).", fault.remedy)
+
+
+def _examined(path: Path, tx: Tx) -> Finding:
+    if (verdict := tx.value("PRAGMA integrity_check(1)")) != "ok":
+        remedy = "Restore it from a backup, or move it aside to start an empty journal."
+        return problem("store", f"The store {path} is damaged ({verdict.splitlines()[-1]}).", remedy)
+    if database._version(tx) > len(database._migrations()):
+        return problem("store", f"The store {path} was written by a newer onceway.", "Upgrade onceway.")
+    if not os.access(path, os.W_OK):
+        return problem("store", f"The store {path} cannot be written.", f"Run `{_chmod('600', path)}`.")
+    return fine("store", "It is whole.")
+
+
+def _admin_token_elsewhere(context: Context) -> Path | None:
+    try:
+        named = context.env.get("BRIDGE_BUDGET_TOKEN_FILE")
+    except Problem:  # the config's check names it
+        return None
+    return context.home.path / Path(named).expanduser() if named else None
+
+
+def _is_open(path: Path) -> bool:
+    return path.exists() and bool(path.stat().st_mode & _OTHERS)
+
+
+def _exposure(path: Path, mode: str) -> tuple[str, str]:
+    found = stat.S_IMODE(path.stat().st_mode)
+    return f"{path} is open to other users (mode {found:03o}).", f"Run `{_chmod(mode, path)}`."
+
+
+def _chmod(mode: str, path: Path) -> str:
+    return shlex.join(["chmod", mode, str(path)])

@@ -1,0 +1,139 @@
+"""`onceway init`."""
+
+import getpass
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import dotenv
+from cyclopts import Parameter, validators
+
+from onceway._cli import config, init_survey, init_text, kinds
+from onceway._cli.context import Context, Given
+from onceway._cli.init_survey import Server
+from onceway._cli.init_text import USUAL_PORTS
+from onceway._cli.output import say, warn
+from onceway._clients import changes
+from onceway._core.errors import Problem
+from onceway._providers.local import extra
+from onceway._system import ports
+from onceway._system.files import read_text, write_private
+
+Flag = Annotated[bool, Parameter(negative=())]
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65_535))]
+
+_PORTS_TRIED = 20
+
+
+async def init(
+    *,
+    yes: Flag = False,
+    force: Flag = False,
+    port: Port = 8000,
+    ollama_port: Port = USUAL_PORTS["ollama"],
+    llamacpp_port: Port = USUAL_PORTS["llamacpp"],
+    context: Given,
+) -> None:
+    """Find a key, local model servers and clients; write a commented config; and say what to run next.
+
+    It asks one thing at most: for a DeepSeek API key, if none is set. It turns on no chat account.
+
+    Example: `onceway init --yes`
+
+    Parameters
+    ----------
+    yes
+        Ask nothing.
+    force
+        Replace a config that is there, and keep a copy of it.
+    port
+        The bridge's port. If it is busy, the next free one is taken.
+    ollama_port
+        Where on loopback to look for Ollama; 0 not to look.
+    llamacpp_port
+        Where on loopback to look for llama.cpp; 0 not to look.
+    """
+    path, clients = context.home.config, init_survey.clients(context.env)
+    before = changes.read(path)
+    if before is not None and not force:
+        say(f"{path} is there already, and stays as it is. `onceway init --force` writes a new one.")
+        _next_steps(context, clients, ready=bool(context.config.providers))
+        return
+    servers = await init_survey.servers({"ollama": ollama_port, "llamacpp": llamacpp_port})
+    _show(context, servers, clients)
+    if not _has_key(context) and not yes and sys.stdin.isatty():
+        context = _ask_for_key(context)
+    on = [*kinds.automatic(context.env), *(server.name for server in servers)]
+    text = init_text.config(_free(port, context), on, {server.name: server.base_url for server in servers})
+    providers = config.parse(text, context.env, path).providers
+    backups = changes.write([changes.Change(path, before, text.encode(), users=True, secret=True)])
+    say(f"\nWrote {path}" + (f", with {', '.join(providers)} on." if providers else "."))
+    for backup in backups:
+        say(f"The earlier version is in {backup}")
+    _next_steps(context, clients, ready=bool(providers))
+
+
+def _show(context: Context, servers: Sequence[Server], clients: Sequence[str]) -> None:
+    found = [
+        *([f"a key in {kinds.DEEPSEEK_KEY}"] if _has_key(context) else []),
+        *(f"{init_text.title(each.name)} at {each.base_url}, {_count(each.models)}" for each in servers),
+        *(["the embedded model's runtime"] if extra.installed() else []),
+        *(f"the client {name}" for name in clients),
+    ]
+    say("\n".join(f"Found {each}." for each in found) or "Found no key, no model server and no client.")
+
+
+def _count(models: int) -> str:
+    return {0: "with no model yet", 1: "with one model"}.get(models, f"with {models} models")
+
+
+def _has_key(context: Context) -> bool:
+    return bool(context.env.get(kinds.DEEPSEEK_KEY, "").strip())
+
+
+def _ask_for_key(context: Context) -> Context:
+    try:
+        key = getpass.getpass("DeepSeek API key, to keep in the home's .env (not shown; Enter for none): ")
+    except EOFError:
+        key = ""
+    if not (key := key.strip()):
+        return context
+    if not all("!" <= character <= "~" for character in key):
+        raise Problem("A key is one word of printable ASCII, so nothing was written. Copy the key again.")
+    path = context.home.path / ".env"
+    write_private(path, (read_text(path) if path.exists() else "").encode())
+    dotenv.set_key(path, kinds.DEEPSEEK_KEY, key)
+    say(f"The key is in {path}")
+    return context.with_variable(kinds.DEEPSEEK_KEY, key)
+
+
+def _free(port: int, context: Context) -> int:
+    if (context.home.address() or "").endswith(f":{port}"):
+        return port
+    nearby = range(port, min(port + _PORTS_TRIED, 65_536))
+    free = next((each for each in nearby if not ports.obstacle("127.0.0.1", each)), port)
+    if free != port:
+        warn(f"Port {port} is busy, so the bridge will use {free}.")
+    return free
+
+
+def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> None:
+    if not ready:
+        say(
+            "\nNo provider is on yet. Do one of these:\n"
+            f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.path / '.env'}\n"
+            "  start Ollama or llama.cpp, and run `onceway init --force`\n"
+            f"  install the embedded model: {extra.install_command()}\n"
+            "  turn on one of the config's tables"
+        )
+    running = "the bridge is running: restart it if its config has changed"
+    steps = {
+        "onceway serve": running
+        if context.home.address()
+        else "or, from each login on: onceway service install",
+        **{f"onceway setup {name}": "while the bridge runs" for name in clients or ["harness"]},
+        'onceway ask "Say hello."': "to try a model without a client",
+    }
+    say("\nNext:")
+    for command, remark in steps.items():
+        say(f"  {command:<26} # {remark}")

@@ -1,0 +1,194 @@
+"""`onceway service`."""
+
+import math
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from onceway._cli import kinds
+from onceway._cli.context import Context, Given
+from onceway._cli.output import Json, Yes, confirm, emit, say, warn
+from onceway._clients import changes
+from onceway._core.errors import Problem
+from onceway._system import services
+from onceway._system.services import Command, Manager, Service
+
+DryRun = Annotated[bool, Parameter(negative=(), help="Show what would be done, and change nothing.")]
+Which = Annotated[Manager | None, Parameter(help="By default this platform's own.")]
+
+_OWN_VARIABLES = (kinds.DEEPSEEK_KEY, "ONCEWAY_API_TOKEN", "ONCEWAY_ADMIN_TOKEN", "BRIDGE_BUDGET_TOKEN_FILE")
+_SPARE_SECONDS, _START_SECONDS, _POLL_SECONDS = 15, 10, 0.1
+
+app = App(name="service", help="Start the bridge at login.\n\nExample: `onceway service install`")
+
+
+@app.command(sort_key=0)
+async def install(
+    *, dry_run: DryRun = False, manager: Which = None, yes: Yes = False, context: Given
+) -> None:
+    """Start the bridge now and at each login. Run it again to restart the bridge.
+
+    A service does not see your shell's variables, so a key must be in `.env` in the home.
+
+    Example: `onceway service install --dry-run`
+    """
+    alone = Context({"ONCEWAY_HOME": str(context.home.path)}, context.clock)  # all that the service will know
+    stop_seconds = math.ceil(alone.config.shutdown_timeout) + _SPARE_SECONDS
+    service = _describe(manager, context, stop_seconds)
+    installed = service.file.exists()
+    _warn_of_variables(context, alone)
+    if dry_run:
+        say(service.text.rstrip("\n"))
+        warn(f"\nA dry run. It would write this to {service.file}, and run:")
+        warn(_listed([*(service.stop if installed else ()), *service.start]))
+        return
+    _program(service.enabled, context)
+    if installed:
+        _check_ours(service, "Replace it?", yes)
+    if context.home.address() and not (installed and _ours(service)):
+        raise Problem("A bridge is already running on this home. Stop it, and run this again.")
+    if installed:
+        await _stop(service, context, stop_seconds)
+    _start(service, context)
+    say(f"Wrote {service.file}\nThe bridge will start at each login. Its log: {service.log}")
+    if await _until(context, running=True, seconds=_START_SECONDS):
+        say(f"onceway is serving {context.home.address()}/v1")
+    else:
+        warn("It has not answered yet. See its log, or run `onceway doctor`.")
+
+
+@app.command(sort_key=1)
+async def uninstall(
+    *, dry_run: DryRun = False, manager: Which = None, yes: Yes = False, context: Given
+) -> None:
+    """Stop the service and remove it. The home stays as it is.
+
+    Example: `onceway service uninstall`
+    """
+    service = _describe(manager, context)
+    if not service.file.exists():
+        say("No service is installed.")
+    elif dry_run:
+        say(f"A dry run. It would remove {service.file}, and run:")
+        say(_listed([*service.stop, *service.forget]))
+    else:
+        _check_ours(service, "Remove it?", yes)
+        await _stop(service, context, seconds=0)
+        service.file.unlink()
+        for command in service.forget:
+            _run(command, context)
+        say(f"Removed {service.file}")
+        if context.home.address():
+            warn("A bridge still runs on this home: it is finishing its attempts, or was started by hand.")
+
+
+@app.command(sort_key=2)
+def status(*, json: Json = False, manager: Which = None, context: Given) -> None:
+    """Show whether the service is installed, and whether the bridge is running.
+
+    Example: `onceway service status`
+    """
+    service, address = _describe(manager, context), context.home.address()
+    installed = service.file.exists()
+    ours = installed and _ours(service)
+    enabled = installed and _run(service.enabled, context).returncode == 0
+    if json:
+        state = {"installed": installed, "for_this_home": ours, "enabled": enabled, "address": address}
+        emit({"manager": manager or services.native(), "file": str(service.file), **state})
+        return
+    if not installed:
+        say("Service: not installed. `onceway service install` starts the bridge at each login.")
+    else:
+        when = "starts at each login" if enabled else "is switched off; `onceway service install` mends that"
+        say(f"Service: {when if ours else 'is for another home'}\nFile: {service.file}\nLog: {service.log}")
+    say(f"Bridge: {address}/v1" if address else "Bridge: not running")
+
+
+def _describe(manager: Manager | None, context: Context, stop_seconds: int = _SPARE_SECONDS) -> Service:
+    wanted = services.Wanted(
+        home=context.home.path, python=Path(sys.executable), env=context.env, stop_seconds=stop_seconds
+    )
+    return services.describe(manager or services.native(), wanted)
+
+
+def _warn_of_variables(context: Context, alone: Context) -> None:
+    names = [*_OWN_VARIABLES, *context.config.overrides.values()]
+    for settings in context.config.providers.values():
+        names += [getattr(settings, "api_key_env", None) or "", *getattr(settings, "pass_env", ())]
+    unseen = [name for name in dict.fromkeys(names) if context.env.get(name) != alone.env.get(name)]
+    file = context.home.path / ".env"
+    if unseen:
+        warn(f"The service will not see your {', '.join(unseen)}. Put that in {file}, and run this again.")
+    else:
+        warn(f"A service does not see your shell's variables, so any key must be in {file}")
+
+
+def _ours(service: Service) -> bool:
+    return service.mark in service.file.read_text(service.encoding, errors="replace")
+
+
+def _check_ours(service: Service, question: str, yes: bool) -> None:
+    if not _ours(service):
+        confirm(f"{service.file} is not for this home. {question}", yes=yes)
+
+
+def _start(service: Service, context: Context) -> None:
+    """If the manager refuses, the file is put back as it was."""
+    before, after = changes.read(service.file), service.text.encode(service.encoding)
+    if isinstance(service.log, Path):
+        service.log.touch(mode=0o600)
+    changes.write([changes.Change(service.file, before, after)])
+    for command in service.start:
+        if (done := _run(command, context)).returncode:
+            changes.write([changes.Change(service.file, after, before)])
+            raise Problem(
+                f"`{shlex.join(command)}` failed, so the service was not started: {done.stdout.strip()}\n"
+                "`onceway serve` runs the bridge without a service."
+            )
+
+
+async def _stop(service: Service, context: Context, seconds: float) -> None:
+    for command in service.stop:
+        _run(command, context)
+    if seconds and not await _until(context, running=False, seconds=seconds):
+        raise Problem(
+            "The service is switched off, but a bridge still runs on this home. Stop it, and run this again."
+        )
+
+
+async def _until(context: Context, *, running: bool, seconds: float) -> bool:
+    deadline = context.clock.now() + seconds
+    while bool(context.home.address()) != running:
+        if context.clock.now() >= deadline:
+            return False
+        await context.clock.sleep(_POLL_SECONDS)
+    return True
+
+
+def _program(command: Command, context: Context) -> str:
+    if found := shutil.which(command[0], path=context.env.get("PATH", "")):
+        return found
+    raise Problem(f"{command[0]} is not on PATH, so nothing was changed. `onceway serve` needs no service.")
+
+
+def _run(command: Command, context: Context) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(
+        [_program(command, context), *command[1:]],
+        env=context.env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def _listed(commands: Iterable[Command]) -> str:
+    return "\n".join(f"  {shlex.join(command)}" for command in commands)
