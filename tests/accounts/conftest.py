@@ -6,9 +6,10 @@ from msgspec import structs
 from tests.support.accounts import on_account
 from tests.support.gemini import FakeAgy
 from tests.support.sites import SITES, DeepSeekSite
+from tests.support.tabs import SimulatedTab
 
 # Every kind of account provider. One that needs the bridge's address has `async connect(world)`.
-SIMULATORS = [*SITES, FakeAgy]
+SIMULATORS = [*SITES, FakeAgy, SimulatedTab]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from onceway._providers.sites import refusals
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.tabs.asked import Asked, Opening, gist
 from onceway._providers.tabs.notes import Note
-from onceway._providers.tabs.pages import Page, is_chat_id
+from onceway._providers.tabs.pages import Page, is_id
 
 _HEADERS = ("cf-mitigated", "x-amzn-waf-action")
 
@@ -71,7 +71,7 @@ class Reply:
                 yield event
         if self.done or not (chat := self._chat or self._shown):
             return
-        if not is_chat_id(chat):
+        if not is_id(chat):
             raise refusals.unknown_shape("a chat's id that is none")
         if (cursor := Cursor(chat, self._id)) != self._told:
             self._told = cursor
@@ -84,7 +84,8 @@ class Reply:
         an_old_reply = cursor.message and cursor == self._parent
         if an_old_reply or self._chat not in (None, cursor.conversation):
             raise Lost(NOT_OURS)
-        self._chat, self._id = cursor.conversation, cursor.message
+        self._chat = cursor.conversation
+        self._id = cursor.message if is_id(cursor.message or "") else None
 
 
 class Exchange:

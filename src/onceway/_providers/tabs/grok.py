@@ -16,7 +16,7 @@ _ANSWER = "CHANNEL_ASSISTANT_RESPONSE"
 class Stream(LineReader):
     def __init__(self, opening: Opening) -> None:
         super().__init__()
-        self._chat: str | None = None
+        self._chat = opening.chat
         self._id: str | None = None
         self._form: str | None = None  # of the socket's text, which may come in both
 

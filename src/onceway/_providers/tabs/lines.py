@@ -16,12 +16,16 @@ class NotWhole(Exception):
 class LineReader(Reader):
     def __init__(self) -> None:
         super().__init__(errors.recognise)
-        self._is_stream = True  # even if it starts with a brace
         self._held: list[bytes] = []
 
     @abstractmethod
     def _line(self, line: bytes) -> Iterator[Event]:
         """May raise NotWhole."""
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        if self._is_stream is None and chunk.lstrip().startswith(b"{"):
+            self._is_stream = True  # on other sites, that would be a refusal
+        return super().feed(chunk)
 
     def _feed(self, chunk: bytes) -> Iterator[Event]:
         *ends, rest = chunk.split(b"\n")

@@ -51,8 +51,8 @@ class Page:
         return found[1] if found else None
 
 
-def is_chat_id(text: str) -> bool:
-    """An id goes into the address that a tab is sent to."""
+def is_id(text: str) -> bool:
+    """An id goes into the store, and into the address that a tab is sent to."""
     return bool(re.fullmatch(_ID, text))
 
 

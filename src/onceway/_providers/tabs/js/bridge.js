@@ -1,7 +1,5 @@
 // The calls to the bridge. They go through the script manager, so the page sees neither them nor the key.
 
-/* global GM */
-
 /** `status` is 0 if the bridge was not reached. @typedef {{status: number, body: any}} Answer */
 
 export const OK = 200;

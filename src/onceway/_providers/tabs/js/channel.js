@@ -38,13 +38,16 @@ export function tell(name, message) {
 
 /** @param {string} name @param {(message: Copy) => void} listener @param {AbortSignal} [signal] */
 export function hear(name, listener, signal) {
-  const read = (/** @type {Event} */ event) => listener(JSON.parse(/** @type {CustomEvent} */ (event).detail));
+  const read = (/** @type {Event} */ event) =>
+    listener(JSON.parse(/** @type {CustomEvent} */ (event).detail));
   document.addEventListener(name, read, signal ? { signal } : {});
 }
 
 /** @param {Layout[]} layouts */
 export function layoutHere(layouts) {
-  return window.top === window.self ? layouts.find((each) => each.origins.includes(location.origin)) : undefined;
+  return window.top === window.self
+    ? layouts.find((each) => each.origins.includes(location.origin))
+    : undefined;
 }
 
 /** @param {string} pattern @param {string} path */

@@ -1,8 +1,8 @@
 // Runs in a world of its own, which the page's scripts cannot see into. It alone holds the pairing key.
 import { Badge } from "./badge.js";
 import { Line, OK, sleep } from "./bridge.js";
-import { PAGE_WORLD, layoutHere } from "./channel.js";
-import { Job, hasDraft, isAt } from "./job.js";
+import { layoutHere, PAGE_WORLD } from "./channel.js";
+import { hasDraft, isAt, Job } from "./job.js";
 
 /** @typedef {import("./channel.js").Layout} Layout */
 
@@ -69,14 +69,16 @@ class Controller {
 
   /** @param {string} ticket "" if the person has just pressed the button */
   async #serve(ticket) {
-    const line = (this.#line = this.#newLine());
+    const line = this.#newLine();
+    this.#line = line;
     line.ticket = ticket;
     // A poll is answered late, so after any trouble `join` is what shows that the bridge is there.
     for (let verb = "join"; ; ) {
       const { status, body } = await line.call(verb);
       if (!line.open) return;
       if (status === OK) {
-        sessionStorage.setItem(TICKET, (line.ticket ||= body.ticket));
+        line.ticket ||= body.ticket;
+        sessionStorage.setItem(TICKET, line.ticket);
         if (body.offer) await this.#take(line, body.offer);
         if (line.open) this.#badge.show("on", "this tab is in use. Press to stop");
       } else if (status === REFUSED || !line.ticket) {

@@ -16,7 +16,9 @@ const CHALLENGES = [
 /** @param {string} selector */
 function shown(selector) {
   const all = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(selector));
-  return [...all].find((each) => each.getClientRects().length && getComputedStyle(each).visibility !== "hidden");
+  return [...all].find(
+    (each) => each.getClientRects().length && getComputedStyle(each).visibility !== "hidden",
+  );
 }
 
 /** @param {Layout} layout */
@@ -74,14 +76,21 @@ export function hasAttachment(layout, editor) {
 
 /** Replaces all that the editor holds. @param {HTMLElement} editor @param {string} text */
 export function type(editor, text) {
+  const inputType = text ? "insertText" : "deleteContentBackward";
+  const input = { inputType, data: text || null, bubbles: true, cancelable: true };
   editor.focus();
   if (editor instanceof HTMLTextAreaElement) {
     editor.value = text;
-    editor.dispatchEvent(new InputEvent("input", { bubbles: true, inputType: "insertText", data: text }));
-  } else {
-    getSelection()?.selectAllChildren(editor);
-    // Text goes wherever the focus is, and a dialog may have kept it.
-    if (editor.contains(document.activeElement)) document.execCommand(text ? "insertText" : "delete", false, text);
+    editor.dispatchEvent(new InputEvent("input", input));
+    return;
+  }
+  getSelection()?.selectAllChildren(editor);
+  document.dispatchEvent(new Event("selectionchange")); // the browser's own would come too late
+  // As with a key, the editor may make the change itself. Some garble one that the browser makes.
+  const leftToBrowser = editor.dispatchEvent(new InputEvent("beforeinput", input));
+  // The browser writes wherever the focus is, and a dialog may have kept it.
+  if (leftToBrowser && editor.contains(document.activeElement)) {
+    document.execCommand(text ? "insertText" : "delete", false, text);
   }
 }
 
@@ -97,7 +106,9 @@ export function paste(editor, text) {
 export function findPress(layout, editor) {
   if (hasButton(layout)) {
     const button = shown(layout.send);
-    return button && !button.matches(":disabled, .disabled, [aria-disabled=true]") ? () => button.click() : null;
+    return button && !button.matches(":disabled, .disabled, [aria-disabled=true]")
+      ? () => button.click()
+      : null;
   }
   if (layout.send === "submit") {
     const form = editor.closest("form");

@@ -2,8 +2,17 @@
 // The bridge keeps every deadline. A wait here lasts until it says that the job is over.
 import { OK, sleep } from "./bridge.js";
 import { matches } from "./channel.js";
-import { contentOf, findEditor, findPress, hasAttachment, holdInput, holds } from "./editor.js";
-import { paste, showsChallenge, type } from "./editor.js";
+import {
+  contentOf,
+  findEditor,
+  findPress,
+  hasAttachment,
+  holdInput,
+  holds,
+  paste,
+  showsChallenge,
+  type,
+} from "./editor.js";
 import { Relay } from "./relay.js";
 
 /** @typedef {import("./channel.js").Layout} Layout */
@@ -55,7 +64,8 @@ export class Job {
     } finally {
       this.#over.abort();
       const editor = findEditor(this.#layout);
-      if (editor && this.#typed && contentOf(editor) === this.#typed && !this.#relay.requested) type(editor, "");
+      if (editor && this.#typed && contentOf(editor) === this.#typed && !this.#relay.requested)
+        type(editor, "");
     }
   }
 
@@ -135,7 +145,8 @@ export class Job {
   /** @param {() => string | null} hitch */
   async #waitFor(hitch) {
     for (let told = null, now = hitch(); now && this.#live; now = hitch()) {
-      if (now !== told) await this.#call("report", { hitch: (told = now) });
+      if (now !== told) await this.#call("report", { hitch: now });
+      told = now;
       await sleep(TICK);
     }
   }
@@ -151,5 +162,7 @@ export class Job {
 
   /** @type {import("./relay.js").Call} */
   #call = async (verb, fields = {}) =>
-    this.#line.open ? this.#line.call(verb, { ...fields, lease: this.#given.lease }) : { status: 0, body: null };
+    this.#line.open
+      ? this.#line.call(verb, { ...fields, lease: this.#given.lease })
+      : { status: 0, body: null };
 }

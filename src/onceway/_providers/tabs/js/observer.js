@@ -1,6 +1,6 @@
 // Runs in the page's own world. Once armed, it copies the next generation that the page itself asks for.
 // It makes no request, changes none, and reads no cookie, storage or request header.
-import { PAGE_WORLD, TO_CONTROLLER, TO_OBSERVER, hear, layoutHere, matches, tell } from "./channel.js";
+import { hear, layoutHere, matches, PAGE_WORLD, TO_CONTROLLER, TO_OBSERVER, tell } from "./channel.js";
 
 /** @typedef {import("./channel.js").Layout} Layout */
 /** @typedef {import("./channel.js").Copy} Copy */
@@ -35,7 +35,8 @@ function copy(watch, part) {
 function asBytes(data) {
   const bytes = typeof data === "string" ? new TextEncoder().encode(data) : data;
   let text = "";
-  for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  for (let at = 0; at < bytes.length; at += 8192)
+    text += String.fromCharCode(...bytes.subarray(at, at + 8192));
   return text;
 }
 

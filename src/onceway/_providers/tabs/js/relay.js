@@ -1,6 +1,6 @@
 // Passes the observer's copy on to the bridge, in order.
 import { OK, randomName } from "./bridge.js";
-import { TO_CONTROLLER, TO_OBSERVER, hear, tell } from "./channel.js";
+import { hear, TO_CONTROLLER, TO_OBSERVER, tell } from "./channel.js";
 
 /** @typedef {import("./channel.js").Copy} Copy */
 /** @typedef {(verb: string, fields?: object) => Promise<import("./bridge.js").Answer>} Call */
@@ -37,7 +37,7 @@ export class Relay {
     for (let number = 0, told = ""; !over.aborted; ) {
       const state = `${location.pathname} ${hitch()}`;
       if (state === told && !Object.keys(this.#held).length) {
-        await new Promise((wake) => setTimeout((this.#wake = () => wake(null)), 250));
+        await this.#news();
         continue;
       }
       told = state;
@@ -55,6 +55,14 @@ export class Relay {
     if (data && this.#bytes < REPLY_BYTES) this.#held.data = (this.#held.data ?? "") + data;
     this.#bytes += data.length;
     this.#wake();
+  }
+
+  /** A new address or a challenge makes no event, so this also ends after a short while. */
+  #news() {
+    return new Promise((wake) => {
+      this.#wake = () => wake(null);
+      setTimeout(wake, 250);
+    });
   }
 
   #next() {
