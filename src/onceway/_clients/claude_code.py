@@ -18,6 +18,7 @@ from onceway._clients.jsonc import Jsonc
 from onceway._clients.listing import Model
 
 _MODEL, _HELPER, _PICKER = ("model",), ("apiKeyHelper",), ("modelPicker",)
+_MODE = ("permissions", "defaultMode")
 _URL = "ANTHROPIC_BASE_URL"
 _THROUGH = ", through onceway"
 _FAMILIES = ("HAIKU", "SONNET", "OPUS", "FABLE")
@@ -54,6 +55,8 @@ class Installation:
             _HELPER: _helper(choices.token_file),
             _MODEL: default.name,
             **dict.fromkeys(_OTHER_MODELS),
+            # Auto mode's check runs on Anthropic's servers. Without it, that mode denies shell commands.
+            _MODE: "default" if settings.get(_MODE) in (None, "auto") else KEEP,
             **{("env", name): value for name, value in variables.items()},
             _PICKER: {"replaceBuiltInOptions": True, "options": [*map(_option, choices.models)]},
         }
@@ -113,6 +116,7 @@ def _variables(choices: Choices, default: Model) -> dict[str, Any]:
         _URL: choices.base_url.removesuffix("/v1"),
         **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in _FAMILIES},
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(agents.window(default)),
+        "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",  # else the menu's Default is taken to hold a million tokens
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(agents.output(default)),
         "CLAUDE_CODE_MAX_RETRIES": str(choices.retries),
         **_QUIET,

@@ -8,9 +8,10 @@ from typing import Any
 from onceway._clients import agents, changes, codex_catalog, listing
 from onceway._clients.agents import NOT_SET_UP, PROVIDER, Choices, ClientFile, Finding, Plan
 from onceway._clients.changes import Change
-from onceway._clients.documents import Key, Toml
+from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.listing import Model
+from onceway._clients.toml_lines import TomlLines
 
 _OUR_PROVIDER: Key = ("model_providers", PROVIDER)
 _MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
@@ -111,7 +112,7 @@ class Installation:
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
-        return ClientFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
+        return ClientFile(self.home / "config.toml", TomlLines, ours=ours).with_menu(_MODEL, self._menu)
 
     @property
     def _variables(self) -> SettingsFile:

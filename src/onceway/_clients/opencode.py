@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,7 @@ class Installation:
         return cls([*map(_file, places[-1])], [*map(_file, below)], plugin)
 
     def install(self, choices: Choices, env: Mapping[str, str]) -> Plan:
+        choices = _nameable(choices)
         default, target = self._default(choices), self._target()
         name = f"{PROVIDER}/{default.name}" if default else KEEP
         wanted = {
@@ -129,6 +130,15 @@ def _withdrawn(file: SettingsFile) -> list[Change]:
     return file.undo() if file.get(_OUR_PROVIDER) else []
 
 
+def _nameable(choices: Choices) -> Choices:
+    models = [model for model in choices.models if not _EXPANDED.search(model.name)]
+    if not models or choices.chosen not in (None, *models):
+        raise Problem(
+            "OpenCode cannot use a model with `{env:` or `{file:` in its name. Nothing was written."
+        )
+    return replace(choices, models=models)
+
+
 def _proxied(env: Mapping[str, str]) -> bool:
     return any(env.get(name) for name in _PROXIES) and not {"*", "127.0.0.1"} & {*agents.exempt_hosts(env)}
 
@@ -144,7 +154,7 @@ def _provider(choices: Choices) -> dict[str, Any]:
         "name": agents.GROUP,
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": choices.base_url, "apiKey": reference},
-        "models": {each.name: _model(each) for each in choices.models if not _EXPANDED.search(each.name)},
+        "models": {each.name: _model(each) for each in choices.models},
     }
 
 
