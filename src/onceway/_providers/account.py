@@ -27,6 +27,7 @@ class Sent(Struct, frozen=True):
     prompt: str  # keys.digest_of(the prompt's text)
     parent: Cursor | None  # where it went on from
     located: Cursor | None  # the last Located that the adapter yielded
+    taken: frozenset[str] = frozenset()  # the replies in that conversation that answer other attempts
 
 
 class AccountProvider(Provider, Protocol):
@@ -43,7 +44,8 @@ class AccountProvider(Provider, Protocol):
     async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
         """Find a finished reply in the site's history, with one counted call that changes nothing.
 
-        Raises Problem, having called nothing, if the site has no such look-up; and Lost if it shows no match.
+        Gives a Refused if the site refuses the call. Raises Lost if it shows no match; and Problem, having
+        called nothing, unless the profile has `looks_up`.
         """
 
 

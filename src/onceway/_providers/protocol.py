@@ -24,6 +24,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     # An account that is reached through a tab or a program has no count of HTTP calls.
     counts_http: bool = True
     in_browser: bool = False  # it works only while the user has a tab connected
+    looks_up: bool = False  # a lost reply can be looked for in the site's history
     # With thinking and tools, every earlier assistant message must come with its reasoning.
     needs_reasoning: bool = False
     # Request options that never reach the provider.
