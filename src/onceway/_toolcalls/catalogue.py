@@ -30,6 +30,7 @@ class BadSchema(Exception):
 class Catalogue:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools = tuple(tools)
+        self.notes: tuple[str, ...] = ()  # what was relaxed, for the receipt
         self._validators = {tool.name: _compile(index, tool) for index, tool in enumerate(self.tools)}
         self._fields = {tool.name: _fields(tool.parameters or {}) for tool in self.tools}
 
