@@ -137,3 +137,22 @@ async def test_rollover_fires_once_and_only_on_the_exact_refusal(new_account, sc
     answer = await chat.say("two")
     assert [each["purpose"] for each in await world.attempts()][1:] == purposes
     assert bool(answer.code) == (script != [full()])
+
+
+async def test_the_request_that_used_a_permit_gets_no_other_and_is_told_the_way_on(world):
+    chat, _ = await imported(world)
+    world.site.script(dsml(WRITE))
+    rejected = await chat.say("continue")
+    assert (await world.cli("history", "import", rejected.attempt)).code == 1
+    assert "Send a new message" in (await world.cli("continue")).out
+    assert "Send a new message" in (await chat.say()).error["message"]
+    assert len(world.site.generations) == 1
+
+
+async def test_a_rebuild_without_room_leaves_no_archive(new_account):
+    world = await new_account(budget={"chats_per_hour": 1})
+    chat = Chat(world)
+    world.site.script(GOOD)
+    await chat.say("one", result="line\n" * 60_000)
+    assert (await chat.say(model="deepseek-expert")).code == "local_budget_exceeded"
+    assert not (world.home / "archives").exists()

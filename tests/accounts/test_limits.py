@@ -16,8 +16,8 @@ from onceway._ledger.allowance import PRESETS, Allowance
 from onceway._store.database import Database
 from tests.support.accounts import ROOMY, Chat, follow_remedy, on_account, table
 from tests.support.clock import FakeClock, until
-from tests.support.sites import DeepSeekSite, held, refuse
-from tests.support.world import commands_in
+from tests.support.sites import SITES, DeepSeekSite, held, refuse
+from tests.support.world import commands_in, user
 
 HOUR = 3600
 
@@ -200,3 +200,31 @@ async def test_the_reset_route_refuses_after_new_spend_and_during_an_attempt(wor
     await asking
     fresh = await revision()
     assert [await reset(each) for each in (stale, "nonsense", fresh, fresh)] == [409, 409, 200, 409]
+
+
+@pytest.mark.parametrize("site", SITES)
+async def test_an_outage_spends_nothing(new_account, site):
+    world = await new_account(site, budget={})
+    await world.site.__aexit__()
+    assert [(await world.chat()).status for _ in range(5)] == [503] * 5
+    assert set((await used(world)).values()) == {0}
+
+
+async def test_replies_on_every_branch_count_towards_the_cap(new_account):
+    world = await new_account(budget={**ROOMY, "replies": 3})
+    chat = Chat(world)
+    await chat.say("one")
+    codes = [(await world.chat([*chat.history, user(str(n))], **chat.fields)).code for n in range(3)]
+    assert codes == [None, None, "local_budget_exceeded"]
+
+
+async def test_the_pause_between_calls_runs_from_the_end_of_a_slow_one(tmp_path):
+    clock = FakeClock(hurry=True)
+    async with on_account(tmp_path, lambda: DeepSeekSite(clock), clock=clock, min_interval=30) as world:
+        world.site.script_side(hold := held(None))
+        asking = asyncio.create_task(world.chat())
+        await hold.reached.wait()
+        clock.advance(10)
+        hold.release()
+        await asking
+    assert world.site.requests[1].at - world.site.requests[0].at == 13

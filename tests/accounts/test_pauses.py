@@ -7,8 +7,9 @@ import pytest
 from tests.support.accounts import Chat, follow_remedy
 from tests.support.clock import until
 from tests.support.faults import older_decoder
-from tests.support.markup import GOOD, READ
-from tests.support.sites import SITES, cut, held, refuse, reply, sign_in, wire
+from tests.support.markup import BROKEN, GOOD, READ
+from tests.support.sites import SITES, QwenSite, cut, held, refuse, reply, sign_in, wire
+from tests.support.sites.base import event
 
 REFUSALS = [(site, name, code) for site in SITES for name, code in site.REFUSALS.items() if name != "full"]
 on_each_site = pytest.mark.parametrize("site", SITES)
@@ -189,3 +190,74 @@ async def test_a_rechecked_reply_is_where_the_next_step_continues(world):
     assert (await chat.say("continue")).calls == [READ]
     await chat.say()
     assert [each.parent for each in site.generations] == [None, site.generations[0].id]
+
+
+async def test_continue_never_lifts_a_pause_that_another_stop_caused(world):
+    world.site.script(BROKEN, refuse("muted"))
+    rejected = await Chat(world).say("one")
+    await world.chat("another session")
+    assert "muted" in (await world.cli("continue", rejected.attempt, "--yes")).out
+    assert await pauses(world) == ["account_muted"]
+
+
+async def test_a_confirmed_reply_goes_to_a_request_that_had_met_the_pause(world):
+    site, chat = world.site, Chat(world)
+    site.script(cut(GOOD))
+    lost = await chat.say("one")
+    await chat.say("continue")
+    await world.cli("recheck", lost.attempt, "--fetch", "--yes")
+    paused = await world.chat("another session")
+    assert await follow_remedy(world, paused.error["message"]) == ["resume"]
+    assert (await chat.say()).calls == [READ]
+    del chat.history[-2:]
+    await world.cli("release", lost.attempt)  # as the first message said, which is now out of date
+    assert ((await chat.say()).code, len(site.generations)) == ("calls_outstanding", 1)
+
+
+async def test_a_refused_look_up_pauses_and_can_be_made_again(world):
+    world.site.script(cut("Kept."))
+    lost = await world.chat()
+    await world.cli("resume", "site")
+    world.site.expire()
+    result = await world.cli("recheck", lost.attempt, "--fetch")
+    assert (result.code, await pauses(world)) == (1, ["session_expired"])
+    assert await follow_remedy(world, result.err, neutral=False) == ["login", "recheck"]
+    assert (await world.chat()).text == "Kept."
+
+
+async def test_a_look_up_waits_for_no_one_and_overtakes_no_one(world):
+    world.site.script(cut(), hold := held())
+    lost = await world.chat()
+    await world.cli("resume", "site")
+    asking = asyncio.create_task(world.chat("other"))
+    await hold.reached.wait()
+    assert "one at a time" in (await world.cli("recheck", lost.attempt, "--fetch")).err
+    hold.release()
+    await asking
+
+
+async def test_a_refusal_in_mid_reply_is_booked_as_a_generation(new_account):
+    world = await new_account(QwenSite)
+    text = {
+        "choices": [
+            {"delta": {"role": "assistant", "content": "Half", "phase": "answer", "status": "typing"}}
+        ]
+    }
+    created = {"response.created": {"response_id": "r"}}
+    world.site.script(wire(*map(event, (created, text, {"error": {"code": "internal_error"}}))))
+    stop = await world.chat()
+    assert (stop.code, await pauses(world)) == ("upstream_failure", ["upstream_failure"])
+    assert "A generation was spent" in stop.error["message"]
+    assert [(each["state"], each["usage_state"]) for each in await world.attempts()] == [
+        ("rejected", "missing")
+    ]
+    assert stop.error["message"] in (await world.cli("continue", "--yes")).out
+    assert await pauses(world) == []
+
+
+async def test_a_refused_repair_keeps_its_pause_and_owns_up_to_the_first_generation(new_account):
+    world = await new_account(repair=True)
+    world.site.script(BROKEN, refuse("muted"))
+    stop = await Chat(world).say("one")
+    assert (stop.code, stop.error["message"].startswith("A generation was spent")) == ("account_muted", True)
+    assert await follow_remedy(world, stop.error["message"]) == ["resume"]

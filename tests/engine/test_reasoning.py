@@ -89,8 +89,12 @@ async def test_each_ending_has_its_code_and_state(world, api, stream, behaviour,
 @pytest.mark.parametrize("code", [401, 500])
 async def test_an_echoed_key_reaches_no_output_log_or_file(world, api, caplog, code, clipped):
     caplog.set_level(logging.DEBUG)
-    api.script(status(code, {"error": {"message": f"Your key is {KEY[:clipped]}"}}), echo_key())
-    answers = [await world.chat("a"), await world.chat("b")]
+    api.script(
+        status(code, {"error": {"message": f"Your key is {KEY[:clipped]}"}}),
+        echo_key(),
+        say(f"Bad key {KEY}", finish="error"),
+    )
+    answers = [await world.chat(text) for text in "abc"]
     shown = [(await world.cli("show", answer.attempt)).out for answer in answers]
     files = [path.read_bytes().decode("latin-1") for path in world.home.iterdir() if path.is_file()]
     assert "Your key is" in shown[0]

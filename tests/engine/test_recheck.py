@@ -151,6 +151,7 @@ async def test_evidence_is_truncated_and_capped_until_prune(world, upstream, mon
     assert (await world.cli("prune", "--yes", "--json")).json["evidence"] == 3
     assert "capture has stopped" not in (await world.cli("status")).out
     assert b'name=\\"pat\\"' not in b"".join(file.read_bytes() for file in world.home.glob("onceway.db*"))
+    assert (await world.cli("show", stops[0].attempt, "--json")).json["detail"] is None
     assert len(await world.attempts()) == 4
     assert "pruned" in (await world.cli("recheck", stops[0].attempt)).err
 

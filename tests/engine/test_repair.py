@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from onceway._core.wording import is_neutral
 from tests.support.clock import until
 from tests.support.markup import BROKEN, GOOD, LOOP, READ, dsml
 from tests.support.upstream import SSE, Plan, chunk, drop, held, say, status
@@ -104,13 +105,16 @@ async def test_no_repair_is_made_for_a_client_that_has_left(new_world, upstream)
     assert await journal(world) == [("answer", "rejected")]
 
 
-@pytest.mark.parametrize("obstacle", ["budget", "busy"])
+@pytest.mark.parametrize(
+    "obstacle", ["budget", status(503), status(402), status(400, "maximum context length")]
+)
 async def test_a_repair_that_cannot_be_made_leaves_an_honest_stop(new_world, upstream, obstacle):
     world = await new_world(budget={"generations_per_session": 1} if obstacle == "budget" else {})
-    upstream.script(say(calls=[BAD_CALL]), status(503))
+    upstream.script(say(calls=[BAD_CALL]), obstacle)
     answer = await world.chat(tools=TOOLS, prompt_cache_key="s")
     assert (answer.status, answer.code) == (400, "invalid_tool_response")
     assert "A generation was spent" in answer.error["message"]
+    assert is_neutral(answer.error["message"])
     assert upstream.generations == (1 if obstacle == "budget" else 2)
 
 

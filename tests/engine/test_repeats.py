@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tests.support.clock import until
-from tests.support.upstream import A_CALL, ANSWER, drop, endless, held, say, status
-from tests.support.world import TOOLS, user
+from tests.support.upstream import A_CALL, ANSWER, Upstream, drop, endless, held, say, status
+from tests.support.world import TOOLS, World, user
 
 MINUTE, DAY = 60, 86_400
 RETRY = {"x-stainless-retry-count": "1"}
@@ -245,3 +245,14 @@ async def test_an_endless_run_of_keep_alives_meets_the_time_limit(new_world, ups
     world.clock.advance(77)
     assert (await asking).code == "outcome_unknown"
     await until(lambda: upstream.aborted)
+
+
+@pytest.mark.parametrize("model", ["m1", "work/m1"])
+async def test_a_replay_needs_no_model_list_from_a_provider_that_is_down(tmp_path, model):
+    async with Upstream() as upstream:
+        world = World(tmp_path, {"work": {"kind": "openai", "base_url": upstream.base_url}}, model=model)
+        async with world:
+            await world.chat(headers=keyed("a"))
+    async with world:
+        assert (await world.chat(headers=keyed("a"))).replayed
+        assert (await world.chat("something new")).status == 503

@@ -34,16 +34,16 @@ async def on_account(home, simulator=DeepSeekSite, *, env=None, clock=None, worl
             yield made
 
 
-async def follow_remedy(world, message):
+async def follow_remedy(world, message, *, neutral=True):
     """Run each command that a stop names, as its user would. Returns their first words."""
-    assert is_neutral(message), message
+    assert is_neutral(message) or not neutral, message
     commands = commands_in(message)
     assert commands, message
     for command in commands:
         if command[0] == "login":
             result = await world.cli(*command, "--token-stdin", "--yes", stdin=world.site.new_token())
         else:
-            result = await world.cli(*command, stdin="y\n")
+            result = await world.cli(*command, "--yes")
         assert result.code == 0, (command, result)
     return [command[0] for command in commands]
 

@@ -9,7 +9,7 @@ import msgspec
 
 from onceway._cli import budget_file, kinds, schema
 from onceway._cli.context import Context, Given
-from onceway._cli.output import say, table
+from onceway._cli.output import Unasked, say, table
 from onceway._core.errors import Problem
 from onceway._ledger import money
 from onceway._ledger.allowance import PRESETS, AccountSettings
@@ -38,6 +38,7 @@ def set_limits(
     http_per_hour: int | None = None,
     http_per_day: int | None = None,
     replies: int | None = None,
+    yes: Unasked = False,
     context: Given,
 ) -> None:
     """Change a provider's limits in the config file. A running bridge uses them at once.

@@ -6,8 +6,7 @@ from cyclopts import App
 
 from onceway._cli.context import Given
 from onceway._cli.operating import operating
-from onceway._cli.output import say
-from onceway._cli.ways import Unasked
+from onceway._cli.output import Unasked, say
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._dialects.chat import request as chat

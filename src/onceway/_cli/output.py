@@ -14,6 +14,8 @@ from onceway._core.wording import printable
 
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
 Yes = Annotated[bool, Parameter(name="--yes", negative=(), help="Confirm without being asked.")]
+# For a command that asks nothing, so that a script can put --yes after whichever one a stop names.
+Unasked = Annotated[bool, Parameter(name="--yes", negative=(), show=False)]
 
 _UNBOUNDED = 10_000
 

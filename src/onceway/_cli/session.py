@@ -11,6 +11,7 @@ from onceway._cli import kinds, wiring
 from onceway._cli.context import Context
 from onceway._cli.output import warn
 from onceway._core.errors import Problem
+from onceway._engine.flight import Cut
 from onceway._providers import http
 from onceway._providers.prepare import Preparable
 from onceway._system.home import AlreadyRunning
@@ -43,7 +44,7 @@ async def reach(
             if isinstance(route.provider, Preparable):
                 await route.provider.prepare()
             # Whoever asked has gone or has its answer, so there is nothing to wait for.
-            stack.callback(bridge.engine.cut_all)
+            stack.callback(bridge.engine.cut_all, Cut.LEFT)
         yield Reached(f"{origin}/v1", token, model)
 
 

@@ -7,13 +7,10 @@ from cyclopts import Parameter
 
 from onceway._cli.context import Given
 from onceway._cli.operating import operating
-from onceway._cli.output import Json, Yes, confirm, emit, say
+from onceway._cli.output import Json, Unasked, Yes, confirm, emit, say
 from onceway._core.errors import Problem
 from onceway._core.messages import Call
 from onceway._core.wording import printable
-
-# So that a script can put --yes after whichever command a stop names.
-Unasked = Annotated[bool, Parameter(name="--yes", negative=(), show=False)]
 
 
 async def continue_(
@@ -24,7 +21,7 @@ async def continue_(
     yes: Yes = False,
     json: Json = False,
     context: Given,
-) -> int:
+) -> None:
     """Show the latest stop and its way on, and take that way once you confirm.
 
     Example: `onceway continue`
@@ -53,9 +50,6 @@ async def continue_(
                 say("The way on:\n" + "\n".join(f"  {action}" for action in way.actions))
                 confirm("Go on?", yes=yes)
                 say("\n".join(await operator.go_on(way)))
-            if way.blocked:
-                say("This stop needs you: do as its message says.")
-        return int(bool(way and way.blocked))
 
 
 async def release(id: str, /, *, yes: Unasked = False, context: Given) -> None:

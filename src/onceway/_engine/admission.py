@@ -41,7 +41,7 @@ def admit(tx: Tx, job: Job, owner: str, now: float) -> Answer | Begun | Stop:
         if _binds_its_key(attempt := attempts.get(tx, step.attempt), now):
             return stops.key_reused(attempt)
         step = None
-    step = step or steps.latest(tx, job.key) or _take_offer(tx, job, now)
+    step = step or _latest(tx, job, now)
     if (
         step
         and repeats.may_share(step.idempotency_key, key)
@@ -168,6 +168,16 @@ def _note_results(tx: Tx, job: Job) -> None:
     last = next((i for i in reversed(range(len(messages))) if messages[i].role == "assistant"), None)
     if last is not None and messages[last].calls:
         steps.note_results(tx, job.order.client, job.session, keys.mark(messages[last]), job.trail[last])
+
+
+def _latest(tx: Tx, job: Job, now: float) -> Step | None:
+    """A reply on offer takes the place of an identical step that has none, such as one that met a pause."""
+    step = steps.latest(tx, job.key)
+    if (step and step.mark) or not (offered := _take_offer(tx, job, now)):
+        return step
+    if step and step.id != offered.id:
+        steps.update(tx, step.id, request_key=f"answered by {offered.id}")
+    return offered
 
 
 def _take_offer(tx: Tx, job: Job, now: float) -> Step | None:

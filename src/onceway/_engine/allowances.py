@@ -56,6 +56,11 @@ def charge(
         events.append(tx, now, provider, counter, attempt)
 
 
+def void(tx: Tx, provider: str, attempt: str, now: float) -> None:
+    """Not one byte of this attempt reached the site."""
+    events.append(tx, now, provider, events.VOID, attempt)
+
+
 def before_reset(tx: Tx, provider: str, allowance: Allowance, now: float) -> tuple[list[Counter], str]:
     """The spend to show, and a revision that stands for it, for the limits, and for this moment."""
     _check_resettable(tx, provider)

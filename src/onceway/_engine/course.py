@@ -61,8 +61,8 @@ class Course(Protocol):
     def charge(self, tx: Tx, leg: Leg, attempt: Attempt, now: float) -> None:
         """Runs in the transaction that records the send, and may raise a Stop."""
 
-    def unused(self, tx: Tx, cursor: Cursor) -> None:
-        """The attempt was never sent, though it had got as far as `cursor`."""
+    def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None:
+        """Runs in the transaction that ends an attempt without a reply. It had got as far as `cursor`."""
 
     def end(self) -> None: ...
 
@@ -71,6 +71,7 @@ def readable(job: Job) -> tuple[tuple[Message, ...], list[str]]:
     """The history as this model can take it, and a note on each thing that it does not get."""
     request = job.request
     notes = [f"ignored `{name}`" for name in request.options if name not in job.options]
+    notes += job.toolset.catalogue.notes
     if job.model.images and not job.route.account:
         return request.messages, [*request.notes, *notes]
     kinds = [

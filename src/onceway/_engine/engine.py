@@ -59,10 +59,11 @@ class Engine:
     def close(self) -> None:
         self._closing = True
 
-    def cut_all(self) -> None:
+    def cut_all(self, cut: Cut = Cut.SHUTDOWN) -> None:
+        """A reply that is cut off on an account is always an unknown outcome."""
         for same in self._flights.values():
             for flight in same:
-                flight.cut_off(Cut.SHUTDOWN)
+                flight.cut_off(Cut.SHUTDOWN if flight.job.route.account else cut)
 
     @asynccontextmanager
     async def seat(self, order: Order) -> AsyncIterator[Seat]:

@@ -1,9 +1,11 @@
 """Record an attempt that gave no reply, and say what its client is told."""
 
 from onceway._core.errors import Stop
+from onceway._core.replies import Raw
 from onceway._engine import outcomes, stops
 from onceway._engine.flight import Cut, CutOff
 from onceway._engine.generation import Failure, Generation
+from onceway._engine.verdicts import Held
 from onceway._providers.protocol import Lost, Refused
 from onceway._store import attempts
 from onceway._store.attempts import Attempt
@@ -34,14 +36,29 @@ def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tupl
             return attempt, stops.unknown(attempt)
         case Lost():
             stop, detail = stops.not_started(attempt, failure.detail), failure.detail
+        case Refused() if generation.begun and attempt.on_account:
+            return _broken_off(tx, attempt, failure, now)
         case Refused():
             stop, detail = stops.refused(attempt, failure), _with_status(failure)
-            if failure.code not in stops.NO_PAUSE:
-                outcomes.pause(tx, attempt, failure.code, now)
+            _pause(tx, attempt, failure, now)
         case Stop():
             stop, detail = failure, ""
     stop.attempt = attempt.id
     return outcomes.refuse(tx, attempt, stop.code, str(stop), detail, now), stop
+
+
+def _broken_off(tx: Tx, attempt: Attempt, refusal: Refused, now: float) -> tuple[Attempt, Stop]:
+    """A site that refuses in mid-reply has generated. What it wrote is not kept, since it took it back."""
+    stop = stops.refused(attempt, refusal, begun=True)
+    stop.attempt = attempt.id
+    _pause(tx, attempt, refusal, now)
+    attempt = outcomes.receive(tx, attempt, Held(Raw(finish="error", detail=refusal.detail)), now)
+    return outcomes.break_off(tx, attempt, stop.code, str(stop), _with_status(refusal), now), stop
+
+
+def _pause(tx: Tx, attempt: Attempt, refusal: Refused, now: float) -> None:
+    if refusal.code not in stops.NO_PAUSE:
+        outcomes.pause(tx, attempt, refusal.code, now)
 
 
 def _with_status(refusal: Refused) -> str:

@@ -27,6 +27,8 @@ from onceway._toolcalls.live import LiveText, Looping
 
 Failure = Refused | Lost | Stop | CutOff
 
+_ORDINARY = ("stop", "tool_calls", "length")
+
 
 class Generation:
     leg: Leg
@@ -38,6 +40,7 @@ class Generation:
         self._flight, self._job, self._course, self._desk, self._live = flight, flight.job, course, desk, live
         self._text: list[str] = []
         self._reasoning: list[str] = []
+        self._retracted = False
         self._wire: list[bytes] = []
         self._wire_bytes = 0
         self._deadline: Timer | None = None
@@ -63,6 +66,10 @@ class Generation:
         finally:
             if self._deadline:
                 self._deadline.cancel()
+
+    @property
+    def begun(self) -> bool:
+        return self.sent and (self._retracted or any(self._text) or any(self._reasoning))
 
     @property
     def output_bytes(self) -> int:
@@ -107,6 +114,7 @@ class Generation:
                         self._reasoning.append(text)
                         self._flight.publish("" if self.leg.contract.thinking_off else text, reasoning=True)
                     case Retracted():
+                        self._retracted = True
                         self._text.clear()
                         self._live = LiveText(
                             self._job.toolset.catalogue, decode=self.leg.contract.decode_text
@@ -114,10 +122,15 @@ class Generation:
                     case Located(cursor):
                         await self._locate(cursor)
                     case Finished(raw):
-                        return raw
+                        return raw if raw.finish in _ORDINARY else self._scrubbed(raw)
                     case Refused():
                         return event
         raise Lost("the reply was cut short")
+
+    def _scrubbed(self, raw: Raw) -> Raw:
+        """Some servers put an error's words where the reply belongs. Such a reply is never delivered."""
+        secrets = self._job.route.provider.secrets()
+        return structs.replace(raw, text=scrub(raw.text, secrets), reasoning=scrub(raw.reasoning, secrets))
 
     async def _locate(self, cursor: Cursor) -> None:
         """On disk at once: after a crash, this is all that leads to the reply on the site."""

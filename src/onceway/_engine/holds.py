@@ -26,7 +26,7 @@ def release(tx: Tx, name: str, now: float) -> str:
     step = steps.get(tx, attempt.step)
     if attempt.state is State.UNKNOWN:
         attempts.move(tx, attempt, State.ABANDONED)
-    elif not (step.strikes or step.awaits_results):
+    elif not (step.strikes or (step.awaits_results and step.repeated_at)):
         return f"Attempt {attempt.id} holds nothing."
     steps.update(tx, step.id, strikes=0, awaits_results=0)
     events.append(tx, now, attempt.provider, "release", attempt.id)

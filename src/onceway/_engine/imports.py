@@ -7,6 +7,7 @@ from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.messages import Request
 from onceway._core.states import OPEN, State
+from onceway._engine import stops
 from onceway._store import accounts, bodies, events
 from onceway._store.accounts import Permit
 from onceway._store.attempts import Attempt
@@ -37,11 +38,8 @@ def issue(
     tx: Tx, provider: str, request: Request, body: bytes, site: Site, archives: Archives, now: float
 ) -> str:
     history = keys.trail(request.messages)[-1]
-    if (earlier := accounts.permit(tx, provider, history)) and earlier.used_by:
-        raise Problem(
-            f"This request has had its one rebuild, in attempt {earlier.used_by}. "
-            "Send a new message in the client, and import the stop that it meets."
-        )
+    if accounts.rebuilt_by(tx, provider, history):
+        raise Problem(stops.REBUILT_ONCE)
     rebuilds.rebuild_text(request, site, None)  # so that a part that cannot fit stops it now
     archive = archives.write(body)
     permit = Permit(

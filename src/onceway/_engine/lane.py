@@ -45,18 +45,19 @@ class Lane:
             self._present -= 1
             raise
 
-    def leave(self) -> None:
+    def leave(self, *, called: bool) -> None:
+        if called:
+            self._called_at = self._clock.now()
         self._present -= 1
         self._turn.release()
 
     async def pace_generation(self, last_active: float | None) -> None:
         await self._wait(last_active, self.settings.min_interval)
 
-    async def pace_call(self) -> None:
-        await self._wait(self._called_at, min(_BETWEEN_CALLS, self.settings.min_interval))
-
-    def calling(self) -> None:
-        self._called_at = self._clock.now()
+    async def pace_call(self, *, just_ended: bool) -> None:
+        """The pause runs from the end of a call: this request's own last one, or another's."""
+        ended_at = self._clock.now() if just_ended else self._called_at
+        await self._wait(ended_at, min(_BETWEEN_CALLS, self.settings.min_interval))
 
     async def _wait(self, since: float | None, gap: float) -> None:
         # Never for longer than the gap, even if the system's time was set back.

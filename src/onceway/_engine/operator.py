@@ -1,10 +1,10 @@
 """What the user can do about the bridge. Commands and admin routes both come through here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
 from onceway._core import jsonio
 from onceway._core.clock import Clock
@@ -15,10 +15,11 @@ from onceway._core.states import State
 from onceway._dialects import kept
 from onceway._engine import allowances, holds, imports, rechecks, ways
 from onceway._engine.lane import archives_of, site_of
+from onceway._engine.lookups import LookUp
 from onceway._engine.ways import Way
-from onceway._ledger.allowance import AccountSettings, Allowance
+from onceway._ledger.allowance import AccountSettings
 from onceway._providers.account import AccountProvider
-from onceway._providers.protocol import Lost, Provider
+from onceway._providers.protocol import Provider
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.bodies import KeptRequest
@@ -95,7 +96,9 @@ class Operator:
         attempt = await self.store.run(ways.stop_in_question, name, session, self.clock.now())
         if attempt is None:
             return None
-        return await self.store.run(ways.way_on, attempt, await self._recoverable(attempt))
+        return await self.store.run(
+            ways.way_on, attempt, await self._recoverable(attempt), self._site(attempt)
+        )
 
     async def go_on(self, way: Way) -> list[str]:
         said = []
@@ -130,41 +133,11 @@ class Operator:
         attempt = record.attempt
         if attempt.state is not State.UNKNOWN or not (site := self._site(attempt)):
             raise Problem("--fetch is for an unknown attempt on an account that is turned on.")
-        if not record.receipt.passage or record.receipt.passage.draft.owner != site.owner():
-            raise Problem(f"Attempt {attempt.id} was not made on the account that is signed in now.")
-        gate = _LookUpGate(self, attempt, self.account(attempt.provider).budget)
-        try:
-            return rechecks.from_events(record, await site.look_up(record.sent, gate))
-        except Lost as lost:
-            raise Problem(
-                f"Attempt {attempt.id} stays unknown: {lost}. "
-                f"To give it up, run `onceway release {attempt.id}`."
-            ) from None
+        return await LookUp(self.store, self.clock, record, self.account(attempt.provider).budget).run(site)
 
     def _site(self, attempt: Attempt) -> AccountProvider | None:
         on = isinstance(self.providers().get(attempt.provider), AccountSettings)
         return cast(AccountProvider, self.adapter(attempt.provider)) if on and attempt.on_account else None
-
-
-@dataclass(frozen=True)
-class _LookUpGate:
-    """Counts a call that changes nothing, which is allowed under a pause. It lets no generation through."""
-
-    operator: Operator
-    attempt: Attempt
-    allowance: Allowance
-
-    async def spend(self, call: Literal["http", "chat"]) -> None:
-        attempt, now = self.attempt, self.operator.clock.now()
-        await self.operator.store.run(
-            allowances.charge, attempt.provider, self.allowance, ("http",), attempt.id, now
-        )
-
-    async def send(self, body: bytes, notes: Sequence[str] = ()) -> None:
-        raise RuntimeError("a look-up generates nothing")
-
-    def record(self, data: bytes) -> None:
-        """The attempt's evidence is its own stream, and stays so."""
 
 
 def _undelivered(tx: Tx, attempt: Attempt) -> Reply | None:

@@ -52,6 +52,11 @@ def reject(tx: Tx, attempt: Attempt, rejected: Rejected, now: float, *, strike: 
     return _end(tx, attempt, State.REJECTED, now, fault_at=rejected.offset, **words)
 
 
+def break_off(tx: Tx, attempt: Attempt, code: str, message: str, detail: str, now: float) -> Attempt:
+    """Rejected for the site's refusal in mid-reply, which is no strike against the step."""
+    return _end(tx, attempt, State.REJECTED, now, **_words(code, message, detail))
+
+
 def lose(tx: Tx, attempt: Attempt, lost: Lost, now: float) -> Attempt:
     pause(tx, attempt, UNKNOWN, now)
     return _end(tx, attempt, State.UNKNOWN, now, **_words(UNKNOWN, str(lost), lost.detail))

@@ -96,7 +96,11 @@ def offline(record: Record, site: AccountProvider | None) -> Finding:
         return finding
     if record.attempt.state is State.REJECTED:
         raise _cannot(record.attempt, "its reply has been pruned")
-    fetch = f" `onceway recheck {record.attempt.id} --fetch` looks for it on the site." if site else ""
+    fetch = (
+        f" `onceway recheck {record.attempt.id} --fetch` looks for it on the site."
+        if site and site.profile.looks_up
+        else ""
+    )
     raise _cannot(record.attempt, "its stream was cut before the reply ended", fetch)
 
 

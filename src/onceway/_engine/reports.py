@@ -33,6 +33,7 @@ def details(tx: Tx, attempt: Attempt) -> Report:
     return {
         **_summary(attempt, step, booking),
         **(structs.asdict(booking) if booking else {}),
+        "followed_by": step.attempt if step.attempt != attempt.id else None,
         "detail": attempt.detail,
         "fault_at": attempt.fault_at,
         "rules": (attempt.rules or "").split(),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from onceway._core.errors import Stop
-from onceway._core.wording import neutral
+from onceway._core.wording import neutral, printable
 from onceway._engine.job import Route
 from onceway._engine.logs import log
 from onceway._ledger.allowance import AccountSettings
@@ -26,14 +26,14 @@ class Router:
 
     async def listing(self) -> dict[str, Offer]:
         """Every name on offer. A provider that cannot say what it has is left out."""
-        found = await asyncio.gather(*(_offers(route, []) for route in self.routes.values()))
+        found = await asyncio.gather(*(_offers(route, {}) for route in self.routes.values()))
         offers = [(route, model) for each in found for route, model in each if model.listed]
         owners = Counter(model.id for _, model in offers)
         short = {model.id: (route, model) for route, model in offers if owners[model.id] == 1}
         return short | {f"{route.name}/{model.id}": (route, model) for route, model in offers}
 
     async def resolve(self, name: str) -> Offer:
-        failures: list[Stop] = []
+        failures: dict[str, tuple[Route, Stop]] = {}
         provider, _, rest = name.partition("/")
         if rest and (route := self.routes.get(provider)):
             for offer in await _offers(route, failures):
@@ -44,20 +44,30 @@ class Router:
             case [only]:
                 return only
             case [] if failures:
-                raise failures[0]
+                return _unlisted(name, failures)
             case []:
                 raise _not_found(name, "is not one that this bridge offers", offers)
             case several:
                 raise _not_found(name, "is offered by several providers, so it needs the long form", several)
 
 
-async def _offers(route: Route, failures: list[Stop]) -> list[Offer]:
+async def _offers(route: Route, failures: dict[str, tuple[Route, Stop]]) -> list[Offer]:
     try:
         return [(route, _with_window(route, model)) for model in await route.provider.models()]
     except Stop as stop:
         log.debug("provider %s gave no model list: %s", route.name, stop.code)
-        failures.append(stop)
+        failures[route.name] = route, stop
         return []
+
+
+def _unlisted(name: str, failures: dict[str, tuple[Route, Stop]]) -> Offer:
+    """A stored reply is replayed even while its provider is down. Anything else then meets the outage."""
+    provider, _, rest = name.partition("/")
+    named = bool(rest) and provider in failures
+    route, stop = failures[provider] if named else next(iter(failures.values()))
+    if not stop.retryable or not (named or len(failures) == 1):
+        raise stop
+    return route, Model(printable(rest if named else name))
 
 
 def _with_window(route: Route, model: Model) -> Model:

@@ -91,12 +91,9 @@ class Runner:
         evidence = generation.evidence() if self._desk.diagnostics.streams else None
         attempt, stop = await self._desk.store.run(self._record_failure, generation, failure, evidence)
         log_attempt(attempt, failure.status if isinstance(failure, Refused | Lost) else None)
-        if self._withheld and (stop.retryable or isinstance(failure, Stop)):
-            # "Nothing was spent" would be untrue of the step, and would invite the client to resend it.
-            why = "the provider could not take it" if stop.retryable else f"of this stop: {stop}".rstrip(".")
-            return stops.rejected(
-                *self._withheld, f" Its {attempt.purpose} was not generated, because {why}."
-            )
+        if self._withheld and attempt.state in (State.DROPPED, State.REFUSED):
+            paused = self._job.route.account and isinstance(failure, Refused) and not stop.retryable
+            return stops.after_withheld(*self._withheld, attempt, stop, its_own=paused)
         first_try = len(self._made) == 1
         if isinstance(failure, Refused) and first_try and self._course.rolls_over(generation.leg, failure):
             return (Purpose.REBUILD, self._first) if self._wanted() else stop
@@ -126,8 +123,7 @@ class Runner:
         self, tx: Tx, generation: Generation, failure: Failure, evidence: Evidence | None
     ) -> tuple[Attempt, Stop]:
         attempt, stop = failures.record(tx, generation, failure, self._now())
-        if attempt.state is State.DROPPED and generation.cursor:
-            self._course.unused(tx, generation.cursor)
+        self._course.failed(tx, attempt, generation.cursor, self._now())
         if attempt.code:
             self._keep(tx, attempt, evidence)
         return attempt, stop

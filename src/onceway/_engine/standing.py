@@ -1,7 +1,6 @@
 """What the store says of a request's history on an account: all that the planner needs to know."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 
 from onceway._conversations.links import STEPS_PER_MARK, Known, Link
 from onceway._core import jsonio, keys
@@ -9,6 +8,7 @@ from onceway._engine import stops
 from onceway._engine.job import Job
 from onceway._store import accounts, conversations
 from onceway._store.accounts import Account, Permit
+from onceway._store.conversations import Linked, Progress
 from onceway._store.database import Tx
 
 
@@ -16,7 +16,13 @@ from onceway._store.database import Tx
 class Standing:
     account: Account
     known: list[Known]
+    conversations: dict[str, Progress]  # those that the known replies are in
     permits: list[Permit]  # for this history
+    rebuilt: bool  # this very request has had its permit
+
+    def replies(self, conversation: str) -> int:
+        latest = self.conversations[conversation].last_link
+        return jsonio.load(latest, Link).replies if latest else 0
 
 
 def unpaused(tx: Tx, provider: str) -> Account:
@@ -27,32 +33,43 @@ def unpaused(tx: Tx, provider: str) -> Account:
 
 
 def read(tx: Tx, job: Job, now: float) -> Standing:
-    account = unpaused(tx, job.route.name)
-    permits = accounts.standing_permits(tx, job.route.name, now)
+    provider = job.route.name
+    account = unpaused(tx, provider)
+    steps = [(mark, step, jsonio.load(step.link, Link)) for mark, step in _steps(tx, job)]
+    names = {link.conversation for _, _, link in steps}
+    progress = {name: conversations.progress(tx, provider, name, stops.FULL) for name in names}
     return Standing(
-        account, _known(tx, job), [each for each in permits if job.extends(each.history, each.messages)]
+        account,
+        [_known(mark, step, link, progress[link.conversation], job.session) for mark, step, link in steps],
+        progress,
+        [
+            each
+            for each in accounts.standing_permits(tx, provider, now)
+            if job.extends(each.history, each.messages)
+        ],
+        accounts.rebuilt_by(tx, provider, job.trail[-1]) is not None,
     )
 
 
-def _known(tx: Tx, job: Job) -> list[Known]:
-    provider, known = job.route.name, {}
-    progress = cache(partial(conversations.progress, tx, provider, full_code=stops.FULL))
+def _steps(tx: Tx, job: Job) -> list[tuple[str, Linked]]:
+    """The accepted steps that gave a reply in this history, each once, with that reply's mark."""
+    found = {}
     for message, history in zip(job.request.messages, job.trail, strict=False):
-        if message.role != "assistant":
-            continue
-        mark = keys.mark(message)
-        for step in conversations.linked(
-            tx, job.order.client, provider, mark, history, job.session, STEPS_PER_MARK
-        ):
-            link = jsonio.load(step.link, Link)
-            so_far = progress(link.conversation)
-            known[step.seq] = Known(
-                link,
-                mark,
-                delivered=bool(step.delivered),
-                superseded=so_far.last_sent > step.seq,
-                full=bool(so_far.full),
-                superseded_by_delivered=so_far.last_delivered > step.seq,
-                same_session=step.session == job.session,
-            )
-    return list(known.values())
+        if message.role == "assistant":
+            mark = keys.mark(message)
+            asker = (job.order.client, job.route.name)
+            for step in conversations.linked(tx, *asker, mark, history, job.session, STEPS_PER_MARK):
+                found[step.seq] = mark, step
+    return list(found.values())
+
+
+def _known(mark: str, step: Linked, link: Link, so_far: Progress, session: str) -> Known:
+    return Known(
+        link,
+        mark,
+        delivered=bool(step.delivered),
+        superseded=so_far.last_sent > step.seq,
+        full=so_far.full,
+        superseded_by_delivered=so_far.last_delivered > step.seq,
+        same_session=step.session == session,
+    )

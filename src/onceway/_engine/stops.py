@@ -2,6 +2,7 @@
 
 from onceway._core.errors import Stop
 from onceway._core.repeats import STRIKES
+from onceway._core.states import State
 from onceway._core.wording import COMPACT, is_neutral, neutral
 from onceway._engine.outcomes import LOOPED, UNKNOWN
 from onceway._providers.protocol import Refused
@@ -11,6 +12,8 @@ from onceway._store.attempts import Attempt
 from onceway._store.database import StoreError
 
 FULL = "conversation_context_exceeded"
+UNREACHABLE = "provider_unreachable"
+REBUILT_ONCE = "This request has had its one rebuild. Send a new message in the client, and `onceway continue` imports that."
 # An account's refusals that say nothing about the account's standing.
 NO_PAUSE = frozenset({"unreachable", "login_required", FULL, "tab_chat_missing", *TAB_HITCHES})
 
@@ -46,6 +49,20 @@ def rejected(attempt: Attempt, strikes: int, also: str = "") -> Stop:
     return Stop(attempt.code or "invalid_tool_response", message, remedy, attempt=attempt.id)
 
 
+def after_withheld(withheld: Attempt, strikes: int, further: Attempt, stop: Stop, *, its_own: bool) -> Stop:
+    """A repair or continuation was not generated. Its "nothing was spent" would be untrue of the step."""
+    if its_own:
+        message = f"A generation was spent on a reply that was withheld. Then its {further.purpose} stopped."
+        return Stop(stop.code, message, str(stop), attempt=further.id)
+    ours = further.state is State.DROPPED and not stop.retryable
+    why = (
+        f"it met this stop: {stop}"
+        if ours
+        else f"the provider did not take it, as `onceway show {further.id}` says."
+    )
+    return rejected(withheld, strikes, f" Its {further.purpose} was not generated, because {why}")
+
+
 def struck_out(attempt: Attempt) -> Stop:
     message = "This step has had three replies withheld, so nothing was sent."
     remedy = f"To allow more, run `onceway release {attempt.id}`."
@@ -65,7 +82,9 @@ def key_reused(attempt: Attempt) -> Stop:
     return Stop("invalid_request_error", message, "Give each request its own key.", attempt=attempt.id)
 
 
-def refused(attempt: Attempt, refusal: Refused) -> Stop:
+def refused(attempt: Attempt, refusal: Refused, *, begun: bool = False) -> Stop:
+    """`begun`: a site had started on the reply."""
+    spent = "A generation was spent." if begun else "Nothing was generated."
     who, words = _named(attempt.provider), _quoted(refusal.detail)
     details = f"`onceway show {attempt.id}` has the details."
     if refusal.code in ("busy", "unreachable"):
@@ -82,9 +101,7 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
     if refusal.code == "login_required":
         return login_required(attempt.provider, attempt.id)
     if refusal.code == FULL:
-        return history_stopped(
-            FULL, "The site says that this conversation is full. Nothing was generated.", attempt.id
-        )
+        return history_stopped(FULL, f"The site says that this conversation is full. {spent}", attempt.id)
     if refusal.code in TAB_HITCHES:
         cause, remedy = TAB_HITCHES[refusal.code]
         onward = f"{remedy}. Then run `onceway continue {attempt.id}`."
@@ -96,7 +113,7 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
         )
         return history_stopped("unknown_history", message, attempt.id)
     if attempt.on_account:
-        message = f"{_cause(refusal.code)} No reply came of it. {who} is paused."
+        message = f"{_cause(refusal.code).rstrip('.')}{words}. {spent} {who} is paused."
         return Stop(refusal.code, message, _to_resume(attempt.provider, refusal.code, attempt.id))
     message = f"{who} refused the request{words}. Nothing was generated."
     return Stop(refusal.code, message, f"For its own words, run `onceway show {attempt.id}`.")
@@ -104,8 +121,12 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
 
 def paused(account: Account) -> Stop:
     code = account.pause_code or "upstream_failure"
-    message = f"{_named(account.provider)} is paused, so nothing was sent. {_cause(code)}"
-    return Stop(code, message, _to_resume(account.provider, code, account.pause_attempt or ""))
+    settled = code == UNKNOWN and account.pause_state != State.UNKNOWN
+    cause = "The outcome of a generation was unknown, and has been settled." if settled else _cause(code)
+    message = f"{_named(account.provider)} is paused, so nothing was sent. {cause}"
+    return Stop(
+        code, message, _to_resume(account.provider, "" if settled else code, account.pause_attempt or "")
+    )
 
 
 def login_required(provider: str, attempt: str) -> Stop:

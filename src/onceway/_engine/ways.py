@@ -10,6 +10,7 @@ from onceway._core.messages import Call
 from onceway._core.replies import Reply
 from onceway._core.states import State
 from onceway._engine import holds, stops
+from onceway._providers.account import AccountProvider
 from onceway._providers.sites.codes import SIGN_IN
 from onceway._store import accounts, attempts, steps
 from onceway._store.attempts import Attempt
@@ -51,27 +52,39 @@ def stop_in_question(tx: Tx, name: str | None, session: str | None, now: float) 
     return attempt
 
 
-def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None) -> Way:
+def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountProvider | None = None) -> Way:
     step, account = steps.get(tx, attempt.step), accounts.get(tx, attempt.provider)
     outstanding = attempt.state is State.ACCEPTED and step.awaits_results and step.repeated_at
-    actions, advice = [], ""
+    actions, advice = [], []
     if recoverable:
         actions.append(Action("recheck", attempt.id))
     elif attempt.state is State.UNKNOWN or step.strikes >= repeats.STRIKES or outstanding:
         actions.append(Action("release", attempt.id))
-        if attempt.state is State.UNKNOWN and attempt.on_account:
-            advice = (
-                f"If the site may have finished the reply, first try `onceway recheck {attempt.id} --fetch`."
+        if attempt.state is State.UNKNOWN and site and site.profile.looks_up:
+            advice.append(
+                f"The site may have the reply. To look first, run `onceway recheck {attempt.id} --fetch`."
             )
+    elif attempt.on_account and not step.mark and accounts.rebuilt_by(tx, attempt.provider, step.history):
+        advice.append(stops.REBUILT_ONCE)
     elif attempt.code in _IMPORTABLE and not step.mark:
         actions.append(Action("history import", attempt.id))
-    if account.pause_code:
+
+    # Only the pause that this stop tells of is lifted. Another has not been shown.
+    other_pause = bool(account.pause_code) and account.pause_attempt != attempt.id
+    if other_pause:
+        advice.append(str(stops.paused(account)))
+    elif account.pause_code:
         actions.append(Action("resume", attempt.provider))
-    if account.pause_code in SIGN_IN or attempt.code == "login_required":
-        advice = f"Unless you have just done so, first run `onceway login {attempt.provider}`."
-    blocked = attempt.code in _BY_HAND and not step.mark
-    if not actions and not blocked:
-        advice = "Nothing holds this step. Send the request again, or a new message, for a new attempt."
+        if account.pause_code in SIGN_IN:
+            advice.append(f"Unless you have just done so, first run `onceway login {attempt.provider}`.")
+    signed_in_since = attempt.code == "login_required" and site and site.owner()
+    by_hand = attempt.code in _BY_HAND and not step.mark and not signed_in_since
+    if by_hand:
+        advice.append(
+            "Do as it says, unless you already have. Then send the request again, or a new message."
+        )
+    if not actions and not advice:
+        advice.append("Nothing holds this step. Send the request again, or a new message, for a new attempt.")
     stop = stops.calls_outstanding(attempt) if outstanding else _stop_of(attempt, step.strikes)
     return Way(
         attempt=attempt.id,
@@ -79,8 +92,8 @@ def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None) -> Way:
         code=stop.code if stop else attempt.code,
         message=str(stop or attempt.reason or f"Attempt {attempt.id} is {attempt.state}."),
         actions=tuple(actions),
-        advice=advice,
-        blocked=blocked,
+        advice=" ".join(advice),
+        blocked=by_hand or other_pause,
         text=recoverable.text if recoverable else "",
         calls=recoverable.calls if recoverable else (),
     )
@@ -95,6 +108,7 @@ def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
 
 def _stop_of(attempt: Attempt, strikes: int) -> Stop | None:
     """None where the journal keeps the message itself."""
-    if attempt.state is State.REJECTED:
+    told_in_full = attempt.on_account and "`onceway " in (attempt.reason or "")  # a refusal in mid-reply
+    if attempt.state is State.REJECTED and not told_in_full:
         return stops.rejected(attempt, strikes)
     return stops.unknown(attempt) if attempt.state is State.UNKNOWN else None

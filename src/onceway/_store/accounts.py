@@ -13,6 +13,7 @@ class Account(Struct, frozen=True):
     active_at: float | None = None
     counted_from: int = 0
     spare_chat: bytes | None = None
+    pause_state: str | None = None  # of the attempt that paused it, as it is now
 
 
 class Permit(Struct, frozen=True, kw_only=True):
@@ -28,7 +29,8 @@ class Permit(Struct, frozen=True, kw_only=True):
     used_by: str | None = None
 
 
-_ACCOUNTS = f"SELECT {', '.join(Account.__struct_fields__)} FROM accounts"
+_PAUSE_STATE = "(SELECT state FROM attempts WHERE id = pause_attempt)"
+_ACCOUNTS = f"SELECT {', '.join(Account.__struct_fields__[:-1])}, {_PAUSE_STATE} FROM accounts"
 _PERMITS = f"SELECT {', '.join(Permit.__struct_fields__)} FROM permits"
 
 
@@ -62,9 +64,12 @@ def paused(tx: Tx) -> list[Account]:
     return [Account(*row) for row in tx.all(f"{_ACCOUNTS} WHERE pause_code IS NOT NULL ORDER BY provider")]
 
 
-def permit(tx: Tx, provider: str, history: str) -> Permit | None:
-    row = tx.one(f"{_PERMITS} WHERE provider = ? AND history = ?", (provider, history))
-    return Permit(**row) if row else None
+def rebuilt_by(tx: Tx, provider: str, history: str) -> str | None:
+    """The attempt that used up this history's permit."""
+    attempt: str | None = tx.value(
+        "SELECT used_by FROM permits WHERE provider = ? AND history = ?", (provider, history)
+    )
+    return attempt
 
 
 def standing_permits(tx: Tx, provider: str, now: float) -> list[Permit]:
@@ -84,12 +89,15 @@ def issue(tx: Tx, permit: Permit) -> None:
     tx.insert("permits", **structs.asdict(permit))
 
 
-def use_up(tx: Tx, permit: Permit, attempt: str, now: float) -> bool:
+def use_up(tx: Tx, permit: Permit, attempt: str, history: str, now: float) -> bool:
+    """`history` is the one that is sent. It may be longer than the permit's, and gets no permit either."""
     changed = tx.run(
         "UPDATE permits SET used_by = ?"
         " WHERE provider = ? AND history = ? AND digest = ? AND used_by IS NULL AND expires_at > ?",
         (attempt, permit.provider, permit.history, permit.digest, now),
     )
+    if changed and not rebuilt_by(tx, permit.provider, history):
+        issue(tx, structs.replace(permit, history=history, used_by=attempt))
     return changed == 1
 
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from onceway._core.states import State
 from onceway._store.database import Tx
 
 
@@ -15,11 +16,13 @@ class Linked(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
-    """How far a conversation has gone, in attempts' numbers."""
+    """How far a conversation has gone. The numbers are attempts'."""
 
     last_sent: int
     last_delivered: int
-    full: int
+    last_message: str | None
+    last_link: bytes | None
+    full: bool
 
 
 def linked(
@@ -37,21 +40,26 @@ def linked(
 
 
 def progress(tx: Tx, provider: str, conversation: str, full_code: str) -> Progress:
-    (row,) = tx.all(
-        "SELECT MAX(CASE WHEN state <> 'refused' THEN attempts.seq END),"
-        " MAX(CASE WHEN state = 'accepted' AND delivered_at IS NOT NULL THEN attempts.seq END),"
-        " MAX(CASE WHEN code = ? THEN 1 END)"
+    rows = tx.all(
+        "SELECT attempts.seq, state, code, message, delivered_at, link"
         " FROM attempts JOIN steps ON steps.id = attempts.step"
-        " WHERE conversation = ? AND attempts.provider = ?",
-        (full_code, conversation, provider),
-    )
-    return Progress(*(value or 0 for value in row))
-
-
-def last_message(tx: Tx, provider: str, conversation: str) -> str | None:
-    message: str | None = tx.value(
-        "SELECT message FROM attempts WHERE conversation = ? AND provider = ? AND message IS NOT NULL"
-        " AND state <> 'refused' ORDER BY seq DESC LIMIT 1",
+        " WHERE conversation = ? AND attempts.provider = ? ORDER BY attempts.seq DESC",
         (conversation, provider),
     )
-    return message
+    sent = [row for row in rows if row["state"] != State.REFUSED]
+    accepted = [row for row in sent if row["state"] == State.ACCEPTED]
+    return Progress(
+        last_sent=sent[0]["seq"] if sent else 0,
+        last_delivered=next((row["seq"] for row in accepted if row["delivered_at"] is not None), 0),
+        last_message=next((row["message"] for row in sent if row["message"]), None),
+        last_link=accepted[0]["link"] if accepted else None,
+        full=any(row["code"] == full_code for row in rows),
+    )
+
+
+def other_replies(tx: Tx, provider: str, conversation: str, attempt: str) -> frozenset[str]:
+    rows = tx.all(
+        "SELECT message FROM attempts WHERE conversation = ? AND provider = ? AND id <> ? AND message IS NOT NULL",
+        (conversation, provider, attempt),
+    )
+    return frozenset(row["message"] for row in rows)

@@ -2,6 +2,8 @@
 
 from onceway._store.database import Tx
 
+VOID = "void"  # the kind that cancels what its attempt was charged
+
 
 def append(tx: Tx, now: float, provider: str, kind: str, attempt: str | None = None) -> None:
     tx.insert("events", at=now, provider=provider, kind=kind, attempt=attempt)
@@ -10,8 +12,10 @@ def append(tx: Tx, now: float, provider: str, kind: str, attempt: str | None = N
 def times(tx: Tx, provider: str, kind: str, *, since: float, after: int) -> list[float]:
     """When each event of a kind happened, oldest first, of those later than `since` and event `after`."""
     rows = tx.all(
-        "SELECT at FROM events WHERE provider = ? AND kind = ? AND at > ? AND seq > ? ORDER BY at",
-        (provider, kind, since, after),
+        "SELECT at FROM events WHERE provider = :provider AND kind = :kind AND at > :since AND seq > :after"
+        " AND attempt NOT IN"
+        " (SELECT attempt FROM events WHERE provider = :provider AND kind = :void AND at > :since) ORDER BY at",
+        {"provider": provider, "kind": kind, "since": since, "after": after, "void": VOID},
     )
     return [row["at"] for row in rows]
 
