@@ -69,7 +69,8 @@ class LookUp:
             if refusal.code in SIGN_IN
             else "When that has passed, run"
         )
+        cause = CAUSES.get(refusal.code, "The site refused the look-up.")
         return Problem(
-            f"Attempt {attempt.id} stays unknown. {CAUSES.get(refusal.code, 'The site refused the look-up.')} "
+            f"Attempt {attempt.id} stays unknown. {cause} "
             f"{first} `onceway recheck {attempt.id} --fetch` again."
         )

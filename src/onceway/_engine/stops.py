@@ -13,7 +13,7 @@ from onceway._store.database import StoreError
 
 FULL = "conversation_context_exceeded"
 UNREACHABLE = "provider_unreachable"
-REBUILT_ONCE = "This request has had its one rebuild. Send a new message in the client, and `onceway continue` imports that."
+REBUILT_ONCE = "This request has had its one rebuild. Send a new message, then run `onceway continue`."
 # An account's refusals that say nothing about the account's standing.
 NO_PAUSE = frozenset({"unreachable", "login_required", FULL, "tab_chat_missing", *TAB_HITCHES})
 

@@ -59,7 +59,8 @@ def progress(tx: Tx, provider: str, conversation: str, full_code: str) -> Progre
 
 def other_replies(tx: Tx, provider: str, conversation: str, attempt: str) -> frozenset[str]:
     rows = tx.all(
-        "SELECT message FROM attempts WHERE conversation = ? AND provider = ? AND id <> ? AND message IS NOT NULL",
+        "SELECT message FROM attempts WHERE conversation = ? AND provider = ?"
+        " AND id <> ? AND message IS NOT NULL",
         (conversation, provider, attempt),
     )
     return frozenset(row["message"] for row in rows)

@@ -14,7 +14,8 @@ def times(tx: Tx, provider: str, kind: str, *, since: float, after: int) -> list
     rows = tx.all(
         "SELECT at FROM events WHERE provider = :provider AND kind = :kind AND at > :since AND seq > :after"
         " AND attempt NOT IN"
-        " (SELECT attempt FROM events WHERE provider = :provider AND kind = :void AND at > :since) ORDER BY at",
+        " (SELECT attempt FROM events WHERE provider = :provider AND kind = :void AND at > :since)"
+        " ORDER BY at",
         {"provider": provider, "kind": kind, "since": since, "after": after, "void": VOID},
     )
     return [row["at"] for row in rows]
