@@ -11,6 +11,7 @@ from tests.support.sites.driver import ANY_JSON, read_both_ways
 READY = event({"request_message_id": 1, "response_message_id": 2, "model_type": "default"}, "ready")
 FINISHED = {"p": "response/status", "o": "SET", "v": "FINISHED"}
 CONTENT = "response/fragments/-1/content"
+PENDING = {"p": "response/has_pending_fragment", "o": "SET", "v": False}
 TEXT, THINK = "RESPONSE", "THINK"
 
 
@@ -24,6 +25,10 @@ def snapshot(*fragments, **fields):
 
 def append(value, path=CONTENT):
     return {"p": path, "o": "APPEND", "v": value}
+
+
+def set_to(value):
+    return {"p": CONTENT, "o": "SET", "v": value}
 
 
 def batch(*items):
@@ -49,8 +54,45 @@ GOOD_DAY = {
         {"v": " "},
         {"v": "day"},
     ],
+    "a SET of another field is not inherited by content": [
+        snapshot(fragment("Go")),
+        append("od"),
+        PENDING,
+        {"p": CONTENT, "v": " d"},
+        {"v": "ay"},
+    ],
+    "nor is one from before a snapshot": [
+        {"p": "response/status", "o": "SET", "v": "WIP"},
+        snapshot(fragment("Good")),
+        {"p": CONTENT, "v": " day"},
+    ],
+    "nor by the fragments": [
+        snapshot(fragment("Good")),
+        PENDING,
+        {"p": "response/fragments", "v": [fragment(" d")]},
+        batch({"p": "accumulated_token_usage", "v": 9}),
+        {"p": "response/fragments", "v": [fragment("a")]},
+        PENDING,
+        {"p": "response", "v": [append("y", "fragments/-1/content")]},
+    ],
+    "nor in the older dialect": [
+        append("Good", "response/content"),
+        PENDING,
+        {"p": "response/content", "v": " day"},
+    ],
+    "a repeated SET that wipes nothing": [snapshot(fragment("")), set_to("Good"), {"v": "Good day"}],
+    "search paths, switches and counts without an operation": [
+        snapshot(fragment("Good")),
+        {"p": "response/search_triggered", "v": True},
+        {"p": "response/search_hint", "v": "Reading pages"},
+        {"p": "response/conversation_mode", "v": "SEARCH"},
+        {"p": "response/auto_continue", "v": False},
+        {"p": "response/fragments/-1/stage_id", "v": 2},
+        {"p": CONTENT, "v": " day"},
+    ],
+    "a batch without a path": [snapshot(fragment("Good")), {"o": "BATCH", "v": [append(" day")]}],
     "a snapshot replaces": [snapshot(fragment("Bad")), snapshot(fragment("Good")), append(" day")],
-    "set replaces": [snapshot(fragment("Bad")), {"p": CONTENT, "o": "SET", "v": "Good day"}],
+    "set replaces": [snapshot(fragment("Bad")), set_to("Good day")],
     "an index from the start": [
         snapshot(fragment("Go"), fragment(" day")),
         append("od", "response/fragments/0/content"),
@@ -102,6 +144,13 @@ UNKNOWN = {
     "finish without a status": [snapshot(fragment("Hi")), event({}, "finish"), event({}, "close")],
     "a new status": [snapshot(fragment("Hi"), status="PARKED")],
     "a value after a snapshot": [snapshot(fragment("")), append("a"), snapshot(), {"v": "b"}, FINISHED],
+    "a repeated SET that would wipe text": [snapshot(fragment("")), set_to("Good"), {"v": " day"}, FINISHED],
+    "an inherited SET of the whole": [
+        snapshot(fragment("Hi")),
+        PENDING,
+        {"p": "response", "v": {}},
+        FINISHED,
+    ],
     "a new operation": [snapshot(fragment("Hi")), {"p": CONTENT, "o": "SPLICE", "v": "x"}, FINISHED],
     "text for a new path": [snapshot(fragment("Hi")), append("more", "response/body"), FINISHED],
     "a new event": [snapshot(fragment("Hi")), event({"text": "more"}, "delta"), FINISHED],
@@ -119,8 +168,25 @@ def test_what_is_not_understood_is_never_an_answer(events):
     assert isinstance(read(*events).outcome, Lost)
 
 
-def test_a_reply_with_its_parents_id_is_not_new():
-    assert isinstance(read(snapshot(fragment("Hi")), FINISHED, parent="2").outcome, Lost)
+@pytest.mark.parametrize("parent", ["2", "4", "10"])
+def test_a_reply_that_is_no_newer_than_its_parent_is_not_ours(parent):
+    turn = read(snapshot(fragment("Hi")), FINISHED, parent=parent)
+    assert (type(turn.outcome), turn.cursor) == (Lost, None)
+
+
+RETRACTIONS = {
+    "a template": append([fragment("Sorry.", "TEMPLATE_RESPONSE")], "response/fragments"),
+    "a template in a snapshot": snapshot(fragment("Secret"), fragment("Sorry.", "TEMPLATE_RESPONSE")),
+    "a provisional filter": {"p": "response/quasi_status", "v": "CONTENT_FILTER"},
+    "one in a batch": batch({"p": "quasi_status", "v": "CONTENT_FILTER"}),
+    "one in a snapshot": snapshot(fragment("Secret"), quasi_status="CONTENT_FILTER"),
+}
+
+
+@pytest.mark.parametrize("retraction", RETRACTIONS.values(), ids=RETRACTIONS)
+def test_text_that_was_taken_back_is_not_delivered_though_the_reply_finishes(retraction):
+    turn = read(snapshot(fragment("Secret")), retraction, FINISHED)
+    assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("content_filter", "", "")
 
 
 def test_a_filter_holds_whatever_follows():

@@ -9,7 +9,8 @@ from onceway._providers.sites import kimi
 from onceway._providers.sites.kimi.stream import Stream
 from onceway._providers.sites.signins import Credentials
 from tests.support.clock import FakeClock
-from tests.support.sites.driver import ANY_JSON, read_both_ways, settings_of
+from tests.support.sites import KimiSite, sign_in, wire
+from tests.support.sites.driver import ANY_JSON, NAME, driving, read_both_ways, settings_of
 from tests.support.sites.kimi import DONE, block, exhausted, frame, message, trailer
 
 COMPLETED = "MESSAGE_STATUS_COMPLETED"
@@ -19,6 +20,10 @@ HI, ENDING = block("set", "1", "text", "Hi"), message(id="a", status=COMPLETED) 
 
 def user(text="Hello", **fields):
     return message(id="u", role="user", status=COMPLETED, blocks=[{"text": {"content": text}}], **fields)
+
+
+def tool(**fields):
+    return frame({"op": "set", "mask": "block.tool", "block": {"id": "9", "tool": fields}})
 
 
 def read(*frames, parent=None):
@@ -41,8 +46,9 @@ GOOD_DAY = {
         block("set", "3", "think", "Hm", parentId="1"),
         block("set", "4", "text", "Good day"),
     ],
-    "the site's own tool is no call": [
-        frame({"op": "set", "mask": "block.tool", "block": {"id": "1", "tool": {"name": "shell"}}}),
+    "the site's search is no call": [
+        tool(name="web_search"),
+        tool(args="{}"),
         frame({"ref": {}}) + frame({"usage": {}}) + frame({"op": "set", "chat": {"name": "A title"}}),
         block("set", "2", "text", "Good day"),
     ],
@@ -95,6 +101,33 @@ def test_an_answer_from_another_model_is_not_passed_off():
     echo = frame({"op": "set", "chat": {"id": "c", "lastRequest": {"options": {"model": "k1"}}}})
     outcome = read(echo, ASSISTANT, HI, ENDING).outcome
     assert (outcome.finish, outcome.text, outcome.model) == ("other_model", "", "k1")
+
+
+@pytest.mark.parametrize(
+    "ran", [tool(name="ipython"), tool(), message(id="a", blocks=[{"tool": {"name": "shell"}}])]
+)
+def test_a_reply_for_which_the_site_ran_a_tool_of_its_own_is_withdrawn(ran):
+    turn = read(CHAT, ASSISTANT, ran, HI, ENDING)
+    assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("site_tool", "", "")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "ran", "search", "finish"),
+    [
+        ("SCENARIO_CHAT", b"", False, "stop"),
+        ("SCENARIO_OK_COMPUTER", b"", False, "other_model"),
+        ("SCENARIO_CHAT", tool(name="web_search"), True, "stop"),
+        ("SCENARIO_CHAT", tool(name="web_search"), False, "site_tool"),
+        ("SCENARIO_CHAT", tool(name="ipython"), True, "site_tool"),
+    ],
+)
+async def test_only_the_scenario_and_tools_that_were_asked_for_count(tmp_path, scenario, ran, search, finish):
+    echo = frame({"op": "set", "chat": {"id": "c", "lastRequest": {"scenario": scenario}}})
+    async with KimiSite() as site, driving(site, tmp_path) as driver:
+        sign_in(tmp_path, NAME, site)
+        site.script(wire(echo, ASSISTANT, ran + HI, ENDING))
+        turn = await driver.ask(search=search)
+    assert (turn.outcome.finish, turn.standing) == (finish, "Hi" if finish == "stop" else "")
 
 
 FIELDS = st.sampled_from(["id", "role", "blocks", "text", "think", "parentId", "status", "details", "code"])

@@ -36,7 +36,16 @@ GOOD_DAY = {
         delta("r", " day"),
         END,
     ],
-    "the whole text again": [CREATED, delta("r", "Good"), delta("r", " day"), delta("r", "Good day"), END],
+    "the whole text in the last frame": [
+        CREATED,
+        delta("r", "Good day"),
+        delta("r", "Good day", status="finished"),
+    ],
+    "the whole text with a finish reason": [
+        CREATED,
+        delta("r", "Good day"),
+        delta("r", "Good day", finish_reason="stop"),
+    ],
     "the whole text after the end": [CREATED, delta("r", "Good day"), END, delta("r", "Good day")],
 }
 
@@ -49,10 +58,28 @@ def test_deltas_build_the_answer(events):
 
 
 @pytest.mark.parametrize(
-    "deltas", [["ha", "ha", "haha"], ["same words ", "same words "], [f"It said: {NOTICE}"]]
+    "deltas",
+    [
+        ["ha", "ha", "haha"],
+        ["print(1)", "\n", "print(1)\n"],
+        ["same words ", "same words "],
+        [f"It said: {NOTICE}"],
+    ],
 )
 def test_text_that_only_looks_like_a_repeat_or_the_notice_stays(deltas):
     assert read(CREATED, *(delta("r", each) for each in deltas), END).outcome.text == "".join(deltas)
+
+
+@pytest.mark.parametrize(("last", "text"), [("OK", "OK"), ("K", "OKK"), ("OK!", "OKOK!")])
+def test_the_last_frame_is_a_repeat_only_if_it_holds_exactly_the_whole_text(last, text):
+    turn = read(CREATED, delta("r", "O"), delta("r", "K"), delta("r", last, status="finished"))
+    assert (turn.outcome.text, turn.standing) == (text, text)
+
+
+@pytest.mark.parametrize("status", ["typing", "finished"])
+def test_the_notice_is_known_when_it_comes_twice(status):
+    turn = read(CREATED, delta("r", NOTICE), delta("r", NOTICE, status=status), END)
+    assert (turn.outcome.code, turn.standing) == ("quota_exceeded", "")
 
 
 UNKNOWN = {

@@ -85,6 +85,7 @@ class DeepSeekSite(Site):
     def __init__(self, clock=None, *, difficulty=16):
         super().__init__(clock)
         self.difficulty = difficulty
+        self.names_parents = True  # in a history; it is not known whether the site does
         self._challenges = {}  # by signature, with the answer
 
     def _make_token(self, account):
@@ -173,6 +174,8 @@ class DeepSeekSite(Site):
         if chat is None:
             return envelope(None, 1, "invalid chat session id")
         messages = [message for each in chat.generations for message in _stored(each)]
+        if not self.names_parents:
+            messages = [{key: each[key] for key in each if key != "parent_id"} for each in messages]
         return envelope({"chat_session": {"id": chat.id}, "chat_messages": messages})
 
     def _refusal(self, name, generation):

@@ -10,7 +10,6 @@ from onceway._core import jsonio, limits, messages
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Lost, Prompt
 from onceway._providers.sites.adapter import Adapter, common_headers, conversation_of, wants_search
-from onceway._providers.sites.codes import CAUSES
 from onceway._providers.sites.deepseek import envelopes, history, proof
 from onceway._providers.sites.deepseek.settings import Settings
 from onceway._providers.sites.deepseek.stream import Stream
@@ -26,6 +25,7 @@ _COMPLETION = "/chat/completion"
 class DeepSeek(Adapter):
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context, models=settings.models, recognise=envelopes.recognise)
+        self.profile = msgspec.structs.replace(self.profile, looks_up=True)
         self._settings = settings
 
     def needs(self, prompt: Prompt) -> Needs:
@@ -39,12 +39,16 @@ class DeepSeek(Adapter):
             response = await self._line.side_call(
                 replace(call, query={"chat_session_id": conversation}), limits.REQUEST_BYTES
             )
-            return history.find(envelopes.contents(response.accepted()), conversation, sent)
         except Refusal as refusal:
-            refused = refusal.event
-            cause = CAUSES[refused.code].removesuffix(".")
-            reason = cause[0].lower() + cause[1:]
-            raise Lost(reason, detail=self._safe(refused.detail), status=refused.status) from None
+            if (refused := refusal.event).code == "upstream_failure":  # the call broke: nobody refused it
+                detail = self._safe(refused.detail)
+                raise Lost(
+                    "the site's history did not arrive", detail=detail, status=refused.status
+                ) from None
+            return [self._scrubbed(refused)]
+        if response.refusal:
+            return [self._scrubbed(response.refusal.event)]
+        return history.find(envelopes.contents(response.body), conversation, sent)
 
     def _reader(self, sent: Sent) -> Stream:
         parent = sent.parent or Cursor(conversation_of(sent))

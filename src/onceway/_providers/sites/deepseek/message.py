@@ -13,12 +13,13 @@ from onceway._providers.sites.shapes import at
 FILTERED = "CONTENT_FILTER"
 
 _TEXT, _REASONING = "RESPONSE", "THINK"
-_OTHER_FRAGMENTS = ("REQUEST", "SEARCH", "TOOL_SEARCH", "TOOL_OPEN", "TIP", "TEMPLATE_RESPONSE")
+_OTHER_FRAGMENTS = ("REQUEST", "SEARCH", "TOOL_SEARCH", "TOOL_OPEN", "TIP")
+_TEMPLATE = "TEMPLATE_RESPONSE"  # the site's stock text in place of a reply that it took back
 # The older dialect has one field for each, in place of fragments.
 _FIELDS = {"thinking_content": _REASONING, "content": _TEXT}
 _IGNORED = (
     *("elapsed_secs", "thinking_elapsed_secs", "has_pending_fragment", "accumulated_token_usage"),
-    *("quasi_status", "search_status", "search_results", "results", "queries", "references", "status"),
+    *("quasi_status", "results", "queries", "references", "status", "conversation_mode", "tips"),
 )
 
 
@@ -41,7 +42,7 @@ class Message:
     def replace(self, snapshot: Any) -> Iterator[Event]:
         if not isinstance(snapshot, dict):
             raise unknown_shape("a snapshot that is no object")
-        self._set_status(snapshot.get("status"))
+        self._set_status(FILTERED if snapshot.get("quasi_status") == FILTERED else snapshot.get("status"))
         for name, fragment in self._fields.items():
             fragment.pieces = [_text(snapshot.get(name))]
         yield from self._set_fragments(snapshot.get("fragments") or [])
@@ -60,6 +61,8 @@ class Message:
                 yield from self.replace(value)
             case "SET", ["response", "status"]:
                 self._set_status(value)
+            case "SET", ["response", "quasi_status"] if value == FILTERED:
+                self._set_status(value)
             case "SET", ["response", "fragments"]:
                 yield from self._set_fragments(value)
             case "APPEND", ["response", "fragments"]:
@@ -68,9 +71,11 @@ class Message:
                 yield from self._write(self._fragment(index), operation, _text(value))
             case "SET" | "APPEND", ["response", name] if name in _FIELDS:
                 yield from self._write(self._fields[name], operation, _text(value))
-            case "SET" | "APPEND", [_, *rest] if any(step in _IGNORED for step in rest):
+            case "SET" | "APPEND", [_, *rest] if any(step in _IGNORED or "search" in step for step in rest):
                 pass
-            case "SET", [*_, name] if name not in ("type", "content") and not name.lstrip("-").isdigit():
+            case "SET" | "APPEND", [_, *_, name] if _is_field(name) and isinstance(value, int | float | None):
+                pass  # a switch or a count holds no text
+            case "SET", [*_, name] if _is_field(name):
                 self.puzzling = True
             case _:
                 raise unknown_shape("a patch with an unknown path or operation")
@@ -88,6 +93,8 @@ class Message:
     def _read(self, item: Any) -> _Fragment:
         if not isinstance(kind := at(item, "type"), str):
             raise unknown_shape("a fragment without a type")
+        if kind == _TEMPLATE:
+            self._set_status(FILTERED)
         spoken = kind in (_TEXT, _REASONING)
         self.puzzling |= not spoken and kind not in _OTHER_FRAGMENTS
         self._last[kind] = _Fragment(kind, [_text(item.get("content"))] if spoken else [])
@@ -126,6 +133,11 @@ class Message:
         text, reasoning = "".join(whole[_TEXT]), "".join(whole[_REASONING])
         self.spoke |= bool(text or reasoning)
         yield from self._answer.rewrite(text, reasoning, parts=len(self._fragments))
+
+
+def _is_field(name: str) -> bool:
+    """Whether a path's last step names neither a fragment nor what one says."""
+    return name not in ("type", "content") and not name.lstrip("-").isdigit()
 
 
 def _text(value: object) -> str:

@@ -13,6 +13,7 @@ from onceway._providers.sse import EventReader
 
 _FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", FILTERED: "content_filter"}
 _IGNORED_EVENTS = (b"update_session", b"title", b"finish")
+_CONTENTS = ("content", "fragments")
 
 
 class Stream(Reader):
@@ -27,6 +28,7 @@ class Stream(Reader):
         self._id: str | None = None
         self._path: str | None = None
         self._operation: object = "APPEND"
+        self._named_for: str | None = None  # the path of the patch that named that operation
 
     @property
     def ending(self) -> bool:
@@ -74,25 +76,45 @@ class Stream(Reader):
     def _patch(self, patch: dict[str, Any]) -> Iterator[Event]:
         value = patch.get("v")
         if not patch.get("p") and isinstance(value, dict) and "response" in value:
-            self._path = None
+            self._path = self._named_for = None
             yield from self._identify(at(value, "response", "message_id"))
             yield from self._message.replace(value["response"])
             return
-        self._path = path = patch.get("p", self._path)
+        self._path = path = patch.get("p", "" if self._path is None and _is_batch(value) else self._path)
         if not isinstance(path, str) or "v" not in patch:
             raise unknown_shape("a patch without a path or a value")
-        self._operation = operation = patch.get("o", self._operation)
-        if "o" not in patch and path.endswith("status"):
-            operation = "SET"
-        elif "o" not in patch and "p" in patch and operation == "BATCH" and not isinstance(value, list):
-            self._operation = operation = "APPEND" if path.endswith("content") else "SET"
-        yield from self._message.patch(path.split("/") if path else [], operation, value)
+        if "o" in patch:
+            self._operation, self._named_for = patch["o"], path
+            yield from self._message.patch(_steps(path), self._operation, value)
+        elif self._operation == "SET" and path == self._named_for and path.endswith(_CONTENTS):
+            yield from self._set_again(path, value)
+        else:
+            yield from self._message.patch(_steps(path), self._implied(path, value), value)
+
+    def _implied(self, path: str, value: object) -> object:
+        """A patch without an operation repeats the last one, as far as that fits its path and value."""
+        if _is_batch(value):
+            return "BATCH"
+        if path.endswith(_CONTENTS):
+            return "APPEND"
+        if path == "response":
+            return "BATCH"  # only a snapshot, or a SET that says so, replaces the whole message
+        return "SET" if path.endswith("status") or self._operation == "BATCH" else self._operation
+
+    def _set_again(self, path: str, value: object) -> Iterator[Event]:
+        """After a SET of the same content, a value that would wipe text may as well be the next piece."""
+        before = self.answer.text
+        events = list(self._message.patch(_steps(path), "SET", value))
+        if not self.answer.text.startswith(before):
+            raise unknown_shape("a patch that may replace the text or add to it")
+        yield from events
 
     def _identify(self, message_id: object) -> Iterator[Event]:
         if message_id is None:
             return
         found = str(message_id)
-        if type(message_id) is not int or found == self._parent.message or self._id not in (None, found):
+        is_new = type(message_id) is int and message_id > int(self._parent.message or 0)
+        if not is_new or self._id not in (None, found):
             raise Lost(NOT_OURS)
         self._id = found
         yield from self._locate(Cursor(self._parent.conversation, found))
@@ -110,3 +132,11 @@ class Stream(Reader):
             raise unknown_shape("no text, and events that are not known")
         else:
             yield self.answer.finished(finish, self._model_type)
+
+
+def _steps(path: str) -> list[str]:
+    return path.split("/") if path else []
+
+
+def _is_batch(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(at(item, "p") for item in value)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from onceway._core import jsonio, messages
+from onceway._core import jsonio, keys, messages
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Event, Gate, Prompt
 from onceway._providers.sites.adapter import common_headers, wants_search
@@ -30,16 +30,20 @@ class Kimi(RenewingAdapter):
         """The generation itself opens the conversation, so no side call spends that chat."""
         return Needs(http=self._renewals() + 1, chats=int(prompt.cursor is None))
 
-    def _reader(self, sent: Sent) -> Stream:
-        model = self._settings.models.get(sent.model)
-        return Stream(sent, model.model if model else None)
+    def _reader(self, sent: Sent, *, may_search: bool = True) -> Stream:
+        if (model := self._settings.models.get(sent.model)) is None:
+            return Stream(sent, None, may_search=may_search)
+        return Stream(sent, model.model, scenario=model.scenario, may_search=may_search)
 
     async def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
         credentials = (await self._fresh(sign_in, gate)).credentials
         headers = {**self._headers(credentials), "Content-Type": "application/connect+json"}
         body = frames.frame(jsonio.dumps(_body(prompt, self._settings.models[prompt.model])))
         call = Call(self._origin(credentials) + _CHAT, headers, body)
-        async with aclosing(self._send(call, prompt, prompt.cursor, gate)) as events:
+        sent = Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), prompt.cursor, prompt.cursor)
+        reader = self._reader(sent, may_search=wants_search(prompt))
+        await gate.send(body)
+        async with aclosing(self._line.generate(call, reader, gate)) as events:
             async for event in events:
                 yield event
 

@@ -1,5 +1,6 @@
 """The blocks that make up a reply of Kimi's."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from onceway._providers.sites.shapes import at, word
 # A tool that the site ran on its own servers is no part of the answer, and never becomes a call of ours.
 _KINDS = ("text", "think", "multiStage", "stage", "tool", "search")
 _SPOKEN = ("text", "think")
+_SEARCH_TOOL = re.compile("search|open_url|fetch", re.IGNORECASE)
 
 
 @dataclass
@@ -21,7 +23,9 @@ class _Block:
 
 
 class Blocks:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Answer, *, may_search: bool) -> None:
+        self.unasked_tool: str | None = None  # one that the site ran of its own accord
+        self._may_search = may_search
         self._answer = answer
         self._blocks: dict[object, _Block] = {}
         self._last: dict[str, _Block] = {}  # of each kind
@@ -52,6 +56,8 @@ class Blocks:
         """The block that is meant, and what is said in it, if anything."""
         kind = next((kind for kind in _KINDS if isinstance(at(given, kind), dict)), None)
         key = (kind,) if key is None else key
+        if kind == "tool" and (key not in self._blocks or given[kind].get("name")):
+            self._ran(word(given[kind].get("name")) or "unnamed")
         if key not in self._blocks:
             if kind is None:
                 raise unknown_shape("a block of an unknown kind")
@@ -65,6 +71,10 @@ class Blocks:
         if kind != block.kind or not (isinstance(text, str) or not given[kind] or kind == "think"):
             raise unknown_shape("a block whose content is not known")
         return block, text if isinstance(text, str) else None
+
+    def _ran(self, tool: str) -> None:
+        if not (self._may_search and _SEARCH_TOOL.search(tool)):
+            self.unasked_tool = self.unasked_tool or tool
 
     def _rewrite(self) -> Iterator[Event]:
         for block in self._blocks.values():

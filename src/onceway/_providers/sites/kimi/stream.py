@@ -22,13 +22,17 @@ _IGNORED = {"heartbeat", "ref", "usage", "notification"}
 
 
 class Stream(Reader):
-    def __init__(self, sent: Sent, model: str | None) -> None:
+    def __init__(
+        self, sent: Sent, model: str | None, *, scenario: str | None = None, may_search: bool = True
+    ) -> None:
+        """`model`, `scenario` and `may_search` say what was asked for, where that is known."""
         super().__init__(errors.recognise)
         self._sent = sent
         self._asked_for = model
         self._model: str | None = None
+        self._scenario_asked_for = self._scenario = scenario
         self._frames = frames.FrameReader()
-        self._blocks = Blocks(self.answer)
+        self._blocks = Blocks(self.answer, may_search=may_search)
         self._chat = sent.parent.conversation if sent.parent else None
         self._parent = sent.parent.message if sent.parent else None
         self._id: str | None = None
@@ -55,6 +59,7 @@ class Stream(Reader):
         match frame:
             case {"chat": dict(chat)}:
                 self._model = word(at(chat, "lastRequest", "options", "model")) or self._model
+                self._scenario = word(at(chat, "lastRequest", "scenario")) or self._scenario
                 if self._chat and chat.get("id") not in (None, self._chat):
                     raise Lost(NOT_OURS)
                 self._chat = self._chat or word(chat.get("id"))
@@ -112,5 +117,12 @@ class Stream(Reader):
             yield from self.answer.withdrawn(finish, self._status, self._model)
         elif self._asked_for and self._model not in (None, self._asked_for):
             yield from self.answer.of_other_model(self._model, self._asked_for)
+        elif self._scenario_asked_for not in (None, self._scenario):
+            detail = f"the site answered in its mode {self._scenario} in place of {self._scenario_asked_for}"
+            yield from self.answer.withdrawn("other_model", detail, self._model)
+        elif tool := self._blocks.unasked_tool:
+            # The text would tell of work that was done on the site's machine as if it were the user's.
+            detail = f"the site ran its own tool {tool}, which nobody asked for"
+            yield from self.answer.withdrawn("site_tool", detail, self._model)
         else:
             yield self.answer.finished(finish, self._model)

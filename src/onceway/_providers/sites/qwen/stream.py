@@ -15,7 +15,6 @@ _ANSWER_PHASES = (None, "", "answer", "final")
 _REASONING_PHASES = ("think", "thinking_summary")
 _OTHER_PHASES = ("web_search", "search", "KeepAlive")
 _BOOKKEEPING = {"response.info", "response_id", "usage", "choices", "timestamp"}
-_SHORTEST_REPEAT = 8
 
 
 class Stream(Reader):
@@ -25,7 +24,6 @@ class Stream(Reader):
         self._events = EventReader()
         self._id: str | None = None
         self._rivals: set[str] = set()  # the site may write a second answer alongside
-        self._pieces: list[str] = []
         self._summary = ""
         self._finish: str | None = None
         self._usage: Usage | None = None
@@ -102,10 +100,11 @@ class Stream(Reader):
         response_id = word(frame.get("response_id"))
         if response_id != self._id and (self._rivals or (response_id and self._id)):
             raise unknown_shape("a delta that belongs to no known reply")
-        yield from self._delta(choices[0]["delta"])
-        self._finish = word(choices[0].get("finish_reason")) or self._finish
+        finish = word(choices[0].get("finish_reason"))
+        yield from self._delta(choices[0]["delta"], finish)
+        self._finish = finish or self._finish
 
-    def _delta(self, delta: dict[str, Any]) -> Iterator[Event]:
+    def _delta(self, delta: dict[str, Any], finish: str | None) -> Iterator[Event]:
         phase, content = delta.get("phase"), delta.get("content") or ""
         if phase in _REASONING_PHASES:
             yield from self._think(delta)
@@ -116,16 +115,18 @@ class Stream(Reader):
             raise unknown_shape("content that is no text")
         else:
             self._puzzling |= bool(delta.keys() - {"role", "content", "phase", "status", "extra"})
-            yield from self._say(content)
-            if delta.get("status") == "finished":
+            finished = delta.get("status") == "finished"
+            yield from self._say(content, last=finished or finish is not None)
+            if finished:
                 self._finish = self._finish or "stop"
 
-    def _say(self, content: str) -> Iterator[Event]:
-        if content and not self.ending:
-            self._pieces.append(content)
-            yield from self.answer.add(content)
-        elif content and content != self.answer.text:
+    def _say(self, content: str, *, last: bool) -> Iterator[Event]:
+        """The whole text may come once more, with the ending or after it. Before that, every piece counts."""
+        if not content or ((last or self.ending) and content == self.answer.text):
+            return
+        if self.ending:
             raise unknown_shape("text after the ending")
+        yield from self.answer.add(content)
 
     def _think(self, delta: dict[str, Any]) -> Iterator[Event]:
         if isinstance(content := delta.get("content"), str):
@@ -137,10 +138,9 @@ class Stream(Reader):
             self._summary = summary or self._summary
 
     def _end(self) -> Iterator[Event]:
-        *before, last = self._pieces or [""]
-        if len(before) > 1 and len(last) >= _SHORTEST_REPEAT and "".join(before) == last:
-            yield from self.answer.rewrite(last)  # the whole text once more, after its deltas
-        if envelopes.is_notice(self.answer.text):
+        text = self.answer.text
+        half = text[: len(text) // 2]
+        if envelopes.is_notice(text) or (text == half * 2 and envelopes.is_notice(half)):
             yield from self.answer.refused(envelopes.DAILY_LIMIT)
         elif self._finish is None:
             raise Lost(CUT_SHORT)
