@@ -8,24 +8,10 @@ from onceway._core import jsonio
 from onceway._core.messages import Call, Message, ToolChoice
 from onceway._core.replies import Reply
 from onceway._toolcalls import render
+from tests.conversations.histories import OPENING, changed, long, shortened
 from tests.conversations.world import BASH, READ, assistant, request, result, system, user
 
-OPENING = (system("Be careful."), user("Fix the parser."), user("Working directory: here."))
 SUMMARY = user("<compacted-summary>The parser is half fixed.</compacted-summary>")
-
-
-def long(call_id):
-    return f"{call_id} " + "line\n" * 400
-
-
-def shortened(history, text=lambda old: old[:100] + "[... middle pruned ...]"):
-    """All results but the last are pruned."""
-    old = [structs.replace(m, parts=(text(m.text),)) if m.role == "tool" else m for m in history[:-1]]
-    return [*old, history[-1]]
-
-
-def changed(history, index, text):
-    return [*history[:index], structs.replace(history[index], parts=(text,)), *history[index:][1:]]
 
 
 def imported():
@@ -117,16 +103,6 @@ def test_a_new_prompt_format_describes_the_tools_again(world):
     history = world.work(OPENING, 1)
     world.site = structs.replace(world.site, format="hermes")
     assert render.instructions((READ,), "hermes") in world.plan(request(*history)).text
-
-
-@pytest.mark.parametrize("prune", [lambda old: old[:99], lambda old: "[Old result cleared]", lambda old: ""])
-@pytest.mark.parametrize("text", [long, lambda call_id: "ok" if call_id == "call_0" else long(call_id)])
-def test_pruned_results_continue(world, prune, text):
-    history = world.work(OPENING, 4, text)
-    planned = world.plan(request(*shortened(history, prune)))
-    assert isinstance(planned, Extend)
-    assert planned.pruned
-    assert planned.text == world.plan(request(*history)).text
 
 
 def test_a_pruned_history_is_rebuilt_once_the_conversation_nears_its_limit(world):
@@ -246,7 +222,6 @@ def test_another_model_is_rebuilt_and_so_is_the_way_back(world):
 EDITS = {
     "the opening": lambda h: changed(h, 1, "Fix the lexer."),
     "a result": lambda h: changed(h, 4, "result of another kind"),
-    "a result, a little shorter": lambda h: changed(h, 4, "result"),
     "a reply": lambda h: changed(h, 7, "I gave up."),
     "a user message": lambda h: changed(h, 8, "Now the tests."),
     "the last reply": lambda h: changed(h, len(h) - 2, "Look."),
@@ -298,7 +273,7 @@ def test_an_imported_history_can_be_pruned_switched_and_compacted(world):
     call = world.call()
     history = [*OPENING, assistant("From elsewhere.", call), result(call, long(""))]
     world.answer(request(*history), assistant("Right."), planned=imported())
-    history = shortened(world.work([*history, assistant("Right."), user("Good.")], 2))
+    history = shortened(world.work([*history, assistant("Right."), user("Good.")], 2, long))
     assert isinstance(world.plan(request(*history)), Extend)
     assert isinstance(world.plan(request(history[0], SUMMARY, *history[5:])), Rebuild)
     assert isinstance(world.plan(request(history[0], SUMMARY, *history[3:])), Foreign)

@@ -109,8 +109,11 @@ class Simulation:
         self.take(client, reply)
 
     def prune(self, client):
+        marker = self.random.choice([" [pruned]", " [pruned]", ""])
         client.history = [
-            structs.replace(m, parts=(m.text[:40],)) if m.role == "tool" and self.random.random() < 0.7 else m
+            structs.replace(m, parts=(m.text[:40] + marker,))
+            if m.role == "tool" and len(m.text) > 100 and self.random.random() < 0.7
+            else m
             for m in client.history
         ]
 

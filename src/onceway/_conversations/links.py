@@ -21,8 +21,16 @@ class Site(Struct, frozen=True):
     conversation_bytes: int | None = None  # how much a conversation holds, if that is known
 
 
+class Trace(Struct, frozen=True, array_like=True):
+    """What is kept of one tool result."""
+
+    digest: str
+    size: int
+    markers: str  # digest of the pruning markers that it held from the start, or ""
+
+
 class Seen(Struct, frozen=True, kw_only=True):
-    """Digests of the request that a reply answered. None of them grows with the history."""
+    """Digests of the request that a reply answered. They grow with its prompt, never with the history."""
 
     trail: str  # every reply and user message
     system: str
@@ -36,8 +44,7 @@ class Seen(Struct, frozen=True, kw_only=True):
     user_bytes: int
     # The tool results that went out with this prompt: those from the turn `since` on.
     since: int
-    results: str
-    result_bytes: int
+    results: tuple[Trace, ...]
 
 
 class Link(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -2,29 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from onceway._conversations.links import STEPS_PER_MARK, Known, Link
+from onceway._conversations.results import Results, compare
 from onceway._conversations.turns import Turn, size
 from onceway._core import keys
 
-# Pruning saves space or leaves a note. A result that changed in any other way was edited.
-_PRUNING_SAVES = 64
-_PRUNING_NOTE = re.compile(
-    r"(?:\A|[\[(<…])[^\[(<…\n]{0,60}?(?:prun|truncat|clear|omit|elid|remov|compact|trimm)", re.IGNORECASE
-)
-# Likewise a summary that stands for nothing but the opening messages.
+# A summary that stands for nothing but the opening messages saves space or says what it is.
 _SUMMARY_SAVES = 1024
 _SUMMARY = re.compile(r"<[\w-]{0,30}summary[\w-]{0,30}>|\A\W{0,8}summary\b", re.IGNORECASE)
-
-
-class Results(Enum):
-    SAME = auto()
-    PRUNED = auto()
-    EDITED = auto()
 
 
 class Match(Struct, frozen=True):
@@ -32,14 +21,6 @@ class Match(Struct, frozen=True):
 
     known: Known
     skipped: int  # user messages just before that reply which the site has not seen
-
-
-def results_of(turns: Sequence[Turn]) -> str:
-    return keys.digest_of([turn.results for turn in turns])
-
-
-def result_bytes(turns: Iterable[Turn]) -> int:
-    return sum(size(*turn.texts("tool")) for turn in turns)
 
 
 class Matcher:
@@ -102,12 +83,15 @@ class Matcher:
         if turn.all_results == link.seen.all_results:
             return Results.SAME
         # Each result went out with one prompt, whose link knows it. Branches may differ: one must agree.
-        agrees: dict[int, bool] = defaultdict(bool)
+        best: dict[int, Results] = {}
+        unchecked = {each.depth for each in self._turns[: turn.depth + 1] if each.texts("tool")}
         for end, earlier in self._in_conversation(link.conversation):
             if end.depth < turn.depth or earlier is link:
                 span = self._turns[earlier.seen.since : end.depth + 1]
-                agrees[end.depth] = agrees[end.depth] or _same_or_pruned(span, earlier)
-        return Results.PRUNED if all(agrees.values()) else Results.EDITED
+                found = compare(span, earlier.seen.results)
+                best[end.depth] = min(found, best.get(end.depth, found))
+                unchecked.difference_update(each.depth for each in span)
+        return max([Results.DOUBTFUL if unchecked else Results.PRUNED, *best.values()])
 
     def _in_conversation(self, conversation: str) -> list[tuple[Turn, Link]]:
         if self._spans is None:
@@ -125,7 +109,7 @@ class Matcher:
 
 def _summarised(turn: Turn, link: Link) -> bool:
     """Whether a summary, or nothing, stands where the messages that `link` answered stood."""
-    said = turn.texts("user")
+    said = turn.said
     if any(_SUMMARY.search(text) for text in said):
         return True
     shrunk = len(said) < link.seen.user_messages or size(*said) <= link.seen.user_bytes - _SUMMARY_SAVES
@@ -135,11 +119,3 @@ def _summarised(turn: Turn, link: Link) -> bool:
 def _after_a_gap(turn: Turn, link: Link) -> bool:
     lost_replies = link.seen.previous != turn.previous and link.seen.depth >= max(turn.depth, 1)
     return lost_replies or _summarised(turn, link)
-
-
-def _same_or_pruned(span: Sequence[Turn], link: Link) -> bool:
-    if results_of(span) == link.seen.results:
-        return True
-    if result_bytes(span) <= link.seen.result_bytes - _PRUNING_SAVES:
-        return True
-    return any(not text or _PRUNING_NOTE.search(text) for turn in span for text in turn.texts("tool"))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from onceway._conversations import matching, prompts
+from onceway._conversations import prompts
 from onceway._conversations.links import Draft, Known, Seen, Site
-from onceway._conversations.matching import Match, Matcher, Results
+from onceway._conversations.matching import Match, Matcher
 from onceway._conversations.plans import Extend, Foreign, Full, Open, Plan, Rebuild
+from onceway._conversations.results import Results, traces
 from onceway._conversations.turns import Turn, size, split
 from onceway._core.messages import Request
 
@@ -22,7 +23,11 @@ def plan(request: Request, known: Sequence[Known], site: Site) -> Plan:
     if not matches:
         return _without_a_match(turns, matcher, site)
     for match in sorted(matches, key=lambda match: _rank(match.known, turns[-2], site), reverse=True):
-        results = matcher.results(turns[-2], match.known.link)
+        link = match.known.link
+        results = matcher.results(turns[-2], link)
+        if results is Results.DOUBTFUL:
+            why = "an earlier tool result has changed, and may not just have been pruned"
+            return Rebuild(link=link, replies=link.replies, why=why)
         if results is not Results.EDITED:
             return _go_on(request, turns, match, site, pruned=results is Results.PRUNED)
     return Foreign(why="an earlier tool result was edited")
@@ -30,7 +35,7 @@ def plan(request: Request, known: Sequence[Known], site: Site) -> Plan:
 
 def link_after(request: Request, plan: Open | Extend | Rebuild, site: Site, sent_text: str) -> Draft:
     turns = split(request)
-    last, said = turns[-1], turns[-1].texts("user")
+    last, said = turns[-1], turns[-1].said
     parent = plan.link if isinstance(plan, Extend) else None
     carried = turns[-1:] if parent else turns
     return Draft(
@@ -51,8 +56,7 @@ def link_after(request: Request, plan: Open | Extend | Rebuild, site: Site, sent
             user_messages=len(said),
             user_bytes=size(*said),
             since=carried[0].depth,
-            results=matching.results_of(carried),
-            result_bytes=matching.result_bytes(carried),
+            results=traces(carried),
         ),
     )
 

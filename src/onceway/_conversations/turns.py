@@ -1,11 +1,17 @@
 """A history, cut into turns, with the digests that say which parts of it have changed."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from onceway._core import keys
 from onceway._core.messages import Call, Message, Request
+
+# The user message in which a dialect or a client passes on the images of a batch of results. A site gets only
+# their placeholders, and the message goes when the results are pruned, so it counts for nothing.
+_HEADING = r"(?:From the result of call [^\n]*|Attached (?:image\(s\)|images?|media) from tool results?):"
+_ATTACHMENTS = re.compile(rf"{_HEADING}(?:\n(?:{_HEADING}|\[\w+ omitted[^\n\]]*\]))*")
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -19,13 +25,16 @@ class Turn(Struct, frozen=True, kw_only=True):
     earlier: str  # the trail of the turn before it
     words: str  # digest of `previous` and this turn's user messages
     system: str  # digest of every system message so far
-    results: str  # digest of this turn's tool results
     all_results: str  # digest of every tool result so far
 
     @property
     def trail(self) -> str:
         """Identifies every reply and user message so far. Clients rewrite the rest in their ordinary work."""
         return keys.digest_of((self.earlier, self.words))
+
+    @property
+    def said(self) -> list[str]:
+        return _users_texts(self.messages)
 
     def texts(self, role: str) -> list[str]:
         return [message.text for message in self.messages if message.role == role]
@@ -81,11 +90,14 @@ def _turn(before: Turn | None, said: Sequence[Message], reply: Message | None) -
         earlier=before.trail if before else "",
         words=_words(previous, said),
         system=system,
-        results=results,
         all_results=keys.digest_of((before.all_results if before else "", results)),
     )
 
 
 def _words(previous: str, said: Sequence[Message]) -> str:
     # Joined as the parts of one message are, since some clients merge user messages that stand together.
-    return keys.digest_of((previous, "\n".join(m.text.strip() for m in said if m.role == "user")))
+    return keys.digest_of((previous, "\n".join(text.strip() for text in _users_texts(said))))
+
+
+def _users_texts(messages: Sequence[Message]) -> list[str]:
+    return [m.text for m in messages if m.role == "user" and not _ATTACHMENTS.fullmatch(m.text)]
