@@ -67,25 +67,11 @@ async def test_it_does_a_task_on_a_native_provider_past_a_dead_proxy(client, tmp
         assert user.check() is None
 
 
-REWRITES = pytest.mark.xfail(
-    reason="Claude Code adds defaults to a call, and the history then counts as edited"
-)
-
-
-@pytest.mark.parametrize(
-    ("client", "spelled_out"),
-    [
-        pytest.param(OPENCODE, {}, id="opencode"),
-        pytest.param(CODEX, {}, id="codex"),
-        pytest.param(CLAUDE_CODE, {"replace_all": False}, id="claude-code"),
-        pytest.param(CLAUDE_CODE, {}, id="claude-code, which rewrites the call", marks=REWRITES),
-    ],
-)
-async def test_it_does_a_task_in_one_conversation_of_an_account(client, spelled_out, tmp_path):
+@pytest.mark.parametrize("client", [OPENCODE, CODEX, CLAUDE_CODE], ids=["opencode", "codex", "claude-code"])
+async def test_it_does_a_task_in_one_conversation_of_an_account(client, tmp_path):
     async with on_account(tmp_path / "home") as world:
         agent, site = start(user := User(client, world, tmp_path)), world.site
         read, edit = calls(client, agent)
-        edit[1].update(spelled_out)
         site.script(sites.reply(dsml(read, text="Let me look."), "Read first."), dsml(edit), DONE, "Welcome.")
         await user.setup()
         run = await agent.run(TASK)

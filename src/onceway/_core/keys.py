@@ -22,7 +22,10 @@ def digest_of(value: object) -> str:
 
 def mark(message: Message) -> str:
     """Recognises a reply of ours when a client sends it back, however the client has re-serialised it."""
-    calls = [(call.id, call.name, same_arguments(call.arguments)) for call in message.calls]
+    calls = [
+        (call.id, call.name, "" if message.loose else same_arguments(call.arguments))
+        for call in message.calls
+    ]
     return digest_of((message.text.strip(), calls))
 
 

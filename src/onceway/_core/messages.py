@@ -29,6 +29,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     reasoning: str | None = None  # None: the client sent none, which differs from ""
     call_id: str | None = None  # the call that a tool message answers
     name: str | None = None
+    loose: bool = False  # from a client that rewrites arguments, so calls are known by id and name alone
 
     @property
     def text(self) -> str:
@@ -63,6 +64,7 @@ class Request(Struct, frozen=True, kw_only=True):
     # Fields that go on to an API but cannot affect the answer, so are no part of the request's identity.
     telemetry: dict[str, Any] = {}
     stream: bool = False
+    loose_calls: bool = False  # this client will send the reply back as a `loose` message
     session: str | None = None
     # For the receipt: each field that the client sent, and what reading the request dropped or rewrote.
     fields: dict[str, Any] = {}

@@ -43,8 +43,9 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     calls: tuple[Call, ...] = ()
     usage: Usage | None = None
 
-    def as_message(self) -> Message:
-        return Message("assistant", (self.text,) if self.text else (), self.calls, self.reasoning or None)
+    def as_message(self, *, loose: bool = False) -> Message:
+        parts = (self.text,) if self.text else ()
+        return Message("assistant", parts, self.calls, self.reasoning or None, loose=loose)
 
 
 class Piece(Struct, frozen=True):

@@ -137,6 +137,7 @@ def _open_step(tx: Tx, job: Job, owner: str, now: float) -> Begun:
         catalogue=job.toolset.key,
         created_at=now,
         attempt=attempt.id,
+        loose_calls=int(job.request.loose_calls),
     )
     steps.insert(tx, step)
     prefixes.note(tx, job, step.id)

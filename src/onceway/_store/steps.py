@@ -20,6 +20,7 @@ class Step(Struct, frozen=True, kw_only=True):
     attempt: str
     strikes: int = 0
     mark: str | None = None
+    loose_calls: int = 0
     awaits_results: int = 0
     delivered_at: float | None = None
     streamed: int = 0
@@ -46,6 +47,10 @@ def get(tx: Tx, step: str) -> Step:
 
 def find(tx: Tx, step: str) -> Step | None:
     return _latest(tx, "id = ?", (step,))
+
+
+def has_loose_calls(tx: Tx, step: str) -> bool:
+    return bool(tx.value("SELECT loose_calls FROM steps WHERE id = ?", (step,)))
 
 
 def latest(tx: Tx, request_key: str) -> Step | None:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec import structs
+
 from onceway._core.messages import Request, ToolChoice
 from onceway._dialects import fields, options
 from onceway._dialects.fields import Json, invalid
@@ -32,9 +34,15 @@ def read(body: bytes, headers: Headers) -> Reading:
         toolbox.reveal(choice.name)
     offered = toolbox.offered()
     tools = tuple(offered.values())
+    # Claude Code fills in defaults, drops a `cd` and trims lines in the calls of its history.
+    loose = "x-claude-code-session-id" in headers
+    messages = history.messages(("messages",))
     request = Request(
         model=model,
-        messages=history.messages(("messages",)),
+        messages=tuple(
+            structs.replace(each, loose=True) if loose and each.calls else each for each in messages
+        ),
+        loose_calls=loose,
         tools=tools,
         tool_choice=choice and options.possible(choice, tools),
         parallel_calls=parallel,

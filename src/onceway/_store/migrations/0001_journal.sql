@@ -16,6 +16,7 @@ CREATE TABLE steps (
     attempt         TEXT NOT NULL,              -- the accepted attempt, or else the latest
     strikes         INTEGER NOT NULL DEFAULT 0,
     mark            TEXT,                       -- recognises the reply in later histories
+    loose_calls     INTEGER NOT NULL DEFAULT 0, -- the mark leaves out the calls' arguments
     awaits_results  INTEGER NOT NULL DEFAULT 0,
     delivered_at    DOUBLE PRECISION,
     streamed        INTEGER NOT NULL DEFAULT 0,
