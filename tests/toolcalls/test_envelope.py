@@ -184,3 +184,25 @@ def test_a_bare_json_fence_of_calls_is_never_run(body, expected):
     assert outcome(text) == expected
     assert outcome(f"{text}That is its shape.") == "text"
     assert decide(text, choice=ToolChoice("none")).reply.text == text
+
+
+@each_dialect
+@pytest.mark.parametrize("indent", ["    ", "\t"])
+@pytest.mark.parametrize("lead", ["2. Second:\n", "2. Second:\n\n", "- a\n  - b\n\n", "Second:\n"])
+def test_an_indented_call_in_a_list_or_paragraph_is_part_of_the_batch(write, indent, lead):
+    second = lead + prefixed(indent, write(PWD))
+    assert outcome(f"1. First:\n{write(LS)}\n{second}") == "reject"
+    assert outcome(f"{second}\n\nThen:\n{write(LS)}") == "reject"
+    assert outcome(second) in (PWD, "reject")
+
+
+def test_indentation_makes_code_only_where_markdown_says_so():
+    assert outcome(f"1. Look:\n{prefixed('    ', HERMES)}") == LS
+    assert outcome(f"1. Like so:\n\n{prefixed('       ', HERMES)}") == "text"
+    assert outcome(f"1. One.\n\nLike so:\n\n{prefixed('    ', HERMES)}") == "text"
+    assert outcome(f"# Example\n{prefixed('    ', HERMES)}") == "text"
+    assert outcome(f"Like so:\n{prefixed('    ', QUOTES['fence'](HERMES))}") == "text"
+
+
+def test_an_indented_call_directly_above_an_envelope_withholds_it():
+    assert outcome(f"{prefixed('    ', HERMES)}\n{WRITERS['hermes'](PWD)}") == "reject"

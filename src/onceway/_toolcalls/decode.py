@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from onceway._core import jsonio
 from onceway._toolcalls import finder
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import Fault
@@ -12,6 +13,7 @@ from onceway._toolcalls.reader import Found, Reader
 _SIGNS = re.compile("|".join(map(re.escape, [*finder.OPENERS, *finder.FENCES])))
 _STRAY_TAG = re.compile(rf"\s*+(?:{finder.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
+_DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
 _OUTSIDE = "part of a call stands outside the envelope"
 
 
@@ -31,10 +33,22 @@ def read(text: str, opened: finder.Opened, catalogue: Catalogue) -> Decoded:
     opened.dialect.read(reader)
     if opened.loose is not None:
         raise Fault(_OUTSIDE, opened.loose)
+    _check_indents(reader, opened)
     after = text[reader.at :]
     if after.strip():
         _check_rest(reader, after, opened)
     return Decoded(_prose(text[: opened.offset], after), reader.calls, tuple(reader.rules))
+
+
+def _check_indents(reader: Reader, opened: finder.Opened) -> None:
+    above, _, lead = reader.text[: opened.offset].rpartition("\n")
+    last = above.rpartition("\n")[2].rstrip()
+    if not lead.strip() and _DEEP_INDENT.match(last) and last.endswith(tuple(finder.CLOSERS)):
+        raise Fault("an indented call stands directly above the envelope", len(above))
+    if opened.dialect.tags and _DEEP_INDENT.fullmatch(lead):
+        indented_line = jsonio.dumps(f"\n{lead}").decode().strip('"')
+        if any(indented_line in call.arguments.source for call in reader.calls):
+            raise Fault("the envelope's indentation cannot be told from a value's own", opened.offset)
 
 
 def _check_rest(reader: Reader, after: str, opened: finder.Opened) -> None:

@@ -65,6 +65,8 @@ class Finder:
         self._quoted = False  # whether what is left to scan is sure not to begin an envelope
         self._opened: Opened | None = None
         self._line_start = -1  # where this line's first character that is not a space lies
+        self._in_paragraph = after_envelope  # if so, an indented line goes on with it, and is not code
+        self._margins: list[int] = []  # the columns at which the text of the open list items begins
         self._fence = ""
         self._fence_indent = 0
         self._spans: list[int] = []  # lengths of the runs of backticks that may have begun inline code
@@ -133,10 +135,11 @@ class Finder:
         if not line or (not self._final and _UNFINISHED_LINE.match(text, at)):
             return False
         indent, bullets, blank, quote, fence, info = line.groups()
-        indented = len(indent) > 3 or "\t" in indent
+        indented = not blank and self._is_code(indent, bullets)
         fenced = fence and not (fence[0] == "`" and "`" in info)
         if blank or quote or bullets or indented or fenced:
             self._spans.clear()
+        self._in_paragraph = not (blank or quote or indented or fenced or text.startswith("#", line.end(2)))
         if blank:
             return self._go(self._line, line.end())
         if quote or indented:
@@ -145,10 +148,23 @@ class Finder:
             named = None if bullets else _INFO.match(info)
             if named and named[1] in FENCES:
                 return self._open(FENCES[named[1]], line.start(5))
-            self._fence, self._fence_indent = fence, line.start(5) - at
+            self._fence, self._fence_indent = fence, len((indent + bullets).expandtabs(4))
             return self._go(self._in_fence, line.end())
         self._line_start = self._base + line.end(1)
         return self._go(self._prose, line.end(2))
+
+    def _is_code(self, indent: str, bullets: str) -> bool:
+        """Whether a line is in an indented code block. Keeps track of the list items that it lies in."""
+        if self._in_paragraph and not bullets:
+            return False
+        width, margins = len(indent.expandtabs(4)), self._margins
+        while margins and margins[-1] > width:
+            margins.pop()
+        if not self._in_paragraph and width >= (margins[-1] if margins else 0) + 4:
+            return True
+        if bullets:
+            margins.append(len((indent + bullets).expandtabs(4)))
+        return False
 
     def _rest_of_line(self) -> bool:
         end = self._text.find("\n", self._at)

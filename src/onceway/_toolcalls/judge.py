@@ -15,6 +15,7 @@ from onceway._toolcalls.reader import Found, Value
 
 Code = Literal["invalid_tool_response", "upstream_failure", "stream_repeated_tool_framing"]
 
+NO_ANSWER = "the output limit was reached before any answer"
 _LOOPED = "the model kept repeating the framing of a call"
 _CUT = "the output limit cut the reply short after a call had begun"
 
@@ -117,7 +118,7 @@ def _native(call: Call) -> Found:
 def _text_only(raw: Raw, contract: Contract, catalogue: Catalogue) -> Reply:
     cut = raw.finish == "length"
     if not raw.text or raw.text.isspace():
-        raise Fault("the output limit was reached before any answer" if cut else "the reply is blank")
+        raise Fault(NO_ANSWER if cut else "the reply is blank")
     if raw.finish == "tool_calls":
         raise Fault("the reply announces tool calls but holds none")
     if contract.decode_text and contract.choice.mode != "none" and bare_json.is_calls(raw.text, catalogue):
