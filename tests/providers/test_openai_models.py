@@ -10,7 +10,7 @@ from onceway._core.wording import is_neutral
 from onceway._providers import openai
 from onceway._providers.protocol import Model
 from tests.support.api_adapters import outcome, started
-from tests.support.clock import FakeClock
+from tests.support.clock import FakeClock, until
 from tests.support.upstream import Upstream, drop, status
 
 KEY = "Zq81xTmW4rKd07pLh3Vn"
@@ -28,6 +28,9 @@ async def up():
         {"base_url": "http://a.example/v1"},
         {"base_url": "https://a.example/v1/chat/completions"},
         {"api_key_env": "sk-hush"},
+        {"api_key_env": "gsk_hushAb12Cd34Ef56Gh78Ij90"},
+        {"api_key_env": "hf_hushQwErTyUiOpAsDfGhJkLzXcVbNm"},
+        {"api_key_env": "hush0123456789abcdef0123456789ab"},
         {"proxy": "socks5://me:hush@a.example"},
         {"models": []},
         {"models": ["a", "a"]},
@@ -114,3 +117,47 @@ async def test_a_list_that_cannot_be_had_is_a_neutral_stop(up, answer, code):
     assert (caught.value.code, len(up.lookups)) == (code, 1)
     assert is_neutral(str(caught.value))
     assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [("GPT4O_KEY_2", True), ("work_key", True), ("MyOpenRouterApiKey", False), ("gsk_Ab12Cd34", False)],
+)
+async def test_a_variable_is_named_only_if_it_cannot_be_a_key(up, name, shown):
+    with pytest.raises(Problem, match="needs a key") as caught:
+        async with started(openai, base_url=up.base_url, api_key_env=name):
+            pass
+    assert (name in str(caught.value)) == shown
+
+
+async def eventually(provider):
+    async with asyncio.timeout(10):
+        while True:
+            try:
+                return [each.id for each in await provider.models()]
+            except Stop:
+                await asyncio.sleep(0.002)
+
+
+@pytest.mark.parametrize(("answer", "watched"), [(drop(), True), (status(503), True), (status(401), False)])
+async def test_a_failure_is_answered_from_memory_and_a_server_that_comes_up_is_noticed(up, answer, watched):
+    clock, up.models = FakeClock(), answer
+    async with started(openai, clock=clock, base_url=up.base_url) as provider:
+        for _ in range(3):
+            with pytest.raises(Stop):
+                await provider.models()
+        assert (len(up.lookups), clock.waiting_for(2)) == (1, watched)
+        up.models = ["m2"]
+        clock.advance(2)
+        with pytest.raises(Stop):  # without waiting for the look-up
+            await provider.models()
+        await until(lambda: len(up.lookups) == 2)
+        assert (await eventually(provider), len(up.lookups)) == (["m2"], 2)
+
+
+async def test_closing_ends_the_watch_for_a_server(up):
+    clock, up.models = FakeClock(), drop()
+    async with started(openai, clock=clock, base_url=up.base_url) as provider:
+        with pytest.raises(Stop):
+            await provider.models()
+    assert clock.timers == []

@@ -75,7 +75,7 @@ class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
         self.profile = Profile(needs_reasoning=True, decode_text=settings.decode_text)
         self._name = context.name
-        self._key_env = settings.api_key_env
+        self._key_env = checks.shown_key_env(settings.api_key_env)
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")
         self._root = re.sub(r"(?<!/)/(?:v1|beta)$", "", self._base)
         self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)

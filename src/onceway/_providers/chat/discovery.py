@@ -1,9 +1,12 @@
-"""A server's own list of models: fetched when first needed, and kept for a while."""
+"""A server's own list of models: fetched when first needed, and kept for a while.
+
+Every request for a short name asks every provider, so only the first look-up is waited for in full.
+"""
 
 import asyncio
 from collections.abc import Iterable
 
-from onceway._core.clock import MINUTE
+from onceway._core.clock import MINUTE, Timer
 from onceway._core.errors import Stop
 from onceway._core.wording import neutral
 from onceway._providers.chat.endpoint import Endpoint, LookupFailed
@@ -13,6 +16,8 @@ from onceway._providers.protocol import Context
 Windows = dict[str, int | None]  # each model's id, with its context window if the server tells
 
 _WINDOW_KEYS = ("context_length", "max_model_len", "context_window")  # OpenRouter, vLLM, Groq
+_AFTER_FAILURE_SECONDS = 2
+_PATIENCE_SECONDS = 1  # for a fresh list, from a server that answered last time
 
 
 class Discovery:
@@ -21,33 +26,55 @@ class Discovery:
         self._url = url
         self._context = context
         self._known: Windows | None = None
+        self._failure: LookupFailed | None = None  # of the last look-up
         self._asked_at = 0.0
-        self._lookup: asyncio.Task[Windows | LookupFailed] | None = None
+        self._lookup: asyncio.Task[None] | None = None
+        self._timer: Timer | None = None
 
     async def models(self) -> Windows:
         """The same object for as long as the list stands. Raises Stop if there has never been one."""
-        if self._known and 0 <= self._context.clock.now() - self._asked_at < MINUTE:
-            return self._known
-        if self._lookup is None or self._lookup.done():  # requests that come together share one look-up
-            self._lookup = asyncio.create_task(self._refresh())
-        outcome = await asyncio.shield(self._lookup)
-        if isinstance(outcome, LookupFailed):
-            raise self._stop(outcome)
-        return outcome
+        if self._known is None and self._failure is None:
+            await asyncio.shield(self._look_up())  # requests that come together share one look-up
+        elif self._is_due():
+            lookup = self._look_up()
+            if self._failure is None:
+                await asyncio.wait([lookup], timeout=_PATIENCE_SECONDS)
+        if self._failure and not self._known:
+            raise self._stop(self._failure)
+        return self._known or {}
 
     async def close(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
         if self._lookup is not None:
             self._lookup.cancel()
             await asyncio.wait([self._lookup])
 
-    async def _refresh(self) -> Windows | LookupFailed:
+    def _is_due(self) -> bool:
+        if self._lookup is not None and not self._lookup.done():
+            return False
+        stands_for = MINUTE if self._known else _AFTER_FAILURE_SECONDS if self._failure else 0
+        return not 0 <= self._context.clock.now() - self._asked_at < stands_for
+
+    def _look_up(self) -> asyncio.Task[None]:
+        if self._timer is not None:
+            self._timer.cancel()
+        if self._lookup is None or self._lookup.done():
+            self._lookup = asyncio.create_task(self._refresh())
+        return self._lookup
+
+    async def _refresh(self) -> None:
         try:
-            self._known = self._read(await self._endpoint.look_up(self._url))
+            self._known, self._failure = self._read(await self._endpoint.look_up(self._url)), None
         except LookupFailed as failure:
-            if not self._known:
-                return failure
+            self._failure = failure
+            # A server that is down is watched for. One that refuses is asked again only for a request.
+            if not self._known and (failure.status is None or failure.status >= 500):
+                self._timer = self._context.clock.call_later(_AFTER_FAILURE_SECONDS, self._look_again)
         self._asked_at = self._context.clock.now()
-        return self._known
+
+    def _look_again(self) -> None:
+        self._look_up()
 
     def _read(self, listing: object) -> Windows:
         match listing:

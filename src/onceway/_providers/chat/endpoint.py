@@ -15,6 +15,7 @@ from onceway._core.messages import Tool
 from onceway._providers import http
 from onceway._providers.chat import errors
 from onceway._providers.chat.body import BodyReader
+from onceway._providers.chat.settings import shown_key_env
 from onceway._providers.protocol import Context, Event, Gate, Lost, Refused
 
 # How long to wait for the rest, once the outcome is known: an error's body, or usage after the finish.
@@ -39,7 +40,7 @@ class LookupFailed(Exception):
 class Endpoint:
     def __init__(self, context: Context, *, key_env: str | None, proxy: str | None) -> None:
         self._context = context
-        self._key_env = key_env
+        self._key_env = key_env and shown_key_env(key_env)
         self._key = context.env.get(key_env, "").strip() if key_env else ""
         # Never the session's own headers: aiohttp would show those to a proxy, outside the tunnel.
         self._headers = {**_HEADERS, "Authorization": f"Bearer {self._key}"} if self._key else _HEADERS
@@ -131,8 +132,8 @@ class Endpoint:
             )
         if not all("!" <= character <= "~" for character in self._key):
             raise Problem(
-                f"{variable} holds a space, a control character or a character beyond ASCII, "
-                f"so it cannot be the key of provider `{name}`. Copy the key again."
+                f"Provider `{name}` cannot use its key: {variable} holds a space, a control character "
+                "or a character beyond ASCII. Copy the key again."
             )
 
     async def _post(

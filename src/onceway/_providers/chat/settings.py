@@ -6,10 +6,23 @@ from urllib.parse import urlsplit
 
 Images = bool | tuple[str, ...] | None
 
+# A word of a name is short, or else in one case with digits only at its end. A key's is neither.
+_WORD = re.compile(r"[A-Za-z0-9]{0,15}|(?:[A-Z]{,24}|[a-z]{,24}|(?:[A-Z]?[a-z]{2,12}+|My){1,8}+)[0-9]{,4}")
+_PLAIN_NAME = re.compile(r"(?:[A-Z]*+[0-9]*+[A-Z]?(?:_|\Z))++|(?:[a-z]*+[0-9]?(?:_|\Z))++")
+
 
 def check_key_env(variable: str | None) -> None:
-    if variable is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+    if variable is None:
+        return
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable) or not all(
+        map(_WORD.fullmatch, variable.split("_"))
+    ):
         raise ValueError("`api_key_env` must be the name of an environment variable, not the key itself")
+
+
+def shown_key_env(variable: str) -> str:
+    """The name for a message, unless it may be a short key that was pasted in its place."""
+    return variable if _PLAIN_NAME.fullmatch(variable) else "the variable that `api_key_env` names"
 
 
 def check_proxy(proxy: str | None) -> None:
