@@ -4,8 +4,8 @@ from typing import Literal
 
 from onceway._core import jsonio, limits
 from onceway._core.messages import Attachment, Call, Message, Role
-from onceway._dialects import fields, history
-from onceway._dialects.fields import Place, invalid
+from onceway._dialects import fields, history, options
+from onceway._dialects.fields import Json, Place, invalid
 
 _ROLES: dict[object, Role] = {
     "system": "system",
@@ -19,6 +19,19 @@ _ATTACHMENTS: dict[object, Literal["image", "audio", "file"]] = {
     "input_audio": "audio",
     "file": "file",
 }
+# The keys that are read, or that tell a provider nothing.
+_SPOKEN = frozenset({"role", "content", "name"})
+_KEYS: dict[Role, frozenset[str]] = {
+    "system": _SPOKEN,
+    "user": _SPOKEN,
+    "assistant": _SPOKEN | {"tool_calls", "reasoning_content"},
+    "tool": _SPOKEN | {"tool_call_id"},
+}
+_PART_KEYS = {kind: frozenset({"type", kind}) for kind in ("text", "refusal")}
+_CALL_KEYS = frozenset({"id", "type", "function", "index"})
+_FUNCTION_KEYS = frozenset({"name", "arguments", "parsed_arguments"})  # the last is the openai SDK's copy
+_EMPTY: tuple[object, ...] = (None, "", [], {})
+_MOST_NOTES = 32
 
 
 def read_messages(value: object, notes: set[str]) -> tuple[Message, ...]:
@@ -36,8 +49,10 @@ def _message(value: object, place: Place, notes: set[str]) -> Message:
         raise invalid((*place, "role"), f"must be one of {', '.join(map(str, _ROLES))}")
     if role != given:
         notes.add(f"sent the role `{given}` as `{role}`")
+    if not _KEYS[role].issuperset(entry):
+        _note_dropped(entry, _KEYS[role], "", notes)
     content = entry.get("content")
-    parts = (content,) if isinstance(content, str) else _parts(content, (*place, "content"), role)
+    parts = (content,) if isinstance(content, str) else _parts(content, (*place, "content"), role, notes)
     name = fields.maybe_text(entry["name"], (*place, "name")) if "name" in entry else None
     if role == "tool":
         return Message(
@@ -49,35 +64,41 @@ def _message(value: object, place: Place, notes: set[str]) -> Message:
     return Message(
         role,
         parts,
-        tuple([_call(call, (*place, "tool_calls", index)) for index, call in enumerate(calls)]),
+        tuple([_call(call, (*place, "tool_calls", index), notes) for index, call in enumerate(calls)]),
         fields.maybe_text(entry.get("reasoning_content"), (*place, "reasoning_content")),
         name=name,
     )
 
 
-def _parts(content: object, place: Place, role: Role) -> tuple[str | Attachment, ...]:
+def _parts(content: object, place: Place, role: Role, notes: set[str]) -> tuple[str | Attachment, ...]:
     if content is None and role in ("assistant", "tool"):
         return ()
     if not isinstance(content, list):
         raise invalid(place, "must be a string or a list of parts")
-    return tuple(_part(part, (*place, index)) for index, part in enumerate(content))
+    return tuple(_part(part, (*place, index), notes) for index, part in enumerate(content))
 
 
-def _part(value: object, place: Place) -> str | Attachment:
+def _part(value: object, place: Place, notes: set[str]) -> str | Attachment:
     part = fields.an_object(value, place)
     kind = fields.a_name(part.get("type"), (*place, "type"))
     if kind in ("text", "refusal"):
         if not isinstance(text := part.get(kind), str):
             raise invalid((*place, kind), "must be a string")
+        if len(part) > 2:
+            _note_dropped(part, _PART_KEYS[kind], "content[].", notes)
         return text
     if kind not in _ATTACHMENTS:
         raise invalid((*place, "type"), f"must be one of text, {', '.join(map(str, _ATTACHMENTS))}")
     return Attachment(_ATTACHMENTS[kind], part)
 
 
-def _call(value: object, place: Place) -> Call:
+def _call(value: object, place: Place, notes: set[str]) -> Call:
     entry = fields.an_object(value, place)
     function = fields.an_object(entry.get("function"), (*place, "function"))
+    if not _CALL_KEYS.issuperset(entry):
+        _note_dropped(entry, _CALL_KEYS, "tool_calls[].", notes)
+    if not _FUNCTION_KEYS.issuperset(function):
+        _note_dropped(function, _FUNCTION_KEYS, "tool_calls[].function.", notes)
     arguments = function.get("arguments")
     if isinstance(arguments, dict):  # as clients of Ollama's own API write them
         arguments = jsonio.dumps(arguments).decode()
@@ -86,3 +107,10 @@ def _call(value: object, place: Place) -> Call:
         fields.a_name(function.get("name"), (*place, "function", "name")),
         fields.maybe_text(arguments, (*place, "function", "arguments")) or "{}",
     )
+
+
+def _note_dropped(given: Json, known: frozenset[str], within: str, notes: set[str]) -> None:
+    """SDKs echo a reply's unused fields, such as `annotations`, as null or empty. Those lose nothing."""
+    for name, value in given.items():
+        if name not in known and value not in _EMPTY and len(notes) < _MOST_NOTES:
+            notes.add(f"dropped `messages[].{within}{options.shown(name)}`")

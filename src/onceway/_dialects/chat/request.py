@@ -39,6 +39,8 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
 def from_document(document: Json, headers: Mapping[str, str]) -> Request:
     _check_options(document)
     notes: set[str] = set()
+    if document.get("logprobs"):
+        notes.add("the reply's `logprobs` are not passed back")
     tools = read_tools(document.get("tools"))
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
