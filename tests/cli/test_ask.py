@@ -166,3 +166,10 @@ async def test_without_a_terminal_no_key_is_read(keyless, up):
     result = await keyless.cli("ask", "Hello?", stdin=f"{KEY}\n")
     assert (result.code, up.generations, usage_in(result)) == (1, 0, None)
     assert "WORK_KEY" in result.err
+
+
+@pytest.mark.parametrize("finish", ["length", "stop"])
+async def test_a_blank_reply_names_the_output_limit_only_if_that_cut_it(world, up, finish):
+    up.script(say(reasoning="Let me think", finish=finish))
+    result = await world.cli("ask", "Hello?", "--thinking", "on")
+    assert (result.code, "--max-tokens" in result.err) == (1, finish == "length")

@@ -165,3 +165,14 @@ async def test_a_file_that_will_not_do_is_named_and_nothing_is_sent(excerpt, up,
 )
 def test_passages_are_found_in_text_of_any_shape(text, query, passage):
     assert passages.nearest(text, query, count=3) == [passage]
+
+
+@pytest.mark.parametrize("cause", ["cannot be read", "blank", "WORK_KEY"])
+async def test_a_failure_before_any_request_is_json_too(tmp_path, up, file, cause):
+    world = World(tmp_path / "home", {"work": openai(up, api_key_env="WORK_KEY")})
+    path = tmp_path / "missing" if cause == "cannot be read" else file
+    result = await world.cli("excerpt", path, " " if cause == "blank" else QUESTION, "--json")
+    error = result.json["error"]
+    assert result.json == {"card": None, "answer": "", "calls": [], "requests": 0, "error": error}
+    assert (result.code, error["code"], up.generations) == (1, "not_sent", 0)
+    assert cause in error["message"]

@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from onceway._cli import session
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
+from onceway._toolcalls.judge import NO_ANSWER
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0, lte=86_400))]
@@ -31,6 +32,8 @@ def options(max_tokens: int, thinking: Thinking) -> dict[str, Any]:
 
 
 def with_remedy(code: str, message: str) -> str:
+    if code == "invalid_tool_response" and NO_ANSWER in message:
+        code = "length"
     return f"{message} {_FLAGS[code]} raises that limit." if code in _FLAGS else message
 
 

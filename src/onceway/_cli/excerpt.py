@@ -13,7 +13,7 @@ from onceway._cli.cards import Card, Source
 from onceway._cli.context import Context, Given
 from onceway._cli.output import Json, emit, say, warn
 from onceway._cli.quoting import Limits, Search
-from onceway._core.errors import Problem
+from onceway._core.errors import Problem, Stop
 from onceway._core.limits import KIB, MIB
 from onceway._loop import CallRecord
 
@@ -40,7 +40,7 @@ def excerpt(
     silence: Seconds = 600,
     json: Json = False,
     context: Given,
-) -> Coroutine[Any, Any, int]:
+) -> Coroutine[Any, Any, int] | int:
     """Have a model find a passage in a file, and check that the file holds it byte for byte.
 
     Example: `onceway excerpt notes.txt "When is the deadline?"`
@@ -56,16 +56,34 @@ def excerpt(
         max_source_bytes: A larger file is refused.
         silence: Seconds to wait for the next byte.
     """
-    if not question.strip():
-        raise Problem("The question is blank, so nothing was sent.")
     limits = Limits(requests=max_requests, calls=max_calls, silence=silence)
-    search = Search(Source(file, max_source_bytes), question, limits, asking.options(max_tokens, thinking))
-    return _excerpt(context, model, asking.typed_key(context, model), search, json)
+    try:
+        if not question.strip():
+            raise Problem("The question is blank, so nothing was sent.")
+        source = Source(file, max_source_bytes)
+        key = asking.typed_key(context, model)
+    except Problem as problem:
+        return _not_sent(problem, json)
+    search = Search(source, question, limits, asking.options(max_tokens, thinking))
+    return _excerpt(context, model, key, search, json)
+
+
+def _not_sent(problem: Problem | Stop, json: bool) -> int:
+    if json:
+        error = {"code": problem.code if isinstance(problem, Stop) else "not_sent", "message": str(problem)}
+        emit(Report(card=None, answer="", calls=[], requests=0, error=error))
+    warn(f"onceway: {problem}")
+    return 1
 
 
 async def _excerpt(context: Context, model: str | None, key: Key | None, search: Search, json: bool) -> int:
-    async with session.reach(context, model, key) as bridge:
-        await search.run(bridge)
+    try:
+        async with session.reach(context, model, key) as bridge:
+            await search.run(bridge)
+    except (Problem, Stop) as problem:
+        if not search.requests:
+            return _not_sent(problem, json)
+        raise
     card = search.checked_card()
     code, message = search.stop or ("no_card", "The model ended without a card, whatever it says.")
     code = "length" if code == "incomplete_reply" else code
