@@ -9,6 +9,7 @@ from onceway._core import limits
 
 # The only errors that prove that no byte of a request left. Treat any other as "may have been sent".
 NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 ERROR_BODY_BYTES = 16 * limits.KIB
 
 _CONNECT_SECONDS = 15
@@ -32,6 +33,19 @@ def new_session(*, proxy: str | None = None, silence: float | None = None) -> ai
     # Else aiohttp repeats a GET, PUT or DELETE whose line dropped. It has no public switch for that.
     session._retry_connection = False
     return session
+
+
+async def read_some(response: aiohttp.ClientResponse) -> bytes:
+    """Whatever has arrived, or b"" at the body's end, proper or not."""
+    try:
+        return await response.content.readany()
+    except BROKEN:
+        # aiohttp reports a drop ahead of the bytes that came before it, and has no public way to them.
+        # They may hold the finish.
+        try:
+            return response.content._read_nowait(-1)
+        except BROKEN:
+            return b""
 
 
 async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -25,7 +25,6 @@ LOOKUP_SECONDS = 5
 _LOOKUP_BYTES = 16 * limits.MIB
 _LINGER_SECONDS = 1
 _HEADERS = {"User-Agent": "onceway", "Accept-Encoding": "identity"}  # compression would hold a stream back
-_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class LookupFailed(Exception):
@@ -74,7 +73,7 @@ class Endpoint:
             ):
                 good = response.status == 200
                 body = await http.read_up_to(response, _LOOKUP_BYTES if good else http.ERROR_BODY_BYTES)
-        except _BROKEN as error:
+        except http.BROKEN as error:
             raise LookupFailed(None, self._describe(error)) from None
         if not good:
             words = errors.explain(response.status, body)
@@ -101,7 +100,7 @@ class Endpoint:
                 trailer = self._context.clock.call_later(TRAILER_SECONDS, response.close)
                 yield await self._refusal(response, gate)
                 return
-            while not reader.done and (piece := await _read(response)):
+            while not reader.done and (piece := await http.read_some(response)):
                 gate.record(piece)
                 chunks = reader.reply.chunks
                 events = reader.feed(piece)
@@ -148,7 +147,7 @@ class Endpoint:
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
             return Refused("unreachable", self._describe(error))
-        except _BROKEN as error:
+        except http.BROKEN as error:
             detail = self._describe(error)
         # Out here, so that it holds no link to aiohttp's error, which has the request's headers.
         raise Lost("the line dropped after sending", detail=detail)
@@ -156,7 +155,7 @@ class Endpoint:
     async def _refusal(self, response: aiohttp.ClientResponse, gate: Gate) -> Refused:
         """The status decides, even if the body breaks off."""
         body = b""
-        while len(body) < http.ERROR_BODY_BYTES and (piece := await _read(response)):
+        while len(body) < http.ERROR_BODY_BYTES and (piece := await http.read_some(response)):
             body += piece[: http.ERROR_BODY_BYTES - len(body)]
         gate.record(body)
         return errors.refusal(response.status, body, response.headers.get("Retry-After"), self.secrets)
@@ -188,16 +187,3 @@ class Endpoint:
 
     def _describe(self, error: Exception) -> str:
         return errors.safe(str(error) or type(error).__name__, self.secrets)
-
-
-async def _read(response: aiohttp.ClientResponse) -> bytes:
-    """Whatever has arrived, or b"" at the body's end, proper or not."""
-    try:
-        return await response.content.readany()
-    except _BROKEN:
-        # aiohttp reports a drop ahead of the bytes that came before it, and has no public way to them.
-        # They may hold the finish.
-        try:
-            return response.content._read_nowait(-1)
-        except _BROKEN:
-            return b""

@@ -19,7 +19,6 @@ from onceway._providers.sites.refusals import Recognise, Refusal
 TRAILER_SECONDS = 2
 
 _SIDE_CALL_SECONDS = 30
-_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Line:
             refusal = refusals.of_response(response.status, response.headers, body, self._recognise)
         except Lost as lost:
             raise Refusal("upstream_failure", str(lost), lost.status) from None
-        except _BROKEN:
+        except http.BROKEN:
             raise Refusal("upstream_failure", "the site gave no whole answer") from None
         cookies = {name: each.value and each.coded_value for name, each in response.cookies.items()}
         return Response(body, cookies, refusal)
@@ -78,7 +77,7 @@ class Line:
             if response.status != 200 or refusals.is_challenge(response.headers):
                 trailer = self._clock.call_later(TRAILER_SECONDS, response.close)
                 await self._refuse(response, gate)
-            while not reader.done and (piece := await _read(response)):
+            while not reader.done and (piece := await http.read_some(response)):
                 gate.record(piece)
                 for event in reader.feed(piece):
                     yield event
@@ -94,7 +93,7 @@ class Line:
     async def _refuse(self, response: aiohttp.ClientResponse, gate: Gate) -> None:
         """The status decides, even if the body breaks off."""
         body = b""
-        while len(body) < http.ERROR_BODY_BYTES and (piece := await _read(response)):
+        while len(body) < http.ERROR_BODY_BYTES and (piece := await http.read_some(response)):
             body += piece[: http.ERROR_BODY_BYTES - len(body)]
         gate.record(body)
         if refusal := refusals.of_response(response.status, response.headers, body, self._recognise):
@@ -109,36 +108,13 @@ class Line:
                 data=None if call.body is None else io.BytesIO(call.body),  # written in pieces
                 headers={name: value for name, value in call.headers.items() if value},
                 allow_redirects=False,
-                middlewares=(_once,),
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
             raise Refusal("unreachable", str(error)) from None
-        except _BROKEN as error:
+        except http.BROKEN as error:
             raise _dropped(error) from None
-
-
-async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """aiohttp repeats a GET that meets one of these errors, and a renewal is a GET."""
-    try:
-        return await send(request)
-    except http.NEVER_SENT:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise _dropped(error) from None
 
 
 def _dropped(error: Exception) -> Lost:
     """Only the error's name is kept: its text may quote what went over the line."""
     return Lost("the line dropped after sending", detail=type(error).__name__)
-
-
-async def _read(response: aiohttp.ClientResponse) -> bytes:
-    """Whatever has arrived, or b"" at the body's end, proper or not."""
-    try:
-        return await response.content.readany()
-    except _BROKEN:
-        # aiohttp reports a drop ahead of the bytes that came before it, and has no public way to them.
-        try:
-            return response.content._read_nowait(-1)
-        except _BROKEN:
-            return b""
