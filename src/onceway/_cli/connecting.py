@@ -105,6 +105,8 @@ def finish(
         backups = changes.write(planned)
         for change in edited:
             say(f"{'Removed' if change.after is None else 'Wrote'} {change.path}")
+        if not edited:
+            say("The client's settings stay as they are. Only files of onceway's own have changed.")
         for backup in backups:
             say(f"The earlier version is in {backup}")
     if next_steps and not flags.dry_run:

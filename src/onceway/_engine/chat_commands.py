@@ -57,7 +57,7 @@ async def status(operator: Operator, typed: Typed) -> Said:
         paragraphs(
             versions,
             spend,
-            bullets("Paused, until /bridge-resume:", pauses) if pauses else "No provider is paused.",
+            bullets("Paused (/bridge-resume lifts a pause):", pauses) if pauses else "No provider is paused.",
             f"This session has stopped. {chat_text.stop(way)}" if way else "This session has no stop.",
             way.advice if way else "",
             "To go on, type /bridge-continue." if way and way.actions else "",
@@ -120,6 +120,8 @@ async def continue_(operator: Operator, typed: Typed) -> Said:
         return Said(paragraphs("The reply is recovered, with no new generation.", *reversed(done)))
     if way.actions:  # the advice on an action that is now taken comes too late
         done = [f"Done: {', then '.join(f'`{action}`' for action in way.actions)}. Nothing was generated."]
+    elif not way.blocked:
+        done = ["Nothing holds this step."]
     sign_in = way.advice if "onceway login" in way.advice else ""
     needs_user = "This stop needs you: do as its message says. Then send any message to go on."
     return Said(paragraphs(stop, *done, sign_in, needs_user if way.blocked else _GO_ON))
@@ -135,12 +137,19 @@ COMMANDS: dict[str, Callable[[Operator, Typed], Awaitable[Said]]] = {
 
 
 async def _way(operator: Operator, typed: Typed) -> Way | None:
-    way = await operator.way_on(session=typed.session)
-    return None if way is None or await operator.store.run(_left_behind, way) else way
+    way = await operator.way_on(await operator.store.run(_pause_maker, typed.session), typed.session)
+    return None if way is None or await operator.store.run(_left_behind, way, typed.session) else way
 
 
-def _left_behind(tx: Tx, way: Way) -> bool:
-    return sessions.answered_since(tx, steps.get(tx, attempts.get(tx, way.attempt).step))
+def _pause_maker(tx: Tx, session: str) -> str | None:
+    """The session's last attempt, if it paused its provider. It counts even once its reply is recovered."""
+    step = sessions.last_step(tx, session)
+    return step.attempt if step and accounts.get(tx, step.provider).pause_attempt == step.attempt else None
+
+
+def _left_behind(tx: Tx, way: Way, session: str) -> bool:
+    step = steps.get(tx, attempts.get(tx, way.attempt).step)
+    return step.session == session and sessions.answered_since(tx, step)
 
 
 async def _meant(operator: Operator, typed: Typed, names: Sequence[str], command: str) -> str:

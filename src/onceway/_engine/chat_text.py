@@ -58,6 +58,8 @@ def counters(found: Sequence[Counter], now: float) -> list[str]:
 
 
 def stop(way: Way) -> str:
+    if way.code is None:
+        return f"The reply of attempt {way.attempt} is stored, and has not been delivered."
     return _REMEDY.sub("", way.message) if way.actions or not way.blocked else way.message
 
 

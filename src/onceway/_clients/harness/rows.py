@@ -42,13 +42,15 @@ class Choices:
 
 def wanted(choices: Choices, plugin: str) -> dict[Key, Any]:
     """All but the default model. `plugin` is the path of its first module."""
-    rows: dict[Key, Any] = {OUR_PROVIDER: _provider(choices), ("session-title-llm", "disabled"): True}
+    # The rows that grow with the models come last, since each change parses the file again.
+    rows: dict[Key, Any] = {("session-title-llm", "disabled"): True}
+    if choices.lean:
+        rows |= lean.HEADLESS if choices.profile == "headless" else lean.WITH_PRESETS
+    rows[PLUGIN] = {"id": PROVIDER, "name": plugin, "config": _plugin_config(choices)}
     # The other profiles keep compaction inside presets, which no row reaches. There the plugin applies these.
     if choices.profile == "headless":
         rows[POLICIES] = _policies(choices.models)
-    if choices.lean:
-        rows |= lean.HEADLESS if choices.profile == "headless" else lean.WITH_PRESETS
-    return rows | {PLUGIN: {"id": PROVIDER, "name": plugin, "config": _plugin_config(choices)}}
+    return rows | {OUR_PROVIDER: _provider(choices)}
 
 
 def is_ours(default: Any) -> bool:

@@ -1,6 +1,7 @@
 """Read Harness's YAML: what its values are, and where in the text each one stands. Nothing is evaluated."""
 
 import io
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,11 +76,22 @@ def load(text: str) -> tuple[Any, Node | None]:
         raise Unfit(f"it is not valid YAML ({f'line {mark.line + 1}: ' if mark else ''}{cause})") from None
 
 
-def dump(value: object, *, flow: bool) -> str:
+def block(value: object) -> str:
     yaml, out = _yaml(), io.StringIO()
-    yaml.default_flow_style, yaml.width, yaml.allow_unicode = flow, _UNFOLDED, True
+    yaml.default_flow_style, yaml.width, yaml.allow_unicode = False, _UNFOLDED, True
     yaml.dump(value, out)
     return out.getvalue().rstrip("\n")
+
+
+def flow(value: Any) -> str:
+    """As JSON, but for `!!js`."""
+    if is_js(value):
+        return f"!!js {flow(value[_JS_KEY])}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{flow(name)}: {flow(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(flow, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def copied(value: Any) -> Any:

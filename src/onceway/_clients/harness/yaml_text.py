@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from onceway._clients.documents import Unfit
-from onceway._clients.harness.yaml_nodes import Entry, Node, copied, dump, is_js, line_start, load
+from onceway._clients.harness.yaml_nodes import Entry, Node, block, copied, flow, is_js, line_start, load
 
 Place = tuple[str | int, ...]
 
@@ -59,7 +59,7 @@ class YamlText:
         return self._splice(*self._extent(holder, index), "", above, expected)
 
     def _set_root(self, value: Any) -> None:
-        root, new = self._root, dump(value, flow=False)
+        root, new = self._root, block(value)
         if root and root.start < root.end:
             self._splice(root.start, root.end, new.replace("\n", "\n" + " " * root.column), (), value)
         else:
@@ -94,7 +94,8 @@ class YamlText:
         for depth in range(len(place)):
             node = node and self._entry(node, place[: depth + 1]).node
         if node is None or node.kind is not kind:
-            raise Unfit(f"{_named(place)} is not written out as a {'list' if kind is list else 'mapping'}")
+            shape = "list" if kind is list else "mapping"
+            raise Unfit(f"{_named(place)} is not a {shape}, or stands for an anchor elsewhere in the file")
         return node
 
     def _entry(self, holder: Node, place: Place) -> Entry:
@@ -116,8 +117,8 @@ class YamlText:
 
 def _rendered(entries: Any, holder: Node) -> str:
     if holder.flow:
-        return dump(entries, flow=True)[1:-1]
-    return dump(entries, flow=False).replace("\n", "\n" + " " * holder.column)
+        return flow(entries)[1:-1]
+    return block(entries).replace("\n", "\n" + " " * holder.column)
 
 
 def _with(whole: Any, place: Place, value: Any) -> Any:

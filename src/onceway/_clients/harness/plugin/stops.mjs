@@ -38,8 +38,9 @@ async function* reworded(chunks, config) {
 function readable(raw, config) {
   if (raw === "Connection error.") return bridgeIsDown(config);
   const message = messageIn(raw);
-  const inChat = config.profile !== "headless" && WAY_ON.test(message);
-  return inChat ? `${message} In this chat, /bridge-continue takes that way on.` : message;
+  if (config.profile === "headless" || !WAY_ON.test(message)) return message;
+  const first = message.includes("`onceway login ") ? "After the login you" : "You";
+  return `${message} ${first} can type /bridge-continue here instead.`;
 }
 
 /** @param {string} raw */
