@@ -3,7 +3,15 @@
 from cyclopts import App
 
 app = App(name="setup", help="Connect a client to the bridge.\n\nExample: `onceway setup harness`")
-app.command("onceway._cli.setup_harness:harness", name="harness")
-app.command("onceway._cli.setup_opencode:opencode", name="opencode")
-app.command("onceway._cli.setup_codex:codex", name="codex")
-app.command("onceway._cli.setup_claude_code:claude_code", name="claude-code")
+
+
+def _add(name: str, target: str, client: str) -> None:
+    """The list of commands imports none of them, so it has to be given their help."""
+    summary = f"Connect {client} to the bridge.\n\nExample: `onceway setup {name}`"
+    app.command(f"onceway._cli.{target}", name=name, help=summary)
+
+
+_add("harness", "setup_harness:harness", "DeepSeek Harness")
+_add("opencode", "setup_opencode:opencode", "OpenCode")
+_add("codex", "setup_codex:codex", "Codex")
+_add("claude-code", "setup_claude_code:claude_code", "Claude Code")
