@@ -49,10 +49,10 @@ def change(start: Start | None) -> str | None:
 
 
 def _follows(trail: str, run: Run, runs: Sequence[Run]) -> bool:
-    """Whether the request begins with that run's latest, and has no more in common with another run."""
+    """Whether the request begins with that run's latest, and has no more in common with other work."""
     further = trail[: len(run.trail) + _WIDTH]
     return trail.startswith(run.trail) and (
-        trail == run.trail or not any(other.trail.startswith(further) for other in runs)
+        trail == run.trail or not any(other.trail.startswith(further) for other in runs if not other.aside)
     )
 
 
@@ -63,11 +63,13 @@ def _start(runs: Sequence[Run], messages: Sequence[Message], this: Run) -> Start
         (_shared(run, this), run.catalogue == this.catalogue, not run.aside, run) for run in runs
     )
     earlier = len(closest.trail) // _WIDTH
-    replied = next((place for place, each in enumerate(messages) if each.role == "assistant"), None)
+    replied = any(each.role == "assistant" for each in messages)
     alike = (closest.model, closest.catalogue) == (this.model, this.catalogue)
-    if not kept and (replied is None or bool(closest.catalogue) != bool(this.catalogue)):
+    cut_down = kept and alike and not closest.aside and len(messages) < earlier
+    tools_apart = not closest.catalogue if this.catalogue else any(run.catalogue for run in runs)
+    if not (replied or cut_down) or (tools_apart and not kept):
         return Start(aside=int(not this.catalogue))  # a title, or the work that began after one
-    if alike and replied is not None and all(each.role == "user" for each in messages[kept:]):
+    if alike and replied and all(each.role == "user" for each in messages[kept:]):
         return Start(aside=1)  # a summary or an undo: an earlier part of the history, which is still cached
     if closest.model != this.model:
         cause = "model"

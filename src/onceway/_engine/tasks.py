@@ -6,9 +6,9 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from onceway._core.errors import Problem
-from onceway._engine import holds, overview, prefixes
+from onceway._engine import holds, overview, prefixes, trends
 from onceway._engine.reports import Report
-from onceway._ledger.report import Figures, Sums, figures
+from onceway._engine.trends import Spend
 from onceway._store import prefixes as runs
 from onceway._store import steps, timelines, totals
 from onceway._store.database import Tx
@@ -29,7 +29,7 @@ class Task(Struct, frozen=True):
     steps: int
     began: float
     latest: Report
-    figures: list[Figures]  # one for each currency
+    spend: Spend
     breaks: int
     first_break: Break | None
 
@@ -85,14 +85,13 @@ def timeline(tx: Tx, name: str, before: int, now: float) -> Timeline:
 def _tasks(tx: Tx, sessions: Collection[str], now: float) -> list[Task]:
     extents = {session: timelines.extent(tx, session) for session in sessions}
     start = min((each.first.created_at for each in extents.values()), default=now)
-    spend = defaultdict(list)
-    for session, currency, _, *sums in totals.grouped(tx, ("session",), start, now + totals.SLOT, None):
-        if session in extents:
-            spend[session].append(figures(Sums._make(sums), currency))
-    return [_task(tx, session, extent, spend[session]) for session, extent in extents.items()]
+    rows = defaultdict(list)
+    for row in totals.grouped(tx, ("session",), start, now + totals.SLOT, None):
+        rows[row["session"]].append(row)
+    return [_task(tx, session, extent, trends.spend(rows[session])) for session, extent in extents.items()]
 
 
-def _task(tx: Tx, session: str, extent: Extent, spend: list[Figures]) -> Task:
+def _task(tx: Tx, session: str, extent: Extent, spend: Spend) -> Task:
     first_break = None
     if found := runs.first_break(tx, session):
         place = timelines.place_of(tx, found[0])

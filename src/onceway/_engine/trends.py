@@ -1,12 +1,24 @@
 """The ledger by day and model at once, as charts need it."""
 
-from datetime import date, timedelta
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 
-from onceway._engine import usage
-from onceway._ledger.report import Figures
-from onceway._store.database import Tx
+from onceway._engine.usage import day_of
+from onceway._ledger.report import Figures, Sums, add, figures
+from onceway._store import totals
+from onceway._store.database import Row, Tx
+
+_SUMS = slice(-len(Sums._fields), None)  # of a row of `totals.grouped`
+
+
+class Spend(Struct, frozen=True):
+    """Currencies are never added together, so `whole` has every figure but a cost."""
+
+    whole: Figures
+    currencies: list[Figures]
 
 
 class Series(Struct, frozen=True):
@@ -20,25 +32,45 @@ class Series(Struct, frozen=True):
 class Trends(Struct, frozen=True):
     days: list[date]
     series: list[Series]  # the busiest first
-    totals: list[Figures]  # one for each currency
+    spend: Spend
 
 
 def trends(tx: Tx, count: int, now: float) -> Trends:
     """For this many days up to today, in the machine's zone."""
-    days = [usage.day_of(now) - timedelta(days=back) for back in reversed(range(count))]
-    daily = [usage.report(tx, "model", day, day) for day in days]
-    cells = [{_key(group): group.figures for group in report.groups} for report in daily]
-    whole = usage.report(tx, "model", days[0], days[-1])
+    days = [day_of(now) - timedelta(days=back) for back in reversed(range(count))]
+    cells: dict[tuple[str, str], dict[date, Row]] = defaultdict(dict)
+    for day in days:
+        for row in _rows(tx, day):
+            cells[f"{row['provider']}/{row['model']}", row["currency"]][day] = row
     series = [
-        Series("/".join(filter(None, group.names)), group.figures, [day.get(_key(group)) for day in cells])
-        for group in sorted(whole.groups, key=lambda group: -group.figures.attempts)
+        Series(
+            name,
+            _figures(rows.values(), currency),
+            [_figures([rows[day]], currency) if day in rows else None for day in days],
+        )
+        for (name, currency), rows in cells.items()
     ]
-    return Trends(days, series, whole.totals)
+    series.sort(key=lambda each: -each.total.attempts)
+    return Trends(days, series, spend(row for rows in cells.values() for row in rows.values()))
 
 
-def today(tx: Tx, now: float) -> list[Figures]:
-    return usage.report(tx, "model", usage.day_of(now), usage.day_of(now)).totals
+def today(tx: Tx, now: float) -> Spend:
+    return spend(_rows(tx, day_of(now)))
 
 
-def _key(group: usage.Group) -> tuple[str | None, ...]:
-    return (*group.names, group.figures.currency)
+def spend(rows: Iterable[Row]) -> Spend:
+    """Of rows from `totals.grouped`."""
+    by_currency = defaultdict(list)
+    for row in rows:
+        by_currency[row["currency"]].append(row)
+    whole = _figures([row for same in by_currency.values() for row in same], "")
+    return Spend(whole, [_figures(same, currency) for currency, same in sorted(by_currency.items())])
+
+
+def _rows(tx: Tx, day: date) -> list[Row]:
+    start, end = (datetime.combine(each, time()).timestamp() for each in (day, day + timedelta(days=1)))
+    return totals.grouped(tx, ("provider", "model"), start, end, None)
+
+
+def _figures(rows: Iterable[Row], currency: str) -> Figures:
+    return figures(add([[0] * len(Sums._fields), *(row[_SUMS] for row in rows)]), currency)

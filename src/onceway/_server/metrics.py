@@ -15,9 +15,8 @@ from prometheus_client.registry import Collector
 
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
-from onceway._engine import budgets, reports
+from onceway._engine import budgets, reports, trends
 from onceway._engine.budgets import ApiBudget
-from onceway._ledger.report import Sums, add, figures
 from onceway._store import attempts, timelines, totals
 from onceway._store.database import Tx
 
@@ -72,8 +71,8 @@ def render(tx: Tx, providers: Mapping[str, ProviderSettings], now: float, accept
 def _ledger(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Iterator[Sample]:
     rows = totals.grouped(tx, ("provider",), 0, timelines.END, None)
     for name in providers:
-        by_currency = {row["currency"]: Sums._make(row[3:]) for row in rows if row["provider"] == name}
-        whole = figures(add([[0] * len(Sums._fields), *by_currency.values()]), "")
+        spend = trends.spend(row for row in rows if row["provider"] == name)
+        whole = spend.whole
         yield "requests_total", (name,), whole.requests
         yield "attempts_total", (name,), whole.attempts
         yield "tool_calls_total", (name,), whole.calls
@@ -82,9 +81,9 @@ def _ledger(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> It
         for kind in _TOKENS:
             if (count := getattr(whole, f"{kind}_tokens")) is not None:
                 yield "tokens_total", (name, kind), count
-        for currency, sums in by_currency.items():
-            if cost := figures(sums, currency).cost:
-                yield "cost_total", (name, currency), float(cost)
+        for each in spend.currencies:
+            if each.currency and each.cost:
+                yield "cost_total", (name, each.currency), float(each.cost)
 
 
 def _journal(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Iterator[Sample]:

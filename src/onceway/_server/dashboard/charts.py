@@ -84,7 +84,7 @@ def charts(trends: Trends) -> list[Chart]:
             _COST,
             [each for each in trends.series if each.total.currency == total.currency],
         )
-        for total in trends.totals
+        for total in trends.spend.currencies
         if total.currency
     ]
     wanted += [(title, measure, trends.series) for title, measure in _OTHERS.items()]
@@ -142,6 +142,8 @@ def _dressed(svg: ElementTree.Element, title: str, colours: Sequence[int]) -> Ma
         match node.get("class", "").split():
             case ["series", serie, _] if (place := int(serie.removeprefix("serie-"))) < len(colours):
                 node.set("class", f"series colour-{colours[place]}")
+            case ["guides"]:
+                node[:] = [child for child in node if child.tag != "title"]
             case ["series", _, _]:
                 node.set("class", "unknowns")
                 node[:] = _marks(node)

@@ -1,13 +1,12 @@
 """Figures as a person reads them. What is unknown says so, and is never shown as zero."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from onceway._core import jsonio
 from onceway._core.clock import DAY, HOUR, MINUTE
-from onceway._ledger.report import Figures
 
 UNKNOWN = "unknown"
 
@@ -34,19 +33,6 @@ class Excerpt(NamedTuple):
     line: int
     column: int
     clipped: bool
-
-
-class Summed(NamedTuple):
-    """What can be added up across currencies: everything but money."""
-
-    attempts: int
-    requests: int
-    input_tokens: int | None
-    output_tokens: int | None
-    cache_hit_tokens: int | None
-    cache_hit_rate: float | None
-    cost_unknown: int
-    usage_unknown: int
 
 
 def number(count: float | None) -> str:
@@ -85,7 +71,7 @@ def span(seconds: float) -> str:
     for unit, size in (("d", DAY), ("h", HOUR), ("min", MINUTE)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
-    return f"{max(seconds, 0):.{int(seconds < 10)}f} s"
+    return f"{max(seconds, 0):.{int(seconds < 9.95)}f} s"
 
 
 def moment(at: datetime | float, now: float | None = None) -> str:
@@ -100,30 +86,6 @@ def moment(at: datetime | float, now: float | None = None) -> str:
 def share(part: float | str, whole: float | str) -> float:
     """In percent, for the length of a bar."""
     return round(min(100 * float(part) / float(whole), 100), 2) if float(whole) else 100 * bool(float(part))
-
-
-def summed(parts: Sequence[Figures]) -> Summed:
-    def known(name: str) -> int | None:
-        counts = [count for each in parts if (count := getattr(each, name)) is not None]
-        generated = any(each.attempts > each.refused for each in parts)
-        return sum(counts) if counts or not generated else None
-
-    # A rate is of the input whose hits are known, and the rate and the hits give that input back.
-    rated = [(each, rate) for each in parts if (rate := each.cache_hit_rate) is not None]
-    base = sum(
-        (each.cache_hit_tokens or 0) / rate if rate else each.input_tokens or 0 for each, rate in rated
-    )
-    hits = known("cache_hit_tokens")
-    return Summed(
-        attempts=sum(each.attempts for each in parts),
-        requests=sum(each.requests for each in parts),
-        input_tokens=known("input_tokens"),
-        output_tokens=known("output_tokens"),
-        cache_hit_tokens=hits,
-        cache_hit_rate=(hits or 0) / base if base else None,
-        cost_unknown=sum(each.cost_unknown for each in parts),
-        usage_unknown=sum(each.usage_missing + each.usage_inconsistent for each in parts),
-    )
 
 
 def excerpt(text: str, fault_at: int | None) -> Excerpt:
@@ -148,7 +110,7 @@ def flat(value: dict[str, Any], above: str = "") -> Iterator[tuple[str, str]]:
 FILTERS: dict[str, Callable[..., object]] = {
     **{
         each.__name__: each
-        for each in (number, short, amount, percent, counted, span, moment, share, summed, excerpt, flat)
+        for each in (number, short, amount, percent, counted, span, moment, share, excerpt, flat)
     },
     "budget": lambda name: _BUDGETS.get(name, name),
     "words": lambda code: code.replace("_", " "),

@@ -3,6 +3,8 @@
 const EVERY_MS = 1000;
 // A view that is slow to make is asked for less often, so that watching takes little from requests.
 const REST_FACTOR = 15;
+// The view keeps still for this long under a press, and while its text is being selected.
+const STILL_MS = 3000;
 const TABS = new Map([
   ["task", "tasks"],
   ["attempt", "attempts"],
@@ -18,6 +20,7 @@ let shown = { address: "", html: "" };
 let latest = 0;
 let timer = 0;
 let live = true;
+let stillUntil = 0;
 
 class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -68,7 +71,7 @@ function update(html) {
 /** @param {string} address @param {string} html */
 function show(address, html) {
   if (address === shown.address) {
-    if (html === shown.html || dialog.open || getSelection()?.isCollapsed === false) return;
+    if (html === shown.html || dialog.open || performance.now() < stillUntil) return;
     update(html);
   } else {
     view.innerHTML = html;
@@ -132,7 +135,15 @@ async function goOn(way) {
   } catch (error) {
     tell(explain(error), "failed");
   }
+  keepStill(false);
   await refresh();
+}
+
+const selecting = () => getSelection()?.isCollapsed === false;
+
+/** @param {boolean} still */
+function keepStill(still) {
+  stillUntil = still ? performance.now() + STILL_MS : 0;
 }
 
 function switchTheme() {
@@ -157,6 +168,9 @@ document.addEventListener("click", (event) => {
   else if (button?.dataset.go) goOn(button.dataset.go);
   else if (button?.dataset.close !== undefined) dialog.close();
 });
+view.addEventListener("pointerdown", () => keepStill(true));
+document.addEventListener("pointerup", () => keepStill(selecting()));
+document.addEventListener("selectionchange", () => selecting() && keepStill(true));
 element("theme").addEventListener("click", switchTheme);
 element("live").addEventListener("click", switchLive);
 document.addEventListener("visibilitychange", () => live && !document.hidden && refresh());
