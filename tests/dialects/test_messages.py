@@ -16,6 +16,8 @@ from tests.dialects.helpers import PIXEL, PIXEL_URL, events, read, refusal
 from tests.support.world import user
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+AN_SDK = {"user-agent": "Anthropic/Python 2.25.0", "x-claude-code-session-id": "s"}
+CLAUDE_CODE = AN_SDK | {"user-agent": "claude-cli/2.1.358 (external, cli)"}
 EXACT = '{"id":123456789012345678901234567890,"ratio":0.10000000000000000001,"z":[1e2,-0.0],"a":"ü"}'
 
 
@@ -185,7 +187,7 @@ def test_input_tokens_leave_out_the_cache_hits_and_unknown_is_null(usage, expect
     ],
 )
 def test_an_error_has_the_type_that_its_client_acts_on(stop, plain, for_claude_code):
-    bodies = [json.loads(DIALECT.error(stop, headers)) for headers in ({}, {"x-claude-code-session-id": "s"})]
+    bodies = [json.loads(DIALECT.error(stop, headers)) for headers in (AN_SDK, CLAUDE_CODE)]
     assert [(body["type"], body["error"]["type"]) for body in bodies] == [
         ("error", plain),
         ("error", for_claude_code),
@@ -210,3 +212,25 @@ def test_an_error_has_the_type_that_its_client_acts_on(stop, plain, for_claude_c
 def test_what_cannot_be_served_is_refused_by_its_name(document, field):
     stop = refusal(DIALECT, **{"messages": [user("hi")], **document})
     assert (stop.code, stop.param) == ("invalid_request_error", field)
+
+
+@pytest.mark.parametrize(
+    ("headers", "before"), [(AN_SDK, []), (CLAUDE_CODE, ["content_block_start", "content_block_stop"])]
+)
+def test_only_claude_code_gets_a_block_before_a_stop_and_may_rewrite_its_calls(headers, before):
+    reading = read(DIALECT, headers, messages=[user("go")])
+    sent = events(reading.writer("abc", 0).failure(Stop("outcome_unknown", "No.")))
+    assert [event["type"] for event in sent] == [*before, "error"]
+    assert reading.request.loose_calls == (headers is CLAUDE_CODE)
+
+
+def test_assistant_messages_in_a_row_are_paragraphs_and_the_blocks_of_one_are_not():
+    replies = [{"role": "assistant", "content": each} for each in ([text("Fir"), text("st.")], "Second.")]
+    request = read(DIALECT, messages=[user("go"), *replies, user([]), user("more")]).request
+    assert [message.text for message in request.messages] == ["go", "First.\n\nSecond.", "more"]
+    assert request.notes == ("dropped a message that has no content",)
+
+
+@pytest.mark.parametrize(("field", "value"), [("n", 2), ("temperature", "hot"), ("top_k", True)])
+def test_a_bad_option_is_named(field, value):
+    assert refusal(DIALECT, messages=[user("go")], **{field: value}).param == field

@@ -4,7 +4,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openai.types.responses import ResponseStreamEvent
+from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from onceway._core import keys, limits
@@ -192,19 +192,19 @@ def test_a_stream_that_goes_back_and_forth_is_well_formed_and_reads_back_as_its_
     [
         (None, None),
         (Usage(output_tokens=3), None),
-        (Usage(10, None, 3), {"input_tokens": 10, "output_tokens": 3, "total_tokens": 13}),
-        (
-            Usage(10, 8, 3, 0),
-            {"input_tokens": 10, "output_tokens": 3, "total_tokens": 13}
-            | {
-                "input_tokens_details": {"cached_tokens": 8},
-                "output_tokens_details": {"reasoning_tokens": 0},
-            },
-        ),
+        (Usage(10, None, 3), (10, 0, 3, 0, 13)),
+        (Usage(10, 8, 3, 2), (10, 8, 3, 2, 13)),
     ],
 )
-def test_usage_holds_only_what_was_reported(usage, expected):
-    assert json.loads(writer().whole(Reply(finish="stop", text="a", usage=usage)))["usage"] == expected
+def test_usage_is_whole_or_null(usage, expected):
+    counts = Response.model_validate_json(writer().whole(Reply(finish="stop", text="a", usage=usage))).usage
+    assert expected == (
+        counts
+        and (
+            *(counts.input_tokens, counts.input_tokens_details.cached_tokens),
+            *(counts.output_tokens, counts.output_tokens_details.reasoning_tokens, counts.total_tokens),
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,10 @@ def test_a_stop_within_a_stream_has_the_code_that_codex_acts_on(stop, code):
         ({"input": [{"id": "msg_1"}]}, "input[0]"),
         ({"input": None}, "input"),
         ({"input": [{"type": "compaction", "encrypted_content": "x"}]}, "input[0].type"),
-        ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "input[0].content[0].image_url"),
+        ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "input[0].content[0].file_id"),
+        ({"input": [user([{"type": "input_file", "file_url": "u"}])]}, "input[0].content[0].file_url"),
+        ({"n": 2}, "n"),
+        ({"top_p": "1"}, "top_p"),
         ({"instructions": "Be brief.", "input": [user("hi"), output("a")]}, "input[1].call_id"),
         ({"input": [user("hi"), {"role": "assistant", "content": "So."}, call("a")]}, "input[2]"),
         ({"input": [user("hi")] * (limits.MESSAGES + 1)}, "input"),
@@ -245,3 +248,40 @@ def test_a_stop_within_a_stream_has_the_code_that_codex_acts_on(stop, code):
 def test_what_cannot_be_served_is_refused_by_its_name(document, field):
     stop = refusal(DIALECT, **{"input": "hi", **document})
     assert (stop.code, stop.param) == ("invalid_request_error", field)
+
+
+def test_a_notice_between_the_calls_of_one_batch_follows_their_results():
+    calls = [{"type": "function_call", "call_id": id, "name": "f", "arguments": "{}"} for id in "ab"]
+    outputs = [{"type": "function_call_output", "call_id": id, "output": id} for id in "ab"]
+    notice = {"role": "developer", "content": "notice"}
+    history = read(DIALECT, input=[user("go"), calls[0], notice, calls[1], *outputs]).request.messages
+    assert [(each.text, len(each.calls)) for each in history[1:]] == [
+        ("", 2),
+        ("a", 0),
+        ("b", 0),
+        ("notice", 0),
+    ]
+    answer = {"role": "assistant", "content": "Noted."}
+    assert refusal(DIALECT, input=[user("go"), calls[0], notice, answer, outputs[0]]).param == "input[1]"
+
+
+def test_assistant_messages_in_a_row_are_paragraphs():
+    replies = [{"role": "assistant", "content": each} for each in ("First.", "", "Second.")]
+    assert read(DIALECT, input=[user("go"), *replies]).request.messages[1].text == "First.\n\nSecond."
+
+
+@pytest.mark.parametrize("kept", ["content", "summary", "encrypted_content"])
+def test_any_one_form_of_a_reasoning_item_brings_it_back(kept):
+    asking = {"input": "go", "include": ["reasoning.encrypted_content"], "reasoning": {"summary": "auto"}}
+    reply = Reply(finish="stop", text="So.", reasoning="Hm, \ud83d ü.")
+    thought, answer = json.loads(read(DIALECT, **asking).writer("abc", 0).whole(reply))["output"]
+    blank = {"content": [{"type": "reasoning_text", "text": ""}], "encrypted_content": "another server's"}
+    echoed = {"type": "reasoning", **blank, kept: thought[kept]}
+    assert read(DIALECT, input=[user("go"), echoed, answer]).request.messages[1] == reply.as_message()
+
+
+@pytest.mark.parametrize(("originator", "is_codex"), [("codex_exec", True), ("opencode", False)])
+def test_only_codex_gets_its_own_forms(originator, is_codex):
+    reading = read(DIALECT, {"originator": originator}, input="go", include=["reasoning.encrypted_content"])
+    whole = reading.writer("abc", 0).whole(Reply(finish="stop", text="So.", reasoning="Hm."))
+    assert (bool(reading.in_stream), b"encrypted_content" in whole) == (is_codex, not is_codex)

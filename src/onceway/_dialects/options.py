@@ -8,11 +8,18 @@ from onceway._dialects import fields
 from onceway._dialects.fields import Json, Place, invalid
 
 # These mean the same everywhere. Most come as an SDK's `extra_body`.
-AS_GIVEN = frozenset(
-    {"temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty", "search"}
-)
+_NUMBERS = ("temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty")
+AS_GIVEN = frozenset({*_NUMBERS, "search"})
 _NAME_LENGTH = 80
 _NAMED_IN_NOTES = 32
+
+
+def check(document: Json) -> None:
+    if fields.maybe_count(document.get("n"), ("n",)) not in (None, 1):
+        raise invalid(("n",), "must be 1, since a step has one reply")
+    for name, value in as_given(document, _NUMBERS).items():
+        if type(value) not in (int, float):
+            raise invalid((name,), "must be a number")
 
 
 def as_given(document: Json, names: Collection[str]) -> Json:

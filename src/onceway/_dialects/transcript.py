@@ -24,6 +24,11 @@ class _Turn:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
+    notices: list[tuple[Message, Place]] = field(
+        default_factory=list
+    )  # what others said after its first call
+    thought_last: bool = False
+    gap: str = ""  # what parts its next text from the text so far
 
 
 class Transcript:
@@ -38,20 +43,35 @@ class Transcript:
         self._attached: list[Part] = []  # of the results in hand
 
     def say(self, role: Literal["system", "user"], parts: Sequence[Part], place: Place) -> None:
+        if parts and self._turn and self._turn.calls:  # more calls of that batch may follow
+            self._turn.notices.append((Message(role, tuple(parts)), place))
+            return
         self._settle()
         if role == "system" and not self._messages:  # many chat templates take only one
             self._opening += [part for part in parts if part]
         elif parts:
             self._add(Message(role, tuple(parts)), place)
+        else:
+            self.drop("a message that has no content")
+
+    def next_message(self) -> None:
+        """The assistant's text goes on in a new paragraph, unless it was only reasoning that broke it off."""
+        if (turn := self._turn) and turn.text and not turn.thought_last:
+            turn.gap = "\n\n"
 
     def text(self, text: str, place: Place) -> None:
-        self._reply(place).text.append(text)
+        turn = self._reply(place)
+        if text:
+            turn.text += [turn.gap, text]
+            turn.gap, turn.thought_last = "", False
 
     def reasoning(self, text: str, place: Place) -> None:
-        self._reply(place).reasoning.append(text)
+        turn = self._reply(place)
+        turn.reasoning.append(text)
+        turn.thought_last = True
 
     def call(self, call: Call, place: Place) -> None:
-        turn = self._reply(place)
+        turn = self._turn or self._reply(place)
         if not turn.calls:
             turn.place = place
         turn.calls.append(call)
@@ -81,7 +101,7 @@ class Transcript:
         return (*opening, *history.paired(self._messages, self.notes, self._places))
 
     def _reply(self, place: Place) -> _Turn:
-        if self._turn is None:
+        if self._turn is None or self._turn.notices:
             self._settle()
             self._turn = _Turn(place)
         return self._turn
@@ -101,6 +121,8 @@ class Transcript:
             self._add(Message("assistant", (text,) if text else (), tuple(turn.calls), reasoning), turn.place)
         else:  # what a client kept of a stream that stopped: no reply is blank
             self.drop("an assistant message that has neither text nor calls")
+        for notice in turn.notices:
+            self._add(*notice)
 
     def _add(self, message: Message, place: Place) -> None:
         self._messages.append(message)

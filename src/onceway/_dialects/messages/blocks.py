@@ -46,6 +46,7 @@ class Blocks:
                 self._said("user" if role == "user" else "system", blocks, place)
 
     def _reply(self, blocks: list[Block], message: int) -> None:
+        self._history.next_message()
         for index, (kind, block, place) in enumerate(blocks):
             if kind == "text":
                 self._history.text(_text(block, place), place)
@@ -72,7 +73,7 @@ class Blocks:
                 self._result(block, here)
             else:
                 parts += self._part(kind, block, here)
-        if parts:
+        if parts or not blocks:
             self._history.say(role, parts, place)
 
     def _result(self, block: Json, place: Place) -> None:

@@ -2,6 +2,7 @@
 
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
+from onceway._dialects.callers import is_claude_code
 from onceway._dialects.fields import OVERFLOWS, Json
 from onceway._dialects.protocol import Headers
 
@@ -21,7 +22,7 @@ def error(stop: Stop, headers: Headers) -> bytes:
     """
     given = details(stop)
     mendable = stop.code == "invalid_request_error" or stop.code in OVERFLOWS
-    if stop.status == 400 and not mendable and "x-claude-code-session-id" in headers:
+    if stop.status == 400 and not mendable and is_claude_code(headers):
         given["type"] = "policy_blocked"
     return dumps({"type": "error", "error": given})
 

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from onceway._core.messages import Request, ToolChoice
 from onceway._dialects import fields, options
+from onceway._dialects.callers import is_claude_code
 from onceway._dialects.fields import Json, invalid
 from onceway._dialects.messages.blocks import Blocks
 from onceway._dialects.messages.response import Answer
@@ -24,6 +25,7 @@ _CHOICES = {"auto": ToolChoice("auto"), "any": ToolChoice("required"), "none": T
 def read(body: bytes, headers: Headers) -> Reading:
     document, notes = fields.document(body), set[str]()
     model = fields.a_name(document.get("model"), ("model",))
+    options.check(document)
     options.note_dropped(document, _KNOWN, notes)
     toolbox, history = Toolbox(document.get("tools"), notes), Transcript(notes)
     blocks = Blocks(body, toolbox, history)
@@ -35,7 +37,7 @@ def read(body: bytes, headers: Headers) -> Reading:
     offered = toolbox.offered()
     tools = tuple(offered.values())
     # Claude Code fills in defaults, drops a `cd` and trims lines in the calls of its history.
-    loose = "x-claude-code-session-id" in headers
+    loose = is_claude_code(headers)
     messages = history.messages(("messages",))
     request = Request(
         model=model,
@@ -52,7 +54,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )
-    return Reading(request, partial(Answer, model, blocks.ids), list(offered))
+    return Reading(request, partial(Answer, model, blocks.ids, headers), list(offered))
 
 
 def _choice(value: object) -> tuple[ToolChoice | None, bool | None]:

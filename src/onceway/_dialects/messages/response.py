@@ -6,9 +6,11 @@ from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply, Usage
+from onceway._dialects.callers import is_claude_code
 from onceway._dialects.events import event
 from onceway._dialects.fields import Json
 from onceway._dialects.messages import call_ids, errors
+from onceway._dialects.protocol import Headers
 
 _STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens"}
 _SIGNATURE = "onceway"  # clients keep only thinking that has one; the bridge checks none
@@ -16,9 +18,11 @@ _PING = event("ping")
 
 
 class Answer:
-    def __init__(self, model: str, used_ids: Collection[str], attempt: str, now: float) -> None:
+    def __init__(
+        self, model: str, used_ids: Collection[str], headers: Headers, attempt: str, now: float
+    ) -> None:
         self._head = {"id": f"msg_{attempt}", "type": "message", "role": "assistant", "model": model}
-        self._used_ids = used_ids
+        self._used_ids, self._for_claude_code = used_ids, is_claude_code(headers)
         self._index = -1
         self._open: str | None = None  # the type of the block in hand
 
@@ -60,7 +64,7 @@ class Answer:
 
     def failure(self, stop: Stop) -> bytes:
         """Unless some block has ended, Claude Code sends the request again, without streaming."""
-        final = not stop.retryable
+        final = self._for_claude_code and not stop.retryable
         empty = self._begin({"type": "text", "text": ""}) if final and self._index < 0 else b""
         return empty + (self._close() if final else b"") + event("error", error=errors.details(stop))
 

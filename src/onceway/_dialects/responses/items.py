@@ -7,6 +7,7 @@ from onceway._core import jsonio, limits
 from onceway._core.messages import Attachment, Call
 from onceway._dialects import fields, transcript
 from onceway._dialects.fields import Json, Place, invalid
+from onceway._dialects.responses import sealed
 from onceway._dialects.responses.tools import SEARCH, Name, Toolbox, custom_arguments
 from onceway._dialects.transcript import Part, Transcript
 
@@ -28,6 +29,8 @@ _TEXTS = {
     "refusal": "refusal",
     "encrypted_content": "encrypted_content",  # one Codex agent's words to another: only OpenAI encrypts them
 }
+# What Chat Completions has no form for, and the field that it does take.
+_OUT_OF_REACH = {"input_image": ("file_id", "image_url"), "input_file": ("file_url", "file_data")}
 
 
 class Items:
@@ -71,6 +74,7 @@ class Items:
         elif role != "assistant":
             raise invalid((*place, "role"), "must be one of system, developer, user, assistant")
         else:
+            self._history.next_message()
             for index, part in enumerate(parts):
                 if not isinstance(part, str):
                     raise invalid((*place, "content", index), "must be text, in an assistant message")
@@ -81,11 +85,12 @@ class Items:
         self._history.notes.add("sent another agent's message as the user's")
 
     def _reasoning(self, item: Json, place: Place) -> None:
-        for name, between in (("content", ""), ("summary", "\n\n")):
-            parts = fields.a_list(item.get(name), (*place, name))
-            if texts := [_text(part, (*place, name, index), "text") for index, part in enumerate(parts)]:
-                return self._history.reasoning(between.join(texts), place)
-        return self._history.drop("reasoning that holds no text")
+        content, summary = (_texts(item.get(name), (*place, name)) for name in ("content", "summary"))
+        whole = "".join(content) or sealed.opened(item.get("encrypted_content"))
+        if whole or content or summary:
+            self._history.reasoning(whole or "\n\n".join(summary), place)
+        else:
+            self._history.drop("reasoning that holds no text")
 
     def _function_call(self, item: Json, place: Place) -> None:
         arguments = fields.maybe_text(item.get("arguments"), (*place, "arguments"))
@@ -148,6 +153,10 @@ def _part(value: object, place: Place) -> Part:
     kind = fields.a_name(part.get("type"), (*place, "type"))
     if kind in _TEXTS:
         return _text(part, place, _TEXTS[kind])
+    if kind in _OUT_OF_REACH:
+        given_by, instead = _OUT_OF_REACH[kind]
+        if part.get(given_by) and not part.get(instead):
+            raise invalid((*place, given_by), f"is not supported: send the content itself, as `{instead}`")
     if kind == "input_image":
         return transcript.image(
             fields.a_name(part.get("image_url"), (*place, "image_url")), part.get("detail")
@@ -163,6 +172,10 @@ def _part(value: object, place: Place) -> Part:
     raise invalid(
         (*place, "type"), "must be one of input_text, output_text, input_image, input_file, input_audio"
     )
+
+
+def _texts(parts: object, place: Place) -> list[str]:
+    return [_text(part, (*place, index), "text") for index, part in enumerate(fields.a_list(parts, place))]
 
 
 def _text(holder: Any, place: Place, name: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from onceway._core.messages import Request, Tool, ToolChoice
 from onceway._dialects import fields, options
+from onceway._dialects.callers import is_codex
 from onceway._dialects.fields import OVERFLOWS, Json, Place, invalid
 from onceway._dialects.protocol import Headers, Reading
 from onceway._dialects.responses.items import WHOLE_HISTORY, Items, name_in
@@ -14,6 +15,7 @@ from onceway._dialects.transcript import Transcript
 
 _AS_GIVEN = options.AS_GIVEN | {"service_tier", "stop", "thinking"}
 _TELEMETRY = frozenset({"user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"})
+_SEALED = "reasoning.encrypted_content"
 _STATEFUL = ("previous_response_id", "conversation", "background")
 _READ_HERE = frozenset(
     {"model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream"}
@@ -27,6 +29,7 @@ def read(body: bytes, headers: Headers) -> Reading:
     document, notes = fields.document(body), set[str]()
     model = fields.a_name(document.get("model"), ("model",))
     _refuse_state(document)
+    options.check(document)
     options.note_dropped(document, _KNOWN, notes)
     toolbox, history = Toolbox(notes), Transcript(notes)
     toolbox.offer(document.get("tools"), ("tools",))
@@ -51,8 +54,11 @@ def read(body: bytes, headers: Headers) -> Reading:
         notes=tuple(sorted(notes)),
     )
     # Codex compacts on one code alone, which a failed response gives for either kind of overflow.
-    in_stream = OVERFLOWS if "x-codex-turn-metadata" in headers or "originator" in headers else frozenset()
-    return Reading(request, partial(Response, document, toolbox), toolbox.schemas(list(tools)), in_stream)
+    in_stream = OVERFLOWS if is_codex(headers) else frozenset()
+    # Codex sends the text itself back, and would only carry it twice.
+    seals = _SEALED in fields.a_list(document.get("include"), ("include",)) and not is_codex(headers)
+    writer = partial(Response, document, toolbox, seals=seals)
+    return Reading(request, writer, toolbox.schemas(list(tools)), in_stream)
 
 
 def _refuse_state(document: Json) -> None:

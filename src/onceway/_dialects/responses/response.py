@@ -10,6 +10,7 @@ from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply, Usage
 from onceway._dialects.events import event
 from onceway._dialects.fields import OVERFLOWS, Json
+from onceway._dialects.responses import sealed
 from onceway._dialects.responses.tools import Toolbox
 
 # The request's fields that a response repeats, and what they are when it has none.
@@ -43,13 +44,13 @@ _SUMMARY = _Channel("rs", "summary", "response.reasoning_summary_part", "respons
 
 
 class Response:
-    def __init__(self, document: Json, toolbox: Toolbox, attempt: str, now: float) -> None:
+    def __init__(self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool) -> None:
         echoed = {
             name: usual if document.get(name) is None else document[name] for name, usual in _ECHOED.items()
         }
         self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now), "store": False}
         self._head |= echoed
-        self._toolbox, self._attempt = toolbox, attempt
+        self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
         # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
         summary = (document.get("reasoning") or {}).get("summary") not in (None, "none")
         self._thought = _SUMMARY if summary else _THOUGHT
@@ -135,7 +136,8 @@ class Response:
             return {"type": "message", "id": id, "role": "assistant", "status": status, "content": content}
         summary = [{"type": "summary_text", "text": each} for each in texts if channel is _SUMMARY]
         thought = [{"type": "reasoning_text", "text": each} for each in texts]
-        return {"type": "reasoning", "id": id, "summary": summary, "content": thought}
+        seal = {"encrypted_content": sealed.seal(text)} if self._seals and text else {}
+        return {"type": "reasoning", "id": id, "summary": summary, "content": thought, **seal}
 
     def _call_item(self, call: Call) -> Json:
         item = self._toolbox.item(call)
@@ -171,16 +173,13 @@ def _status(reply: Reply) -> str:
 
 
 def _usage(usage: Usage | None) -> Json | None:
-    """Codex fails on usage that lacks a total, so without both counts there is none."""
+    """Without both totals there is none. The dialect requires the details, which count what was reported."""
     if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return None
-    counts: Json = {
+    return {
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cache_hit_tokens or 0, "cache_write_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
     }
-    if usage.cache_hit_tokens is not None:
-        counts["input_tokens_details"] = {"cached_tokens": usage.cache_hit_tokens}
-    if usage.reasoning_tokens is not None:
-        counts["output_tokens_details"] = {"reasoning_tokens": usage.reasoning_tokens}
-    return counts

@@ -1,0 +1,11 @@
+"""The clients that need a form of their own. A session header does not tell: any program may send one."""
+
+from onceway._dialects.protocol import Headers
+
+
+def is_claude_code(headers: Headers) -> bool:
+    return headers.get("user-agent", "").startswith("claude-cli/")
+
+
+def is_codex(headers: Headers) -> bool:
+    return "x-codex-turn-metadata" in headers or headers.get("originator", "").startswith("codex")
