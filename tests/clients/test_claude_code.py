@@ -45,8 +45,8 @@ async def test_check_sees_a_key_that_was_added_later(user):
     assert ("ANTHROPIC_AUTH_TOKEN" in user.check(), "my-own-key" in user.check()) == (True, False)
 
 
-@pytest.mark.parametrize(("mode", "wanted"), [("auto", "default"), ("plan", "plan")])
-async def test_only_auto_mode_gives_way(user, mode, wanted):
-    user.write({"permissions": {"defaultMode": mode, "deny": ["Bash(rm *)"]}})
+@pytest.mark.parametrize("permissions", [{"deny": ["Bash(rm *)"]}, {"defaultMode": "auto"}])
+async def test_auto_mode_is_turned_off_and_the_permissions_stay(user, permissions):
+    user.write({"permissions": permissions})
     await user.setup()
-    assert user.settings["permissions"] == {"defaultMode": wanted, "deny": ["Bash(rm *)"]}
+    assert (user.settings["permissions"], user.settings["disableAutoMode"]) == (permissions, "disable")

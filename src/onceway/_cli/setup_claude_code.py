@@ -8,7 +8,7 @@ from onceway._cli.setup_agents import named_home, set_up
 from onceway._clients.claude_code import Installation
 
 _NEXT = """Start `claude` in your repository, or restart it. /model lists the bridge's models.
-Auto mode does not work through the bridge, so approve commands yourself, or allow them in /permissions.
+Auto mode cannot work through the bridge, and is off. Approve commands, or allow them in /permissions.
 Claude Code now uses only the bridge. To go back, run `onceway setup claude-code --undo`."""
 _SMALLEST_WINDOW = 40_000
 

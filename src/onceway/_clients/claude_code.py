@@ -18,7 +18,6 @@ from onceway._clients.jsonc import Jsonc
 from onceway._clients.listing import Model
 
 _MODEL, _HELPER, _PICKER = ("model",), ("apiKeyHelper",), ("modelPicker",)
-_MODE = ("permissions", "defaultMode")
 _URL = "ANTHROPIC_BASE_URL"
 _THROUGH = ", through onceway"
 _FAMILIES = ("HAIKU", "SONNET", "OPUS", "FABLE")
@@ -56,7 +55,7 @@ class Installation:
             _MODEL: default.name,
             **dict.fromkeys(_OTHER_MODELS),
             # Auto mode's check runs on Anthropic's servers. Without it, that mode denies shell commands.
-            _MODE: "default" if settings.get(_MODE) in (None, "auto") else KEEP,
+            ("disableAutoMode",): "disable",
             **{("env", name): value for name, value in variables.items()},
             _PICKER: {"replaceBuiltInOptions": True, "options": [*map(_option, choices.models)]},
         }
