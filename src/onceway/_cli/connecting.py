@@ -8,13 +8,16 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from onceway._cli.context import Context
-from onceway._cli.output import say
+from onceway._cli.output import say, warn
 from onceway._clients import changes, listing
 from onceway._clients.changes import Change
-from onceway._clients.listing import Model
+from onceway._clients.listing import ASSUMED_WINDOW, Model
 from onceway._core.errors import Problem
 
 Switch = Annotated[bool, Parameter(negative=())]
+
+_NAMED = 3
+_WINDOW_REMEDY = "`context_window` in the provider's table, restart the bridge, and run this again."
 
 
 @Parameter(name="*")
@@ -111,3 +114,20 @@ def finish(
             say(f"The earlier version is in {backup}")
     if next_steps and not flags.dry_run:
         say(f"\n{next_steps}")
+
+
+def warn_of_windows(
+    models: Sequence[Model], smallest: int, lead: str = "If the model can take more,"
+) -> None:
+    """Below `smallest`, the client's own prompt and tools leave a task no room. `lead` begins the remedy."""
+    if unknown := [model for model in models if model.context_window is None]:
+        assumed = f"is unknown, and taken to be {ASSUMED_WINDOW:,} tokens"
+        warn(f"\nThe window of {_some(unknown)} {assumed}. To change that, set {_WINDOW_REMEDY}")
+    if small := [model for model in models if model.window < smallest]:
+        tight = f"leaves this client too little room: it needs about {smallest:,} tokens"
+        warn(f"\nThe window of {_some(small)} {tight}. {lead} raise {_WINDOW_REMEDY}")
+
+
+def _some(models: Sequence[Model]) -> str:
+    more = f" and {len(models) - _NAMED} more" if len(models) > _NAMED else ""
+    return ", ".join(model.name for model in models[:_NAMED]) + more

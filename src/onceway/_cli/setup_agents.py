@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from onceway._cli.connecting import Flags, connect, finish, token_file
+from onceway._cli.connecting import Flags, connect, finish, token_file, warn_of_windows
 from onceway._cli.context import Context
 from onceway._cli.output import warn
-from onceway._clients.agents import ASSUMED_WINDOW, Choices, Plan
-from onceway._clients.listing import Model
-
-_REMEDY = "`context_window` in the provider's table, restart the bridge, and run this again."
+from onceway._clients.agents import Choices, Plan
 
 
 def named_home(flags: Flags) -> Path | None:
@@ -35,15 +32,6 @@ async def set_up(
         else f"Your default model stays. To change that, add --default-model {bridge.models[0].name}."
     )
     finish([token, *plan.changes], flags, f"{default}\n{steps}", [bridge.token, *plan.secrets])
-    for warning in (*_of_window(plan.default, smallest_window), *plan.warnings):
+    warn_of_windows([plan.default] if plan.default else [], smallest_window)
+    for warning in plan.warnings:
         warn(f"\n{warning}")
-
-
-def _of_window(model: Model | None, smallest: int) -> list[str]:
-    if model and model.context_window is None:
-        assumed = f"is unknown, and taken to be {ASSUMED_WINDOW:,} tokens"
-        return [f"The window of {model.name} {assumed}. To change that, set {_REMEDY}"]
-    if model and model.context_window and model.context_window < smallest:
-        tight = f"leaves this client too little room: it needs about {smallest:,} tokens"
-        return [f"The window of {model.name} {tight}. If the model can take more, raise {_REMEDY}"]
-    return []

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli.connecting import NO_FLAGS, Flags, Switch, connect, finish, token_file
+from onceway._cli.connecting import NO_FLAGS, Flags, Switch, connect, finish, token_file, warn_of_windows
 from onceway._cli.context import Given
 from onceway._cli.output import warn
 from onceway._clients import changes
@@ -28,7 +28,6 @@ _NEXT: dict[Profile, str] = {
     "headless": 'In your repository, run `dsh --profile headless{patch} "your task"`.\n'
     "Afterwards `onceway status` shows that the plugin has loaded.",
 }
-_NAMED = 3
 
 
 async def harness(
@@ -104,7 +103,7 @@ async def harness(
     finish([api, admin, *planned], flags, steps, [bridge.token])
     if output and target.computes_providers():
         warn(f"Your other providers come from a !!js expression, so {output} replaces them. Add them to it.")
-    _warn_of_windows(models)
+    warn_of_windows(models, rows.SMALLEST_WINDOW, "Add --lean, or")
 
 
 def _default(default: dict[str, str], models: Sequence[Model]) -> str:
@@ -113,20 +112,3 @@ def _default(default: dict[str, str], models: Sequence[Model]) -> str:
     return (
         f"Your default model stays. To start with one of the bridge's, add --default-model {models[0].name}."
     )
-
-
-def _warn_of_windows(models: Sequence[Model]) -> None:
-    unknown = [model for model in models if not model.context_window]
-    small = [model for model in models if 0 < (model.context_window or 0) < rows.SMALLEST_WINDOW]
-    remedy = "`context_window` in the provider's table, restart the bridge, and run this again."
-    if unknown:
-        assumed = f"is unknown, and taken to be {rows.ASSUMED_WINDOW:,} tokens"
-        warn(f"\nThe window of {_some(unknown)} {assumed}. To change that, set {remedy}")
-    if small:
-        tight = "leaves little room beside Harness's prompt"
-        warn(f"\nThe window of {_some(small)} {tight}. Add --lean, or raise {remedy}")
-
-
-def _some(models: Sequence[Model]) -> str:
-    more = f" and {len(models) - _NAMED} more" if len(models) > _NAMED else ""
-    return ", ".join(model.name for model in models[:_NAMED]) + more

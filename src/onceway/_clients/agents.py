@@ -3,21 +3,18 @@
 import enum
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from onceway._clients import changes, listing
 from onceway._clients.changes import Change
-from onceway._clients.documents import Key
-from onceway._clients.edits import SettingsFile
 from onceway._clients.listing import Model
 from onceway._core.errors import Problem
 
 PROVIDER = "onceway"
 GROUP = "Local account bridge"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-ASSUMED_WINDOW = 65_536
 PATIENCE_MS = 2 * 60 * 60 * 1000  # longer than an account's full queue takes
 _MOST_OUTPUT = 32_000
 
@@ -47,18 +44,6 @@ class Plan:
     secrets: Sequence[str] = ()  # the user's own, which a diff would show
 
 
-class ClientFile(SettingsFile):
-    def with_menu(self, key: Key, names: Sequence[str]) -> SettingsFile:
-        """The client's menu saves its choice under `key`. If that is a model of ours, it goes on undo too.
-
-        Where set-up never wrote the key, the user had that name before, for a provider of their own.
-        """
-        record = self._record()
-        if record is None or all(setting.key != key for setting in record.settings):
-            return self
-        return replace(self, ours={**self.ours, key: names.__contains__})
-
-
 def folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
     return named_path(env, variable) or Path(env.get("HOME") or Path.home(), usual)
 
@@ -80,12 +65,8 @@ def default_model(choices: Choices, current: Any, *, ours: bool) -> Model:
     return choices.models[0]
 
 
-def window(model: Model) -> int:
-    return model.context_window or ASSUMED_WINDOW
-
-
 def output(model: Model) -> int:
-    return max(1, min(window(model) // 8, _MOST_OUTPUT))
+    return max(1, min(model.window // 8, _MOST_OUTPUT))
 
 
 def printing(path: Path) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from onceway._clients import agents, changes, listing
-from onceway._clients.agents import NOT_SET_UP, Choices, ClientFile, Finding, Plan
+from onceway._clients.agents import NOT_SET_UP, Choices, Finding, Plan
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
@@ -97,8 +97,8 @@ class Installation:
         return [str(row.get("model")) for row in rows if str(row.get("description")).endswith(_THROUGH)]
 
     @property
-    def _file(self) -> ClientFile:
-        return ClientFile(self.home / "settings.json", Jsonc)
+    def _file(self) -> SettingsFile:
+        return SettingsFile(self.home / "settings.json", Jsonc)
 
     @property
     def _settings(self) -> SettingsFile:
@@ -114,7 +114,7 @@ def _variables(choices: Choices, default: Model) -> dict[str, Any]:
     return {
         _URL: choices.base_url.removesuffix("/v1"),
         **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in _FAMILIES},
-        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(agents.window(default)),
+        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(default.window),
         "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",  # else the menu's Default is taken to hold a million tokens
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(agents.output(default)),
         "CLAUDE_CODE_MAX_RETRIES": str(choices.retries),

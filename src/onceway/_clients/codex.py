@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from onceway._clients import agents, changes, codex_catalog, listing
-from onceway._clients.agents import NOT_SET_UP, PROVIDER, Choices, ClientFile, Finding, Plan
+from onceway._clients.agents import NOT_SET_UP, PROVIDER, Choices, Finding, Plan
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
@@ -112,7 +112,7 @@ class Installation:
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
-        return ClientFile(self.home / "config.toml", TomlLines, ours=ours).with_menu(_MODEL, self._menu)
+        return SettingsFile(self.home / "config.toml", TomlLines, ours=ours).with_menu(_MODEL, self._menu)
 
     @property
     def _variables(self) -> SettingsFile:

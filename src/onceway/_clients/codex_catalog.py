@@ -68,7 +68,7 @@ def names(data: bytes | None) -> list[str]:
 
 
 def _entry(model: Model, place: int) -> dict[str, Any]:
-    window = agents.window(model)
+    window = model.window
     return {
         "slug": model.name,
         "display_name": model.name,

@@ -4,9 +4,9 @@ A record beside the file says what each key held before. A key that someone has 
 """
 
 import codecs
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,16 @@ class SettingsFile:
     def get(self, key: Key) -> Any:
         with self._opened(read(self.path)) as document:
             return document.get(key)
+
+    def with_menu(self, key: Key, names: Sequence[str]) -> "SettingsFile":
+        """The client's menu saves its choice under `key`. If that is a model of ours, it goes on undo too.
+
+        Where set-up never wrote the key, the user had that name before, for a provider of their own.
+        """
+        record = self._record()
+        if record is None or all(setting.key != key for setting in record.settings):
+            return self
+        return replace(self, ours={**self.ours, key: names.__contains__})
 
     def edit(self, wanted: Mapping[Key, Any]) -> list[Change]:
         """Keys of an earlier run that are no longer wanted are taken out. None removes a user's key."""

@@ -11,6 +11,7 @@ from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._providers import http
 
+ASSUMED_WINDOW = 65_536
 _SECONDS = 60
 _LISTING_BYTES = 8 * limits.MIB
 _SUGGESTIONS = 12
@@ -25,6 +26,10 @@ class Model(Struct, frozen=True, kw_only=True):
     context_window: int | None = None
     images: bool = False
     browser: bool = False  # it needs the user's tab
+
+    @property
+    def window(self) -> int:
+        return self.context_window or ASSUMED_WINDOW
 
 
 class _Entry(Struct):

@@ -160,6 +160,6 @@ def _provider(choices: Choices) -> dict[str, Any]:
 
 def _model(model: Model) -> dict[str, Any]:
     """OpenCode compacts once less than the output limit is left of the window."""
-    entry = {"limit": {"context": agents.window(model), "output": agents.output(model)}}
+    entry = {"limit": {"context": model.window, "output": agents.output(model)}}
     images = {"attachment": True, "modalities": {"input": ["text", "image"], "output": ["text"]}}
     return entry | images if model.images else entry

@@ -18,7 +18,6 @@ OUR_PROVIDER: Key = ("llm-pi-ai", "config", "providers", PROVIDER)
 DEFAULT_MODEL: Key = ("agent-default-model", "config")
 PLUGIN: Key = (INSERT, PROVIDER)
 
-ASSUMED_WINDOW = 65_536
 SMALLEST_WINDOW = 16_384  # below this, Harness's own prompt and tools leave a task no room
 _MOST_OUTPUT = 32_768
 _CLAMP = 4_096  # Harness shrinks the output limit once less than this would be left of the window
@@ -77,7 +76,7 @@ def _bearer(token_file: Path) -> dict[str, str]:
 
 
 def _model(model: Model) -> dict[str, Any]:
-    entry = {"id": model.name, "contextWindow": _window(model), "maxTokens": _output(model)}
+    entry = {"id": model.name, "contextWindow": model.window, "maxTokens": _output(model)}
     return entry | ({"input": ["text", "image"]} if model.images else {})
 
 
@@ -88,17 +87,13 @@ def _policies(models: Sequence[Model]) -> list[dict[str, Any]]:
     ]
 
 
-def _window(model: Model) -> int:
-    return model.context_window or ASSUMED_WINDOW
-
-
 def _output(model: Model) -> int:
-    return max(1, min(_window(model) // 8, _MOST_OUTPUT))
+    return max(1, min(model.window // 8, _MOST_OUTPUT))
 
 
 def _headroom(model: Model) -> int:
     """It is also the output limit of the summary."""
-    return max(_output(model), min(_CLAMP, _window(model) // 4))
+    return max(_output(model), min(_CLAMP, model.window // 4))
 
 
 def _plugin_config(choices: Choices) -> dict[str, Any]:
