@@ -261,3 +261,16 @@ async def test_a_refused_repair_keeps_its_pause_and_owns_up_to_the_first_generat
     stop = await Chat(world).say("one")
     assert (stop.code, stop.error["message"].startswith("A generation was spent")) == ("account_muted", True)
     assert await follow_remedy(world, stop.error["message"]) == ["resume"]
+
+
+async def test_continue_finds_a_recovered_reply_under_its_pause_and_forgets_what_is_past(world):
+    world.site.script(cut(GOOD))
+    chat = Chat(world)
+    lost = await chat.say("one")
+    await world.cli("recheck", lost.attempt, "--fetch")
+    assert (await world.cli("continue", "--yes")).code == 0
+    assert (await chat.say("continue")).calls == [READ]
+    world.site.script(BROKEN)
+    await chat.say()
+    await chat.say("continue")
+    assert "No step has stopped" in (await world.cli("continue")).out

@@ -132,6 +132,12 @@ async def test_asking_the_same_question_again_gets_a_fresh_answer(world, upstrea
     [
         ({"user": "u", "metadata": {"trace": "2"}, "store": False}, True),
         ({"temperature": None, "tool_choice": "auto", "model": "work/m1"}, True),
+        ({"messages": [user([{"type": "text", "text": "hello"}])]}, True),
+        ({"messages": [{**user("hello"), "name": "other"}]}, False),
+        (
+            {"messages": [user([{"type": "text", "text": "hello"}, {"type": "image_url", "image_url": {}}])]},
+            False,
+        ),
         ({"temperature": 0}, False),
         ({"max_tokens": 9}, False),
         ({"prompt_cache_key": "other"}, False),
@@ -256,3 +262,17 @@ async def test_a_replay_needs_no_model_list_from_a_provider_that_is_down(tmp_pat
     async with world:
         assert (await world.chat(headers=keyed("a"))).replayed
         assert (await world.chat("something new")).status == 503
+
+
+@pytest.mark.parametrize("change", [{"arguments": '{"path": "b"}'}, {"name": "write"}])
+async def test_histories_that_differ_only_in_a_call_are_different(world, change):
+    def history(**function):
+        call = {"id": "c", "function": {"name": "read", "arguments": "{}", **function}}
+        return [
+            user("a"),
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": "r"},
+        ]
+
+    await world.chat(history())
+    assert not (await world.chat(history(**change), headers=RETRY)).replayed

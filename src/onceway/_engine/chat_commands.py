@@ -10,12 +10,10 @@ from onceway._core.wording import printable
 from onceway._engine import allowances, budgets, chat_text
 from onceway._engine.chat_text import bullets, paragraphs
 from onceway._engine.operator import Operator
-from onceway._engine.ways import Way
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.report import Sums, figures
 from onceway._providers.sites.codes import CAUSES
-from onceway._store import accounts, attempts, sessions, steps
-from onceway._store.database import Tx
+from onceway._store import accounts, sessions
 
 CONFIRM = "CONFIRM"
 _GO_ON = 'Send any message, such as "continue", to go on. For a goal, type /goal resume.'
@@ -52,7 +50,7 @@ async def status(operator: Operator, typed: Typed) -> Said:
         f"{each.provider} ({each.pause_code}). {CAUSES.get(each.pause_code or '', '')}".rstrip()
         for each in await operator.store.run(accounts.paused)
     ]
-    way = await _way(operator, typed)
+    way = await operator.way_on(session=typed.session)
     return Said(
         paragraphs(
             versions,
@@ -100,14 +98,14 @@ async def resume(operator: Operator, typed: Typed) -> Said:
     if not paused and not typed.name:
         return Said("No provider is paused.")
     done = await operator.resume(await _meant(operator, typed, paused, "/bridge-resume"))
-    way = await _way(operator, typed)
+    way = await operator.way_on(session=typed.session)
     held = "This session still has a stop. Type /bridge-continue." if way and way.actions else _GO_ON
     return Said(paragraphs(done, held))
 
 
 async def continue_(operator: Operator, typed: Typed) -> Said:
     """Typing it is the confirmation, but for a recovered reply, which the user must have seen."""
-    if not (way := await _way(operator, typed)):
+    if not (way := await operator.way_on(session=typed.session)):
         paused = await operator.store.run(accounts.paused)
         return Said(f"This session has no stop.{' To lift a pause, type /bridge-resume.' if paused else ''}")
     stop, shown = f"The stop: {chat_text.stop(way)}", (way.attempt, " ".join(map(str, way.actions)))
@@ -134,22 +132,6 @@ COMMANDS: dict[str, Callable[[Operator, Typed], Awaitable[Said]]] = {
     "resume": resume,
     "continue": continue_,
 }
-
-
-async def _way(operator: Operator, typed: Typed) -> Way | None:
-    way = await operator.way_on(await operator.store.run(_pause_maker, typed.session), typed.session)
-    return None if way is None or await operator.store.run(_left_behind, way, typed.session) else way
-
-
-def _pause_maker(tx: Tx, session: str) -> str | None:
-    """The session's last attempt, if it paused its provider. It counts even once its reply is recovered."""
-    step = sessions.last_step(tx, session)
-    return step.attempt if step and accounts.get(tx, step.provider).pause_attempt == step.attempt else None
-
-
-def _left_behind(tx: Tx, way: Way, session: str) -> bool:
-    step = steps.get(tx, attempts.get(tx, way.attempt).step)
-    return step.session == session and sessions.answered_since(tx, step)
 
 
 async def _meant(operator: Operator, typed: Typed, names: Sequence[str], command: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from onceway._core import keys
-from onceway._core.messages import Request, ToolChoice, thinking
+from onceway._core.messages import Message, Request, ToolChoice, thinking
 from onceway._core.settings import ProviderSettings
 from onceway._engine.books import Books
 from onceway._engine.toolsets import Toolset
@@ -76,13 +76,20 @@ class Job:
         asked = {name: value for name, value in self.options.items() if value is not None}
         who = (order.client, self.session, route.name, model.id)
         choice = (self.contract.choice.mode, self.contract.choice.name, self.contract.parallel)
-        what = (request.messages, toolset.key, choice, asked)
+        what = (self.trail[-1], list(map(_beyond_the_trail, request.messages)), toolset.key, choice, asked)
         self.key = keys.digest_of((who, what))  # the same for identical requests
 
     def extends(self, history: str, length: int) -> bool:
         """Whether this is that history plus nothing but user messages, as a client sends after an error."""
         same_start = length < len(self.trail) and self.trail[length] == history
         return same_start and all(message.role == "user" for message in self.request.messages[length:])
+
+
+def _beyond_the_trail(message: Message) -> object:
+    """The trail has a message's role and text, which are nearly all of a history's bytes."""
+    parts = message.parts
+    plain = len(parts) == 1 and isinstance(parts[0], str)
+    return message.calls, message.reasoning, message.call_id, message.name, None if plain else parts
 
 
 def _thinking_disabled(options: dict[str, Any]) -> bool:

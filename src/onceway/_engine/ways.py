@@ -12,7 +12,7 @@ from onceway._core.states import State
 from onceway._engine import holds, stops
 from onceway._providers.account import AccountProvider
 from onceway._providers.sites.codes import SIGN_IN
-from onceway._store import accounts, attempts, steps
+from onceway._store import accounts, attempts, sessions, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
@@ -100,10 +100,19 @@ def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountPro
 
 
 def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
-    found = [(stop.ended_at or 0, stop.id) for stop in [attempts.last_stop(tx, session)] if stop]
-    repeated = steps.outstanding(tx, now - repeats.REPLAY_DELIVERED)
-    found += [(step.repeated_at or 0, step.attempt) for step in repeated if session in (None, step.session)]
-    return attempts.get(tx, max(reversed(found), key=lambda each: each[0])[1]) if found else None
+    """The newest stop that still stands: a pause does until it is lifted, another until its session goes on."""
+    found = [(each.paused_at, each.pause_attempt) for each in accounts.paused(tx)]
+    found += [
+        (each.repeated_at, each.attempt) for each in steps.outstanding(tx, now - repeats.REPLAY_DELIVERED)
+    ]
+    if stop := attempts.last_stop(tx, session):
+        step = steps.get(tx, stop.step)
+        found += [] if step.session and sessions.answered_since(tx, step) else [(stop.ended_at, stop.id)]
+    for _, name in sorted(found, key=lambda each: each[0] or 0, reverse=True):
+        attempt = attempts.get(tx, name or "")
+        if session in (None, steps.get(tx, attempt.step).session):
+            return attempt
+    return None
 
 
 def _stop_of(attempt: Attempt, strikes: int) -> Stop | None:

@@ -59,6 +59,8 @@ class Writer:
     def _commit(self, group: list[_Work]) -> list[_Result]:
         try:
             with self._database.transaction() as tx:
+                if len(group) == 1:  # the transaction is all the undoing that it needs
+                    return [_Result(group[0].operation(tx))]
                 return [_try(tx, work) for work in group]
         except Exception as error:
             return [_Result(error=error)] * len(group)
