@@ -15,4 +15,4 @@ def completion(shell: Literal["bash", "zsh", "fish", "powershell"], /) -> None:
     shell
         The shell that the script is for.
     """
-    print(application((), {}).generate_completion(shell=shell))
+    print(application({}).generate_completion(shell=shell))

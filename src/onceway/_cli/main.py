@@ -62,10 +62,9 @@ def run(
     finish: Finish | None = None,
 ) -> int:
     """Returns the exit status. `finish` runs an async command to its end."""
+    app = application(environ, clock, overview=not any(word in _COMMANDS for word in arguments))
     try:
-        command, bound, _ = application(arguments, environ, clock).meta.parse_args(
-            arguments, exit_on_error=False
-        )
+        command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
         result = command(*bound.args, **bound.kwargs)
         status = (finish or _finish)(result) if inspect.iscoroutine(result) else result
     except CycloptsError:
@@ -82,15 +81,13 @@ def run(
     return status if isinstance(status, int) else 0
 
 
-def application(arguments: Sequence[str], environ: Mapping[str, str], clock: Clock | None = None) -> App:
-    """A command that `arguments` name has its own help, with the example, in place of its summary."""
-    overview = not any(word in _COMMANDS for word in arguments)  # it can do without the slow Markdown reader
+def application(environ: Mapping[str, str], clock: Clock | None = None, *, overview: bool = False) -> App:
+    """The overview lists summaries as plain text, so it imports no command and no Markdown reader."""
     app = App(
         name="onceway", help=_HELP, help_format="plaintext" if overview else "markdown", version=_version
     )
     for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
-        summarised = None if name in arguments else summary
-        app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summarised)
+        app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summary if overview else None)
 
     @app.meta.default
     def launch(

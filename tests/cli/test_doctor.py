@@ -1,0 +1,192 @@
+"""`doctor` names each fault with a remedy that cures it, and changes nothing."""
+
+import os
+import re
+import shlex
+import socket
+import sqlite3
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from onceway._cli import self_test
+from onceway._system import plugin_reports
+from onceway._system.home import Home
+from tests.support.cli import cli
+from tests.support.world import World, commands_in, openai
+
+CLIENTS = ("harness", "opencode", "codex", "claude-code")
+
+
+@pytest.fixture
+async def world(tmp_path, upstream):
+    """A home that has been used, with its tokens in files. Its bridge is not running."""
+    world = World(tmp_path / "my home", {"work": openai(upstream)}, port=0)
+    world.env = {"HOME": str(tmp_path / "user")}
+    async with world:
+        token = (world.home / "api-token").read_text().strip()
+        assert (await world.call("POST", "/v1/chat/completions", world.body("hi"), token=token)).status == 200
+    return world
+
+
+def snapshot(folder):
+    paths = [folder, *folder.rglob("*")]
+    return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
+
+
+async def problems(world):
+    done = await world.cli("doctor", "--json")
+    found = [finding for finding in done.json["findings"] if finding["status"] == "problem"]
+    assert (done.code, done.json["healthy"]) == (int(bool(found)), not found)
+    assert all(finding["remedy"] for finding in found)
+    return found
+
+
+async def the_problem(world):
+    before = snapshot(world.home.parent)
+    (found,) = await problems(world)
+    assert snapshot(world.home.parent) == before
+    return found
+
+
+async def test_a_healthy_home_passes_untouched_and_nothing_is_asked_of_a_provider(world, upstream):
+    before = snapshot(world.home)
+    done = await world.cli("doctor")
+    assert (done.code, done.out.splitlines()[-1]) == (0, "No problem found.")
+    assert (snapshot(world.home), upstream.lookups, upstream.generations) == (before, [], 1)
+
+
+async def test_a_home_that_is_not_there_is_not_made(tmp_path):
+    (variables := tmp_path / "env").write_text("PORT=0")
+    done = await cli("--env-file", variables, "doctor", home=tmp_path / "home", env={"HOME": str(tmp_path)})
+    assert (done.code, "onceway init" in done.out, (tmp_path / "home").exists()) == (0, True, False)
+
+
+async def test_a_wrong_key_is_named_once_and_hides_no_other_problem(world, upstream):
+    world.configure({"work": openai(upstream, repar=False)}, port=0)
+    assert "`providers.work.repar` is not a setting" in (await the_problem(world))["message"]
+    (world.home / "api-token").chmod(0o644)
+    assert [each["check"] for each in await problems(world)] == ["permissions", "config"]
+
+
+@pytest.mark.parametrize(("name", "mode"), [("api-token", 0o644), ("admin-token", 0o640), ("", 0o755)])
+async def test_what_others_can_read_is_named_with_its_cure(world, name, mode):
+    (world.home / name).chmod(mode)
+    found = await the_problem(world)
+    assert f"{world.home / name} is open to other users" in found["message"]
+    subprocess.run(shlex.split(re.search("`(.*)`", found["remedy"])[1]), check=True)
+    assert await problems(world) == []
+
+
+async def test_a_token_file_that_cannot_be_used_is_named(world):
+    (world.home / "api-token").write_text("two words")
+    assert "one word of printable ASCII" in (await the_problem(world))["message"]
+    (world.home / "api-token").write_text((world.home / "admin-token").read_text())
+    assert "are the same" in (await the_problem(world))["message"]
+
+
+async def test_a_busy_port_is_a_problem_unless_it_is_our_own_bridges(world, upstream):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        world.configure({"work": openai(upstream)}, port=(port := taken.getsockname()[1]))
+        assert f"Port {port} is in use" in (await the_problem(world))["message"]
+    await world.start(port)
+    try:
+        assert await problems(world) == []
+    finally:
+        await world.stop()
+
+
+@pytest.mark.parametrize("damage", ["header", "page", "end"])
+async def test_a_damaged_store_is_named(world, damage):
+    store = world.home / "onceway.db"
+    data = store.read_bytes()
+    with closing(sqlite3.connect(store)) as connection:
+        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'attempts'").fetchone()
+    at = 0 if damage == "header" else (page - 1) * 4096
+    store.write_bytes(data[:-5000] if damage == "end" else data[:at] + b"\xff" * 4096 + data[at + 4096 :])
+    assert "is damaged" in (await the_problem(world))["message"]
+
+
+async def test_a_store_of_a_newer_release_is_named(world):
+    with closing(sqlite3.connect(world.home / "onceway.db")) as connection, connection:
+        connection.execute("INSERT INTO migrations VALUES (999)")
+    assert "newer onceway" in (await the_problem(world))["message"]
+
+
+async def test_a_missing_sign_in_is_cured_by_its_remedy(world, upstream):
+    world.configure({"ds": {"kind": "deepseek-web", "base_url": upstream.origin}}, port=0)
+    (command,) = commands_in((await the_problem(world))["remedy"])
+    assert (await world.cli(*command, "--token-stdin", stdin="a-token-of-the-site-0123456789")).code == 0
+    assert await problems(world) == []
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"kind": "deepseek-api"}, "DEEPSEEK_API_KEY, is not set"),
+        ({"kind": "gemini-cli", "command": "/nowhere/agy"}, "/nowhere/agy was not found"),
+        ({"kind": "local"}, "`local` is not installed"),
+    ],
+)
+async def test_what_a_provider_lacks_is_named(world, table, words, monkeypatch):
+    monkeypatch.setattr("onceway._providers.local.extra._MODULES", ("not_installed",))
+    world.configure({"one": table, "tab": {"kind": "glm-web"}}, port=0)
+    assert words in (await the_problem(world))["message"]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+async def test_a_stale_client_token_is_cured_by_its_remedy(world, client):
+    async with world:
+        assert (await world.cli("setup", client)).code == 0
+        assert await problems(world) == []
+    world.env["ONCEWAY_API_TOKEN"] = "another-token"
+    found = await the_problem(world)
+    assert (found["check"].split()[0], "token" in found["message"]) == (client, True)
+    async with world:
+        (command,) = commands_in(found["remedy"])
+        assert (await world.cli(*command)).code == 0
+        assert await problems(world) == []
+
+
+@pytest.mark.parametrize("how", ["version", "file", "report", "address"])
+async def test_an_old_plugin_or_address_is_named(world, tmp_path, how):
+    async with world:
+        await world.cli("setup", "harness", "--profile", "headless")
+    patch = tmp_path / "user" / ".dsh" / "profiles" / "headless" / "cordis.patch.yml"
+    if how == "version":
+        patch.write_text(re.sub(r"version: .*", "version: 0.0.1", patch.read_text()))
+    elif how == "file":
+        (patch.parent / "onceway" / "index.mjs").write_text("// of an earlier release")
+    elif how == "report":
+        plugin_reports.save(Home(world.home), plugin_reports.Report("headless", "0.0.1", datetime.now(UTC)))
+    else:
+        with Home(world.home).claim():
+            Home(world.home).advertise("http://127.0.0.1:0")
+            (found,) = await problems(world)
+        assert "but the bridge is at" in found["message"]
+        return
+    found = await the_problem(world)
+    assert "plugin" in found["message"]
+    assert commands_in(found["remedy"]) == [["setup", "harness", "--profile", "headless"]]
+
+
+async def test_the_self_test_counts_the_sends_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setitem(os.environ, "TOOLCALL_FORMAT_REPAIR", "1")
+    done = await cli("doctor", "--self-test", "--json", home=tmp_path / "home")
+    faults = done.json["faults"]
+    assert [each["bridged"]["sends"] for each in faults] == [1, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1]
+    assert [each["direct"]["sends"] for each in faults[:-1]] == [1, 3, 3, 3, 3, 1, 1, 1, 1, 2]
+    assert [each["direct"]["outcome"] for each in faults[5:9]] == ["a broken call"] * 4
+    assert (done.code, list(tmp_path.iterdir())) == (0, [])
+
+
+async def test_the_self_test_fails_if_the_bridge_sends_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(self_test, "FAULTS", [replace(self_test.FAULTS[8], name="bad")])
+    monkeypatch.setattr(self_test.bridge, "_CONFIG", self_test.bridge._CONFIG.replace("repair = false", ""))
+    done = await cli("doctor", "--self-test", home=tmp_path)
+    assert (done.code, "A promise was broken" in done.out) == (1, True)
+    assert re.search(r"bad +1, a broken call +2, .* FAILED: expected 1, invalid_tool_response", done.out)

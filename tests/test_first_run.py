@@ -1,0 +1,50 @@
+"""From an empty home to a finished task in five commands, of which test_install.py covers the first."""
+
+import asyncio
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from onceway._system.home import Home
+from tests.support.clock import until
+from tests.support.harness import Harness
+from tests.support.upstream import say
+
+
+async def test_init_serve_setup_and_a_task(tmp_path, upstream):
+    harness, home = Harness(tmp_path), tmp_path / "my home"
+    env = harness.env | {"ONCEWAY_HOME": str(home), "HF_HUB_OFFLINE": "1"}
+    harness.home.mkdir()
+    (harness.home / "cordis.patch.yml").write_text("- {id: session-telemetry-otel, disabled: true}\n")
+    programs = {"onceway": Path(sys.executable).with_name("onceway"), "dsh": harness.dsh}
+
+    def start(line):
+        program, *words = shlex.split(line)
+        pipes = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.PIPE}
+        return asyncio.create_subprocess_exec(
+            programs[program], *words, env=env, cwd=harness.workspace, **pipes
+        )
+
+    async def run(line):
+        process = await start(line)
+        out = (await process.communicate())[0].decode()
+        assert process.returncode == 0, out
+        return out
+
+    upstream.script(
+        say(calls=[("write", {"file_path": "hello.txt", "content": "Hello.\n"})]), say("All done.")
+    )
+    # The flags only keep `init` away from the machine's own ports.
+    await run(f"onceway init --port 0 --ollama-port {upstream.port} --llamacpp-port 0")
+    bridge = await start("onceway serve")
+    try:
+        await until(Home(home).address, patience=60)
+        await run("onceway setup harness --profile headless")
+        assert "All done." in await run('dsh --profile headless "Write hello.txt."')
+        findings = json.loads(await run("onceway doctor --json"))["findings"]
+    finally:
+        bridge.terminate()
+        await bridge.communicate()
+    assert ((harness.workspace / "hello.txt").read_text(), upstream.generations) == ("Hello.\n", 2)
+    assert {each["check"]: each["status"] for each in findings}["harness headless"] == "ok"
