@@ -10,7 +10,7 @@ import pytest
 from tests.support.needs import need
 from tests.support.process import ServedWorld
 from tests.support.upstream import A_CALL, say
-from tests.support.world import TOOLS, openai
+from tests.support.world import ADMIN_TOKEN, TOOLS, openai
 
 ROOT = Path(__file__).parent.parent
 
@@ -67,3 +67,9 @@ async def test_the_base_install_serves_a_tool_call_and_has_no_model_runtime(tmp_
     world.program = [python.with_name("onceway")]
     async with world:
         assert (await world.chat(tools=TOOLS)).calls == [A_CALL]
+        assert (await world.call("GET", "/metrics", token=ADMIN_TOKEN)).status == 200
+    modules = [
+        path.relative_to(packages).with_suffix("").parts for path in (packages / "onceway").rglob("*.py")
+    ]
+    base = [".".join(parts) for parts in modules if not {"local", "__main__", "__init__"} & set(parts)]
+    run(python, "-c", f"import {', '.join(base)}")

@@ -9,3 +9,7 @@ def is_claude_code(headers: Headers) -> bool:
 
 def is_codex(headers: Headers) -> bool:
     return "x-codex-turn-metadata" in headers or headers.get("originator", "").startswith("codex")
+
+
+def is_opencode(headers: Headers) -> bool:
+    return headers.get("user-agent", "").startswith("opencode/")

@@ -100,7 +100,7 @@ def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountPro
 
 
 def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
-    """The newest stop that still stands: a pause does until it is lifted, another until its session goes on."""
+    """The newest stop that stands: a pause does until it is lifted, another until its session goes on."""
     found = [(each.paused_at, each.pause_attempt) for each in accounts.paused(tx)]
     found += [
         (each.repeated_at, each.attempt) for each in steps.outstanding(tx, now - repeats.REPLAY_DELIVERED)

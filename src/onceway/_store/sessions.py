@@ -6,7 +6,8 @@ from onceway._store.steps import Step
 
 
 def last_step(tx: Tx, session: str) -> Step | None:
-    found = tx.value("SELECT id FROM steps WHERE session = ? ORDER BY seq DESC LIMIT 1", (session,))
+    named = "session = ? AND session <> ''"  # as the partial index spells it
+    found = tx.value(f"SELECT id FROM steps WHERE {named} ORDER BY seq DESC LIMIT 1", (session,))
     return steps.get(tx, found) if found else None
 
 

@@ -4,6 +4,7 @@ from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply, Usage
+from onceway._dialects import callers
 from onceway._dialects.fields import OVERFLOWS, Json
 from onceway._dialects.protocol import Headers
 
@@ -51,7 +52,7 @@ class Completion:
 
     def failure(self, stop: Stop) -> bytes:
         details = _details(stop)
-        if stop.code in OVERFLOWS and "x-opencode-session-id" in self._headers:
+        if stop.code in OVERFLOWS and callers.is_opencode(self._headers):
             # Within a stream, OpenCode knows an overflow only by a message that is itself this JSON.
             overflow = {"code": "context_length_exceeded", "message": str(stop)}
             details["message"] = dumps({"type": "error", "error": overflow}).decode()
