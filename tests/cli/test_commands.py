@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -90,3 +92,10 @@ async def test_decode_shows_where_and_why_a_reply_fails(tmp_path, tools):
         for part in ("schema", '"path" is a required property', "At line 3, column 21", "^")
     )
     assert (await cli("decode", home=tmp_path, stdin=GOOD[:90])).code == 1
+
+
+@pytest.mark.parametrize("command", ["prune", "decode"])
+def test_a_closed_stdin_is_no_traceback(tmp_path, command):
+    line = ["sh", "-c", f'"$0" -m onceway {command} <&-', sys.executable]
+    result = subprocess.run(line, env={"ONCEWAY_HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)

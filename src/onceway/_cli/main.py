@@ -49,6 +49,8 @@ Finish = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
 def main() -> None:
+    if sys.stdin is None:  # closed by whoever started us: there is nobody to ask
+        sys.stdin = io.TextIOWrapper(io.BytesIO())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
