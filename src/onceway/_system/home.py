@@ -57,6 +57,10 @@ class Home:
         path = self.path / f"{kind}-token"
         if kind == "admin" and (elsewhere := env.get("BRIDGE_BUDGET_TOKEN_FILE")):
             path = self.path / Path(elsewhere).expanduser()
+        return self.secret(path)
+
+    def secret(self, path: Path) -> str:
+        """The word in a file, which is made on first use."""
         if not path.exists():
             with self._lock("tokens.lock"):
                 if not path.exists():

@@ -73,8 +73,10 @@ async def test_the_export_is_private_stable_and_only_the_controller_holds_the_ke
 async def test_an_export_that_cannot_work_says_why(tmp_path):
     (tmp_path / "file").touch()
     assert (await cli("userscript", "--output", str(tmp_path / "file"), home=tmp_path)).code == 1
-    (tmp_path / "pairing-key").write_text("\n")
-    assert "no usable key" in (await cli("userscript", "--output", str(tmp_path), home=tmp_path)).err
+    for key in ("\n", "short\n"):
+        (tmp_path / "pairing-key").write_text(key)
+        said = (await cli("userscript", "--output", str(tmp_path), home=tmp_path)).err
+        assert ("pairing-key" in said, "Remove it" in said) == (True, True)
     assert (
         "fixed port" in (await World(tmp_path, {}, port=0).cli("userscript", "--output", str(tmp_path))).err
     )

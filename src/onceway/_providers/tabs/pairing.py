@@ -5,10 +5,8 @@ import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import filelock
-
 from onceway._core.errors import Problem
-from onceway._system.files import read_text, write_private
+from onceway._system.home import Home
 
 _SHORTEST = 32
 
@@ -21,11 +19,8 @@ class Pairing:
     def of(cls, home: Path) -> "Pairing":
         """The key is made on first use."""
         path = home / "pairing-key"
-        with filelock.FileLock(home / "tokens.lock", mode=0o600):
-            if not path.exists():
-                write_private(path, f"{secrets.token_urlsafe(32)}\n".encode())
-        key = read_text(path).strip()
-        if len(key) < _SHORTEST or not all("!" <= character <= "~" for character in key):
+        key = Home(home).secret(path)
+        if len(key) < _SHORTEST:
             raise Problem(
                 f"{path} holds no usable key. Remove it, and run `onceway userscript --output DIR`."
             )
