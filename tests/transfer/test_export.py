@@ -5,6 +5,7 @@ import pytest
 from onceway._core.errors import Problem
 from onceway._providers.sites import deepseek, kimi
 from onceway._providers.sites.transfer import scripts
+from tests.support.world import World
 from tests.transfer.browser import declared
 
 
@@ -15,6 +16,16 @@ def test_it_runs_on_the_two_sites_and_may_call_only_the_bridge(host):
     assert declared(script, "match") == [f"{origin}/*" for origin in sites]
     assert declared(script, "connect") == [host]
     assert f'"http://{host}:8123"' in script
+
+
+async def test_it_also_runs_where_a_providers_base_url_leads(tmp_path):
+    providers = {
+        "deepseek": {"kind": "deepseek-web", "base_url": "http://127.0.0.1:8200"},
+        "qwen": {"kind": "qwen-web", "base_url": "http://localhost:8201"},
+    }
+    await World(tmp_path / "home", providers, port=8123).cli("userscript", "--output", str(tmp_path))
+    script = (tmp_path / "sign-in-transfer.user.js").read_text(encoding="utf-8")
+    assert declared(script, "match")[3:] == ["http://127.0.0.1/*"]
 
 
 @pytest.mark.parametrize(

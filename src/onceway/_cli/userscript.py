@@ -32,11 +32,12 @@ def userscript(*, output: Path, context: Given) -> None:
         The folder to write them to. It is made if it is not there.
     """
     origin = _bridge_origin(context)
-    in_tabs = [each for each in context.config.providers.values() if kinds.in_tab(each)]
+    providers = context.config.providers.values()
     key = Pairing.of(context.home.path).key
+    scripts = userscripts.scripts(origin, key, filter(kinds.in_tab, providers))
     folder = output.expanduser()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, text in (userscripts.scripts(origin, key, in_tabs) | transfer.scripts(origin)).items():
+    for name, text in (scripts | transfer.scripts(origin, providers)).items():
         write_private(path := folder / f"{name}.user.js", text.encode())
         say(str(path))
     warn(f"They are for the bridge at {origin}. Install them in Tampermonkey, Violentmonkey or Userscripts.")

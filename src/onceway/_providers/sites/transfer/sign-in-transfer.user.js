@@ -3,9 +3,7 @@
 // @namespace    onceway
 // @version      1
 // @description  Hands your sign-in to your own bridge, in a tab that a link from `onceway login --transfer` opened.
-// @match        https://chat.deepseek.com/*
-// @match        https://www.kimi.com/*
-// @match        https://www.kimi.ai/*
+// @match        SITE_PATTERN
 // @run-at       document-start
 // @noframes
 // @inject-into  content
