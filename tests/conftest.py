@@ -27,3 +27,13 @@ async def new_world(tmp_path, upstream):
 @pytest.fixture
 async def world(new_world):
     return await new_world(repair=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Tests print lone surrogates on purpose, and a parallel worker cannot send those in a report."""
+    report = yield
+    report.sections = [
+        (name, text.encode(errors="backslashreplace").decode()) for name, text in report.sections
+    ]
+    return report
