@@ -15,14 +15,14 @@ from tests.support.clock import until
 from tests.support.harness import Harness, rows_by_hand
 from tests.support.markup import GOOD, READ, dsml
 from tests.support.sites import ANSWER, held, refuse, reply
-from tests.support.tabs import PAGES
+from tests.support.tabs import PAGES, QwenPage
 from tests.support.tabs.browser import chromium, install
 from tests.support.world import API_TOKEN, World
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.xdist_group("tabs")]
 
 # Of an agent's size, with what an editor might mangle.
-SYSTEM = "\n".join(f"  {n}.  <b>Keep</b> &amp; `this` 行 😀\t{'x' * 60}\n" for n in range(240))
+SYSTEM = "\n".join(f"  {n}.  <b>Keep</b> &amp; `this` 行 😀\t{'x' * 60}\n\tend" for n in range(240))
 
 
 class Rig:
@@ -35,7 +35,7 @@ class Rig:
         page.on("pageerror", self.errors.append)
         await page.goto(self.site.origin + self.site.home)
         if press:
-            await page.click("onceway-tab")
+            await page.get_by_role("button", name="connect").click()
             await shows(page, "in use")
         return page
 
@@ -206,12 +206,49 @@ async def test_a_long_paste_that_becomes_an_attachment_is_not_sent(rig):
     assert "short\n\n  enough" in rig.site.generations[0].prompt
 
 
+async def test_a_card_is_an_attachment_however_it_is_worded(rig):
+    await rig.open("kimi", pasteOnly=True, card="<div>Pasted content</div>")
+    assert ((await rig.ask(SYSTEM)).code, rig.site.generations) == ("tab_attachment", [])
+
+
+async def test_the_persons_file_is_a_draft_and_talk_of_files_is_not(rig):
+    page = await rig.open("glm", body='<div id=beside></div><textarea id="chat-input"></textarea>')
+    for markup, code in [
+        ("<span>taxes.pdf</span>", "tab_draft"),
+        ("<div class=file-card><p>my taxes.pdf</p></div>", "tab_draft"),
+        ("<p>I have read note.txt</p><code>note.txt</code><p hidden>TXT</p>", None),
+    ]:
+        await page.evaluate("(markup) => (beside.innerHTML = markup)", markup)
+        assert (await rig.ask()).code == code, markup
+    assert len(rig.site.generations) == 1
+
+
+async def test_a_draft_that_follows_a_late_editor_is_not_typed_over(rig):
+    page = await rig.open("glm", body='<textarea id="chat-input" hidden></textarea>')
+    asking = rig.ask()
+    await rig.stuck_at("editor")
+    await page.evaluate("editor.hidden = false; setTimeout(() => draft || put('my draft'), 400)")
+    assert ((await asking).code, await page.input_value("textarea")) == ("tab_draft", "my draft")
+
+
 @pytest.mark.parametrize(
     ("quirks", "hitch", "code", "pauses"),
     [
         ({"body": "<textarea id=renamed></textarea>"}, "editor", "tab_changed", []),
         (
             {"body": "<form id=challenge-form>Human?</form>"},
+            "challenge",
+            "gateway_challenge",
+            ["gateway_challenge"],
+        ),
+        (
+            {"body": "<title>Just a moment...</title>"},
+            "challenge",
+            "gateway_challenge",
+            ["gateway_challenge"],
+        ),
+        (
+            {"body": f"{QwenPage.editor}<div id=baxia-dialog-content>Slide</div>"},
             "challenge",
             "gateway_challenge",
             ["gateway_challenge"],
@@ -281,7 +318,7 @@ async def test_only_the_person_hands_a_tab_over_and_the_page_never_sees_the_key(
     await page.evaluate("sessionStorage.setItem('onceway-tab-ticket', 'made.up')")
     await page.reload()
     await shows(page, "refused")
-    await page.evaluate("document.querySelector('onceway-tab').click()")
+    await page.evaluate("document.querySelector('onceway-tab').shadowRoot.firstChild.click()")
     asking = rig.ask()
     await until(lambda: rig.hub.job)
     assert rig.hub.waiting == []
@@ -292,16 +329,16 @@ async def test_only_the_person_hands_a_tab_over_and_the_page_never_sees_the_key(
     assert (await rig.ask()).text == ANSWER
     visible = await page.evaluate(
         "JSON.stringify([seen, document.documentElement.outerHTML, {...sessionStorage}, {...localStorage},"
-        " performance.getEntries(), String(fetch), typeof GM,"
-        " document.querySelector('onceway-tab').shadowRoot])"
+        " performance.getEntries(), String(fetch),"
+        " document.querySelector('onceway-tab').shadowRoot.innerHTML, typeof GM])"
     )
-    assert ("nonce" in visible, visible.endswith('"undefined",null]')) == (True, True)
+    assert ("nonce" in visible, visible.endswith('"undefined"]')) == (True, True)
     assert rig.key_file.read_text().strip() not in visible
     assert f":{rig.port}" not in visible
 
     await page.click("onceway-tab")
     await page.reload()
-    await shows(page, "use this tab")
+    await shows(page, "connect this tab")
 
 
 async def test_a_controller_in_the_pages_own_world_refuses_to_work(rig):

@@ -110,6 +110,10 @@ CASES = {
         (OPENED + patches("a", ("move", "/content", "a")) + END, "lost"),
         (bootstrap("other", "Hi") + begun("a") + END, "lost"),
         (bootstrap("c", "Hi") + begun("a", parentId="other") + END, "lost"),
+        (bootstrap("c", "Ho") + begun("a", content="a") + END, "lost"),
+        (bootstrap("c", "Hi", "renamed") + begun("a", content="a", parentId="renamed") + END, "a"),
+        (bootstrap("c", "Ho", "earlier") + begun("a", content="a") + END, "a"),
+        (bootstrap("c", "Ho", "earlier") + begun("a", content="a", parentId="earlier") + END, "lost"),
     ],
 }
 

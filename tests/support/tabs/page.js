@@ -4,6 +4,7 @@
 //   pasteOnly  typing by a script is undone             deaf       sending does nothing
 //   controlled the editor makes each change itself, as Lexical does
 //   swap       it sends this text in place of the typed one
+//   card       the markup of what a long paste becomes
 //   asleep     its button stays off until `wake()`      keeps      a draft lasts through a reload
 const editor = document.querySelector("textarea, [contenteditable]");
 const button = document.querySelector(".send-button, .send-button-container");
@@ -101,7 +102,7 @@ if (editor) {
     event.preventDefault();
     const text = event.clipboardData.getData("text/plain");
     if (site.name !== "kimi" || text.length < 4000) return put(text);
-    document.querySelector("#composer").insertAdjacentHTML("afterbegin", '<div id="card"><b>TXT</b></div>');
+    document.querySelector("#composer").insertAdjacentHTML("afterbegin", quirks.card ?? '<div id="card"><b>TXT</b></div>');
   });
   if (button) button.addEventListener("click", send);
   else if (editor.closest("form")) editor.closest("form").onsubmit = (event) => (event.preventDefault(), void send());

@@ -70,7 +70,8 @@ class Page(Site):
         about = {"name": self.name, "chatPath": self.chat_path, "chatFirst": self.makes_chat_first}
         script = f"const site = {json.dumps(about)}, quirks = {json.dumps(self.quirks)};\n{_SCRIPT}"
         body = self.quirks.get("body", self.editor)
-        html = f"<!doctype html><style>div {{ white-space: pre-wrap }}</style>{body}<script>{script}</script>"
+        style = "<style>.ProseMirror { white-space: pre-wrap }</style>"  # the other editors are bare
+        html = f"<!doctype html>{style}{body}<script>{script}</script>"
         return web.Response(text=html, content_type="text/html")
 
     def _answer(self, chat_id, prompt):
@@ -187,8 +188,8 @@ def patches(about, *changes):
     return line({"json": {"type": "message", "messageId": about, "patches": listed}}, b"15:")
 
 
-def bootstrap(chat, prompt):
-    said = {"id": "u", "version": 0, "role": "user", "content": prompt}
+def bootstrap(chat, prompt, about="u"):
+    said = {"id": about, "version": 0, "role": "user", "content": prompt}
     return line({"json": {"type": "bootstrap", "chat": {"id": chat}, "messages": [said]}}, b"15:")
 
 

@@ -26,7 +26,7 @@ _HITCHES: dict[str | None, Refused] = {
     None: Refused("tab_missing"),
     "draft": Refused("tab_draft"),
     "attachment": Refused("tab_attachment"),
-    "challenge": Refused("gateway_challenge", "the page shows a check for a person in place of its editor"),
+    "challenge": Refused("gateway_challenge", "the page shows a check for a person"),
     "editor": Refused("tab_changed", "the page shows no editor that the script knows"),
     "button": Refused("tab_changed", "the page shows no usable send button"),
     "altered": Refused("tab_changed", "the editor did not keep the prompt as it was written"),

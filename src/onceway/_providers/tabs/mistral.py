@@ -21,7 +21,8 @@ class Stream(LineReader):
         super().__init__()
         self._opening = opening
         self._chat = opening.chat
-        self._prompt = opening.message  # its id
+        self._prompts = {opening.message} if opening.message else set()  # its ids: the page's, the site's
+        self._others: set[str] = set()
         self._ours = bool(opening.exact)
         self._id: str | None = None
         self._message = Message(self.answer)
@@ -50,11 +51,8 @@ class Stream(LineReader):
         self._check_chat(at(frame, "chat", "id"))
         given = frame.get("messages")
         messages = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
-        prompts = [each for each in messages if each.get("role") == "user"]
-        if prompts and not self._ours:
-            if gist(text_in(prompts[-1].get("content"))) != self._opening.gist:
-                raise Lost(NOT_OURS)
-            self._ours, self._prompt = True, word(prompts[-1].get("id"))
+        if prompts := [each for each in messages if each.get("role") == "user"]:
+            self._echo(word(prompts[-1].get("id")), text_in(prompts[-1].get("content")))
         if self._chat:
             yield from self._locate(Cursor(self._chat, self._id))
         for each in messages[-1:]:
@@ -62,6 +60,16 @@ class Stream(LineReader):
                 yield from self._patches(
                     word(each.get("id")), [{"op": "replace", "path": "/", "value": each}]
                 )
+
+    def _echo(self, about: str | None, text: str) -> None:
+        """The chat's last prompt, which in an older chat may be the one before ours."""
+        if gist(text) == self._opening.gist:
+            self._ours = True
+            self._prompts |= {about} if about else set()
+        elif not self._ours or (text and about in self._prompts):
+            raise Lost(NOT_OURS)
+        elif text and about:
+            self._others.add(about)
 
     def _patches(self, about: str | None, patches: Any) -> Iterator[Event]:
         if not isinstance(patches, list) or about is None:
@@ -75,7 +83,8 @@ class Stream(LineReader):
 
     def _begin(self, about: str, message: dict[str, Any]) -> Iterator[Event]:
         self._check_chat(message.get("chatId"))
-        other_prompt = self._prompt and message.get("parentId") not in (None, self._prompt)
+        parent = word(message.get("parentId"))
+        other_prompt = parent in self._others or (parent and self._prompts and parent not in self._prompts)
         if not self._ours or other_prompt or self._id not in (None, about):
             raise Lost(NOT_OURS)
         self._id = about

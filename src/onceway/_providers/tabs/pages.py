@@ -88,7 +88,7 @@ PAGES = {
             ":is(.query-bar-editor[contenteditable=true], textarea[aria-label])",
             send="submit",
             requests="/rest/app-chat/conversations/(?:new|[^/]+/responses)",
-            socket="/ws/mgw/.*",
+            socket="/ws/mgw(?:/.*)?",
             socket_asks='"response.create"',
         ),
         asked=asked.of_grok,

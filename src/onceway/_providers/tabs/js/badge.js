@@ -13,7 +13,8 @@ export class Badge {
     this.#button.style.cssText =
       "font:13px system-ui;color:#fff;border:0;border-radius:6px;padding:8px 12px;max-width:22em;cursor:pointer";
     this.#button.addEventListener("click", (event) => event.isTrusted && pressed());
-    this.host.attachShadow({ mode: "closed" }).append(this.#button);
+    // Open, so that tools can find the button. A click by the page's scripts does not count.
+    this.host.attachShadow({ mode: "open" }).append(this.#button);
     const attach = () => this.host.isConnected || document.documentElement.append(this.host);
     new MutationObserver(attach).observe(document.documentElement, { childList: true });
     attach();

@@ -39,7 +39,7 @@ class Controller {
   #layout;
   #newLine;
   #loadedAt = performance.now();
-  #badge = new Badge(() => (this.#line ? this.#stop("off", "use this tab") : void this.#serve("")));
+  #badge = new Badge(() => (this.#line ? this.#stop("off", "connect this tab") : void this.#serve("")));
   /** @type {Line | null} */
   #line = null;
 
@@ -52,7 +52,7 @@ class Controller {
   resume() {
     const ticket = sessionStorage.getItem(TICKET);
     if (ticket) void this.#serve(ticket);
-    else this.#badge.show("off", "use this tab");
+    else this.#badge.show("off", "connect this tab");
   }
 
   suspend() {

@@ -12,22 +12,38 @@ const CHALLENGES = [
   'iframe[src*="challenges.cloudflare.com"]',
   'iframe[src*="captcha"]:not([src*="size=invisible"])',
 ].join();
+const CHALLENGE_WORDS = /just a moment|captcha|\b(?:you are|you're) (?:a )?(?:human|not a robot)/i;
+const NOTICE_LENGTH = 600; // a page with more words is showing a chat, which may speak of anything
+const OFF = ":disabled, [disabled], .disabled, .is-disabled, [aria-disabled=true], [data-disabled=true]";
+const FILE = String.raw`\.(?:txt|md|pdf|docx?|xlsx?|pptx?|csv|json|zip|png|jpe?g|gif|webp)`;
+// A chat beside the editor speaks of files too, so a name among other words counts only on a card.
+const FILE_ALONE = new RegExp(String.raw`^(?:\S+${FILE}|TXT\b.{0,16})$`);
+const FILE_ON_CARD = new RegExp(String.raw`${FILE}\b|\bTXT\b|\d ?[KM]B\)?$`, "i");
+const CARD = "[class*=file i], [class*=attach i]";
 
 /** @param {string} selector */
 function shown(selector) {
   const all = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(selector));
-  return [...all].find(
-    (each) => each.getClientRects().length && getComputedStyle(each).visibility !== "hidden",
-  );
+  return [...all].filter(isShown);
+}
+
+/** @param {Element} element */
+function isShown(element) {
+  return element.getClientRects().length > 0 && getComputedStyle(element).visibility !== "hidden";
 }
 
 /** @param {Layout} layout */
 export function findEditor(layout) {
-  return shown(layout.editor);
+  return shown(layout.editor).at(0);
 }
 
-export function showsChallenge() {
-  return Boolean(shown(CHALLENGES));
+/** Over the editor, or in its place. A check that passes unseen has no size. @param {Layout} layout */
+export function showsChallenge(layout) {
+  const marked = shown(CHALLENGES);
+  if (findEditor(layout)) return marked.some((each) => each.offsetWidth > 1 && each.offsetHeight > 1);
+  // biome-ignore lint/performance/useDomNodeTextContent: only what shows counts, and no script's text
+  const words = `${document.title} ${document.body?.innerText}`;
+  return marked.length > 0 || (words.length < NOTICE_LENGTH && CHALLENGE_WORDS.test(words));
 }
 
 /** @param {Node} node @returns {string} */
@@ -62,16 +78,35 @@ function hasButton(layout) {
   return layout.send !== "enter" && layout.send !== "submit";
 }
 
-/** Whether a text file's card stands beside the editor. @param {Layout} layout @param {HTMLElement} editor */
-export function hasAttachment(layout, editor) {
+/** What holds the editor and its button. @param {Layout} layout @param {HTMLElement} editor */
+function composerOf(layout, editor) {
   const button = hasButton(layout) ? document.querySelector(layout.send) : null;
   let around = editor.closest("form") ?? editor.parentElement;
   while (button && around && !around.contains(button)) around = around.parentElement;
-  const texts = document.createTreeWalker(around ?? editor, NodeFilter.SHOW_TEXT);
+  return around ?? editor;
+}
+
+/** The texts that show beside the editor. @param {Layout} layout @param {HTMLElement} editor */
+export function labelsBeside(layout, editor) {
+  const composer = composerOf(layout, editor);
+  const texts = document.createTreeWalker(composer, NodeFilter.SHOW_TEXT);
+  const labels = [];
   for (let node = texts.nextNode(); node; node = texts.nextNode()) {
-    if (!editor.contains(node) && /\.txt\s*$|^\s*TXT\b/.test(node.nodeValue ?? "")) return true;
+    const holder = node.parentElement;
+    const text = node.nodeValue?.trim();
+    if (!text || !holder || editor.contains(node) || holder.closest("pre, code") || !isShown(holder))
+      continue;
+    const card = holder.closest(CARD);
+    labels.push({ text, onCard: Boolean(card && !card.contains(editor)) });
   }
-  return false;
+  return labels;
+}
+
+/** Whether a file's card stands beside the editor. @param {Layout} layout @param {HTMLElement} editor */
+export function hasAttachment(layout, editor) {
+  return labelsBeside(layout, editor).some(({ text, onCard }) =>
+    (onCard ? FILE_ON_CARD : FILE_ALONE).test(text),
+  );
 }
 
 /** Replaces all that the editor holds. @param {HTMLElement} editor @param {string} text */
@@ -84,6 +119,8 @@ export function type(editor, text) {
     editor.dispatchEvent(new InputEvent("input", input));
     return;
   }
+  // Where spacing collapses, the browser would type a line's leading tab as a space.
+  if (getComputedStyle(editor).whiteSpace === "normal") editor.style.whiteSpace = "pre-wrap";
   getSelection()?.selectAllChildren(editor);
   document.dispatchEvent(new Event("selectionchange")); // the browser's own would come too late
   // As with a key, the editor may make the change itself. Some garble one that the browser makes.
@@ -105,10 +142,8 @@ export function paste(editor, text) {
 /** What sends the editor's text, if the page would take that now. @param {Layout} layout @param {HTMLElement} editor */
 export function findPress(layout, editor) {
   if (hasButton(layout)) {
-    const button = shown(layout.send);
-    return button && !button.matches(":disabled, .disabled, [aria-disabled=true]")
-      ? () => button.click()
-      : null;
+    const button = shown(layout.send).at(0);
+    return button && !button.matches(OFF) ? () => button.click() : null;
   }
   if (layout.send === "submit") {
     const form = editor.closest("form");

@@ -9,6 +9,7 @@ import {
   hasAttachment,
   holdInput,
   holds,
+  labelsBeside,
   paste,
   showsChallenge,
   type,
@@ -20,6 +21,7 @@ import { Relay } from "./relay.js";
 
 const TICK = 100;
 const TYPING_TICKS = 10;
+const LONG = 1000; // characters. No page makes an attachment of fewer
 const SETTLED = 1000; // a page that has just loaded may still restore a draft, or go elsewhere
 
 /** @param {Layout} layout @param {string | null} chat */
@@ -73,7 +75,8 @@ export class Job {
   async #work(badge) {
     const layout = this.#layout;
     if (!isAt(layout, this.#chat)) return this.#move();
-    await this.#waitFor(() => this.#obstacle());
+    // An editor that has only just come may still be given its draft.
+    while (await this.#waitFor(() => this.#obstacle())) await sleep(SETTLED);
     const editor = findEditor(layout);
     if (!this.#live || !editor) return isAt(layout, this.#chat) ? "editor" : "place";
     if (!isAt(layout, this.#chat)) return "place";
@@ -87,13 +90,13 @@ export class Job {
     } finally {
       typing.abort();
     }
-    const challenged = () => (!this.#relay.requested && showsChallenge() ? "challenge" : null);
+    const challenged = () => (!this.#relay.requested && showsChallenge(layout) ? "challenge" : null);
     await this.#relay.run(this.#call, challenged, this.#over.signal);
     return null;
   }
 
   async #move() {
-    if (this.#given.moved) return showsChallenge() ? "challenge" : "place";
+    if (this.#given.moved) return showsChallenge(this.#layout) ? "challenge" : "place";
     if (this.#othersDraft()) return "draft"; // leaving the page would lose it
     if (!this.#live || (await this.#call("move")).status !== OK) return null;
     location.assign(this.#chat ? this.#layout.chat + this.#chat : this.#layout.home);
@@ -109,14 +112,19 @@ export class Job {
 
   #obstacle() {
     if (!isAt(this.#layout, this.#chat)) return null;
-    if (!findEditor(this.#layout)) return showsChallenge() ? "challenge" : "editor";
+    if (showsChallenge(this.#layout)) return "challenge";
+    if (!findEditor(this.#layout)) return "editor";
     return this.#relay.arm() ? null : "observer";
   }
 
   /** @param {HTMLElement} editor */
   async #write(editor) {
     const { text } = this.#given;
-    const attached = () => hasAttachment(this.#layout, editor);
+    const labels = () => labelsBeside(this.#layout, editor).length;
+    const before = labels();
+    // However its card is worded, a long text that has left the editor for a place beside it is a file.
+    const moved = () => text.length > LONG && !contentOf(editor) && labels() > before;
+    const attached = () => hasAttachment(this.#layout, editor) || moved();
     for (const put of [type, paste]) {
       if (!holds(editor, text)) put(editor, text);
       for (let tick = 0; tick < TYPING_TICKS; tick++) {
@@ -142,13 +150,16 @@ export class Job {
     return null;
   }
 
-  /** @param {() => string | null} hitch */
+  /** Whether there was anything to wait for. @param {() => string | null} hitch */
   async #waitFor(hitch) {
-    for (let told = null, now = hitch(); now && this.#live; now = hitch()) {
+    let told = null;
+    for (let now = hitch(); now && this.#live; now = hitch()) {
       if (now !== told) await this.#call("report", { hitch: now });
       told = now;
       await sleep(TICK);
     }
+    if (told && this.#live) await this.#call("report", { hitch: null });
+    return told !== null;
   }
 
   async #watch() {
