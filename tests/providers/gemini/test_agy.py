@@ -90,7 +90,7 @@ async def test_a_refusal_pauses_and_its_words_are_not_passed_on(agy, bridge_to, 
         (lines(stderr="Authentication required.", exit=1), "access_denied", "sign in"),
         (lines(result("ERROR", error=f"invalid model {PRIVATE}"), exit=1), "upstream_failure", "agy models"),
         (lines(result("ERROR", error=PRIVATE), exit=1), "upstream_failure", "by hand"),
-        (lines(stderr="flag provided but not defined", exit=2), "upstream_failure", "status 2"),
+        (lines(stderr="panic", exit=7), "upstream_failure", "status 7"),
         (lines({"event": "init", "conversation_id": "--x"}, exit=None), "upstream_failure", "did not name"),
     ],
 )
@@ -104,6 +104,23 @@ async def test_a_failure_before_it_is_ready_sends_and_spends_nothing(agy, bridge
     assert PRIVATE not in await shown(world, answer)
     await follow(world, answer)
     assert (await world.chat()).text == ANSWER
+
+
+@pytest.mark.parametrize(
+    ("error", "pauses"),
+    [
+        ("This service has been disabled in this account", ["upstream_failure"]),
+        ("Error 400, Message: not supported here", ["upstream_failure"]),
+        ("Error 503, Message: No capacity", ["capacity_unavailable"]),
+        ("dial tcp: no such host", []),
+        ("invalid model", []),
+    ],
+)
+async def test_an_early_result_pauses_unless_it_is_known_to_be_no_refusal(agy, bridge_to, error, pauses):
+    world = await bridge_to(agy)
+    agy.script_side(lines(result("ERROR", error=error), exit=1))
+    await world.chat()
+    assert [each["code"] for each in (await world.admin("GET", "/status")).json["pauses"]] == pauses
 
 
 @pytest.mark.parametrize(
@@ -122,6 +139,15 @@ async def test_the_prompt_is_withheld_from_an_agy_that_is_not_as_asked(
     agy.init, agy.finds_agent = init, finds_agent
     assert words in (await world.chat()).error["message"]
     assert (await world.states(), agy.generations) == (["dropped"], [])
+
+
+async def test_it_is_started_again_without_its_log_if_it_does_not_know_that_flag(agy, bridge_to):
+    world = await bridge_to(agy)
+    agy.unknown_flags = {"--log-file"}
+    assert ((await world.chat()).text, len(agy.runs), len(agy.generations)) == (ANSWER, 2, 1)
+    agy.unknown_flags = {"--agent"}
+    assert "status 2" in (await world.chat("other")).error["message"]
+    assert (len(agy.runs), len(agy.generations)) == (4, 1)
 
 
 @pytest.mark.parametrize("tools", [[], ["view_file"]])
@@ -184,6 +210,8 @@ async def test_any_use_of_its_own_tools_is_a_stop_that_ends_it(agy, bridge_to, b
         (lines(result(conversation_id="another", response="Good day")), "unknown"),
         (lines(b"x" * (8 * 2**20 + 1), exit=None), "unknown"),
         (lines(result("ERROR"), stderr='AGY_ERROR: {"error_code":429}', exit=3), "refused"),
+        (lines(result("ERROR", error=PRIVATE), exit=1), "refused"),
+        (lines(result("ERROR", error="timeout waiting for response"), exit=3), "unknown"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

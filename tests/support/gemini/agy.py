@@ -61,6 +61,7 @@ class FakeAgy(Scripted):
         self.runs = []
         self.init = {"tools": ["view_file", "run_command"]}  # laid over its `init` event
         self.finds_agent = True
+        self.unknown_flags = set()
         self.has_helper = False  # a second process in its group
         self.stubborn = False  # it ignores SIGTERM
         self._side_script, self._tasks = [], set()
@@ -112,7 +113,7 @@ class FakeAgy(Scripted):
             await order("stubborn")
         if self.has_helper:
             run.helper = await order("spawn")
-        if not (flags := self._flags(run)):
+        if self.unknown_flags.intersection(run.arguments) or not (flags := self._flags(run)):
             return await order("exit", 2)
         early = self._side_script.pop(0) if self._side_script else None
         if isinstance(early, Held):

@@ -17,7 +17,7 @@ from onceway._providers.gemini.acp import Acp
 from onceway._providers.gemini.acp_settings import REROUTED
 from onceway._providers.gemini.agy import Agy
 from onceway._providers.gemini.child import Child, running
-from onceway._providers.gemini.program import Program, Run
+from onceway._providers.gemini.program import Program, Run, UnknownFlag
 from onceway._providers.gemini.settings import Settings
 from onceway._providers.protocol import (
     Context,
@@ -79,9 +79,9 @@ class GeminiCli:
         text = text_of(prompt.messages)
         try:
             async with AsyncExitStack() as stack:
-                child, run = await self._launch(prompt, stack)
-                events = await stack.enter_async_context(aclosing(self._talk(child, run, prompt, gate)))
-                async for event in events:
+                child, run, conversation = await self._open(prompt, stack)
+                events = self._talk(child, run, conversation, prompt, gate)
+                async for event in await stack.enter_async_context(aclosing(events)):
                     yield self._scrubbed(event, text)
         except Refusal as refusal:
             yield self._scrubbed(refusal.event, text)
@@ -100,7 +100,17 @@ class GeminiCli:
             f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it."
         )
 
-    async def _launch(self, prompt: Prompt, stack: AsyncExitStack) -> tuple[Child, Run]:
+    async def _open(self, prompt: Prompt, stack: AsyncExitStack) -> tuple[Child, Run, str]:
+        """A program that is ready, and the conversation that it is in."""
+        try:
+            child, run = await self._launch(prompt, stack, plain=False)
+            return child, run, await self._ready(child, run)
+        except UnknownFlag:
+            await stack.aclose()
+        child, run = await self._launch(prompt, stack, plain=True)
+        return child, run, await self._ready(child, run)
+
+    async def _launch(self, prompt: Prompt, stack: AsyncExitStack, *, plain: bool) -> tuple[Child, Run]:
         if not (executable := self._executable()):
             raise Problem(self._missing())
         try:
@@ -113,6 +123,7 @@ class GeminiCli:
                 scratch=scratch,
                 env=self._env,
                 seconds=self._settings.timeout + 2 * START_SECONDS,
+                plain=plain,
             )
             launch = self._program.launch(run)
             surroundings.write(launch.files)
@@ -122,8 +133,9 @@ class GeminiCli:
         except OSError as error:
             raise Problem(f"{self._settings.program} cannot be started: {error.strerror}") from None
 
-    async def _talk(self, child: Child, run: Run, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
-        conversation = await self._ready(child, run)
+    async def _talk(
+        self, child: Child, run: Run, conversation: str, prompt: Prompt, gate: Gate
+    ) -> AsyncGenerator[Event, None]:
         if prompt.cursor is None:
             await gate.spend("chat")
         message = self._program.message(conversation, text_of(prompt.messages))

@@ -7,7 +7,15 @@ from onceway._core import jsonio, limits
 from onceway._core.errors import Problem
 from onceway._providers.gemini.agy_events import AgyReader, error_of, meaning, status_in
 from onceway._providers.gemini.child import Child
-from onceway._providers.gemini.program import INSTRUCTIONS, Launch, Message, Run, forgotten, quit_early
+from onceway._providers.gemini.program import (
+    INSTRUCTIONS,
+    Launch,
+    Message,
+    Run,
+    UnknownFlag,
+    forgotten,
+    quit_early,
+)
 from onceway._providers.gemini.reader import Ending, Fields, Reader, parse, table, word
 from onceway._providers.gemini.surroundings import tail
 from onceway._providers.sites.refusals import Refusal
@@ -35,7 +43,14 @@ _LOG = "agy.log"
 _FELL_BACK = re.compile(rf'Agent "{_AGENT}" not found|Starting new conversation \(agent=false\)')
 _FAILED_CALL = re.compile(r"AGY_ERROR:.*|attempt \d+ failed.*")
 _CONVERSATION = re.compile(r"[A-Za-z0-9][\w-]{0,127}", re.ASCII)
-_BEFORE_SENDING = {401: "access_denied", 403: "access_denied", 429: "quota_exceeded"}
+_BAD_FLAGS = 2  # as an exit status
+_NO_SUCH_MODEL = 404
+_BEFORE_SENDING = {
+    401: "access_denied",
+    403: "access_denied",
+    429: "quota_exceeded",
+    503: "capacity_unavailable",
+}
 
 
 class Agy:
@@ -43,7 +58,8 @@ class Agy:
         arguments = [
             *("--agent", _AGENT, "--model", run.slug, "--disable-slash-commands", "--mode", "plan"),
             *("--input-format", "stream-json", "--output-format", "stream-json"),
-            *("--print-timeout", f"{math.ceil(run.seconds)}s", "--log-file", str(run.scratch / _LOG)),
+            *("--print-timeout", f"{math.ceil(run.seconds)}s"),
+            *(() if run.plain else ("--log-file", str(run.scratch / _LOG))),
             *(("--conversation", run.conversation) if run.conversation else ()),
         ]
         agents = run.work / ".agents" / "agents"  # versions differ on where they look
@@ -57,7 +73,7 @@ class Agy:
                 return _checked(fields, run)
             if fields.get("event") == "result":
                 raise _not_ready(error_of(table(fields, "result")), child)
-        raise _not_ready("", child)
+        raise UnknownFlag if child.status == _BAD_FLAGS and not run.plain else _not_ready(None, child)
 
     def message(self, conversation: str, text: str) -> Message:
         return Message(jsonio.dumps({"event": "user", "message": {"content": text}}) + b"\n", last=True)
@@ -85,11 +101,18 @@ def _checked(fields: Fields, run: Run) -> str:
     return conversation
 
 
-def _not_ready(error: str, child: Child) -> Refusal | Problem:
-    status = status_in(error) or status_in(child.stderr.decode(errors="replace"))
+def _not_ready(error: str | None, child: Child) -> Refusal | Problem:
+    """`error` is None if it gave no result. One in unknown words may be about the account, so it pauses."""
+    status = status_in(error or "") or status_in(child.stderr.decode(errors="replace"))
     if status in _BEFORE_SENDING:
         return Refusal(_BEFORE_SENDING[status], meaning(status))
-    return Problem(meaning(status)) if status or error else quit_early("agy", child)
+    if status == _NO_SUCH_MODEL or (status or 0) >= 500:
+        return Problem(meaning(status))
+    return (
+        Refusal("upstream_failure", meaning(status))
+        if status or error is not None
+        else quit_early("agy", child)
+    )
 
 
 def _log(run: Run) -> str:

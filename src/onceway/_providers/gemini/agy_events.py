@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onceway._core.replies import Usage
 from onceway._providers.gemini.reader import Fields, Reader, number, table, word
-from onceway._providers.protocol import Event, Lost
+from onceway._providers.protocol import Event, Lost, Refused
 
 # It makes a failed call again by itself, after a second or more. This is time for its last word only.
 _AFTER_AN_ERROR = 0.5
@@ -18,6 +18,7 @@ _WORDED = {
     401: re.compile(r"UNAUTHENTICATED|authentication (?:required|failed)|not (?:logged|signed) in", re.I),
     403: re.compile(r"PERMISSION_DENIED|not eligible|eligibility|(?:in your|user) (?:location|region)", re.I),
     404: re.compile(r"invalid model|unknown model|known model", re.IGNORECASE),
+    504: re.compile(r"timed? ?out|deadline|connection|network|dial tcp|\bEOF\b|interrupted|cancel", re.I),
 }
 _MEANINGS = {
     401: "agy is not signed in: run `agy` once and sign in",
@@ -85,7 +86,10 @@ class AgyReader(Reader):
         if result is None or result.get("status") != "SUCCESS":
             yield from self._answer.add(word(result or {}, "response"))
             status = status_in(error_of(result or {})) or self._ending.status
-            yield self._failed(status, meaning(status))
+            if status is None and word(result or {}, "status") == "ERROR" and not self._answer.text:
+                yield Refused("upstream_failure", meaning(None))  # as a site's error in unknown words is
+            else:
+                yield self._failed(status, meaning(status))
         elif self._erring or self._ending.exit:
             yield from self._answer.withdrawn("error", "agy reported success, and a failure too")
         else:

@@ -23,6 +23,11 @@ class Run:
     scratch: Path
     env: Mapping[str, str]
     seconds: float  # the bridge ends it before this
+    plain: bool  # with only the flags that it cannot do without
+
+
+class UnknownFlag(Exception):
+    """The program left at its start, having been given no prompt. It may take a plain run."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Program(Protocol):
     def launch(self, run: Run) -> Launch: ...
 
     async def open(self, child: Child, run: Run) -> str:
-        """The conversation that the program is ready in. May raise Refusal, Stop or Problem."""
+        """The conversation that the program is ready in. May raise Refusal, Stop, Problem or UnknownFlag."""
 
     def message(self, conversation: str, text: str) -> Message: ...
 
