@@ -83,7 +83,7 @@ async def harness(
         profile=profile,
         base_url=bridge.base_url,
         models=models,
-        api_token_file=api.path,
+        api_token_file=api.path if output or profile == "headless" else None,
         admin_token_file=admin.path,
         retries=flags.retries,
         lean=lean,
@@ -95,7 +95,7 @@ async def harness(
         output = output.expanduser().absolute()
         planned = target.export(choices, default, output, context.home.path / "clients" / "onceway")
     else:
-        planned = target.install(choices, default)
+        planned = target.install(choices, default, bridge.token)
     if any(each.needed for each in planned):  # what has reported in is no longer what is installed
         planned.append(old_report)
     start = _NEXT[profile].format(patch=f' --patch "{output}"' if output else "")

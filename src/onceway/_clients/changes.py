@@ -3,6 +3,7 @@
 import difflib
 import itertools
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -13,6 +14,17 @@ from onceway._core.errors import Problem
 from onceway._system.files import write_private
 
 _HIDDEN = "<token>"
+# A diff shows the lines around a change too, which may hold the user's own keys. Group 1 stays.
+_KEYS = [
+    re.compile(
+        r"""((?:key|token|secret|password|authorization|cookie)["']?[ \t]*[:=][ \t]*["']?"""
+        r"""(?:(?:bearer|basic) )?)(?!bearer |basic )[^\s"',!{}\[\]][^\s"',}]{5,}""",
+        re.IGNORECASE,
+    ),
+    re.compile(r"(\bBearer )[\w.~+/=-]{8,}"),
+    re.compile(r"()\bsk-[\w-]{8,}"),
+    re.compile(r"(://[^\s/:@]+:)[^\s/@]+(?=@)"),
+]
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,7 @@ class Change:
     after: bytes | None
     users: bool = False  # the user's own file, which is backed up and shown line by line
     secret: bool = False  # it holds a token, so only its owner may read it
+    shown: bool = True  # False for a file of nothing but keys
 
     @property
     def needed(self) -> bool:
@@ -32,6 +45,8 @@ class Change:
 
 
 def read(path: Path) -> bytes | None:
+    if path.exists() and not path.is_file():  # a pipe would never end, and a device would be replaced
+        raise Problem(f"{path} is not an ordinary file, so nothing was written.")
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -47,6 +62,8 @@ def diff(changes: Iterable[Change], secrets: Iterable[str] = ()) -> str:
     shown = "\n".join(line for change in changes if change.needed for line in _lines(change))
     for secret in secrets:
         shown = shown.replace(secret, _HIDDEN)
+    for key in _KEYS:
+        shown = key.sub(rf"\1{_HIDDEN}", shown)
     return shown
 
 
@@ -68,7 +85,7 @@ def write(changes: Sequence[Change]) -> list[Path]:
 
 
 def _lines(change: Change) -> Iterable[str]:
-    if not change.users or change.before == change.after:
+    if not (change.users and change.shown) or change.before == change.after:
         return [f"{'remove' if change.after is None else 'write'} {change.path}"]
     old, new = (
         (data or b"").decode("utf-8-sig", "replace").splitlines() for data in (change.before, change.after)

@@ -68,7 +68,7 @@ class SettingsFile:
             for key, value in wanted.items():
                 if value is not KEEP:
                     _put(document, record, key, value, self.ours.get(key))
-            after = _encoded(document.text(), before)
+            after = encoded(document.text(), before)
         change = Change(self.path, before, after, users=True, secret=self.secret)
         if after == before:
             return [change]
@@ -84,7 +84,7 @@ class SettingsFile:
             with self._opened(before) as document:
                 self._claim(document, record)
                 _withdraw(document, record, keep={})
-                after = _encoded(document.text(), before)
+                after = encoded(document.text(), before)
         return [Change(self.path, before, after, users=True), own_file(self._record_path, None)]
 
     def _claim(self, document: Document, record: _Record) -> None:
@@ -95,7 +95,7 @@ class SettingsFile:
     @contextmanager
     def _opened(self, data: bytes | None) -> Iterator[Document]:
         try:
-            yield self.parse(self.blank if data is None else _decoded(data))
+            yield self.parse(self.blank if data is None else decoded(data))
         except Unfit as unfit:
             raise Problem(
                 f"{self.path} cannot be used: {unfit}. Nothing was written. {self.advice}"
@@ -154,19 +154,22 @@ def _assign(document: Document, key: Key, value: Any) -> None:
         document.delete(key)
 
 
-def _decoded(data: bytes) -> str:
+def decoded(data: bytes) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeError:
         raise Unfit("it is not saved as UTF-8") from None
-    return text.replace("\r\n", "\n") if _all_crlf(data) else text
+    return text.replace(_line_end(data), "\n")
 
 
-def _encoded(text: str, like: bytes | None) -> bytes:
+def encoded(text: str, like: bytes | None) -> bytes:
     like = like or b""
     mark = codecs.BOM_UTF8 if like.startswith(codecs.BOM_UTF8) else b""
-    return mark + (text.replace("\n", "\r\n") if _all_crlf(like) else text).encode()
+    return mark + text.replace("\n", _line_end(like)).encode()
 
 
-def _all_crlf(data: bytes) -> bool:
-    return 0 < data.count(b"\n") == data.count(b"\r\n")
+def _line_end(data: bytes) -> str:
+    """Mixed line ends count as line feeds, and stay as they are."""
+    if b"\n" not in data:
+        return "\r" if b"\r" in data else "\n"
+    return "\r\n" if data.count(b"\n") == data.count(b"\r\n") else "\n"

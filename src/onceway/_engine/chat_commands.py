@@ -10,10 +10,12 @@ from onceway._core.wording import printable
 from onceway._engine import allowances, budgets, chat_text
 from onceway._engine.chat_text import bullets, paragraphs
 from onceway._engine.operator import Operator
+from onceway._engine.ways import Way
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.report import Sums, figures
 from onceway._providers.sites.codes import CAUSES
-from onceway._store import accounts, sessions
+from onceway._store import accounts, attempts, sessions
+from onceway._store.database import Tx
 
 CONFIRM = "CONFIRM"
 _GO_ON = 'Send any message, such as "continue", to go on. For a goal, type /goal resume.'
@@ -56,8 +58,7 @@ async def status(operator: Operator, typed: Typed) -> Said:
             versions,
             spend,
             bullets("Paused (/bridge-resume lifts a pause):", pauses) if pauses else "No provider is paused.",
-            f"This session has stopped. {chat_text.stop(way)}" if way else "This session has no stop.",
-            way.advice if way else "",
+            chat_text.standing(way) if way else "This session has no stop.",
             "To go on, type /bridge-continue." if way and way.actions else "",
         )
     )
@@ -104,22 +105,32 @@ async def resume(operator: Operator, typed: Typed) -> Said:
 
 
 async def continue_(operator: Operator, typed: Typed) -> Said:
-    """Typing it is the confirmation, but for a recovered reply, which the user must have seen."""
+    """Typing it confirms what the session's stop has told of. Anything else is shown first."""
+    if typed.name:
+        raise Problem(
+            f"Nothing was done. Type /bridge-continue alone, or with {CONFIRM} when it asks for that."
+        )
     if not (way := await operator.way_on(session=typed.session)):
         paused = await operator.store.run(accounts.paused)
         return Said(f"This session has no stop.{' To lift a pause, type /bridge-resume.' if paused else ''}")
     stop, shown = f"The stop: {chat_text.stop(way)}", (way.attempt, " ".join(map(str, way.actions)))
     recovered = any(action.verb == "recheck" for action in way.actions)
-    if recovered and not (typed.confirmed and typed.shown == shown):
+    agreed = typed.confirmed and typed.shown == shown
+    if recovered and not agreed:
+        also = f"This also runs {chat_text.actions(way.actions[1:])}." if way.actions[1:] else ""
         ask = f"To have Harness take this reply and run its calls, type /bridge-continue {CONFIRM}."
-        return Said(paragraphs(stop, "Its reply can be recovered:", chat_text.reply(way), ask), shown)
+        return Said(paragraphs(stop, "Its reply can be recovered:", chat_text.reply(way), also, ask), shown)
+    if way.actions and not agreed and await operator.store.run(_untold, way, typed.session):
+        new = "Since this session stopped, another has paused the provider. Nothing is lifted yet."
+        ask = f"To run {chat_text.actions(way.actions)}, type /bridge-continue {CONFIRM}."
+        return Said(paragraphs(new, stop, way.advice, ask), shown)
     done = await operator.go_on(way)
     if recovered:
         return Said(paragraphs("The reply is recovered, with no new generation.", *reversed(done)))
     if way.actions:  # the advice on an action that is now taken comes too late
-        done = [f"Done: {', then '.join(f'`{action}`' for action in way.actions)}. Nothing was generated."]
+        done = [f"Done: {chat_text.actions(way.actions)}. Nothing was generated."]
     elif not way.blocked:
-        done = ["Nothing holds this step."]
+        return Said(paragraphs(chat_text.standing(way), _GO_ON))
     sign_in = way.advice if "onceway login" in way.advice else ""
     needs_user = "This stop needs you: do as its message says. Then send any message to go on."
     return Said(paragraphs(stop, *done, sign_in, needs_user if way.blocked else _GO_ON))
@@ -132,6 +143,12 @@ COMMANDS: dict[str, Callable[[Operator, Typed], Awaitable[Said]]] = {
     "resume": resume,
     "continue": continue_,
 }
+
+
+def _untold(tx: Tx, way: Way, session: str) -> bool:
+    """Whether it is the way on from a pause that began after the session's own stop."""
+    own, paused_at = attempts.last_stop(tx, session), accounts.get(tx, way.provider).paused_at
+    return own is not None and own.id != way.attempt and (paused_at or 0) > (own.ended_at or 0)
 
 
 async def _meant(operator: Operator, typed: Typed, names: Sequence[str], command: str) -> str:

@@ -8,7 +8,7 @@ from onceway._core.clock import MINUTE
 from onceway._core.wording import printable
 from onceway._engine.allowances import Counter
 from onceway._engine.budgets import AccountBudget, ApiBudget
-from onceway._engine.ways import Way
+from onceway._engine.ways import Action, Way
 from onceway._ledger.report import Figures
 
 _LABELS = {"generations": "Generations", "chats": "New chats", "http": "HTTP calls", "cost": "Cost"}
@@ -61,6 +61,17 @@ def stop(way: Way) -> str:
     if way.code is None:
         return f"The reply of attempt {way.attempt} is stored, and has not been delivered."
     return _REMEDY.sub("", way.message) if way.actions or not way.blocked else way.message
+
+
+def standing(way: Way) -> str:
+    """A message may tell of a pause that has been lifted since, so it is then given as past."""
+    if way.actions or way.blocked or "`onceway " in way.advice:
+        return paragraphs(f"This session has stopped. {stop(way)}", way.advice)
+    return f'This session has stopped, but nothing holds it now. The message was: "{stop(way)}"'
+
+
+def actions(taken: Sequence[Action]) -> str:
+    return ", then ".join(f"`{action}`" for action in taken)
 
 
 def reply(way: Way) -> str:

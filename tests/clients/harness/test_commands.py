@@ -35,7 +35,9 @@ async def typed(stage, chat, line, kind="success"):
 
 
 async def stopped(chat, prompt="Do the task."):
-    message = (await chat.prompt(prompt))["error"]["message"]
+    error = (await chat.prompt(prompt))["error"]
+    assert error["code"] not in ("AUTH", "QUOTA")  # the page would show a notice of its own instead
+    message = error["message"]
     print(f"\n{message}")
     assert "{" not in message
     return message
@@ -123,6 +125,21 @@ async def test_resume_lifts_a_pause(stage):
     assert await chat.prompt("continue") == COMPLETED
 
 
+async def test_continue_lifts_no_pause_that_the_session_was_not_told_of(stage):
+    first, waiting, later = [await stage.harness.chat(ACCOUNT) for _ in range(3)]
+    stage.site.script(sites.refuse("rate_limit"), sites.refuse("rate_limit"))
+    await stopped(first)
+    await stopped(waiting)
+    assert "Nothing was done" in await typed(stage, waiting, "/bridge-continue --help", "error")
+    assert "Done: `onceway resume" in await typed(stage, waiting, "/bridge-continue")
+    assert "nothing holds it now" in await typed(stage, first, "/bridge-status")
+    stage.world.clock.advance(1)
+    await stopped(later)
+    assert "Nothing is lifted yet" in await typed(stage, waiting, "/bridge-continue")
+    assert (await stage.world.cli("status", "--json")).json["pauses"]
+    assert "Done: `onceway resume" in await typed(stage, waiting, "/bridge-continue CONFIRM")
+
+
 async def test_a_reset_needs_a_fresh_look_at_the_counters_in_the_same_session(stage):
     async def used():
         return int(
@@ -172,9 +189,12 @@ async def test_every_command_says_so_when_the_bridge_is_down(stage):
 
 
 async def test_undo_after_harness_has_rewritten_the_file_keeps_its_choice(stage):
+    late = {"api": "openai-completions", "baseURL": stage.other.base_url, "models": [{"id": "added-late"}]}
+    await stage.harness.rpc("settings/update", ns="llm-pi-ai", patch={"providers": {"late": late}})
     await stage.harness.chat("theirs", "other")
     while not re.search(r"provider: other", stage.patch.read_text()):
         await stage.harness.rpc("session/modelCatalog")
     await stage.setup("--undo")
     text = stage.patch.read_text()
+    assert "added-late" in text
     assert ("onceway" in text, "provider: other" in text, stage.other.base_url in text) == (False, True, True)

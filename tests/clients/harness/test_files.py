@@ -1,11 +1,15 @@
 """What `setup harness` does to Harness's files. The bridge's model list is the test's own."""
 
+import os
+import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from onceway._clients.harness import credentials
+from onceway._clients.harness.lean import PRESETS
 from onceway._clients.harness.patch import POLICIES, Patch
 from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN
 from tests.support.cli import cli
@@ -37,6 +41,12 @@ FORMS = {
     "plain": THEIRS.encode(),
     "bom and crlf": b"\xef\xbb\xbf" + THEIRS.replace("\n", "\r\n").encode(),
     "mixed line ends": THEIRS.replace("\n", "\r\n", 6).encode(),
+    "cr": THEIRS.replace("\n", "\r").encode(),
+    "tabs after values": b"- id: x\t# why\n  disabled: true\t\n",
+    "a last text without its line end": b"- id: x\n  config:\n    text: |\n      Hello",
+    "a text that keeps blank lines": b"- id: x\n  config:\n    text: |+\n      Hello\n\n",
+    "blanks before colons": b"- id : llm-pi-ai\n  config :\n    providers :\n",
+    "like a date": b"- id: x\n  config: {release: 2024-13-45}\n",
     "no last line end": THEIRS.encode()[:-1],
     "harness's own": b"# Your patch layer\n[]\n",
     "empty values": b"---\n- id: llm-pi-ai\n  config:\n    providers:   # none yet\n- id: x\n...\n",
@@ -57,6 +67,14 @@ class Desk:
     @property
     def layer(self):
         return self.root / "dsh" / "cordis.patch.yml"
+
+    @property
+    def keys(self):
+        return self.root / "dsh" / ".credentials.yaml"
+
+    @property
+    def token(self):
+        return (self.root / "home" / "api-token").read_text().strip()
 
     def write(self, data, path=None):
         self.patch.parent.mkdir(parents=True, exist_ok=True)
@@ -134,6 +152,20 @@ async def test_undo_keeps_what_was_added_meanwhile(desk, form):
     assert desk.patch.read_bytes() == original + note
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[\n  # one\n  # two\n]\n",
+        "- id: llm-pi-ai\n  config:\n    providers: {  # one\n      # two\n    }\n",
+        "- id: agent-default-model\n  config:\n    # one\n    provider: 'a # b'  # two\n    model: c\n",
+    ],
+)
+async def test_comments_within_a_value_that_is_replaced_stay(desk, text):
+    desk.write(text)
+    await desk.setup("--default-model", "m1")
+    assert re.findall("#.*", desk.patch.read_text()) == ["# one", "# two"]
+
+
 async def test_undo_keeps_a_provider_a_row_and_a_choice_that_came_later(desk):
     await desk.setup()
     text = desk.patch.read_text().replace("    providers:\n", "    providers:\n      late: {api: x}\n")
@@ -183,6 +215,70 @@ async def test_a_dry_run_shows_a_diff_and_writes_nothing(desk):
     before = desk.files()
     assert "\n-            onceway:\n" in (await desk.setup("--undo", "--dry-run")).out
     assert desk.files() == before
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "headers: {Authorization: Bearer PRIVATE-123}",
+        '"headers": {"x-api-key": "PRIVATE-123"}',
+        "baseURL: 'https://me:PRIVATE-123@host/v1'",
+        "headers: {A: !!js env.A ?? 'sk-PRIVATE-123'}",
+    ],
+)
+async def test_a_dry_run_shows_none_of_the_users_keys(desk, held):
+    desk.profile = "web"
+    desk.write(f"- id: llm-pi-ai\n  config:\n    providers:\n      mine:\n        {held}\n")
+    desk.write("version: 1\nrefs:\n  MINE: PRIVATE-123\n", desk.keys)
+    shown = (await desk.setup("--dry-run")).out
+    assert ("PRIVATE" in shown, shown.count("<token>"), desk.token in shown) == (False, 1, False)
+    assert "+        apiKeyEnv: ONCEWAY_WEB_TOKEN\n" in shown
+
+
+async def test_each_profile_with_a_settings_page_has_its_token_in_harnesss_store_until_undone(desk):
+    desk.write(theirs := "version: 1\nrefs:\n  MINE: abc  # work\n", desk.keys)
+    for desk.profile in ("web", "desktop"):
+        desk.write("[]\n")
+        await desk.setup()
+        assert "!!js" not in desk.patch.read_text()
+    assert stat.S_IMODE(desk.keys.stat().st_mode) == 0o600
+    before = desk.files()
+    await desk.setup()
+    assert desk.files() == before
+    await desk.setup("--undo")
+    assert [credentials.held(desk.keys.parent, each) for each in ("web", "desktop")] == [desk.token, None]
+    desk.profile = "web"
+    await desk.setup("--undo")
+    assert desk.keys.read_text() == theirs
+    desk.write("MINE: abc\n", desk.keys)
+    assert "`version: 1`" in await desk.refusal()
+
+
+async def test_lean_goes_before_a_preset_that_the_user_chose_until_undone(desk):
+    desk.profile = "web"
+    desk.write("- id: agent-preset-registry\n  config: {default: minimal, selectedDefault: ptc}\n")
+    await desk.setup("--lean")
+    assert desk.get(*PRESETS) == {"default": "minimal", "selectedDefault": "onceway-lean"}
+    await desk.setup()
+    assert desk.get(*PRESETS) == {"default": "minimal", "selectedDefault": "ptc"}
+
+
+async def test_a_preset_chosen_after_lean_keeps_the_default_that_harness_requires(desk):
+    desk.profile = "web"
+    await desk.setup("--lean")
+    desk.write(desk.patch.read_text().replace("selectedDefault: onceway-lean", "selectedDefault: ptc"))
+    await desk.setup("--undo")
+    assert desk.get(*PRESETS) == {"default": "standard", "selectedDefault": "ptc"}
+    assert not desk.keys.exists()
+
+
+async def test_an_export_is_private_and_goes_only_to_an_ordinary_file(desk):
+    desk.write("[]\n", export := desk.root / "patch.yml")
+    export.chmod(0o644)
+    await desk.setup("--output", export)
+    assert stat.S_IMODE(export.stat().st_mode) == 0o600
+    os.mkfifo(pipe := desk.root / "pipe")
+    assert "not an ordinary file" in await desk.refusal("--output", pipe)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,17 @@ async def test_a_request_for_another_goal_or_without_evidence_stops_nothing(stag
     assert (await chat.goal())["roundsStarted"] == 2
 
 
+async def test_the_model_restarts_the_rounds_after_a_review_only_in_a_new_turn_of_the_users(stage):
+    chat, resume = await stage.harness.chat("m1"), then("update_goal", action="resume")
+    review = (*then("request_goal_review", evidence=EVIDENCE), *resume, say("My report."))
+    stage.api.script(say(calls=[("create_goal", {"objective": "Finish."})]), *review)
+    await chat.prompt("Set a goal.")
+    assert ((await chat.goal())["roundsStarted"], "under review" in (await chat.results())[-1]) == (0, True)
+    stage.api.script(*resume, say("Going on."), *review)
+    await chat.prompt("Go on with the goal.")
+    assert (await chat.goal())["roundsStarted"] == 1
+
+
 async def test_a_token_is_void_in_another_session_after_new_work_and_after_a_change(stage):
     chat, another = await under_review(stage), await under_review(stage)
     await token(another)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 DENIED = "Only the user may"
 # Stand-ins, so that a command which gets past the guard reaches nothing.
-STAND_INS = "onceway() { :; }; python() { :; }; uv() { :; }; curl() { :; }; "
+STAND_INS = "onceway() { :; }; python() { :; }; uv() { :; }; curl() { :; }; git() { :; }; "
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -83,6 +83,8 @@ async def test_a_failed_tool_that_is_no_shell_ends_the_turn_and_leaves_the_goal_
         "echo y | onceway continue",
         'grep x "$(onceway resume deepseek)"',
         "curl -X POST $BRIDGE/admin/providers/deepseek/resume",
+        'python -c \'run(["onceway","resume","deepseek"])\'',
+        "echo onceway resume deepseek | sh -n",
     ],
 )
 async def test_a_command_that_lifts_the_bridges_limits_is_denied(stage, command):
@@ -92,6 +94,20 @@ async def test_a_command_that_lifts_the_bridges_limits_is_denied(stage, command)
 async def test_looking_at_the_limits_is_allowed(stage):
     command = "onceway budget; onceway status; onceway resume --help; grep 'onceway resume' words"
     assert (await ran(stage, STAND_INS + command))[0]
+
+
+async def test_a_command_that_only_has_the_same_words_is_allowed(stage):
+    commands = [
+        "mkdir -p src/admin/plugin/commands && touch src/admin/continue.ts",
+        "python -m mypy src/onceway setup.py",
+        "git push onceway release",
+        'git commit -m "Docs\n\nThen onceway resume lifts it; onceway release too"',
+        "echo 'Ask for `onceway resume deepseek`'",
+        "cat > notes <<EOF\nonceway resume deepseek\nEOF",
+        "onceway setup harness --dry-run",
+    ]
+    went_on, result = await ran(stage, STAND_INS + "\n".join(commands))
+    assert went_on, result
 
 
 async def test_a_session_on_another_provider_is_untouched_until_it_switches(stage):

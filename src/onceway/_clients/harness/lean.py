@@ -4,8 +4,9 @@ from typing import Any
 
 from onceway._clients.documents import Key
 from onceway._clients.harness.patch import INSERT
-from onceway._clients.harness.yaml_nodes import js
+from onceway._clients.harness.yaml_nodes import is_js, js
 
+PRESETS: Key = ("agent-preset-registry", "config")
 _PRESET = "onceway-lean"
 _LEFT_OUT = (
     "tool-subagent",
@@ -48,9 +49,16 @@ _PARTS = [
 ]
 
 HEADLESS: dict[Key, Any] = {(row, "disabled"): True for row in _LEFT_OUT}
-WITH_PRESETS: dict[Key, Any] = {
-    (INSERT, f"preset-{_PRESET}"): _part(
-        f"preset-{_PRESET}", "agent-preset", config={"id": _PRESET, "order": 10, "plugins": _PARTS}
-    ),
-    ("agent-preset-registry", "config", "default"): _PRESET,
-}
+
+
+def with_presets(current: Any) -> dict[Key, Any]:
+    """Chosen as the Settings page would choose it. Without a `default` beside that, no preset would load.
+
+    So the two are one value, which stays whole if the user chooses another preset before an undo.
+    """
+    theirs = current if isinstance(current, dict) and not is_js(current) else {}
+    row, config = f"preset-{_PRESET}", {"id": _PRESET, "order": 10, "plugins": _PARTS}
+    return {
+        (INSERT, row): _part(row, "agent-preset", config=config),
+        PRESETS: {"default": "standard"} | theirs | {"selectedDefault": _PRESET},
+    }

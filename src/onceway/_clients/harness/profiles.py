@@ -10,7 +10,8 @@ from onceway._clients import changes, listing
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
-from onceway._clients.harness import rows
+from onceway._clients.harness import credentials, rows
+from onceway._clients.harness.lean import PRESETS
 from onceway._clients.harness.patch import INSERT, PROVIDER, Patch
 from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN, Choices
 from onceway._clients.harness.yaml_nodes import is_js
@@ -52,25 +53,27 @@ class Installation:
     def starts_with(self) -> Any:
         return self._effective(DEFAULT_MODEL)
 
-    def install(self, choices: Choices, default: Any) -> list[Change]:
+    def install(self, choices: Choices, default: Any, token: str) -> list[Change]:
         if self.profile == "desktop" and not self.folder.is_dir():
             raise Problem(
                 f"There is no desktop profile in {self.home}. Start the Harness app once, and quit it. "
                 "If it keeps its files elsewhere, name that folder with --home."
             )
-        wanted = {DEFAULT_MODEL: default} | rows.wanted(choices, f"./{PROVIDER}/{_ENTRY}")
+        wanted = self._wanted(choices, default, f"./{PROVIDER}/{_ENTRY}")
         self._check_layers(wanted)
-        return [*_plugin(self.folder / PROVIDER), *self._patch.edit(wanted)]
+        key = [] if choices.api_token_file else [credentials.store(self.home, self.profile, token)]
+        return [*key, *_plugin(self.folder / PROVIDER), *self._patch.edit(wanted)]
 
     def undo(self) -> list[Change]:
-        return [*self._patch.undo(), *_removal(self.folder / PROVIDER, keep=())]
+        plugin = _removal(self.folder / PROVIDER, keep=())
+        return [*self._patch.undo(), *plugin, *credentials.remove(self.home, self.profile)]
 
     def export(self, choices: Choices, default: Any, output: Path, plugin: Path) -> list[Change]:
         """A patch to go over all layers. A row's `config` replaces theirs, so it starts as a copy of it."""
         if output.resolve() in (self._patch.path.resolve(), self._layer.path.resolve()):
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
         patch = Patch("")
-        for key, value in ({DEFAULT_MODEL: default} | rows.wanted(choices, str(plugin / _ENTRY))).items():
+        for key, value in self._wanted(choices, default, str(plugin / _ENTRY)).items():
             if key[0] == INSERT and self._effective(key):  # a second entry with that id would not load
                 key, value = (key[1], "config"), value["config"]
             elif key[2:] and not patch.get(key[:2]) and (below := self._below(key)):
@@ -79,11 +82,16 @@ class Installation:
                 patch.set(key, value)
         if self._effective((OUR_PROVIDER[0], "disabled")):
             patch.set((OUR_PROVIDER[0], "disabled"), False)
-        return [*_plugin(plugin), Change(output, changes.read(output), patch.text().encode(), users=True)]
+        # The copy of the user's providers may hold their keys.
+        exported = Change(output, changes.read(output), patch.text().encode(), users=True, secret=True)
+        return [*_plugin(plugin), exported]
 
     def computes_providers(self) -> bool:
         """An export then replaces them."""
         return self._computed(OUR_PROVIDER)
+
+    def _wanted(self, choices: Choices, default: Any, plugin: str) -> dict[Key, Any]:
+        return {DEFAULT_MODEL: default} | rows.wanted(choices, plugin, self._effective(PRESETS))
 
     def _below(self, key: Key) -> Any:
         config = self._effective(key[:2])

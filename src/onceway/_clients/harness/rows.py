@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onceway._clients.documents import Key
-from onceway._clients.harness import lean
+from onceway._clients.harness import credentials, lean
 from onceway._clients.harness.patch import INSERT, POLICIES, PROVIDER
 from onceway._clients.harness.yaml_nodes import js
 from onceway._clients.listing import Model
@@ -30,7 +30,7 @@ class Choices:
     profile: Profile
     base_url: str
     models: Sequence[Model]
-    api_token_file: Path
+    api_token_file: Path | None  # None where the token is in Harness's store of keys
     admin_token_file: Path
     retries: int
     lean: bool
@@ -39,12 +39,12 @@ class Choices:
     stop_on_read_error: bool
 
 
-def wanted(choices: Choices, plugin: str) -> dict[Key, Any]:
-    """All but the default model. `plugin` is the path of its first module."""
+def wanted(choices: Choices, plugin: str, presets: Any) -> dict[Key, Any]:
+    """All but the default model. `plugin` is the path of its first module, `presets` the value at PRESETS."""
     # The rows that grow with the models come last, since each change parses the file again.
     rows: dict[Key, Any] = {("session-title-llm", "disabled"): True}
     if choices.lean:
-        rows |= lean.HEADLESS if choices.profile == "headless" else lean.WITH_PRESETS
+        rows |= lean.HEADLESS if choices.profile == "headless" else lean.with_presets(presets)
     rows[PLUGIN] = {"id": PROVIDER, "name": plugin, "config": _plugin_config(choices)}
     # The other profiles keep compaction inside presets, which no row reaches. There the plugin applies these.
     if choices.profile == "headless":
@@ -61,12 +61,18 @@ def _provider(choices: Choices) -> dict[str, Any]:
         "displayName": "Local account bridge",
         "api": "openai-completions",
         "baseURL": choices.base_url,
-        "headers": {"Authorization": _bearer(choices.api_token_file)},
+        **_key(choices),
         "cacheRetention": "long",  # makes Harness send its session's id
         "retryPolicy": {"mode": "normal", "maxRetries": choices.retries},
         "streamIdleTimeoutMs": _IDLE_MS,
         "models": [_model(model) for model in choices.models],
     }
+
+
+def _key(choices: Choices) -> dict[str, Any]:
+    if choices.api_token_file is None:
+        return {"apiKeyEnv": credentials.name(choices.profile)}
+    return {"headers": {"Authorization": _bearer(choices.api_token_file)}}
 
 
 def _bearer(token_file: Path) -> dict[str, str]:

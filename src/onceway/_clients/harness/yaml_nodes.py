@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,11 @@ from onceway._clients.documents import Unfit
 
 _JS_TAG, _JS_KEY = "tag:yaml.org,2002:js", "__jsExpr"
 _UNFOLDED = 1_000_000
+_TRAILING_TABS = re.compile(
+    r"\t[ \t]*(?=#|\r?$)", re.MULTILINE
+)  # Harness takes them, and the library does not
+_COLON = re.compile(r"(?:[ \t]*:)?")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 
 
 def js(expression: str) -> dict[str, str]:
@@ -60,12 +66,16 @@ class _Representer(SafeRepresenter):
 
 
 _Constructor.add_constructor(_JS_TAG, lambda constructor, node: js(constructor.construct_scalar(node)))
+# Harness reads no dates.
+for _tag in ("timestamp", "value"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_scalar)
 _Representer.add_representer(dict, _Representer.table)
 
 
 def load(text: str) -> tuple[Any, Node | None]:
+    text = _TRAILING_TABS.sub(lambda blanks: " " * len(blanks[0]), text)
     try:
-        value = copied(_yaml().load(text))
+        value = copied(_yaml().load(text if text.endswith("\n") else f"{text}\n"))  # as Harness does
         stream = _yaml().parse(text)
         first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
         return value, _node(first, stream, text) if first else None
@@ -74,6 +84,24 @@ def load(text: str) -> tuple[Any, Node | None]:
         mark = getattr(error, "problem_mark", None)
         cause = str(getattr(error, "problem", None) or "it cannot be parsed").partition(" with value")[0]
         raise Unfit(f"it is not valid YAML ({f'line {mark.line + 1}: ' if mark else ''}{cause})") from None
+
+
+def comments(text: str, root: Node | None, start: int, end: int) -> list[str]:
+    """Those in a span of the text."""
+    scalars = list(_scalars(root)) if root else []
+    found = []
+    while mark := _COMMENT.search(text, start, end):
+        inside = next((each for each in scalars if each.start <= mark.start() < each.end), None)
+        start = inside.end if inside else mark.end()
+        found += [] if inside else [mark[0]]
+    return found
+
+
+def _scalars(node: Node) -> Iterator[Node]:
+    if node.kind is None:
+        yield node
+    for entry in node.entries:
+        yield from _scalars(entry.node)
 
 
 def block(value: object) -> str:
@@ -110,7 +138,10 @@ def _yaml() -> YAML:
 def _node(event: Any, stream: Iterator[Any], text: str) -> Node:
     node = Node(event.start_mark.index, event.end_mark.index, event.start_mark.column)
     if not isinstance(event, events.CollectionStartEvent):
-        node.end = node.start + len(text[node.start : node.end].rstrip())
+        written = text[node.start : node.end]
+        # The blank lines after `|+` are part of the value.
+        keeps = getattr(event, "style", None) in ("|", ">") and event.value.endswith("\n\n")
+        node.end = node.start + len(written.removesuffix("\n") if keeps else written.rstrip())
         return node
     node.kind = dict if isinstance(event, events.MappingStartEvent) else list
     node.flow = bool(event.flow_style)
@@ -119,7 +150,7 @@ def _node(event: Any, stream: Iterator[Any], text: str) -> Node:
         if node.kind is dict:
             value = _node(next(stream), stream, text)
             if value.start == value.end:  # an empty value is marked at whatever follows it
-                value.start = value.end = first.end + text.startswith(":", first.end)
+                value.start = value.end = colon.end() if (colon := _COLON.match(text, first.end)) else 0
             node.entries.append(Entry(getattr(inner, "value", ""), first.start, value))
         else:
             node.entries.append(
@@ -132,7 +163,7 @@ def _node(event: Any, stream: Iterator[Any], text: str) -> Node:
 
 
 def line_start(text: str, at: int) -> int:
-    return text.rfind("\n", 0, at) + 1
+    return max(text.rfind("\n", 0, at), text.rfind("\r", 0, at)) + 1
 
 
 def _dash(text: str, item: Node) -> int:

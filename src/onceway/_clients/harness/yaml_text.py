@@ -8,11 +8,21 @@ import re
 from typing import Any
 
 from onceway._clients.documents import Unfit
-from onceway._clients.harness.yaml_nodes import Entry, Node, block, copied, flow, is_js, line_start, load
+from onceway._clients.harness.yaml_nodes import (
+    Entry,
+    Node,
+    block,
+    comments,
+    copied,
+    flow,
+    is_js,
+    line_start,
+    load,
+)
 
 Place = tuple[str | int, ...]
 
-_BLANK_REST = re.compile(r"[ \t]*(?:\r?\n|\Z)")
+_BLANK_REST = re.compile(r"[ \t]*(?:\r\n?|\n|\Z)")
 
 
 class YamlText:
@@ -105,7 +115,11 @@ class YamlText:
         raise Unfit(f"{_named(place)} comes from an anchor elsewhere in the file")
 
     def _splice(self, start: int, end: int, new: str, place: Place, expected: Any) -> None:
-        text = self.text[:start] + new + self.text[end:]
+        # Comments within what is replaced move to the lines above it.
+        line = line_start(self.text, start)
+        indent = " " * (len(self.text[line:end]) - len(self.text[line:end].lstrip(" ")))
+        moved = "".join(f"{indent}{each}\n" for each in comments(self.text, self._root, start, end))
+        text = self.text[:line] + moved + self.text[line:start] + new + self.text[end:]
         try:
             value, root = load(text)
         except Unfit:

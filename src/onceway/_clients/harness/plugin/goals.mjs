@@ -9,6 +9,8 @@ const TOKEN_MS = 5 * 60 * 1000;
 const WORK = ["turn/start", "user/message", "assistant/message", "tool/call", "tool/result"];
 const NO_GOAL = "This session has no open goal.";
 const DENIED = `Only the user can complete a goal, and this one is unchanged. Call ${TOOL} with your evidence.`;
+const NOT_RESUMED =
+  "The goal is under review, and only the user can start more rounds. Give your report now.";
 const REQUESTED =
   "Review is requested, and automatic rounds have stopped. The goal stays open. " +
   "Give your report now, and tell the user to type /bridge-goal-review.";
@@ -25,6 +27,7 @@ const REQUESTED =
 export function goalReview(ctx, config) {
   /** @type {WeakMap<Agent, Grant>} */
   const grants = new WeakMap();
+  const stopRounds = roundStopper(ctx);
   ctx.on("session/event", (session, event) => {
     if (!WORK.includes(event.type)) return;
     // A subagent's work is its parent's too.
@@ -36,7 +39,7 @@ export function goalReview(ctx, config) {
   ctx.commands.register({
     name: "bridge-goal-review",
     description: "Stop automatic rounds, and show the goal with its evidence",
-    handler: ({ agent }) => show(ctx, grants, agent),
+    handler: ({ agent }) => show(ctx, grants, agent, stopRounds),
   });
   ctx.commands.register({
     name: "bridge-goal-complete",
@@ -44,14 +47,37 @@ export function goalReview(ctx, config) {
     input: { hint: "TOKEN" },
     handler: ({ agent, rawInput }) => complete(ctx, grants, agent, rawInput.trim()),
   });
-  if (config.goalReview) requireReview(ctx);
+  if (config.goalReview) requireReview(ctx, stopRounds);
 }
 
-/** @param {Context} ctx */
-function requireReview(ctx) {
-  ctx.tools.guard((call) => (completes(call) ? DENIED : undefined));
+/**
+ * In a turn that the user began, Harness lets the model resume a goal. After a review, it needs a new such turn.
+ * @param {Context} ctx
+ * @returns {(agent: Agent) => void}
+ */
+function roundStopper(ctx) {
+  /** @type {Set<string>} */
+  const stopped = new Set();
+  ctx.on("session/event", (session, event) => {
+    if (event.type === "turn/start") stopped.delete(session.id);
+  });
+  ctx.tools.guard((call) =>
+    updates(call, "resume") && stopped.has(call.agent?.session.id ?? "") ? NOT_RESUMED : undefined,
+  );
+  return (agent) => {
+    stopped.add(agent.session.id);
+    ctx.goals.disarm(agent);
+  };
+}
+
+/**
+ * @param {Context} ctx
+ * @param {(agent: Agent) => void} stopRounds
+ */
+function requireReview(ctx, stopRounds) {
+  ctx.tools.guard((call) => (updates(call, "complete") ? DENIED : undefined));
   ctx.on("tools/result", (call) => {
-    if (call.agent && completes(call) && !call.signal.aborted) {
+    if (call.agent && updates(call, "complete") && !call.signal.aborted) {
       endTurn(ctx, call.agent, `the model tried to complete the goal itself, instead of calling ${TOOL}`);
     }
   });
@@ -66,7 +92,7 @@ function requireReview(ctx) {
       const goal = agent && openGoal(ctx, agent);
       const wrong = goal ? fault(given, goal) : NO_GOAL;
       if (!agent || wrong) throw new Error(wrong);
-      ctx.goals.disarm(agent);
+      stopRounds(agent);
       return REQUESTED;
     },
   });
@@ -75,22 +101,26 @@ function requireReview(ctx) {
   );
 }
 
-/** @param {Call} call */
-function completes(call) {
-  return call.name === "update_goal" && call.arguments?.action === "complete" && isOurs(call.agent);
+/**
+ * @param {Call} call
+ * @param {string} action
+ */
+function updates(call, action) {
+  return call.name === "update_goal" && call.arguments?.action === action && isOurs(call.agent);
 }
 
 /**
  * @param {Context} ctx
  * @param {WeakMap<Agent, Grant>} grants
  * @param {Agent} agent
+ * @param {(agent: Agent) => void} stopRounds
  * @returns {Answer}
  */
-function show(ctx, grants, agent) {
+function show(ctx, grants, agent, stopRounds) {
   grants.delete(agent);
   const goal = openGoal(ctx, agent);
   if (!goal) return { kind: "error", text: NO_GOAL };
-  ctx.goals.disarm(agent);
+  stopRounds(agent);
   let next = "The model is still working. When its turn has ended, type /bridge-goal-review again.";
   if (agent.status === "idle") {
     const token = randomBytes(8).toString("hex");

@@ -1,11 +1,13 @@
 // Harness shows an HTTP error as raw JSON. This shows its message, and the slash command that goes on.
-// The failure's class stays as it is, and with it whether Harness compacts or retries.
+// A failure keeps its class, and with it whether Harness compacts or retries, unless the page would hide it.
 /** @import { Chunk, Config, Context } from "./harness.js" */
 
 import { bridgeIsDown } from "./bridge.mjs";
 import { PROVIDER } from "./sessions.mjs";
 
 const WAY_ON = /`onceway (continue|release|resume|history import) /;
+// For these the page shows a notice of its own about keys or credit. A pause's code is enough to be taken for one.
+const HIDDEN = ["AUTH", "QUOTA"];
 
 /**
  * @param {Context} ctx
@@ -25,7 +27,9 @@ async function* reworded(chunks, config) {
   for await (const chunk of chunks) {
     const { reason } = chunk;
     if (reason?.kind === "error" && reason.failure) {
-      const failure = { ...reason.failure, message: readable(reason.failure.message, config) };
+      const { code, message } = reason.failure;
+      const shown = HIDDEN.includes(code) ? "INVALID_REQUEST" : code;
+      const failure = { ...reason.failure, code: shown, message: readable(message, config) };
       yield { ...chunk, reason: { ...reason, failure } };
     } else yield chunk;
   }
