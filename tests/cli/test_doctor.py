@@ -129,12 +129,48 @@ async def test_a_missing_sign_in_is_cured_by_its_remedy(world, upstream):
         ({"kind": "deepseek-api"}, "DEEPSEEK_API_KEY, is not set"),
         ({"kind": "gemini-cli", "command": "/nowhere/agy"}, "/nowhere/agy was not found"),
         ({"kind": "local"}, "`local` is not installed"),
+        (
+            {"kind": "openai", "base_url": "http://127.0.0.1:9/v1", "price_list": "nope"},
+            "price_list` must be",
+        ),
     ],
 )
 async def test_what_a_provider_lacks_is_named(world, table, words, monkeypatch):
     monkeypatch.setattr("onceway._providers.local.extra._MODULES", ("not_installed",))
     world.configure({"one": table, "tab": {"kind": "glm-web"}}, port=0)
     assert words in (await the_problem(world))["message"]
+
+
+async def test_a_model_file_or_pairing_key_that_would_stop_start_up_is_named(world, monkeypatch):
+    monkeypatch.setattr("onceway._providers.local.extra._MODULES", ())
+    world.configure({"one": {"kind": "local", "model": "mine.gguf"}}, port=0)
+    assert "mine.gguf cannot be read" in (await the_problem(world))["message"]
+    world.configure({"tab": {"kind": "glm-web"}}, port=0)
+    (world.home / "pairing-key").touch(mode=0o600)
+    assert "pairing-key must be one word" in (await the_problem(world))["message"]
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["doctor", "--json"], ["login", "work"]])
+async def test_a_key_in_place_of_its_variables_name_is_not_shown(world, upstream, command):
+    world.configure({"work": openai(upstream, api_key_env="hunter2Secret9")}, port=0)
+    done = await world.cli(*command)
+    said = done.out + done.err
+    assert (done.code, "hunter2" in said, "that `api_key_env` names" in said) == (1, False, True)
+
+
+async def test_a_broken_line_of_variables_is_placed_but_not_shown(world):
+    (world.home / ".env").write_text("A=1\n\n\nWORK_KEY sk-secret\nB=2\n")
+    done = await world.cli("doctor")
+    assert done.err == f"Line 4 of {world.home / '.env'} is not NAME=value, so it is ignored.\n"
+
+
+@pytest.mark.parametrize("command", ["doctor", "serve"])
+@pytest.mark.parametrize("variable", ["ONCEWAY_HOME", "BRIDGE_BUDGET_TOKEN_FILE"])
+async def test_a_path_under_an_unknown_user_is_named(tmp_path, command, variable):
+    (variables := tmp_path / "env").write_text("PORT=0")
+    env = {"HOME": str(tmp_path), variable: "~no-such-user/x"}
+    done = await cli("--env-file", variables, command, home=env.get("ONCEWAY_HOME", tmp_path), env=env)
+    assert (done.code, "home folder of an unknown user" in done.out + done.err) == (1, True)
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -142,6 +142,12 @@ async def test_a_dry_run_shows_the_file_and_does_nothing(machine):
     assert (machine.files, machine.calls) == ([file], calls)
 
 
+async def test_a_dry_run_makes_no_home(tmp_path):
+    shutil.rmtree((machine := Machine(tmp_path, "systemd")).home)
+    for action in ("install", "uninstall"):
+        assert ((await machine.service(action, "--dry-run")).code, machine.home.exists()) == (0, False)
+
+
 async def test_no_secret_is_written_and_one_that_the_service_would_lack_is_named(machine):
     (machine.home / ".env").write_text("ONCEWAY_API_TOKEN=PRIVATE-token\n")
     done = await machine.service("install", **SECRETS)

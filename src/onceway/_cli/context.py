@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from onceway._cli import config, kinds, variables
+from onceway._cli.output import warn
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
@@ -60,8 +61,17 @@ class Context:
 
     def with_variable(self, name: str, value: str) -> "Context":
         """A copy with one more variable, which only this process's memory holds."""
+        return self._copy({**self._given, name: value})
+
+    def untouched(self) -> "Context":
+        """A copy whose home is neither made nor mended by being looked at."""
+        other = self._copy(self._given)
+        other.home = Home.named(self._given)
+        return other
+
+    def _copy(self, given: Mapping[str, str]) -> "Context":
         other = Context({}, self.clock)
-        other._given = {**self._given, name: value}
+        other._given = dict(given)
         return other
 
 
@@ -69,5 +79,11 @@ Given = Annotated[Context, Parameter(parse=False)]
 
 
 def _read_env(path: Path) -> dict[str, str]:
-    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
-    return {name: value for name, value in values.items() if value is not None}
+    values = {}
+    for name, value, (text, first), broken in parse_stream(io.StringIO(read_text(path))):
+        if broken:  # never quoted, since it may hold a key
+            line = first + text.removesuffix(text.lstrip()).count("\n")
+            warn(f"Line {line} of {path} is not NAME=value, so it is ignored.")
+        elif name and value is not None:
+            values[name] = value
+    return values

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from onceway._cli import doctor_clients, doctor_config, doctor_home, self_test
 from onceway._cli.context import Context, Given
-from onceway._cli.doctor_findings import Finding, problem
+from onceway._cli.doctor_findings import TRY_AGAIN, Finding, problem
 from onceway._cli.output import Json, emit, say
 from onceway._core.errors import Problem
 
@@ -46,7 +46,7 @@ async def doctor(
     """
     if test:
         return await self_test.run(as_json=json)
-    findings = list(_examine(doctor_home.Untouched(context)))
+    findings = list(_examine(context.untouched()))
     problems = sum(finding.status == "problem" for finding in findings)
     if json:
         emit({"healthy": not problems, "findings": findings})
@@ -68,7 +68,7 @@ def _examine(context: Context) -> Iterator[Finding]:
         except (Problem, OSError) as error:
             if str(error) not in named:
                 named.add(str(error))
-                yield problem(name, str(error), "Put that right, and run `onceway doctor` again.")
+                yield problem(name, str(error), TRY_AGAIN)
 
 
 def _show(findings: list[Finding]) -> None:

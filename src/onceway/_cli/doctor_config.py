@@ -5,14 +5,19 @@ from collections.abc import Iterator
 
 from onceway._cli import kinds
 from onceway._cli.context import Context
-from onceway._cli.doctor_findings import Finding, fine, problem, warning
+from onceway._cli.doctor_findings import TRY_AGAIN, Finding, fine, problem, warning
+from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
+from onceway._engine.books import Books
 from onceway._ledger.allowance import AccountSettings
-from onceway._providers import gemini
+from onceway._ledger.settings import Budget
+from onceway._providers import gemini, local
+from onceway._providers.chat.settings import shown_key_env
 from onceway._providers.gemini import surroundings
 from onceway._providers.http import is_loopback
-from onceway._providers.local import extra
+from onceway._providers.local import extra, header, source
 from onceway._providers.sites.signins import SignInFile
+from onceway._providers.tabs.pairing import Pairing
 from onceway._system import ports
 
 
@@ -43,7 +48,7 @@ def port(context: Context) -> Iterator[Finding]:
 
 def providers(context: Context) -> Iterator[Finding]:
     for name, settings in context.config.providers.items():
-        lack = _lack(name, settings, context)
+        lack = _lack(name, settings, context) or _refusal(name, settings, context)
         check = f"provider {name}"
         yield problem(check, *lack) if lack else fine(check, f"Of kind {settings.kind}; nothing is missing.")
 
@@ -65,11 +70,31 @@ def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str,
     return "No sign-in is saved, or its file is damaged.", f"Run `onceway login {name}`."
 
 
+def _refusal(name: str, settings: ProviderSettings, context: Context) -> tuple[str, str] | None:
+    """What else would keep `serve` from starting. No adapter is started, since that may connect."""
+    home = context.home.path
+    try:
+        Books(name, settings, Budget).warm()
+        if isinstance(settings, local.Settings):
+            model = source.locate(settings.model, home, context.env)
+            if model.repository is None:
+                header.check(model.path)
+        if kinds.in_tab(settings) and (home / "pairing-key").exists():
+            Pairing.of(home)
+    except Problem as refusal:
+        return str(refusal), TRY_AGAIN
+    return None
+
+
 def _key_lack(variable: str, context: Context) -> tuple[str, str] | None:
+    shown, file = shown_key_env(variable), context.home.path / ".env"
     if not (key := context.env.get(variable, "").strip()):
-        return f"Its key, {variable}, is not set.", f"Put {variable}=… in {context.home.path / '.env'}."
+        return (
+            f"Its key, {shown}, is not set.",
+            f"Put {variable if shown == variable else 'NAME'}=… in {file}.",
+        )
     if not all("!" <= character <= "~" for character in key):
-        return f"{variable} holds a blank or a character that no key has.", "Copy the key again."
+        return f"Its key, {shown}, holds a blank or a character that no key has.", "Copy the key again."
     return None
 
 

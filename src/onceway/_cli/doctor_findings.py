@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+TRY_AGAIN = "Put that right, and run `onceway doctor` again."  # for an error that has its own remedy
+
 
 class Finding(Struct, frozen=True):
     check: str

@@ -5,31 +5,18 @@ import shlex
 import sqlite3
 import stat
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
-
-import platformdirs
 
 from onceway._cli.context import Context
 from onceway._cli.doctor_findings import Finding, fine, problem, warning
 from onceway._core.errors import Problem
 from onceway._store import database
 from onceway._store.database import StoreError, Tx
-from onceway._system.home import Home
 
 _SECRETS = ("*-token", "pairing-key", "clients/*-token", "sign-ins/*.json", "onceway.db", "onceway.db-wal")
 _OTHERS = 0o077
-
-
-class Untouched(Context):
-    """A context whose home is neither made nor mended by being looked at."""
-
-    def __init__(self, context: Context) -> None:
-        self.clock, self._given = context.clock, context._given
-        named = self._given.get("ONCEWAY_HOME")
-        path = Path(named).expanduser() if named else platformdirs.user_data_path("onceway", appauthor=False)
-        self.home = Home(path.absolute())
 
 
 def permissions(context: Context) -> Iterator[Finding]:
@@ -41,8 +28,9 @@ def permissions(context: Context) -> Iterator[Finding]:
         yield problem("home", f"{home} is no folder that you can write.", "Set ONCEWAY_HOME to one of yours.")
         return
     secrets = [path for pattern in _SECRETS for path in sorted(home.glob(pattern))]
-    if elsewhere := _admin_token_elsewhere(context):
-        secrets = list(dict.fromkeys([*secrets, elsewhere]))
+    with suppress(Problem):  # a later check names it
+        if (admin := context.home.token_file("admin", context.env)).exists():
+            secrets = list(dict.fromkeys([*secrets, admin]))
     findings = [problem("permissions", *_exposure(path, "600")) for path in secrets if _is_open(path)]
     if _is_open(home / ".env"):  # as an editor leaves it; the home's own mode still guards it
         findings.append(warning("permissions", *_exposure(home / ".env", "600")))
@@ -61,7 +49,7 @@ def tokens(context: Context) -> Iterator[Finding]:
 
 def token(context: Context, kind: Literal["api", "admin"]) -> str | None:
     """None if it has yet to be made."""
-    file = (kind == "admin" and _admin_token_elsewhere(context)) or context.home.path / f"{kind}-token"
+    file = context.home.token_file(kind, context.env)
     if context.env.get(f"ONCEWAY_{kind.upper()}_TOKEN", "").strip() or file.exists():
         return context.home.token(kind, context.env)
     return None
@@ -86,19 +74,11 @@ def _examined(path: Path, tx: Tx) -> Finding:
     if (verdict := tx.value("PRAGMA integrity_check(1)")) != "ok":
         remedy = "Restore it from a backup, or move it aside to start an empty journal."
         return problem("store", f"The store {path} is damaged ({verdict.splitlines()[-1]}).", remedy)
-    if database._version(tx) > len(database._migrations()):
+    if database.is_newer(tx):
         return problem("store", f"The store {path} was written by a newer onceway.", "Upgrade onceway.")
     if not os.access(path, os.W_OK):
         return problem("store", f"The store {path} cannot be written.", f"Run `{_chmod('600', path)}`.")
     return fine("store", "It is whole.")
-
-
-def _admin_token_elsewhere(context: Context) -> Path | None:
-    try:
-        named = context.env.get("BRIDGE_BUDGET_TOKEN_FILE")
-    except Problem:  # the config's check names it
-        return None
-    return context.home.path / Path(named).expanduser() if named else None
 
 
 def _is_open(path: Path) -> bool:

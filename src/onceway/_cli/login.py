@@ -16,6 +16,7 @@ from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._engine import transfers
 from onceway._ledger.allowance import AccountSettings
+from onceway._providers.chat.settings import shown_key_env
 from onceway._providers.sites import capture, deepseek, kimi, owners, qwen, signins
 from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.signins import Credentials, SignInFile
@@ -156,7 +157,7 @@ def _instead(settings: ProviderSettings) -> str:
     if command := getattr(settings, "command", None):
         return f"Its program keeps its own: run `{command}` in a terminal, and sign in there."
     if variable := getattr(settings, "api_key_env", None):
-        return f"It takes its key from the variable {variable}: set that, or put it in `.env` in the home."
+        return f"It takes its key from {shown_key_env(variable)}: set that, or put it in `.env` in the home."
     if hasattr(settings, "api_key_env"):
         return "If its server wants a key, name the variable that holds it with `api_key_env` in the config."
     return "It is ready to use as it is."

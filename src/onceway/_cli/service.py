@@ -38,7 +38,9 @@ async def install(
 
     Example: `onceway service install --dry-run`
     """
-    alone = Context({"ONCEWAY_HOME": str(context.home.path)}, context.clock)  # all that the service will know
+    context = context.untouched() if dry_run else context
+    # All that the service will know.
+    alone = Context({"ONCEWAY_HOME": str(context.home.path)}, context.clock).untouched()
     stop_seconds = math.ceil(alone.config.shutdown_timeout) + _SPARE_SECONDS
     service = _describe(manager, context, stop_seconds)
     installed = service.file.exists()
@@ -71,6 +73,7 @@ async def uninstall(
 
     Example: `onceway service uninstall`
     """
+    context = context.untouched()
     service = _describe(manager, context)
     if not service.file.exists():
         say("No service is installed.")

@@ -149,13 +149,18 @@ class Database:
                 return
         with self.transaction() as tx:
             tx.run("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
-            version = _version(tx)
-            if version > len(scripts):
+            if is_newer(tx):
                 raise Problem(f"The store {self.path} was written by a newer onceway. Upgrade to open it.")
+            version = _version(tx)
             for number, script in enumerate(scripts[version:], start=version + 1):
                 for statement in script.split(";\n"):
                     tx.run(statement)
                 tx.insert("migrations", number=number)
+
+
+def is_newer(tx: Tx) -> bool:
+    """Whether the store has migrations that this release does not know."""
+    return _version(tx) > len(_migrations())
 
 
 def _version(tx: Tx) -> int:

@@ -26,12 +26,18 @@ class Home:
     path: Path
 
     @classmethod
-    def locate(cls, env: Mapping[str, str]) -> "Home":
-        """The home that `env` names, or the platform's own. It is made if it is not there."""
+    def named(cls, env: Mapping[str, str]) -> "Home":
+        """The home that `env` names, or the platform's own. It may not be there."""
         named = env.get("ONCEWAY_HOME")
-        path = Path(named).expanduser() if named else platformdirs.user_data_path("onceway", appauthor=False)
+        path = _expanded(named) if named else platformdirs.user_data_path("onceway", appauthor=False)
+        return cls(path.absolute())
+
+    @classmethod
+    def locate(cls, env: Mapping[str, str]) -> "Home":
+        """The same, made if it is not there."""
+        path = cls.named(env).path
         try:
-            return cls(private_folder(path.absolute()))
+            return cls(private_folder(path))
         except OSError as error:
             raise Problem(
                 f"The home {path} cannot be used: {error.strerror}. Set ONCEWAY_HOME to a folder of yours."
@@ -54,10 +60,11 @@ class Home:
         variable = f"ONCEWAY_{kind.upper()}_TOKEN"
         if given := env.get(variable, "").strip():
             return _checked(given, variable)
-        path = self.path / f"{kind}-token"
-        if kind == "admin" and (elsewhere := env.get("BRIDGE_BUDGET_TOKEN_FILE")):
-            path = self.path / Path(elsewhere).expanduser()
-        return self.secret(path)
+        return self.secret(self.token_file(kind, env))
+
+    def token_file(self, kind: Literal["api", "admin"], env: Mapping[str, str]) -> Path:
+        elsewhere = kind == "admin" and env.get("BRIDGE_BUDGET_TOKEN_FILE")
+        return self.path / (_expanded(elsewhere) if elsewhere else f"{kind}-token")
 
     def secret(self, path: Path) -> str:
         """The word in a file, which is made on first use."""
@@ -112,6 +119,13 @@ class Home:
 
     def _lock(self, name: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.path / name, mode=0o600, thread_local=False)
+
+
+def _expanded(path: str) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise Problem(f"The path {path} starts with the home folder of an unknown user.") from None
 
 
 def _checked(token: str, source: str) -> str:
