@@ -7,8 +7,11 @@ import threading
 
 import pytest
 
+from onceway._core import repeats
 from onceway._core.clock import DAY
 from onceway._server.dashboard import formats
+from onceway._store.attempts import lately_unsettled
+from onceway._store.reader import read
 from tests.dashboard.visitor import text_of, visit
 from tests.support.accounts import Chat, on_account
 from tests.support.deepseek_api import KEY, DeepSeekApi, usage
@@ -121,6 +124,30 @@ async def test_the_fault_of_a_rejected_reply_is_marked_however_long_the_reply(ne
     assert "no longer keeps" in await (await visit(world)).text(f"attempt?id={rejected}")
 
 
+@pytest.mark.parametrize(
+    ("second", "finish", "marked"),
+    [
+        (("read", '{"path": <i>'), "tool_calls", 2),
+        (("read", '{"path": 7}'), "tool_calls", 2),
+        (("<erase>", "{}"), "tool_calls", 2),
+        (A_CALL, "length", 3),
+        (A_CALL, "tool_calls", None),
+    ],
+)
+async def test_the_native_call_at_fault_is_marked(new_world, upstream, second, finish, marked):
+    world = await new_world(repair=False)
+    upstream.script(say(calls=[A_CALL, second, A_CALL], finish=finish))
+    attempt = (await world.chat(tools=TOOLS)).attempt
+    page = await (await visit(world)).html(f"attempt?id={attempt}")
+    calls = re.findall('<pre class="card" tabindex="0">(<mark>)?<b>', page)
+    assert [bool(mark) for mark in calls] == [number == marked for number in (1, 2, 3)]
+    assert (f"the fault is in call {marked}" in page, "<i>" in page, "<erase>" in page) == (
+        bool(marked),
+        0,
+        0,
+    )
+
+
 async def test_a_timeline_has_every_attempt_of_a_step_and_only_its_own_task(new_world, upstream):
     world = await new_world(repair=True)
     upstream.script(say(calls=[("erase", {})]), say(calls=[A_CALL]), status(503))
@@ -166,6 +193,16 @@ async def test_a_stop_waits_until_its_task_has_gone_on(world, upstream, visitor)
     await visitor.call("POST", "continue", await visitor.way(lost))
     assert "Waiting for you" not in await visitor.text("overview")
     assert (not (await chat.say()).code, upstream.generations) == (True, 5)
+
+
+async def test_an_apis_unknown_attempt_is_not_loaded_once_it_holds_nothing(world, upstream):
+    upstream.script(cut())
+    attempt = (await world.chat()).attempt
+    for seconds, held in ((repeats.HOLD_UNKNOWN - 1, [attempt]), (2, [])):
+        world.clock.advance(seconds)
+        assert [each["attempt"] for each in (await world.admin("GET", "/status")).json["held"]] == held
+        since = world.clock.now() - repeats.HOLD_UNKNOWN
+        assert [each.id for each in await read(world.home / "onceway.db", lately_unsettled, since)] == held
 
 
 async def test_recovered_calls_are_shown_before_they_are_confirmed(world, upstream, visitor):

@@ -10,14 +10,15 @@ from onceway._core.clock import DAY
 from onceway._core.replies import Raw
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
-from onceway._engine import budgets, holds, prefixes, reports, ways
+from onceway._engine import budgets, holds, prefixes, receipts, reports, toolsets, ways
 from onceway._engine.budgets import AccountBudget, ApiBudget
 from onceway._engine.reports import Report
-from onceway._engine.verdicts import Held
+from onceway._engine.verdicts import Held, verdict
 from onceway._store import attempts, bodies, steps, timelines
 from onceway._store import prefixes as runs
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
+from onceway._toolcalls.judge import Rejected
 
 PAGE = 50
 _LATEST, _STOPS, _STOPS_LOOKED_AT = 8, 6, 50
@@ -51,6 +52,7 @@ class Receipt(Struct, frozen=True):
     attempt: Report
     text: str
     raw: Raw | None  # None if the store keeps no reply
+    faulty_call: int | None  # which of the reply's native calls, counting from one
     change: str | None  # what broke the cache prefix at its step
 
 
@@ -90,6 +92,7 @@ def receipt(tx: Tx, name: str) -> Receipt:
         {**found, "stop": _is_a_stop(tx, found)},
         held.text if held else "",
         held.raw if held else None,
+        _faulty_call(tx, attempt, held.raw) if held else None,
         prefixes.change(start),
     )
 
@@ -101,6 +104,24 @@ def listed(tx: Tx, ids: Iterable[str]) -> list[Report]:
 
 def one(tx: Tx, name: str) -> Report:
     return listed(tx, [name])[0]
+
+
+def _faulty_call(tx: Tx, attempt: Attempt, raw: Raw) -> int | None:
+    """The one that was cut, or else the first that is rejected for the same reason when it stands alone."""
+    if attempt.code != "invalid_tool_response" or attempt.fault_at is not None or not raw.calls:
+        return None
+    if raw.finish == "length":
+        return len(raw.calls)
+    try:
+        sent = receipts.of(attempt)
+        catalogue = toolsets.stored(bodies.catalogue(tx, sent.catalogue) or b"")
+    except ValueError:
+        return None
+    for number, call in enumerate(raw.calls, start=1):
+        found = verdict(Held(Raw(finish="tool_calls", calls=(call,))), sent.contract, catalogue, attempt.id)
+        if isinstance(found, Rejected) and found.reason == attempt.reason:
+            return number
+    return None
 
 
 def _is_a_stop(tx: Tx, attempt: Report) -> bool:

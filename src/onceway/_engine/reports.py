@@ -50,7 +50,7 @@ def details(tx: Tx, attempt: Attempt) -> Report:
 
 
 def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
-    unsettled = attempts.unsettled(tx)
+    unsettled = attempts.lately_unsettled(tx, now - repeats.HOLD_UNKNOWN)
     held = [stops.unknown(each) for each in unsettled if _holds(tx, each, providers.get(each.provider), now)]
     for step in steps.struck(tx, repeats.STRIKES):
         held.append(stops.struck_out(attempts.get(tx, step.attempt)))

@@ -69,6 +69,13 @@ def unsettled(tx: Tx) -> list[Attempt]:
     return sorted(_select(tx, f"WHERE {_UNSETTLED}"), key=lambda attempt: attempt.created_at)
 
 
+def lately_unsettled(tx: Tx, since: float) -> list[Attempt]:
+    """The same, without an API's unknown ones that ended before `since`. Those pile up."""
+    lately = "(state <> 'unknown' OR on_account = 1 OR COALESCE(ended_at, :since) >= :since)"
+    found = _select(tx, f"WHERE {_UNSETTLED} AND {lately}", {"since": since})
+    return sorted(found, key=lambda attempt: attempt.created_at)
+
+
 def still_open(tx: Tx) -> list[Attempt]:
     return [attempt for attempt in unsettled(tx) if attempt.state in OPEN]
 
