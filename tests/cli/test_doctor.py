@@ -18,7 +18,7 @@ from onceway._system.home import Home
 from tests.support.cli import cli
 from tests.support.world import World, commands_in, openai
 
-CLIENTS = ("harness", "opencode", "codex", "claude-code")
+CLIENTS = ("harness", "harness --profile headless", "opencode", "codex", "claude-code")
 
 
 @pytest.fixture
@@ -176,11 +176,11 @@ async def test_a_path_under_an_unknown_user_is_named(tmp_path, command, variable
 @pytest.mark.parametrize("client", CLIENTS)
 async def test_a_stale_client_token_is_cured_by_its_remedy(world, client):
     async with world:
-        assert (await world.cli("setup", client)).code == 0
+        assert (await world.cli("setup", *client.split())).code == 0
         assert await problems(world) == []
     world.env["ONCEWAY_API_TOKEN"] = "another-token"
     found = await the_problem(world)
-    assert (found["check"].split()[0], "token" in found["message"]) == (client, True)
+    assert (found["check"].split()[0], "token" in found["message"]) == (client.split()[0], True)
     async with world:
         (command,) = commands_in(found["remedy"])
         assert (await world.cli(*command)).code == 0

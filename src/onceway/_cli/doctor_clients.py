@@ -12,7 +12,7 @@ from onceway._cli import doctor_home
 from onceway._cli.context import Context
 from onceway._cli.doctor_findings import Finding, fine, problem, warning
 from onceway._clients import agents, changes, claude_code, codex, opencode
-from onceway._clients.harness import profiles
+from onceway._clients.harness import credentials, profiles
 from onceway._clients.harness.patch import PROVIDER
 from onceway._clients.harness.profiles import Installation
 from onceway._clients.harness.rows import OUR_PROVIDER, PLUGIN
@@ -48,7 +48,7 @@ def _profile(installation: Installation, report: Report | None, context: Context
     provider, plugin = (installation._effective(key) for key in (OUR_PROVIDER, PLUGIN))
     faults: list[str] = []
     if plugin is not None:  # a provider alone was written by hand, and has its token from elsewhere
-        faults += _connection_faults(provider, plugin, context)
+        faults += _connection_faults(installation, provider, plugin, context)
         faults += _plugin_faults(installation, plugin)
     if report and report.version != _version() and not faults:  # this also sees a patch that was exported
         faults.append(f"Its plugin last reported in as version {report.version}, and this is {_version()}.")
@@ -59,18 +59,25 @@ def _profile(installation: Installation, report: Report | None, context: Context
         yield warning(name, "Its plugin has not reported in yet.", "Start Harness while the bridge runs.")
 
 
-def _connection_faults(provider: Any, plugin: Any, context: Context) -> Iterator[str]:
+def _connection_faults(
+    installation: Installation, provider: Any, plugin: Any, context: Context
+) -> Iterator[str]:
     url, ours = _at(provider, "baseURL"), _base_url(context)
     if ours and url != ours:
         yield f"It is set up for {url or 'no address'}, but the bridge is at {ours}."
-    header = _at(provider, "headers", "Authorization")
-    named = _TOKEN_FILE.search(" ".join(map(str, header.values())) if isinstance(header, dict) else "")
-    if header != f"Bearer {_token(context, 'api')}" and not _holds(
-        named and json.loads(named[1]), "api", context
-    ):
+    if not _has_api_token(installation, provider, context):
         yield "Its API token is stale."
     if not _holds(_at(plugin, "config", "adminTokenFile"), "admin", context):
         yield "Its plugin's admin token is stale."
+
+
+def _has_api_token(installation: Installation, provider: Any, context: Context) -> bool:
+    """In Harness's store of keys, in a header, or in a file that the header reads."""
+    token, header = _token(context, "api"), _at(provider, "headers", "Authorization")
+    if header is None and _at(provider, "apiKeyEnv") == credentials.name(installation.profile):
+        return credentials.held(installation.home, installation.profile) == token
+    named = _TOKEN_FILE.search(" ".join(map(str, header.values())) if isinstance(header, dict) else "")
+    return header == f"Bearer {token}" or _holds(named and json.loads(named[1]), "api", context)
 
 
 def _plugin_faults(installation: Installation, plugin: Any) -> Iterator[str]:
