@@ -140,5 +140,5 @@ async def test_a_missing_browser_or_extra_names_the_ways_on(tmp_path):
             no_extra = await cli("login", NAME, home=tmp_path)
     assert (no_browser.code, no_extra.code) == (1, 1)
     assert "was not found" in no_browser.err
-    assert "onceway[browser]" in no_extra.err
+    assert "[browser]" in no_extra.err
     assert all("--token-stdin" in each.err for each in (no_browser, no_extra))

@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from onceway._cli import session
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
+from onceway._providers.chat.settings import shown_key_env
 from onceway._toolcalls.judge import NO_ANSWER
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
@@ -43,7 +44,7 @@ def typed_key(context: Context, model: str | None) -> Key | None:
         return None
     try:
         key = getpass.getpass(
-            f"{variable} is not set. Key for this call only (not shown, not saved): "
+            f"No key is in {shown_key_env(variable)}. Key for this call only (not shown, not saved): "
         ).strip()
     except EOFError:
         key = ""

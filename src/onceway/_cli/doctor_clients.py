@@ -45,7 +45,7 @@ def _profile(installation: Installation, report: Report | None, context: Context
     remedy = (
         f"Run `onceway setup harness --profile {installation.profile}` with its flags, and restart Harness."
     )
-    provider, plugin = (installation._effective(key) for key in (OUR_PROVIDER, PLUGIN))
+    provider, plugin = (installation.effective(key) for key in (OUR_PROVIDER, PLUGIN))
     faults: list[str] = []
     if plugin is not None:  # a provider alone was written by hand, and has its token from elsewhere
         faults += _connection_faults(installation, provider, plugin, context)
@@ -83,7 +83,7 @@ def _has_api_token(installation: Installation, provider: Any, context: Context) 
 def _plugin_faults(installation: Installation, plugin: Any) -> Iterator[str]:
     if (version := _at(plugin, "config", "version")) != _version():
         yield f"Its plugin is of version {version}, and this is {_version()}."
-    elif any(change.needed for change in profiles._plugin(installation.folder / PROVIDER)):
+    elif any(change.needed for change in profiles.plugin_files(installation.folder / PROVIDER)):
         yield "Its plugin is old, or a file of it is missing or changed."
 
 

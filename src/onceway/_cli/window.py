@@ -15,6 +15,7 @@ from onceway._core.errors import Problem
 from onceway._providers.sites import capture
 from onceway._providers.sites.signins import Credentials
 from onceway._providers.sites.site import Site, SiteSettings, origin_of
+from onceway._system import extras
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, BrowserType, Page
@@ -90,7 +91,7 @@ async def opened(
     try:
         from playwright.async_api import Error, async_playwright
     except ImportError:
-        raise Problem(f"A browser window needs `pip install 'onceway[browser]'`. {_WITHOUT}") from None
+        raise Problem(f"A browser window needs `{extras.install_command('browser')}`. {_WITHOUT}") from None
 
     async with async_playwright() as playwright:
         browser = await _launch(playwright.chromium, channel, context)

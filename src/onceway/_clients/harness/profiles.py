@@ -35,7 +35,7 @@ class Installation:
 
     def default_model(self, offered: Sequence[Model], kept: Sequence[Model], chosen: Model | None) -> Any:
         """The value for DEFAULT_MODEL. A default that the user has chosen stands, if it would still work."""
-        current = self._effective(DEFAULT_MODEL)
+        current = self.effective(DEFAULT_MODEL)
         if chosen is None and current and not rows.is_ours(current):
             return KEEP
         model = chosen or (listing.find(offered, current.get("model")) if current else kept[0])
@@ -51,7 +51,7 @@ class Installation:
         return {"provider": PROVIDER, "model": model.name}
 
     def starts_with(self) -> Any:
-        return self._effective(DEFAULT_MODEL)
+        return self.effective(DEFAULT_MODEL)
 
     def install(self, choices: Choices, default: Any, token: str) -> list[Change]:
         if self.profile == "desktop" and not self.folder.is_dir():
@@ -62,7 +62,7 @@ class Installation:
         wanted = self._wanted(choices, default, f"./{PROVIDER}/{_ENTRY}")
         self._check_layers(wanted)
         key = [] if choices.api_token_file else [credentials.store(self.home, self.profile, token)]
-        return [*key, *_plugin(self.folder / PROVIDER), *self._patch.edit(wanted)]
+        return [*key, *plugin_files(self.folder / PROVIDER), *self._patch.edit(wanted)]
 
     def undo(self) -> list[Change]:
         plugin = _removal(self.folder / PROVIDER, keep=())
@@ -74,33 +74,33 @@ class Installation:
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
         patch = Patch("")
         for key, value in self._wanted(choices, default, str(plugin / _ENTRY)).items():
-            if key[0] == INSERT and self._effective(key):  # a second entry with that id would not load
+            if key[0] == INSERT and self.effective(key):  # a second entry with that id would not load
                 key, value = (key[1], "config"), value["config"]
             elif key[2:] and not patch.get(key[:2]) and (below := self._below(key)):
                 patch.set(key[:2], below)
             if value is not KEEP:
                 patch.set(key, value)
-        if self._effective((OUR_PROVIDER[0], "disabled")):
+        if self.effective((OUR_PROVIDER[0], "disabled")):
             patch.set((OUR_PROVIDER[0], "disabled"), False)
         # The copy of the user's providers may hold their keys.
         exported = Change(output, changes.read(output), patch.text().encode(), users=True, secret=True)
-        return [*_plugin(plugin), exported]
+        return [*plugin_files(plugin), exported]
 
     def computes_providers(self) -> bool:
         """An export then replaces them."""
         return self._computed(OUR_PROVIDER)
 
     def _wanted(self, choices: Choices, default: Any, plugin: str) -> dict[Key, Any]:
-        return {DEFAULT_MODEL: default} | rows.wanted(choices, plugin, self._effective(PRESETS))
+        return {DEFAULT_MODEL: default} | rows.wanted(choices, plugin, self.effective(PRESETS))
 
     def _below(self, key: Key) -> Any:
-        config = self._effective(key[:2])
+        config = self.effective(key[:2])
         return config if isinstance(config, dict) and not self._computed(key) else None
 
     def _computed(self, key: Key) -> bool:
-        return any(is_js(self._effective(key[:length])) for length in range(2, len(key)))
+        return any(is_js(self.effective(key[:length])) for length in range(2, len(key)))
 
-    def _effective(self, key: Key) -> Any:
+    def effective(self, key: Key) -> Any:
         return (self._patch if self._layer.get(key[:2]) is None else self._layer).get(key)
 
     def _check_layers(self, wanted: Mapping[Key, Any]) -> None:
@@ -118,7 +118,7 @@ class Installation:
                 )
         for row in (OUR_PROVIDER[0], PLUGIN[1]):
             for file in (layer, self._patch):
-                if self._effective((row, "disabled")) is True and file.get((row, "disabled")):
+                if self.effective((row, "disabled")) is True and file.get((row, "disabled")):
                     raise Problem(
                         f"{file.path} disables {row}, which the bridge needs, so nothing was written. "
                         f"Remove that line, or {_EXPORT}."
@@ -136,7 +136,7 @@ class Installation:
         return SettingsFile(self.home / _FILE, Patch)
 
 
-def _plugin(folder: Path) -> list[Change]:
+def plugin_files(folder: Path) -> list[Change]:
     """A copy, so that Harness does not depend on where Python keeps this package."""
     shipped = resources.files("onceway._clients.harness").joinpath("plugin").iterdir()
     modules = {file.name: file.read_bytes() for file in shipped if file.name.endswith(".mjs")}

@@ -28,7 +28,10 @@ TAB_HITCHES: dict[str, tuple[str, str]] = {
         "Open the site in a tab that has the scripts of `onceway userscript --output DIR`, "
         "and press the onceway button there",
     ),
-    "tab_draft": ("The tab holds an unsent draft, which was left as it is", "Send or clear it in the tab"),
+    "tab_draft": (
+        "The tab holds an unsent draft, which was left as it is",
+        "Clear it, or connect another tab",
+    ),
     "tab_changed": (
         "The tab's page is not as the scripts expect",
         "See that the tab is signed in and has both current scripts of `onceway userscript --output DIR`, "
