@@ -70,7 +70,7 @@ async def test_an_interrupt_voids_the_link(tmp_path, capsys):
         ('kind = "qwen-web"', ["--transfer"], f"Run `onceway login {NAME}`"),
         ('kind = "kimi-web"', ["--transfer", "--token-stdin"], "neither --token-stdin"),
         ('kind = "kimi-web"', ["--transfer", "--keep-open"], "--transfer opens no browser"),
-        ('kind = "deepseek-api"', [], "variable DEEPSEEK_API_KEY"),
+        ('kind = "deepseek-api"', [], "key from DEEPSEEK_API_KEY"),
         ('kind = "openai"\nbase_url = "http://127.0.0.1:9/v1"', [], "`api_key_env`"),
         ('kind = "gemini-cli"\ncommand = "gemini"\nmodels = ["gemini-3.8-flash"]', [], "run `gemini`"),
         ('kind = "glm-web"', [], "connect the tab"),

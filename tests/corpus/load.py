@@ -1,7 +1,8 @@
 """The corpus of replies, and the tools that they call. Its labels are model-labelled.
 
 Cases are reconstructions with invented values. `origin` is "spec" (a maker's format), "prior" (the notes or
-decoder of opencode-deepseek), "report" (a public bug report) or "derived". With `either`, a reject is right too.
+decoder of opencode-deepseek), "report" (a public bug report) or "derived". With `either`, a reject is right
+too.
 """
 
 import json

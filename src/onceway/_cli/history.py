@@ -14,7 +14,6 @@ from onceway._store.bodies import KeptRequest
 
 app = App(
     name="history",
-    help_format="markdown",
     help="Permit the rebuild of a stopped history.\n\nExample: `onceway history import bcdfghjkmnpqrt`",
 )
 

@@ -64,7 +64,8 @@ def run(
     finish: Finish | None = None,
 ) -> int:
     """Returns the exit status. `finish` runs an async command to its end."""
-    app = application(environ, clock, overview=not any(word in _COMMANDS for word in arguments))
+    wants_help = not arguments or not {"--help", "-h"}.isdisjoint(arguments)
+    app = application(environ, clock, overview=wants_help and _COMMANDS.keys().isdisjoint(arguments))
     try:
         command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
         result = command(*bound.args, **bound.kwargs)

@@ -25,11 +25,7 @@ Which = Annotated[Manager | None, Parameter(help="By default this platform's own
 _OWN_VARIABLES = (kinds.DEEPSEEK_KEY, "ONCEWAY_API_TOKEN", "ONCEWAY_ADMIN_TOKEN", "BRIDGE_BUDGET_TOKEN_FILE")
 _SPARE_SECONDS, _START_SECONDS, _POLL_SECONDS = 15, 10, 0.1
 
-app = App(
-    name="service",
-    help_format="markdown",
-    help="Start the bridge at login.\n\nExample: `onceway service install`",
-)
+app = App(name="service", help="Start the bridge at login.\n\nExample: `onceway service install`")
 
 
 @app.command(sort_key=0)

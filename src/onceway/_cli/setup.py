@@ -2,11 +2,7 @@
 
 from cyclopts import App
 
-app = App(
-    name="setup",
-    help_format="markdown",
-    help="Connect a client to the bridge.\n\nExample: `onceway setup harness`",
-)
+app = App(name="setup", help="Connect a client to the bridge.\n\nExample: `onceway setup harness`")
 
 
 def _add(name: str, target: str, client: str) -> None:
