@@ -25,7 +25,9 @@ import ledger
 from onceway._core import jsonio, keys
 from onceway._core.ids import new_id
 from onceway._core.messages import Message, Request, Tool
-from onceway._engine import books, passes, prefixes
+from onceway._engine import prefixes
+from onceway._engine.actions import passes
+from onceway._engine.money import books
 from onceway._engine.receipts import Receipt
 from onceway._store.database import Database
 from onceway._toolcalls.judge import Contract

@@ -21,7 +21,7 @@ from pathlib import Path
 from onceway._core.clock import DAY
 from onceway._core.ids import new_id
 from onceway._core.replies import Raw, Usage
-from onceway._engine import books, caps
+from onceway._engine.money import books, caps
 from onceway._ledger.settings import Budget
 from onceway._providers.deepseek_api import Settings
 from onceway._store.database import Database

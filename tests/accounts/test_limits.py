@@ -10,7 +10,7 @@ import pytest
 
 from onceway._core.errors import Stop
 from onceway._core.wording import COMPACT, is_neutral
-from onceway._engine import allowances
+from onceway._engine.accounts import allowances
 from onceway._ledger import rolling
 from onceway._ledger.allowance import PRESETS, Allowance
 from onceway._store.database import Database

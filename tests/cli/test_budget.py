@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from onceway._cli import config
-from onceway._engine import allowances
+from onceway._engine.accounts import allowances
 from onceway._ledger.allowance import PRESETS
 from tests.support.books import Ledger
 from tests.support.cli import cli

@@ -8,7 +8,7 @@ import pytest
 
 from onceway._cli import login_transfer
 from onceway._cli.context import Context
-from onceway._engine.transfers import LIFETIME
+from onceway._engine.actions.transfers import LIFETIME
 from tests.support.cli import cli
 from tests.support.clock import until
 from tests.support.sites import ANSWER, DeepSeekSite, KimiSite

@@ -5,7 +5,7 @@ import pytest
 
 from onceway._core.clock import DAY
 from onceway._core.replies import Usage
-from onceway._engine import books
+from onceway._engine.money import books
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers import deepseek_api
 from tests.support.books import Ledger, beijing, official

@@ -7,7 +7,7 @@ from onceway._core.errors import Problem
 from onceway._core.keys import trail
 from onceway._core.messages import Attachment, Call, Message, Request
 from onceway._core.replies import Usage
-from onceway._engine import books
+from onceway._engine.money import books
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers.chat.deepseek import deepseek_request
 from onceway._providers.protocol import Prompt

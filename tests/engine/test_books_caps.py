@@ -10,8 +10,8 @@ import pytest
 from onceway._core.clock import DAY, HOUR
 from onceway._core.errors import Stop
 from onceway._core.replies import Usage
-from onceway._engine import books
-from onceway._engine.usage import day_of, report
+from onceway._engine.money import books
+from onceway._engine.money.usage import day_of, report
 from onceway._store import totals
 from onceway._store.database import Database
 from onceway._store.writer import Writer

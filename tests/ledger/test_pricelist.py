@@ -80,7 +80,7 @@ def test_a_provider_is_known_by_its_address_and_no_price_is_guessed():
 def test_the_third_partys_list_is_loaded_only_for_a_provider_that_needs_it():
     script = """if True:
         import sys
-        from onceway._engine.books import Books
+        from onceway._engine.money.books import Books
         from onceway._providers import deepseek_api, openai
         Books("a", deepseek_api.Settings(kind="deepseek-api"), None).warm()
         Books("b", openai.Settings(kind="openai", base_url="http://127.0.0.1:1/v1"), None).warm()

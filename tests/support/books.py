@@ -7,7 +7,7 @@ import msgspec
 
 from onceway._core.ids import new_id
 from onceway._core.replies import Raw, Usage
-from onceway._engine import books
+from onceway._engine.money import books
 from onceway._ledger.settings import Budget
 from onceway._providers import deepseek_api
 from onceway._store.database import Database

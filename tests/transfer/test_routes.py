@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 from aiohttp import web
 
-from onceway._engine.transfers import LIFETIME
+from onceway._engine.actions.transfers import LIFETIME
 from tests.support.sites import ANSWER, DeepSeekSite, KimiSite, QwenSite, refuse
 from tests.support.world import ADMIN_TOKEN, API_TOKEN
 from tests.transfer.scene import NAME, staged

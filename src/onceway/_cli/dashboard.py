@@ -9,7 +9,7 @@ from onceway._cli.context import Given
 from onceway._cli.output import Json, emit, say, warn
 from onceway._core import wording
 from onceway._core.errors import Problem
-from onceway._engine import passes
+from onceway._engine.actions import passes
 from onceway._store import passes as stored
 
 

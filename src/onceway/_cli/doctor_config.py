@@ -8,7 +8,7 @@ from onceway._cli.context import Context
 from onceway._cli.doctor_findings import TRY_AGAIN, Finding, fine, problem, warning
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
-from onceway._engine.books import Books
+from onceway._engine.money.books import Books
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.settings import Budget
 from onceway._providers import gemini, local

@@ -15,8 +15,9 @@ from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.states import State
 from onceway._core.wording import printable
-from onceway._engine import holds, reports
+from onceway._engine.actions import holds
 from onceway._engine.verdicts import Held
+from onceway._engine.views import reports
 from onceway._store import attempts as stored
 from onceway._store import bodies
 from onceway._store.attempts import Attempt

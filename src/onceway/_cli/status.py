@@ -6,7 +6,7 @@ from onceway._cli.context import Given
 from onceway._cli.operating import reading
 from onceway._cli.output import Json, emit, moment, say
 from onceway._core import limits
-from onceway._engine import reports
+from onceway._engine.views import reports
 from onceway._system import plugin_reports
 
 

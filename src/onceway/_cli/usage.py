@@ -13,7 +13,7 @@ from onceway._cli import sheets, usage_tables
 from onceway._cli.context import Context, Given
 from onceway._cli.output import Json, emit, say, warn
 from onceway._core.errors import Problem
-from onceway._engine.usage import NAMES, Group, Grouping, Report, day_of, report
+from onceway._engine.money.usage import NAMES, Group, Grouping, Report, day_of, report
 from onceway._ledger.prices import BASELINE_DATE
 from onceway._ledger.report import Figures
 from onceway._ledger.settings import ApiSettings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from onceway._cli.output import moment, say, table
-from onceway._engine.usage import NAMES, Group, Grouping, Report
+from onceway._engine.money.usage import NAMES, Group, Grouping, Report
 from onceway._ledger.prices import BASELINE_DATE
 from onceway._ledger.report import Figures
 

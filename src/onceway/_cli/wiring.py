@@ -9,11 +9,11 @@ from onceway._cli.config import Watched
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
 from onceway._core.ids import new_id
-from onceway._engine.books import Books
+from onceway._engine.actions.operator import Operator
 from onceway._engine.course import Desk
 from onceway._engine.engine import Engine
 from onceway._engine.job import Route
-from onceway._engine.operator import Operator
+from onceway._engine.money.books import Books
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.settings import ApiSettings, Budget
 from onceway._providers.http import is_loopback

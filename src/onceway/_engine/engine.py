@@ -9,13 +9,13 @@ from onceway._core import repeats
 from onceway._core.clock import HOUR
 from onceway._core.errors import Stop
 from onceway._engine import admission, recovery, stops
-from onceway._engine.account_course import AccountCourse
+from onceway._engine.accounts.account_course import AccountCourse
+from onceway._engine.accounts.lane import Lane
 from onceway._engine.admission import Answer, Begun
 from onceway._engine.api_course import ApiCourse
 from onceway._engine.course import Course, Desk
 from onceway._engine.flight import Cut, Flight, Seat
 from onceway._engine.job import Job, Order, Route
-from onceway._engine.lane import Lane
 from onceway._engine.logs import log, log_attempt, log_fault
 from onceway._engine.router import Router
 from onceway._engine.runner import Runner

@@ -13,10 +13,10 @@ from onceway._core.messages import output_limit, thinking
 from onceway._core.replies import Raw
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
-from onceway._engine import books
 from onceway._engine.course import Course, Desk, Leg
 from onceway._engine.flight import Cut, CutOff, Flight
 from onceway._engine.logs import log_fault
+from onceway._engine.money import books
 from onceway._engine.receipts import Receipt
 from onceway._providers.protocol import Cursor, Finished, Located, Lost, Reasoning, Refused, Retracted, Text
 from onceway._store import attempts

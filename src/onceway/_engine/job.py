@@ -10,7 +10,7 @@ import msgspec
 from onceway._core import keys
 from onceway._core.messages import Message, Request, ToolChoice, thinking
 from onceway._core.settings import ProviderSettings
-from onceway._engine.books import Books
+from onceway._engine.money.books import Books
 from onceway._engine.toolsets import Toolset
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers.protocol import Model, Provider

@@ -2,7 +2,8 @@
 
 from onceway._core import jsonio, keys
 from onceway._core.states import State
-from onceway._engine import books, receipts
+from onceway._engine import receipts
+from onceway._engine.money import books
 from onceway._engine.verdicts import Held
 from onceway._providers.protocol import Lost
 from onceway._store import accounts, attempts, bodies, steps

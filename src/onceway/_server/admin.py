@@ -11,8 +11,11 @@ from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._core.wording import neutral
 from onceway._dialects import fields
-from onceway._engine import allowances, budgets, holds, reports
-from onceway._engine.operator import Operator
+from onceway._engine.accounts import allowances
+from onceway._engine.actions import holds
+from onceway._engine.actions.operator import Operator
+from onceway._engine.money import budgets
+from onceway._engine.views import reports
 from onceway._server.dashboard.routes import Dashboard
 from onceway._server.wire import json_response, read_body
 from onceway._store import attempts

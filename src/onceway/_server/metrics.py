@@ -15,8 +15,9 @@ from prometheus_client.registry import Collector
 
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
-from onceway._engine import budgets, reports, trends
-from onceway._engine.budgets import ApiBudget
+from onceway._engine.money import budgets
+from onceway._engine.money.budgets import ApiBudget
+from onceway._engine.views import reports, trends
 from onceway._store import attempts, timelines, totals
 from onceway._store.database import Tx
 

@@ -11,8 +11,8 @@ from msgspec import Meta, Struct, structs
 from onceway._core.errors import Problem
 from onceway._core.wording import neutral, printable
 from onceway._dialects import fields
-from onceway._engine.chat_commands import COMMANDS, Typed
-from onceway._engine.operator import Operator
+from onceway._engine.actions.chat_commands import COMMANDS, Typed
+from onceway._engine.actions.operator import Operator
 from onceway._server.wire import json_response, read_body
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report

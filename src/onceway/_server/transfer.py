@@ -6,10 +6,10 @@ from aiohttp import web
 from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._dialects import fields
-from onceway._engine.chat_commands import Said
-from onceway._engine.chat_text import paragraphs
-from onceway._engine.operator import Operator
-from onceway._engine.transfers import STEPS, Transfer, Transfers
+from onceway._engine.actions.chat_commands import Said
+from onceway._engine.actions.chat_text import paragraphs
+from onceway._engine.actions.operator import Operator
+from onceway._engine.actions.transfers import STEPS, Transfer, Transfers
 from onceway._providers.http import is_loopback
 from onceway._providers.sites.transfer.offers import Offer
 from onceway._server.wire import json_response, read_body

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from pygal.etree import etree  # type: ignore[import-untyped]
 
 from onceway._core.wording import printable
-from onceway._engine.trends import Series, Trends
+from onceway._engine.views.trends import Series, Trends
 from onceway._ledger.report import Figures
 from onceway._server.dashboard import formats
 

@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from onceway._core.errors import Stop
-from onceway._engine import passes
-from onceway._engine.operator import Operator
-from onceway._engine.passes import Pass
+from onceway._engine.actions import passes
+from onceway._engine.actions.operator import Operator
+from onceway._engine.actions.passes import Pass
 from onceway._store.reader import read
 
 if TYPE_CHECKING:

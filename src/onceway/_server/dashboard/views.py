@@ -15,8 +15,8 @@ from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._core.wording import printable
-from onceway._engine import overview, tasks, trends
-from onceway._engine.ways import Way
+from onceway._engine.actions.ways import Way
+from onceway._engine.views import overview, tasks, trends
 from onceway._server.dashboard import formats
 from onceway._store.database import Tx
 from onceway._store.timelines import END

@@ -6,9 +6,11 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from onceway._core.errors import Problem
-from onceway._engine import holds, overview, prefixes, trends
-from onceway._engine.reports import Report
-from onceway._engine.trends import Spend
+from onceway._engine import prefixes
+from onceway._engine.actions import holds
+from onceway._engine.views import overview, trends
+from onceway._engine.views.reports import Report
+from onceway._engine.views.trends import Spend
 from onceway._store import prefixes as runs
 from onceway._store import steps, timelines, totals
 from onceway._store.database import Tx

@@ -7,10 +7,12 @@ from msgspec import Struct
 
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
-from onceway._engine import allowances, budgets, chat_text
-from onceway._engine.chat_text import bullets, paragraphs
-from onceway._engine.operator import Operator
-from onceway._engine.ways import Way
+from onceway._engine.accounts import allowances
+from onceway._engine.actions import chat_text
+from onceway._engine.actions.chat_text import bullets, paragraphs
+from onceway._engine.actions.operator import Operator
+from onceway._engine.actions.ways import Way
+from onceway._engine.money import budgets
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.report import Sums, figures
 from onceway._providers.sites.codes import CAUSES

@@ -12,8 +12,8 @@ from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Request
 from onceway._core.wording import neutral
 from onceway._engine import stops
-from onceway._engine.lane import Lane
-from onceway._engine.standing import Standing
+from onceway._engine.accounts.lane import Lane
+from onceway._engine.accounts.standing import Standing
 from onceway._providers.protocol import Cursor
 from onceway._store.accounts import Permit
 

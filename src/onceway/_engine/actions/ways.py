@@ -9,7 +9,8 @@ from onceway._core.errors import Stop
 from onceway._core.messages import Call
 from onceway._core.replies import Reply
 from onceway._core.states import State
-from onceway._engine import holds, stops
+from onceway._engine import stops
+from onceway._engine.actions import holds
 from onceway._providers.account import AccountProvider
 from onceway._providers.sites.codes import SIGN_IN
 from onceway._store import accounts, attempts, sessions, steps

@@ -10,10 +10,13 @@ from onceway._core.clock import DAY
 from onceway._core.replies import Raw
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
-from onceway._engine import budgets, holds, prefixes, receipts, reports, toolsets, ways
-from onceway._engine.budgets import AccountBudget, ApiBudget
-from onceway._engine.reports import Report
+from onceway._engine import prefixes, receipts, toolsets
+from onceway._engine.actions import holds, ways
+from onceway._engine.money import budgets
+from onceway._engine.money.budgets import AccountBudget, ApiBudget
 from onceway._engine.verdicts import Held, verdict
+from onceway._engine.views import reports
+from onceway._engine.views.reports import Report
 from onceway._store import attempts, bodies, steps, timelines
 from onceway._store import prefixes as runs
 from onceway._store.attempts import Attempt

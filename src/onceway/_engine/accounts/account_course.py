@@ -15,10 +15,11 @@ from onceway._core.messages import Message, Request
 from onceway._core.replies import Raw
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT
-from onceway._engine import allowances, placing, standing, stops
+from onceway._engine import stops
+from onceway._engine.accounts import allowances, placing, standing
+from onceway._engine.accounts.lane import Lane, site_of
 from onceway._engine.course import Desk, Leg, readable
 from onceway._engine.job import Job
-from onceway._engine.lane import Lane, site_of
 from onceway._engine.receipts import Passage
 from onceway._ledger import rolling
 from onceway._providers.account import EXACT_OVERFLOW

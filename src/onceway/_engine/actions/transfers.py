@@ -11,8 +11,8 @@ from msgspec import Struct
 from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem, Stop
 from onceway._core.states import State
-from onceway._engine import holds
-from onceway._engine.operator import Operator
+from onceway._engine.actions import holds
+from onceway._engine.actions.operator import Operator
 from onceway._providers.sites import owners
 from onceway._providers.sites.codes import SIGN_IN
 from onceway._providers.sites.signins import Credentials, Owner, Record, SignIn, SignInFile

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from onceway._core.clock import MINUTE
 from onceway._core.wording import printable
-from onceway._engine.allowances import Counter
-from onceway._engine.budgets import AccountBudget, ApiBudget
-from onceway._engine.ways import Action, Way
+from onceway._engine.accounts.allowances import Counter
+from onceway._engine.actions.ways import Action, Way
+from onceway._engine.money.budgets import AccountBudget, ApiBudget
 from onceway._ledger.report import Figures
 
 _LABELS = {"generations": "Generations", "chats": "New chats", "http": "HTTP calls", "cost": "Cost"}

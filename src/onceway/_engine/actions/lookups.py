@@ -8,7 +8,9 @@ from msgspec import structs
 
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
-from onceway._engine import allowances, outcomes, rechecks, stops
+from onceway._engine import outcomes, stops
+from onceway._engine.accounts import allowances
+from onceway._engine.actions import rechecks
 from onceway._ledger.allowance import Allowance
 from onceway._providers.account import AccountProvider
 from onceway._providers.protocol import Lost, Refused

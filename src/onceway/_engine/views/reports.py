@@ -10,7 +10,8 @@ from msgspec import structs
 from onceway._core import jsonio, limits, repeats
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
-from onceway._engine import books, stops
+from onceway._engine import stops
+from onceway._engine.money import books
 from onceway._store import accounts, attempts, bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx

@@ -14,10 +14,10 @@ from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.replies import Raw
 from onceway._core.settings import ProviderSettings
-from onceway._engine import caps
-from onceway._engine.bookings import Booking, bookings, read_prices
-from onceway._engine.caps import Gauge
-from onceway._engine.entries import Entry, input_bound, starts_turn, turn_of
+from onceway._engine.money import caps
+from onceway._engine.money.bookings import Booking, bookings, read_prices
+from onceway._engine.money.caps import Gauge
+from onceway._engine.money.entries import Entry, input_bound, starts_turn, turn_of
 from onceway._ledger import billing, money
 from onceway._ledger.caps import WINDOWS, Held, money_caps, unpriced
 from onceway._ledger.pricelist import PriceList

@@ -13,10 +13,11 @@ from onceway._core.replies import Reply
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
 from onceway._dialects import kept
-from onceway._engine import allowances, holds, imports, rechecks, ways
-from onceway._engine.lane import archives_of, site_of
-from onceway._engine.lookups import LookUp
-from onceway._engine.ways import Way
+from onceway._engine.accounts import allowances
+from onceway._engine.accounts.lane import archives_of, site_of
+from onceway._engine.actions import holds, imports, rechecks, ways
+from onceway._engine.actions.lookups import LookUp
+from onceway._engine.actions.ways import Way
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers.account import AccountProvider
 from onceway._providers.protocol import Provider

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 
-from onceway._engine.usage import day_of
+from onceway._engine.money.usage import day_of
 from onceway._ledger.report import Figures, Sums, add, figures
 from onceway._store import totals
 from onceway._store.database import Row, Tx

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from onceway._core.settings import ProviderSettings
-from onceway._engine import allowances, caps
-from onceway._engine.allowances import Counter
-from onceway._engine.caps import Gauge
+from onceway._engine.accounts import allowances
+from onceway._engine.accounts.allowances import Counter
+from onceway._engine.money import caps
+from onceway._engine.money.caps import Gauge
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.pricelist import PriceList
 from onceway._ledger.settings import ApiSettings

@@ -1,0 +1,1 @@
+"""What the user can do about the bridge. None of it generates."""

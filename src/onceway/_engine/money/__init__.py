@@ -1,0 +1,1 @@
+"""Booking attempts, keeping the caps, and reading the ledger back."""

@@ -1,0 +1,1 @@
+"""The journal as commands, admin routes and the dashboard show it."""
