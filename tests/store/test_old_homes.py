@@ -1,0 +1,100 @@
+"""A home that a release wrote opens whole. Each folder in homes/ is one, and is never written again.
+
+To add one when the format changes: `python -m tests.store.test_old_homes NAME`.
+"""
+
+import asyncio
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import sites
+from tests.support.accounts import Chat, table
+from tests.support.faults import editing
+from tests.support.markup import BROKEN, GOOD
+from tests.support.upstream import A_CALL, Upstream, drop, say
+from tests.support.world import TOOLS, World, openai
+
+HOMES = Path(__file__).parent / "homes"
+KEYED = {"Idempotency-Key": "kept"}
+
+
+def world_on(home, upstream, site):
+    prices = [{"model": "m1", "input": "1", "output": "4"}]
+    return World(home, {"work": openai(upstream, repair=False, prices=prices), "site": table(site)})
+
+
+async def reports(world):
+    totals = (await world.cli("usage", "--json")).json["totals"]
+    return {
+        "attempts": await world.attempts(),
+        "totals": totals,
+        "budget": (await world.admin("GET", "/budget")).json,
+    }
+
+
+async def write(folder, home):
+    async with Upstream() as upstream, sites.DeepSeekSite() as site, world_on(home, upstream, site) as world:
+        sites.sign_in(home, "site", site)
+        upstream.script(
+            say("Reading.", calls=[A_CALL], reasoning="Why not."), drop(), say(calls=[("read", "{")])
+        )
+        answer = await world.chat("keyed", tools=TOOLS, headers=KEYED)
+        for text in ("unknown", "rejected"):
+            await world.chat(text, tools=TOOLS)
+        site.script(GOOD, BROKEN, sites.refuse("muted"))
+        chat = Chat(world)
+        for text in ("Read a.py.", None, None):
+            await chat.say(text, model=site.model)
+        place = [site.generations[0].conversation, int(site.generations[0].id)]
+        expected = {
+            "reports": await reports(world),
+            "reply": answer.message,
+            "history": chat.history,
+            "place": place,
+        }
+    with editing(home) as store:
+        shutil.copytree(home, folder, ignore=shutil.ignore_patterns("onceway.db*", "*.lock", "config.toml"))
+        (folder / "onceway.sql").write_text("\n".join(store.iterdump()) + "\n", encoding="utf-8")
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", encoding="utf-8")
+
+
+def includes(now, then):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        return all(key in now and includes(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(includes, now, then))
+    return now == then
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in HOMES.iterdir()))
+async def test_its_journal_books_pause_replies_and_conversation_are_all_there(tmp_path, upstream, name):
+    home = shutil.copytree(HOMES / name, tmp_path / "home")
+    expected = json.loads((home / "expected.json").read_text(encoding="utf-8"))
+    with editing(home) as store:
+        store.executescript((home / "onceway.sql").read_text(encoding="utf-8"))
+    async with sites.DeepSeekSite() as site, world_on(home, upstream, site) as world:
+        assert includes(await reports(world), expected["reports"])
+        assert (await world.chat("keyed", tools=TOOLS, headers=KEYED)).message == expected["reply"]
+        assert (await world.chat("unknown", tools=TOOLS)).code == "outcome_unknown"
+        assert "still withheld" in (await world.cli("recheck", expected["reports"]["attempts"][2]["id"])).err
+        assert upstream.generations == 0
+
+        chat = Chat(world)
+        chat.history = expected["history"]
+        assert (await chat.say(model=site.model)).code == "account_muted"
+        await world.cli("resume", "site")
+        sites.sign_in(home, "site", site, yes=True)
+        await chat.say(model=site.model)
+        sent = site.requests[-1].json
+        assert [sent["chat_session_id"], sent["parent_message_id"]] == expected["place"]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(write(HOMES / sys.argv[1], Path(scratch)))
