@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -15,15 +16,18 @@ from tests.support.upstream import say
 async def test_init_serve_setup_and_a_task(tmp_path, upstream):
     harness, home = Harness(tmp_path), tmp_path / "my home"
     env = harness.env | {"ONCEWAY_HOME": str(home), "HF_HUB_OFFLINE": "1"}
-    harness.home.mkdir()
-    (harness.home / "cordis.patch.yml").write_text("- {id: session-telemetry-otel, disabled: true}\n")
+    del env["DSH_HOME"]  # a newcomer has not set it
+    (its_folder := Path(env["HOME"]) / ".dsh").mkdir()
+    (its_folder / "cordis.patch.yml").write_text("- {id: session-telemetry-otel, disabled: true}\n")
     programs = {"onceway": Path(sys.executable).with_name("onceway"), "dsh": harness.dsh}
 
     def start(line):
-        program, *words = shlex.split(line)
+        words = shlex.split(line)
+        given = dict([words.pop(0).split("=", 1)]) if "=" in words[0] else {}
+        program, *words = words
         pipes = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.PIPE}
         return asyncio.create_subprocess_exec(
-            programs[program], *words, env=env, cwd=harness.workspace, **pipes
+            programs[program], *words, env=env | given, cwd=harness.workspace, **pipes
         )
 
     async def run(line):
@@ -40,8 +44,8 @@ async def test_init_serve_setup_and_a_task(tmp_path, upstream):
     bridge = await start("onceway serve")
     try:
         await until(Home(home).address, patience=60)
-        await run("onceway setup harness --profile headless")
-        assert "All done." in await run('dsh --profile headless "Write hello.txt."')
+        next_steps = await run("onceway setup harness --profile headless")
+        assert "All done." in await run(re.search(r"run `(.*dsh .*)`", next_steps)[1])
         findings = json.loads(await run("onceway doctor --json"))["findings"]
     finally:
         bridge.terminate()

@@ -1,6 +1,8 @@
 """`onceway setup harness`."""
 
-from collections.abc import Sequence
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -24,8 +26,8 @@ Open a new session in your repository's workspace. The models are under "Local a
 Type /bridge-status there to see that the plugin has loaded."""
 _NEXT: dict[Profile, str] = {
     "desktop": f"Start the Harness app, or restart it.\n{_IN_A_WINDOW}",
-    "web": f"Start Harness with `dsh --profile web{{patch}}`, or restart it.\n{_IN_A_WINDOW}",
-    "headless": 'In your repository, run `dsh --profile headless{patch} "your task"`.\n'
+    "web": f"Start Harness with `{{dsh}} --profile web{{patch}}`, or restart it.\n{_IN_A_WINDOW}",
+    "headless": 'In your repository, run `{dsh} --profile headless{patch} "your task"`.\n'
     "Afterwards `onceway status` shows that the plugin has loaded.",
 }
 
@@ -98,12 +100,21 @@ async def harness(
         planned = target.install(choices, default, bridge.token)
     if any(each.needed for each in planned):  # what has reported in is no longer what is installed
         planned.append(old_report)
-    start = _NEXT[profile].format(patch=f' --patch "{output}"' if output else "")
+    start = _NEXT[profile].format(dsh=_dsh(home, context.env), patch=f' --patch "{output}"' if output else "")
     steps = f"{_default(target.starts_with() if default is KEEP else default, models)}\n{start}"
     finish([api, admin, *planned], flags, steps, [bridge.token])
     if output and target.computes_providers():
         warn(f"Your other providers come from a !!js expression, so {output} replaces them. Add them to it.")
     warn_of_windows(models, rows.SMALLEST_WINDOW, "Add --lean, or")
+
+
+def _dsh(home: Path, env: Mapping[str, str]) -> str:
+    """The `dsh` that pip installs has no default folder, and does not start without DSH_HOME."""
+    if env.get("DSH_HOME") and Path(env["DSH_HOME"]).absolute() == home.absolute():
+        return "dsh"
+    if sys.platform == "win32":
+        return "$env:DSH_HOME='{}'; dsh".format(str(home).replace("'", "''"))
+    return f"DSH_HOME={shlex.quote(str(home))} dsh"
 
 
 def _default(default: dict[str, str], models: Sequence[Model]) -> str:
