@@ -1,0 +1,52 @@
+"""What has been released stays: commands, flags, routes, config keys and Python's exports.
+
+surface.txt only grows. `python -m tests.test_surface` adds what is new to it.
+"""
+
+from pathlib import Path
+from unittest.mock import Mock
+
+from msgspec import inspect
+
+import onceway
+from onceway._cli import config, kinds
+from onceway._server.admin import Admin
+from onceway._server.api import Api
+from onceway._server.transfer import TransferRoutes
+from scripts import reference
+
+PINNED = Path(__file__).with_name("surface.txt")
+
+
+def surface():
+    yield from (f"python {name}" for name in onceway.__all__)
+    for words, app in reference.commands():
+        yield (command := f"command {' '.join(words)}")
+        arguments = app.assemble_argument_collection() if app.default_command else ()
+        yield from (
+            f"{command} {name}" for each in arguments if each.parse for name in each.names if name[0] == "-"
+        )
+    for routes in (Api, Admin, TransferRoutes):
+        public = [each for each in routes(Mock()).routes() if not each.path.startswith("/dashboard")]
+        yield from (f"route {each.method} {each.path}" for each in public)
+    tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
+    for name, table in tables.items():
+        yield from (
+            f"setting {name} {key.strip('`')}" for key, *_ in reference.settings(inspect.type_info(table))
+        )
+
+
+def pinned():
+    return set(PINNED.read_text(encoding="utf-8").splitlines())
+
+
+def test_nothing_that_was_released_is_gone():
+    assert pinned() - set(surface()) == set()
+
+
+def test_whatever_is_new_is_pinned():
+    assert set(surface()) - pinned() == set(), "run `python -m tests.test_surface`"
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | set(surface()))), encoding="utf-8")
