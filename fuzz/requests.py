@@ -1,0 +1,47 @@
+"""Any body gives a stop in neutral words, or a request that can be hashed, rendered, sent and answered."""
+
+from types import SimpleNamespace
+
+from fuzz import inputs
+from onceway._core import jsonio, wording
+from onceway._core.errors import Stop
+from onceway._core.messages import Call
+from onceway._core.replies import Reply
+from onceway._dialects import estimate, fields
+from onceway._dialects.known import DIALECTS
+from onceway._engine.job import Job, Order, Route
+from onceway._engine.toolsets import Toolsets
+from onceway._providers.chat.request import request_body
+from onceway._providers.protocol import Model, Profile, Prompt
+from onceway._toolcalls import render
+from onceway._toolcalls.formats import FORMATS
+
+SEEDS = inputs.seeds("requests")
+
+READERS = {dialect.name: dialect for dialect in DIALECTS}
+ROUTE = Route("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
+
+
+def check(data):
+    name, body = inputs.parted(data)
+    if not (dialect := READERS.get(name)):
+        return False
+    reading = None
+    try:
+        reading = dialect.read(body, {})
+        toolset = Toolsets().compile(reading.request.tools)
+    except Stop as stop:
+        shown = fields.relocated(stop, reading.schemas if reading else ())
+        assert wording.is_neutral(str(shown)), shown
+        jsonio.loads(dialect.error(shown, {}))
+        return False
+    request = reading.request
+    job = Job(Order(request, "owner", name, body), ROUTE, Model("m"), toolset)
+    asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
+    jsonio.loads(jsonio.dumps(request_body(Prompt(model="m", options=job.options, **asked))))
+    for form in FORMATS:
+        jsonio.dumps(render.to_text(*asked.values(), form))
+    jsonio.dumps((request.fields, request.notes, estimate.input_tokens(request)))
+    calls = tuple(Call("c", tool.name, "{}") for tool in request.tools)
+    jsonio.loads(reading.writer("a", 0).whole(Reply(finish="stop", text="Hi", calls=calls)))
+    return True

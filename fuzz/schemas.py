@@ -1,0 +1,29 @@
+"""Any schema gives BadSchema, or a catalogue that can be asked about any arguments."""
+
+from fuzz import inputs
+from onceway._core import jsonio
+from onceway._core.errors import Stop
+from onceway._core.messages import Tool
+from onceway._dialects import fields
+from onceway._toolcalls.catalogue import BadSchema, Catalogue
+
+SEEDS = inputs.seeds("schemas")
+
+VALUES = [None, 1.5, 10**30, "a\ud83d", ["a", 1], {"a": {"a": 1}}]
+
+
+def check(data):
+    try:
+        schema = fields.document(inputs.parted(data)[1])
+        before = jsonio.dumps(schema)
+        catalogue = Catalogue([Tool("t", None, schema)])
+    except (Stop, BadSchema):
+        return False
+    names = list(catalogue.fields("t"))
+    for value in VALUES:
+        arguments = dict.fromkeys(names or ["a"], value)
+        assert catalogue.accepts("t", arguments) == (catalogue.violation("t", arguments) is None)
+        for name in names:
+            catalogue.accepts_field("t", name, value)
+    assert jsonio.dumps(schema) == before  # it goes to the provider as it came
+    return True
