@@ -21,7 +21,7 @@ def main(program, name, folder, *options):
         changed = inputs.mutated(name, data, random.Random(seed))
         return changed if len(changed) <= longest else data
 
-    if name == "decoder":
+    if name not in inputs.BY_LINES:
         atheris.Setup([program, folder, "-max_len=1500", *options], target.check)
     else:
         atheris.Setup([program, folder, "-max_len=16000", *options], target.check, custom_mutator=mutate)

@@ -35,7 +35,7 @@ def values(name, text):
     for index, row in enumerate(YamlText(text).get(()) or ()):
         named = row.get("id") in ("a", "z") and "insert" not in row
         rows.setdefault(row["id"] if named else index, {}).update(row)
-    return {path: value for path, value in leaves(rows, ()) if path != ("z", "id")}
+    return {path: value for path, value in leaves(rows, ()) if path not in (("a", "id"), ("z", "id"))}
 
 
 def leaves(value, path):

@@ -1,6 +1,6 @@
 """The targets' inputs: their seeds, and changes to them that keep JSON well formed.
 
-But for the decoder's, an input is a line that names a parser, and then what that parser is given.
+For a target in BY_LINES, an input is a line that names a parser, and then what that parser is given.
 """
 
 import json
@@ -10,7 +10,8 @@ import zlib
 from functools import cache
 from pathlib import Path
 
-TARGETS = ("decoder", "requests", "replies", "streams", "schemas", "editors")
+BY_LINES = ("requests", "replies", "streams", "bodies", "schemas", "signins", "settings", "editors")
+TARGETS = ("decoder", "models", *BY_LINES)
 
 ODD = [None, True, False, 0, -1, 1, 1.5, 429, 2**63, 10**400, 1e308, [], {}, [[]], [{}], [None], {"": {}}]
 ODD += [

@@ -1,8 +1,10 @@
 """Any body gives a stop in neutral words, or a request that can be hashed, rendered, sent and answered."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 from fuzz import inputs
+from onceway._conversations import Foreign, Open, Site, plan, rebuild_text, size
 from onceway._core import jsonio, wording
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
@@ -19,6 +21,7 @@ from onceway._toolcalls.formats import FORMATS
 SEEDS = inputs.seeds("requests")
 
 READERS = {dialect.name: dialect for dialect in DIALECTS}
+SITE = Site("owner", "m", branches=True, format="dsml", max_prompt_bytes=4096)
 ROUTE = Route("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
 
 
@@ -41,6 +44,10 @@ def check(data):
     jsonio.loads(jsonio.dumps(request_body(Prompt(model="m", options=job.options, **asked))))
     for form in FORMATS:
         jsonio.dumps(render.to_text(*asked.values(), form))
+    with suppress(Stop):
+        text = rebuild_text(request, SITE, "archive")
+        assert size(text) <= SITE.max_prompt_bytes
+    assert isinstance(plan(request, (), SITE), Open | Foreign)  # no reply is known to be ours
     jsonio.dumps((request.fields, request.notes, estimate.input_tokens(request)))
     calls = tuple(Call("c", tool.name, "{}") for tool in request.tools)
     jsonio.loads(reading.writer("a", 0).whole(Reply(finish="stop", text="Hi", calls=calls)))

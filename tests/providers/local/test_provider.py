@@ -7,9 +7,11 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
+from fuzz.models import FIELDS, file_of
 from onceway._core.errors import Problem
 from onceway._core.messages import Tool, ToolChoice
 from onceway._providers import local
+from onceway._providers.local import header
 from onceway._providers.prepare import Preparable
 from onceway._providers.protocol import Lost, Text
 from onceway._toolcalls import render
@@ -137,6 +139,13 @@ async def test_a_file_that_was_cut_short_is_named_and_nothing_is_sent(tiny, tmp_
         refused = await outcome(provider, gate=(gate := FakeGate()))
     assert (refused.code, gate.sent) == ("upstream_failure", [])
     assert "damaged" in refused.detail
+
+
+@pytest.mark.parametrize("field", [{"m.context_length": "8"}, {"tokenizer.chat_template": [1]}])
+def test_a_header_with_a_field_of_the_wrong_type_is_damaged(tmp_path, field):
+    (path := tmp_path / "m.gguf").write_bytes(file_of(FIELDS | field))
+    with pytest.raises(Problem, match="damaged"):
+        header.read(path)
 
 
 async def test_without_the_extra_the_problem_gives_the_install_command(monkeypatch):

@@ -69,6 +69,7 @@ CASES = {
         (line({"result": {"token": "Hm"}}) + whole(message="日").strip(), "日"),
         (whole(message="a", partial=True), "lost"),
         (whole(message="a", streamErrors=[]), "a"),
+        (line({"result": {"token": "a", "streamErrors": []}}) + whole(message="a"), "a"),
         (whole(message="a", streamErrors=[{"message": "No."}]), "upstream_failure"),
         (line({"error": {"code": 8, "message": "Too many requests"}}), "quota_exceeded"),
         (line({"result": {"conversation": {"conversationId": "other"}}}) + whole(message="a"), "lost"),

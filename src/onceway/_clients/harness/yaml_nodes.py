@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,7 +76,8 @@ _Representer.add_representer(dict, _Representer.table)
 def load(text: str) -> tuple[Any, Node | None]:
     text = _TRAILING_TABS.sub(lambda blanks: " " * len(blanks[0]), text)
     try:
-        value = copied(_yaml().load(text if text.endswith("\n") else f"{text}\n"))  # as Harness does
+        with warnings.catch_warnings(action="ignore"):  # one about a reused anchor quotes both lines
+            value = copied(_yaml().load(text if text.endswith("\n") else f"{text}\n"))  # as Harness does
         stream = _yaml().parse(text)
         first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
         return value, _node(first, stream, text) if first else None

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from msgspec import Struct
+from msgspec import Struct, convert, structs
 
 from onceway._core import limits
 from onceway._core.errors import Problem
@@ -39,7 +39,7 @@ def check(path: Path) -> None:
 def read(path: Path) -> Header:
     with _opened(path) as file:
         try:
-            header = _header(_fields(file))
+            header = convert(structs.asdict(_header(_fields(file))), Header)  # which checks the types
         except (struct.error, LookupError, ValueError, TypeError, RecursionError):
             raise Problem(f"The model file {path} is damaged or incomplete.") from None
     if not header.template:

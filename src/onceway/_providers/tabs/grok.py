@@ -39,7 +39,7 @@ class Stream(LineReader):
         """Only the one whole message counts: the tokens before it mix reasoning and answer."""
         whole = at(result, "modelResponse")
         failures = at(whole, "streamErrors") or at(result, "streamErrors")
-        first = failures[0] if isinstance(failures, list) else failures
+        first = failures[0] if failures and isinstance(failures, list) else failures
         if error := at(result, "error") or at(whole, "error") or first:
             yield from self.answer.refused(errors.of_error(error))
         elif whole is not None:
