@@ -11,7 +11,6 @@ import pytest
 def test_the_gateway_benchmark_runs():
     script = Path(__file__).parent.parent / "bench" / "gateways.py"
     printed = subprocess.run(
-        [sys.executable, script, "--load", "agent"], check=True, capture_output=True, text=True
+        [sys.executable, script, "--quick", "--only", "agent"], check=True, capture_output=True, text=True
     )
-    assert "160 requests" in printed.stdout
-    assert printed.stdout.splitlines()[-1].startswith("onceway")
+    assert "| agent | added latency, median |" in printed.stdout

@@ -1,0 +1,148 @@
+"""The mock and the gateways as processes on loopback, and what each has used. Linux only."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent.absolute()
+TOKEN = "sk-bench-local"
+START_SECONDS = 180
+# Each of these is otherwise fetched from the internet.
+LITELLM_LOCAL = (
+    "MODEL_COST_MAP",
+    "ANTHROPIC_BETA_HEADERS",
+    "AUTOROUTER_PRESETS",
+    "BLOG_POSTS",
+    "POLICY_TEMPLATES",
+)
+
+_open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+
+class Server:
+    """`command` holds PORT where the port goes. `headers` are what its clients must add."""
+
+    def __init__(self, name, command, folder, env=None, headers=None):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.name, self.url, self.headers = name, f"http://127.0.0.1:{self.port}/v1", headers or {}
+        self._command = [
+            each.replace("PORT", str(self.port)) if isinstance(each, str) else each for each in command
+        ]
+        self._env = {"PATH": os.environ["PATH"], "HOME": str(folder), **(env or {})}
+        self._folder, self._log = folder, folder / f"{self.port}.log"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        """Returns once it has answered a request."""
+        began = time.perf_counter()
+        with self._log.open("a") as log:
+            self._process = subprocess.Popen(
+                self._command, env=self._env, cwd=self._folder, stdout=log, stderr=log
+            )
+        try:
+            while not self._answers():
+                if self._process.poll() is not None or time.perf_counter() - began > START_SECONDS:
+                    sys.exit(f"{self.name} did not start:\n{self._log.read_text()[-4000:]}")
+                time.sleep(0.01)
+            self.start_seconds, self.start_mb = time.perf_counter() - began, self.memory_mb()
+            self._check_loopback()
+        except BaseException:
+            self.kill()
+            raise
+
+    def kill(self):
+        if self._process.poll() is None:
+            for each in self._tree():
+                each.kill()
+            self._process.wait()
+
+    def cpu_ms(self):
+        """From each process's CPU clock, whose id Linux makes from the pid. /proc only counts whole ticks."""
+        return sum(time.clock_gettime((~each.pid << 3) | 2) for each in self._tree()) * 1e3
+
+    def memory_mb(self, *, peak=False):
+        pattern = rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+) kB"
+        statuses = [Path(f"/proc/{each.pid}/status").read_text() for each in self._tree()]
+        return sum(int(size) for status in statuses for size in re.findall(pattern, status)) * 1024 / 1e6
+
+    def _tree(self):
+        root = psutil.Process(self._process.pid)
+        return [root, *root.children(recursive=True)]
+
+    def _answers(self):
+        message = {"role": "user", "content": f"hi {time.time_ns()}"}
+        body = json.dumps({"model": "mock", "messages": [message]}).encode()
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json", **self.headers}
+        try:
+            with _open(
+                urllib.request.Request(f"{self.url}/chat/completions", body, headers), timeout=60
+            ) as reply:
+                return b"word0" in reply.read()
+        except OSError:
+            return False
+
+    def _check_loopback(self):
+        sockets = [each for process in self._tree() for each in process.net_connections()]
+        if beyond := {each.laddr.ip for each in sockets} - {"127.0.0.1"}:
+            sys.exit(f"{self.name} has a socket beyond loopback, on {', '.join(beyond)}.")
+
+
+class Mock(Server):
+    def __init__(self, folder):
+        super().__init__("direct", [Path(sys.executable), HERE / "upstream.py", "PORT"], folder)
+
+    def posts(self, name="load"):
+        with _open(f"http://127.0.0.1:{self.port}/posts/{name}") as reply:
+            return json.load(reply)
+
+
+@contextmanager
+def scratch():
+    """Beside the checkout, since a temporary folder may be in memory, where a flush costs nothing."""
+    with tempfile.TemporaryDirectory(dir=HERE, prefix=".run-") as folder:
+        yield Path(folder)
+
+
+def onceway(mock, home):
+    home.mkdir(parents=True, exist_ok=True)
+    table = f'[providers.mock]\nkind = "openai"\nbase_url = "{mock.url}"\nmodels = ["mock"]\n'
+    (home / "config.toml").write_text(table)
+    command = [Path(sys.executable), "-m", "onceway", "serve", "--port", "PORT"]
+    return Server("onceway", command, home, {"ONCEWAY_HOME": str(home), "ONCEWAY_API_TOKEN": TOKEN})
+
+
+def litellm(mock, folder, venv):
+    model = {"model": "openai/mock", "api_base": mock.url, "api_key": "x"}
+    config = {
+        "model_list": [{"model_name": "mock", "litellm_params": model}],
+        "general_settings": {"master_key": TOKEN},
+    }
+    (folder / "litellm.yaml").write_text(json.dumps(config))
+    env = {"LITELLM_TELEMETRY_DISABLED": "true"} | {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_LOCAL}
+    options = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", "PORT"]
+    return Server("LiteLLM", [venv.absolute() / "bin/litellm", *options], folder, env)
+
+
+def portkey(mock, folder, install):
+    """Its server has no telemetry to turn off. Each request says where it is to go."""
+    program = install.absolute() / "node_modules/@portkey-ai/gateway/build/start-server.js"
+    command = ["node", "--require", HERE / "loopback.cjs", program, "--port=PORT", "--headless"]
+    headers = {"x-portkey-provider": "openai", "x-portkey-custom-host": mock.url}
+    return Server("Portkey", command, folder, headers=headers)
