@@ -181,7 +181,7 @@ def test_a_cap_holds_across_racing_processes_that_are_then_killed(ledger):
 def test_a_check_takes_the_same_work_whatever_the_window_holds(ledger):
     def instructions():
         counted = []
-        connection = ledger.database._connection
+        connection = ledger.database._connection._link
         connection.set_progress_handler(lambda: counted.append(1), 1)
         ledger.reserve(session="s")
         connection.set_progress_handler(None, 1)

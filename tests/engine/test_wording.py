@@ -17,7 +17,7 @@ from onceway._providers.protocol import Refused
 from onceway._providers.sites.codes import CAUSES
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
-from onceway._store.database import StoreError
+from onceway._store.sqlite import failure
 
 # Written apart from the bridge's own pattern, from how each client is known to behave.
 CUES = {
@@ -57,9 +57,7 @@ def every_stop(provider, words):
     for name in ("SQLITE_FULL", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_IOERR"):
         error = sqlite3.OperationalError(words)
         error.sqlite_errorname = name
-        yield from (
-            stops.store_failure(StoreError(Path("/503"), error), spent=spent) for spent in (True, False)
-        )
+        yield from (stops.store_failure(failure(Path("/503"), error), spent=spent) for spent in (True, False))
     yield stops.bridge_fault()
 
 

@@ -4,7 +4,8 @@ import sqlite3
 from contextlib import contextmanager
 from unittest import mock
 
-from onceway._store.database import Database, StoreError
+from onceway._store.database import Database
+from onceway._store.sqlite import failure
 from onceway._toolcalls.judge import Rejected
 
 
@@ -22,11 +23,11 @@ class FailingStore:
         real = Database.transaction
 
         @contextmanager
-        def transaction(database, *, write=True):
+        def transaction(database, *, write=True, flush=True):
             due = write and (self.count == self.at or (self.failed and self.for_good))
             commits = self.committed and not self.failed
             self.count += write
-            with real(database, write=write) as tx:
+            with real(database, write=write, flush=flush) as tx:
                 yield tx
                 if due and not commits:
                     self._fail(database)
@@ -42,7 +43,7 @@ class FailingStore:
 
     def _fail(self, database):
         self.failed = True
-        raise StoreError(database.path, sqlite3.OperationalError("disk I/O error"))
+        raise failure(database.name, sqlite3.OperationalError("disk I/O error"))
 
 
 def older_decoder():

@@ -1,5 +1,6 @@
 """What every command is given: the environment, the clock, and the home and config that they lead to."""
 
+import importlib.util
 import io
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing
@@ -16,7 +17,9 @@ from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._providers import protocol
-from onceway._store.database import Database
+from onceway._store.connection import DATABASE_URL
+from onceway._store.database import Database, Place, Server
+from onceway._system.extras import install_command
 from onceway._system.files import read_text
 from onceway._system.home import Home
 
@@ -41,6 +44,14 @@ class Context:
     def config(self) -> config.Config:
         return config.load(self.home.config, self.env)
 
+    @cached_property
+    def store(self) -> Place:
+        if not (url := self.env.get(DATABASE_URL, "").strip()):
+            return self.home.store
+        if not importlib.util.find_spec("psycopg"):
+            raise Problem(f"{DATABASE_URL} needs the extra `postgres`. Run `{install_command('postgres')}`.")
+        return Server(url)
+
     def provider(self, name: str) -> ProviderSettings:
         if settings := self.config.providers.get(name):
             return settings
@@ -57,7 +68,7 @@ class Context:
         return kinds.build(self.provider(name), context)
 
     def database(self) -> AbstractContextManager[Database]:
-        return closing(Database(self.home.store))
+        return closing(Database(self.store))
 
     def with_variable(self, name: str, value: str) -> "Context":
         """A copy with one more variable, which only this process's memory holds."""

@@ -18,6 +18,8 @@ from onceway._providers.http import is_loopback
 from onceway._providers.local import extra, header, source
 from onceway._providers.sites.signins import SignInFile
 from onceway._providers.tabs.pairing import Pairing
+from onceway._store.connection import DATABASE_URL
+from onceway._store.database import Server
 from onceway._system import ports
 
 
@@ -61,6 +63,11 @@ def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str,
         return "The extra `local` is not installed.", f"Run `{extra.install_command()}`."
     if not isinstance(settings, AccountSettings):
         return None
+    if isinstance(context.store, Server):
+        return (
+            "An account cannot use a store that is shared.",
+            f"Unset {DATABASE_URL}, or turn the account off.",
+        )
     if not is_loopback(context.config.host):
         return "An account is served on loopback only.", f"Use the host 127.0.0.1 in {context.home.config}."
     if isinstance(settings, gemini.Settings):

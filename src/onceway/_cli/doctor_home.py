@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -13,7 +12,8 @@ from onceway._cli.context import Context
 from onceway._cli.doctor_findings import Finding, fine, problem, warning
 from onceway._core.errors import Problem
 from onceway._store import database
-from onceway._store.database import StoreError, Tx
+from onceway._store.database import Database, Place, StoreError, Tx
+from onceway._store.sqlite import DAMAGED
 
 _SECRETS = ("*-token", "pairing-key", "clients/*-token", "sign-ins/*.json", "onceway.db", "onceway.db-wal")
 _OTHERS = 0o077
@@ -56,28 +56,27 @@ def token(context: Context, kind: Literal["api", "admin"]) -> str | None:
 
 
 def store(context: Context) -> Iterator[Finding]:
-    path = context.home.store
-    if not path.exists():
+    place = context.store
+    if isinstance(place, Path) and not place.exists():
         yield fine("store", "There is none yet. The bridge makes it.")
         return
-    # Without a log beside it nobody has it open, and a reader that is not told so would leave a log behind.
-    how = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as connection:
-            yield _examined(path, Tx(connection))
-    except sqlite3.Error as error:
-        fault = StoreError(path, error)
-        yield problem("store", f"The store {path} {fault.cause} ({error}).", fault.remedy)
+        with closing(Database(place, read_only=True)) as opened, opened.transaction(write=False) as tx:
+            yield _examined(place, tx)
+    except StoreError as fault:
+        yield problem("store", fault.finding, fault.remedy)
 
 
-def _examined(path: Path, tx: Tx) -> Finding:
-    if (verdict := tx.value("PRAGMA integrity_check(1)")) != "ok":
-        remedy = "Restore it from a backup, or move it aside to start an empty journal."
-        return problem("store", f"The store {path} is damaged ({verdict.splitlines()[-1]}).", remedy)
+def _examined(place: Place, tx: Tx) -> Finding:
+    name = tx.connection.name
+    if isinstance(place, Path) and (verdict := tx.value("PRAGMA integrity_check(1)")) != "ok":
+        return problem("store", f"The store {name} is damaged ({verdict.splitlines()[-1]}).", DAMAGED)
     if database.is_newer(tx):
-        return problem("store", f"The store {path} was written by a newer onceway.", "Upgrade onceway.")
-    if not os.access(path, os.W_OK):
-        return problem("store", f"The store {path} cannot be written.", f"Run `{_chmod('600', path)}`.")
+        return problem("store", f"The store {name} was written by a newer onceway.", "Upgrade onceway.")
+    if not isinstance(place, Path):
+        return fine("store", f"{name} answers.")
+    if not os.access(place, os.W_OK):
+        return problem("store", f"The store {name} cannot be written.", f"Run `{_chmod('600', place)}`.")
     return fine("store", "It is whole.")
 
 

@@ -32,7 +32,7 @@ async def operating(context: Context) -> AsyncIterator[Operator]:
             stack.push_async_callback(provider.close)
             return provider
 
-        database = Database(context.home.store)
+        database = Database(context.store)
         store = Writer(database)
         stack.push_async_callback(store.close)
         _recover(context, database)

@@ -16,13 +16,20 @@ from onceway._cli.context import Context, Given
 from onceway._cli.output import Json, Yes, confirm, emit, say, warn
 from onceway._clients import changes
 from onceway._core.errors import Problem
+from onceway._store.connection import DATABASE_URL
 from onceway._system import services
 from onceway._system.services import Command, Manager, Service
 
 DryRun = Annotated[bool, Parameter(negative=(), help="Show what would be done, and change nothing.")]
 Which = Annotated[Manager | None, Parameter(help="By default this platform's own.")]
 
-_OWN_VARIABLES = (kinds.DEEPSEEK_KEY, "ONCEWAY_API_TOKEN", "ONCEWAY_ADMIN_TOKEN", "BRIDGE_BUDGET_TOKEN_FILE")
+_OWN_VARIABLES = (
+    kinds.DEEPSEEK_KEY,
+    DATABASE_URL,
+    "ONCEWAY_API_TOKEN",
+    "ONCEWAY_ADMIN_TOKEN",
+    "BRIDGE_BUDGET_TOKEN_FILE",
+)
 _SPARE_SECONDS, _START_SECONDS, _POLL_SECONDS = 15, 10, 0.1
 
 app = App(name="service", help="Start the bridge at login.\n\nExample: `onceway service install`")

@@ -26,7 +26,8 @@ from onceway._server.browser import BrowserRoutes
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
 from onceway._server.transfer import TransferRoutes
-from onceway._store.database import Database
+from onceway._store.connection import DATABASE_URL
+from onceway._store.database import Database, Server
 from onceway._store.writer import Writer
 
 _EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -52,14 +53,15 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
     )
     _check(guard, context)
     async with AsyncExitStack() as stack:
-        store = Writer(Database(home.store))
+        owner = new_id()
+        store = Writer(Database(context.store, owner=owner))
         stack.push_async_callback(store.close)
         routes = {name: _route(name, context, watched) for name in config.providers}
         for route in routes.values():
             stack.push_async_callback(route.provider.close)
             await route.provider.start()
             route.books.warm()
-        engine = Engine(list(routes.values()), Desk(store, context.clock, new_id(), config.diagnostics), home)
+        engine = Engine(list(routes.values()), Desk(store, context.clock, owner, config.diagnostics), home)
         await engine.start()
         stack.callback(engine.close)
         operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].provider)
@@ -94,6 +96,11 @@ def _check(guard: Guard, context: Context) -> None:
             "The API token and the admin token are the same, so any client could lift a limit. Change one."
         )
     accounts = [name for name, each in context.config.providers.items() if isinstance(each, AccountSettings)]
+    if accounts and isinstance(context.store, Server):
+        raise Problem(
+            "An account serves its owner alone, so it cannot use a store that is shared. "
+            f"Unset {DATABASE_URL}, or set `enabled = false` for {', '.join(accounts)}."
+        )
     if guard.public and accounts:
         raise Problem(
             "An account serves its owner alone, so the bridge stays on loopback "

@@ -79,7 +79,7 @@ class Engine:
 
     def delivered(self, answer: Answer, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
-        noting = self.desk.store.run(
+        noting = self.desk.store.note(
             steps.note_delivery, answer.step, self.desk.clock.now(), streamed=streamed
         )
         noting.add_done_callback(_warn_if_failed)
@@ -124,7 +124,7 @@ class Engine:
         if stranded := set(self._stranded):
             await desk.store.run(recovery.recover_these, stranded, desk.clock.now())
             self._stranded -= stranded
-        admitted = await desk.store.run(admission.admit, job, desk.owner, desk.clock.now())
+        admitted = await desk.store.note(admission.admit, job, desk.owner, desk.clock.now())
         if not isinstance(admitted, Begun):
             return admitted
         flight.open(admitted)

@@ -63,7 +63,7 @@ class Runner:
 
     async def _judge(self, generation: Generation, raw: Raw) -> Answer | Stop | Next:
         store, held = self._desk.store, Held(raw, self._carried)
-        attempt = await store.run(outcomes.receive, generation.attempt, held, self._now())
+        attempt = await store.note(outcomes.receive, generation.attempt, held, self._now())
         found = verdict(held, generation.leg.contract, self._job.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
             log_attempt(await store.run(outcomes.accept, attempt, found, self._now()))

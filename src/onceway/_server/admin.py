@@ -79,7 +79,7 @@ class Admin:
     async def _metrics(self, request: web.Request) -> web.Response:
         operator, accept = self._operator, request.headers.get("Accept", "")
         body, kind = await read(
-            operator.home.store, _metrics, operator.providers(), operator.clock.now(), accept
+            operator.store.place, _metrics, operator.providers(), operator.clock.now(), accept
         )
         return web.Response(body=body, headers={"Content-Type": kind})
 

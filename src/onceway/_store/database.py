@@ -1,56 +1,34 @@
-"""The SQLite connection: durable transactions, and migrations that are numbered and only appended.
+"""Durable transactions on either database, and migrations that are numbered and only appended."""
 
-The SQL elsewhere is plain enough for other databases. What only SQLite understands stays in this file.
-"""
-
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from onceway._core.errors import Problem
+from onceway._store.connection import Connection, Parameters, Row, StoreError
+from onceway._store.sqlite import Sqlite
 
-Parameters = Sequence[object] | Mapping[str, object]
-Row = sqlite3.Row
-
-_BUSY_SECONDS = 10
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
+__all__ = ["Database", "Parameters", "Place", "Row", "Server", "StoreError", "Tx"]
 
 
-class StoreError(Problem):
-    """The store could not be read or written. The transaction has been rolled back."""
+@dataclass(frozen=True)
+class Server:
+    """A PostgreSQL database."""
 
-    def __init__(self, path: Path, error: sqlite3.Error) -> None:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            self.cause = "is damaged"
-            self.remedy = "Restore it from a backup, or move it aside to start an empty journal."
-        elif name.startswith("SQLITE_BUSY"):
-            self.cause = "is locked by another program"
-            self.remedy = "Close the program that has it open."
-        elif name.startswith("SQLITE_FULL"):
-            self.cause = "cannot be written, because the disk is full"
-            self.remedy = "Free some disk space."
-        else:
-            self.cause = "cannot be written"
-            self.remedy = "Check that the disk is not full, and that the home is yours to write."
-        super().__init__(f"The store {path} {self.cause} ({error}). {self.remedy}")
+    url: str = field(repr=False)
 
 
-def is_fault(error: Exception) -> bool:
-    """Whether the store itself failed, as against one operation on it."""
-    return isinstance(error, sqlite3.Error) and not isinstance(
-        error, sqlite3.IntegrityError | sqlite3.ProgrammingError
-    )
+Place = Path | Server
 
 
 class Tx:
     """An open transaction."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+    def __init__(self, connection: Connection) -> None:
+        self.connection, self._execute = connection, connection.execute
 
     def run(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
@@ -73,9 +51,11 @@ class Tx:
         self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", tuple(columns.values()))
 
     def update(self, table: str, where: Mapping[str, object], **columns: object) -> int:
-        changes = ", ".join(f"{column} = ?" for column in columns)
-        tests = " AND ".join(f"{column} = ?" for column in where)
-        return self.run(f"UPDATE {table} SET {changes} WHERE {tests}", (*columns.values(), *where.values()))
+        changes = " = ?, ".join(columns)
+        tests = " = ? AND ".join(where)
+        return self.run(
+            f"UPDATE {table} SET {changes} = ? WHERE {tests} = ?", (*columns.values(), *where.values())
+        )
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -84,7 +64,7 @@ class Tx:
         try:
             yield
         except Exception as error:
-            if not is_fault(error):
+            if not self.connection.fault(error):
                 self.run("ROLLBACK TO part")
                 self.run("RELEASE part")
             raise
@@ -92,35 +72,36 @@ class Tx:
 
 
 class Database:
-    """One connection, for one thread at a time. Several processes may have the same file open."""
+    """One connection, for one thread at a time. `owner` is the bridge whose presence it stands for."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._translating_errors():
-            # SQLite gives the write-ahead log the mode of the file that it belongs to.
-            if not path.exists():
-                path.touch(mode=0o600)
-            self._connection = sqlite3.connect(
-                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            try:
-                self._connection.row_factory = sqlite3.Row
-                for pragma in _PRAGMAS:
-                    self._connection.execute(f"PRAGMA {pragma}")
+    def __init__(self, place: Place, *, owner: str | None = None, read_only: bool = False) -> None:
+        self.place = place
+        if isinstance(place, Server):
+            from onceway._store.postgres import Postgres
+
+            self._connection: Connection = Postgres(place.url, owner=owner)
+        else:
+            self._connection = Sqlite(place, read_only=read_only)
+        self.name = self._connection.name
+        try:
+            if not read_only:
                 self._migrate()
-            except BaseException:
-                self._connection.close()
-                raise
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._connection.close()
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[Tx]:
-        """On disk when the block ends. A reader sees one snapshot and holds up no writer."""
+    def transaction(self, *, write: bool = True, flush: bool = True) -> Iterator[Tx]:
+        """On disk when the block ends. A reader sees one snapshot and holds up no writer.
+
+        Without `flush`, a write outlives the process, but a power cut only once a later one is flushed.
+        """
         with self._translating_errors():
-            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
+                self._connection.begin(write=write, flush=flush)
                 yield Tx(self._connection)
                 self._connection.commit()
             except BaseException:
@@ -128,18 +109,16 @@ class Database:
                 raise
 
     def shrink(self) -> None:
-        """Give the space of deleted rows back to the disk, and leave no copy of them in the log."""
         with self._translating_errors():
-            self._connection.execute("VACUUM")
-            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._connection.shrink()
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            if is_fault(error):
-                raise StoreError(self.path, error) from error
+        except Exception as error:
+            if fault := self._connection.fault(error):
+                raise fault from error
             raise
 
     def _migrate(self) -> None:
@@ -148,13 +127,13 @@ class Database:
             if _version(tx) == len(scripts):
                 return
         with self.transaction() as tx:
-            tx.run("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
+            tx.connection.define("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
             if is_newer(tx):
-                raise Problem(f"The store {self.path} was written by a newer onceway. Upgrade to open it.")
+                raise Problem(f"The store {self.name} was written by a newer onceway. Upgrade to open it.")
             version = _version(tx)
             for number, script in enumerate(scripts[version:], start=version + 1):
                 for statement in script.split(";\n"):
-                    tx.run(statement)
+                    tx.connection.define(statement)
                 tx.insert("migrations", number=number)
 
 
@@ -164,7 +143,7 @@ def is_newer(tx: Tx) -> bool:
 
 
 def _version(tx: Tx) -> int:
-    if not tx.one("SELECT 1 FROM sqlite_master WHERE name = 'migrations'"):
+    if "migrations" not in tx.connection.tables():
         return 0
     return tx.value("SELECT MAX(number) FROM migrations") or 0
 

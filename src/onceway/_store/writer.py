@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from onceway._store.database import Database, Tx, is_fault
+from onceway._store.database import Database, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -15,6 +15,7 @@ T = TypeVar("T")
 class _Work(NamedTuple):
     operation: Callable[[Tx], Any]
     future: asyncio.Future[Any]
+    flush: bool
 
 
 class _Result(NamedTuple):
@@ -24,7 +25,7 @@ class _Result(NamedTuple):
 
 class Writer:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.place = database, database.place
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="store", daemon=True)
@@ -37,14 +38,23 @@ class Writer:
 
         Operations run in the order of these calls, and run even if nobody waits for them any more.
         """
-        future: asyncio.Future[T] = self._loop.create_future()
-        self._queue.put(_Work(lambda tx: operation(tx, *args, **kwargs), future))
-        return future
+        return self._enqueue(lambda tx: operation(tx, *args, **kwargs), flush=True)
+
+    def note(
+        self, operation: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """As `run`, for a write that outlives a kill but that a power cut may undo, until the next `run`."""
+        return self._enqueue(lambda tx: operation(tx, *args, **kwargs), flush=False)
 
     async def close(self) -> None:
         """Finish what is waiting, then close the database."""
         self._queue.put(None)
         await asyncio.to_thread(self._thread.join)
+
+    def _enqueue(self, operation: Callable[[Tx], T], *, flush: bool) -> asyncio.Future[T]:
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._queue.put(_Work(operation, future, flush))
+        return future
 
     def _work(self) -> None:
         closing = False
@@ -58,7 +68,7 @@ class Writer:
 
     def _commit(self, group: list[_Work]) -> list[_Result]:
         try:
-            with self._database.transaction() as tx:
+            with self._database.transaction(flush=any(work.flush for work in group)) as tx:
                 if len(group) == 1:  # the transaction is all the undoing that it needs
                     return [_Result(group[0].operation(tx))]
                 return [_try(tx, work) for work in group]
@@ -71,7 +81,7 @@ def _try(tx: Tx, work: _Work) -> _Result:
         with tx.savepoint():
             return _Result(work.operation(tx))
     except Exception as error:
-        if is_fault(error):
+        if tx.connection.fault(error):
             raise
         return _Result(error=error)
 

@@ -44,7 +44,7 @@ class Dashboard:
         operator, code, views = self._operator, request.query.get("link"), await self._loaded()
         now = operator.clock.now()
         issued = await operator.store.run(passes.redeem, code, now) if code else None
-        known = await read(operator.home.store, passes.knows, _cookie(request), now)
+        known = await read(operator.store.place, passes.knows, _cookie(request), now)
         response = _html(views.page(issued.key if issued else ""), 200 if issued or known else 403)
         response.headers["Content-Security-Policy"] = views.policy
         if issued:
@@ -57,7 +57,7 @@ class Dashboard:
     async def _view(self, request: web.Request) -> web.Response:
         operator, views = self._operator, await self._loaded()
         asked = (request.match_info["view"], dict(request.query), operator.providers(), operator.clock.now())
-        return _html(await read(operator.home.store, views.render, *asked))
+        return _html(await read(operator.store.place, views.render, *asked))
 
     async def _way(self, request: web.Request) -> web.Response:
         views, way = await self._loaded(), await self._operator.way_on(request.match_info["id"])
@@ -68,7 +68,7 @@ class Dashboard:
             shown = Pass(_cookie(request), request.headers.get(KEY_HEADER, ""))
             operator = self._operator
             if not (
-                all(shown) and await read(operator.home.store, passes.admits, shown, operator.clock.now())
+                all(shown) and await read(operator.store.place, passes.admits, shown, operator.clock.now())
             ):
                 message = "This browser has not been let in to the dashboard."
                 raise Stop("forbidden", message, "Run `onceway dashboard`.", status=403)

@@ -1,0 +1,68 @@
+"""What the store needs of a database. The SQL is the same on each; what differs is behind this protocol."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from onceway._core.errors import Problem
+
+Parameters = Sequence[object] | Mapping[str, object]
+
+DATABASE_URL = "ONCEWAY_DATABASE_URL"  # the variable that names a PostgreSQL database
+BUSY_SECONDS = 10  # how long a writer waits for its turn
+
+
+class StoreError(Problem):
+    """The store could not be read or written. The transaction has been rolled back."""
+
+    def __init__(self, store: str, cause: str, remedy: str, words: object, *, passing: bool = False) -> None:
+        self.cause, self.remedy = cause, remedy
+        self.passing = passing  # it may well mend by itself
+        self.finding = f"The store {store} {cause} ({words})."
+        super().__init__(f"{self.finding} {remedy}")
+
+
+class Row(Protocol):
+    """Columns by position or by name."""
+
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def keys(self) -> list[str]: ...
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    name: str  # for messages, so without a password
+
+    def begin(self, *, write: bool, flush: bool) -> None:
+        """Connects if need be. Writers go one at a time, whichever process they are in."""
+
+    def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
+        """Parameters are `?` or `:name`."""
+
+    def commit(self) -> None: ...
+
+    def rollback(self) -> None: ...
+
+    def close(self) -> None: ...
+
+    def fault(self, error: Exception) -> StoreError | None:
+        """If the error is one of the store itself, as against one operation on it."""
+
+    def define(self, statement: str) -> None:
+        """Run one statement of a migration."""
+
+    def tables(self) -> list[str]: ...
+
+    def is_present(self, owner: str) -> bool:
+        """Whether that other bridge is connected to the store. Ask in a write transaction."""
+
+    def shrink(self) -> None:
+        """Give back the space of deleted rows."""

@@ -1,0 +1,89 @@
+"""The store as a file in the home. Several processes may have it open, but only one of them is a bridge."""
+
+import sqlite3
+from pathlib import Path
+
+from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, StoreError
+
+DAMAGED = "Restore it from a backup, or move it aside to start an empty journal."
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
+
+
+class Sqlite:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.name, self._path, self._flushing = str(path), path, True
+        try:
+            self._link = self._reader() if read_only else self._writer()
+        except sqlite3.Error as error:
+            raise self.fault(error) or error from error
+        self._link.row_factory = sqlite3.Row
+
+    def begin(self, *, write: bool, flush: bool) -> None:
+        if flush != self._flushing:
+            self._link.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            self._flushing = flush
+        self._link.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
+        return self._link.execute(sql, parameters)
+
+    def commit(self) -> None:
+        self._link.commit()
+
+    def rollback(self) -> None:
+        self._link.rollback()
+
+    def close(self) -> None:
+        self._link.close()
+
+    def fault(self, error: Exception) -> StoreError | None:
+        ours = isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError)
+        return failure(self._path, error) if isinstance(error, sqlite3.Error) and not ours else None
+
+    def define(self, statement: str) -> None:
+        self._link.execute(statement)
+
+    def tables(self) -> list[str]:
+        return [name for (name,) in self._link.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+    def is_present(self, owner: str) -> bool:
+        """Only whoever holds the claim on the home asks, so no other bridge is."""
+        return False
+
+    def shrink(self) -> None:
+        self._link.execute("VACUUM")
+        self._link.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the log keeps no copy of them
+
+    def _writer(self) -> sqlite3.Connection:
+        # SQLite gives the write-ahead log the mode of the file that it belongs to.
+        if not self._path.exists():
+            self._path.touch(mode=0o600)
+        link = sqlite3.connect(
+            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            for pragma in _PRAGMAS:
+                link.execute(f"PRAGMA {pragma}")
+        except BaseException:
+            link.close()
+            raise
+        return link
+
+    def _reader(self) -> sqlite3.Connection:
+        # Without a log beside it nobody has it open, and a reader that is not told so would leave one behind.
+        how = "mode=ro" if Path(f"{self._path}-wal").exists() else "immutable=1"
+        return sqlite3.connect(f"{self._path.absolute().as_uri()}?{how}", uri=True, isolation_level=None)
+
+
+def failure(path: Path | str, error: sqlite3.Error) -> StoreError:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        cause, remedy = "is damaged", DAMAGED
+    elif name.startswith("SQLITE_BUSY"):
+        cause, remedy = "is locked by another program", "Close the program that has it open."
+    elif name.startswith("SQLITE_FULL"):
+        cause, remedy = "cannot be written, because the disk is full", "Free some disk space."
+    else:
+        cause = "cannot be written"
+        remedy = "Check that the disk is not full, and that the home is yours to write."
+    return StoreError(str(path), cause, remedy, error)
