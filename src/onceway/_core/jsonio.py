@@ -4,6 +4,7 @@ msgspec does the work. It refuses a lone surrogate escape, which is legal JSON a
 JavaScript client clips a string inside an emoji, so those documents take the standard library's road.
 """
 
+import gc
 import json
 import math
 from typing import Any, TypeVar
@@ -11,6 +12,8 @@ from typing import Any, TypeVar
 import msgspec
 
 T = TypeVar("T")
+
+_CONTAINERS = frozenset({dict, list})
 
 _encoder = msgspec.json.Encoder()
 _sorting_encoder = msgspec.json.Encoder(order="deterministic")
@@ -51,12 +54,7 @@ def deeper_than(value: object, limit: int) -> bool:
     for _ in range(limit):
         if not level:
             return False
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+        level = [member for member in gc.get_referents(*level) if type(member) in _CONTAINERS]
     return bool(level)
 
 

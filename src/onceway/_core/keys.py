@@ -3,8 +3,10 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
 
-from onceway._core import jsonio
+from onceway._core import jsonio, recall
 from onceway._core.messages import Message
 
 _VERSION = "1"
@@ -40,12 +42,26 @@ def same_arguments(arguments: str) -> str:
 
 def trail(messages: Sequence[Message]) -> list[str]:
     """Item n identifies the first n messages, leaving out what clients do not echo faithfully."""
-    running = hashlib.sha256()
-    keys = [f"{_VERSION}:"]
-    for message in messages:
-        running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
-        keys.append(f"{_VERSION}:{running.digest()[: _LENGTH // 2].hex()}")
-    return keys
+    return Trails(budget=0).of(messages, 0)
+
+
+class Trails:
+    """Gives each history's `trail`, and hashes only what follows the part that it has seen before."""
+
+    def __init__(self, budget: int = recall.BUDGET) -> None:
+        # For each message, the key and the unfinished hash of the history up to it.
+        self._recall: recall.Recall[Message, tuple[str, Any]] = recall.Recall(attrgetter("text"), budget)
+
+    def of(self, messages: Sequence[Message], size: int) -> list[str]:
+        """`size` is that of the request that they came in."""
+        known = self._recall.known(messages)
+        running = known[-1][1] if known else hashlib.sha256()
+        for message in messages[len(known) :]:
+            running = running.copy()
+            running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
+            known.append((f"{_VERSION}:{running.digest()[: _LENGTH // 2].hex()}", running))
+        self._recall.keep(messages, known, size)
+        return [f"{_VERSION}:", *[key for key, _ in known]]
 
 
 def _double(literal: str) -> float:

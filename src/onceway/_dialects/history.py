@@ -1,6 +1,5 @@
 """Every call in a history is answered, and every result answers a call."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from onceway._core.errors import Stop
@@ -18,11 +17,11 @@ def paired(messages: Sequence[Message], notes: set[str], places: Sequence[Place]
     """
     ordered: list[Message] = []
     between: list[Message] = []
-    waiting: Counter[str | None] = Counter()
+    waiting: dict[str | None, int] = {}  # how many calls with each id have no result yet
     owed = caller = 0
     for index, message in enumerate(messages):
         if message.role == "tool":
-            if not waiting[message.call_id]:
+            if not waiting.get(message.call_id):
                 raise invalid(
                     places[index] if places else ("messages", index, "tool_call_id"),
                     "answers no open call of the assistant message before it: it is an orphan tool result",
@@ -37,14 +36,16 @@ def paired(messages: Sequence[Message], notes: set[str], places: Sequence[Place]
         elif not owed:
             ordered.append(message)
             if message.calls:
-                waiting, owed, caller = Counter(call.id for call in message.calls), len(message.calls), index
+                waiting, owed, caller = {}, len(message.calls), index
+                for call in message.calls:
+                    waiting[call.id] = waiting.get(call.id, 0) + 1
         elif message.role == "assistant":
             break
         else:
             between.append(message)
     if owed:
         place = places[caller] if places else ("messages", caller, "tool_calls")
-        raise _unanswered(place, next(waiting.elements()))
+        raise _unanswered(place, next(call for call, count in waiting.items() if count))
     return tuple(ordered)
 
 

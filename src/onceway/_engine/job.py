@@ -47,6 +47,10 @@ class Route:
         return isinstance(self.settings, AccountSettings)
 
     @cached_property
+    def trails(self) -> keys.Trails:
+        return keys.Trails()
+
+    @cached_property
     def receipt_settings(self) -> dict[str, Any]:
         settings = msgspec.to_builtins(self.settings)
         return {key: value for key, value in settings.items() if key not in _NOT_ON_RECEIPTS}
@@ -65,7 +69,7 @@ class Job:
         self.request = request = order.request
         self.session = request.session or ""
         self.options = {name: value for name, value in request.options.items() if route.takes(name)}
-        self.trail = keys.trail(request.messages)
+        self.trail = route.trails.of(request.messages, len(order.body))
         self.contract = Contract(
             choice=request.tool_choice or ToolChoice(),
             parallel=request.parallel_calls is not False,

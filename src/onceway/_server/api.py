@@ -6,8 +6,7 @@ from aiohttp import web
 
 from onceway._core import limits
 from onceway._core.errors import Stop
-from onceway._dialects import estimate, fields, messages
-from onceway._dialects.known import DIALECTS
+from onceway._dialects import estimate, fields, known, messages
 from onceway._dialects.protocol import Dialect, Reading
 from onceway._engine.engine import Engine
 from onceway._engine.job import Order
@@ -25,7 +24,7 @@ class Api:
         return [
             web.get("/healthz", self._health),
             web.get("/v1/models", self._models),
-            *(web.post(dialect.path, partial(self._step, dialect)) for dialect in DIALECTS),
+            *(web.post(dialect.path, partial(self._step, dialect)) for dialect in known.for_a_server()),
             web.post(f"{messages.DIALECT.path}/count_tokens", self._count_tokens),
         ]
 

@@ -1,6 +1,6 @@
 """The `messages` of a Chat Completions request."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from onceway._core import jsonio, limits
 from onceway._core.messages import Attachment, Call, Message, Role
@@ -36,13 +36,17 @@ _MOST_NOTES = 32
 
 def read_messages(value: object, notes: set[str]) -> tuple[Message, ...]:
     """Adds to `notes` whatever it rewrites."""
-    entries = fields.a_list(value, ("messages",), limits.MESSAGES)
-    if not entries:
-        raise invalid(("messages",), "must hold at least one message")
-    return history.paired([_message(entry, ("messages", i), notes) for i, entry in enumerate(entries)], notes)
+    read = [read_message(entry, ("messages", index), notes) for index, entry in enumerate(listed(value))]
+    return history.paired(read, notes)
 
 
-def _message(value: object, place: Place, notes: set[str]) -> Message:
+def listed(value: object) -> list[Any]:
+    if entries := fields.a_list(value, ("messages",), limits.MESSAGES):
+        return entries
+    raise invalid(("messages",), "must hold at least one message")
+
+
+def read_message(value: object, place: Place, notes: set[str]) -> Message:
     entry = fields.an_object(value, place)
     given = entry.get("role")
     if not isinstance(given, str) or not (role := _ROLES.get(given)):
@@ -53,11 +57,9 @@ def _message(value: object, place: Place, notes: set[str]) -> Message:
         _note_dropped(entry, _KEYS[role], "", notes)
     content = entry.get("content")
     parts = (content,) if isinstance(content, str) else _parts(content, (*place, "content"), role, notes)
-    name = fields.maybe_text(entry["name"], (*place, "name")) if "name" in entry else None
+    name = _text(entry, "name", place) if "name" in entry else None
     if role == "tool":
-        return Message(
-            role, parts, call_id=fields.a_name(entry.get("tool_call_id"), (*place, "tool_call_id"))
-        )
+        return Message(role, parts, call_id=_name(entry, "tool_call_id", place))
     if role != "assistant":
         return Message(role, parts, name=name)
     calls = fields.a_list(entry.get("tool_calls"), (*place, "tool_calls"))
@@ -65,7 +67,7 @@ def _message(value: object, place: Place, notes: set[str]) -> Message:
         role,
         parts,
         tuple([_call(call, (*place, "tool_calls", index), notes) for index, call in enumerate(calls)]),
-        fields.maybe_text(entry.get("reasoning_content"), (*place, "reasoning_content")),
+        _text(entry, "reasoning_content", place),
         name=name,
     )
 
@@ -94,19 +96,26 @@ def _part(value: object, place: Place, notes: set[str]) -> str | Attachment:
 
 def _call(value: object, place: Place, notes: set[str]) -> Call:
     entry = fields.an_object(value, place)
-    function = fields.an_object(entry.get("function"), (*place, "function"))
+    within = (*place, "function")
+    function = fields.an_object(entry.get("function"), within)
     if not _CALL_KEYS.issuperset(entry):
         _note_dropped(entry, _CALL_KEYS, "tool_calls[].", notes)
     if not _FUNCTION_KEYS.issuperset(function):
         _note_dropped(function, _FUNCTION_KEYS, "tool_calls[].function.", notes)
-    arguments = function.get("arguments")
-    if isinstance(arguments, dict):  # as clients of Ollama's own API write them
-        arguments = jsonio.dumps(arguments).decode()
-    return Call(
-        fields.a_name(entry.get("id"), (*place, "id")),
-        fields.a_name(function.get("name"), (*place, "function", "name")),
-        fields.maybe_text(arguments, (*place, "function", "arguments")) or "{}",
-    )
+    call_id, name = _name(entry, "id", place), _name(function, "name", within)
+    if isinstance(arguments := function.get("arguments"), dict):  # as clients of Ollama's own API write them
+        return Call(call_id, name, jsonio.dumps(arguments).decode())
+    return Call(call_id, name, _text(function, "arguments", within) or "{}")
+
+
+def _name(entry: Json, key: str, place: Place) -> str:
+    value = entry.get(key)
+    return value if value and isinstance(value, str) else fields.a_name(value, (*place, key))
+
+
+def _text(entry: Json, key: str, place: Place) -> str | None:
+    value = entry.get(key)
+    return value if value is None or isinstance(value, str) else fields.maybe_text(value, (*place, key))
 
 
 def _note_dropped(given: Json, known: frozenset[str], within: str, notes: set[str]) -> None:

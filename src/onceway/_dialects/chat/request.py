@@ -1,15 +1,17 @@
 """A Chat Completions request, in core types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from onceway._core import limits
-from onceway._core.messages import Request, Tool, ToolChoice
+from onceway._core.messages import Message, Request, Tool, ToolChoice
 from onceway._dialects import fields
 from onceway._dialects.chat.messages import read_messages
 from onceway._dialects.fields import Json, Place, invalid
 
 DIALECT = "chat"
+
+ReadMessages = Callable[[object, set[str]], tuple[Message, ...]]
 
 _READ_HERE = frozenset(
     {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options", "n"}
@@ -29,18 +31,14 @@ _PLAIN = frozenset(
         "service_tier",
     }
 )
+_NO_LOGPROBS = "the reply's `logprobs` are not passed back"
 
 
-def read(body: bytes, headers: Mapping[str, str]) -> Request:
-    """Raises Stop, naming the field, for a request that no provider should see."""
-    return from_document(fields.document(body), headers)
-
-
-def from_document(document: Json, headers: Mapping[str, str]) -> Request:
+def from_document(
+    document: Json, headers: Mapping[str, str], read_messages: ReadMessages = read_messages
+) -> Request:
     _check_options(document)
     notes: set[str] = set()
-    if document.get("logprobs"):
-        notes.add("the reply's `logprobs` are not passed back")
     tools = read_tools(document.get("tools"))
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
@@ -55,7 +53,7 @@ def from_document(document: Json, headers: Mapping[str, str]) -> Request:
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
         session=fields.session(cache_key, headers),
         fields=fields.outline(document, _PLAIN),
-        notes=tuple(sorted(notes)),
+        notes=tuple(sorted(notes | {_NO_LOGPROBS} if document.get("logprobs") else notes)),
     )
 
 

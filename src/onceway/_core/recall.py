@@ -1,0 +1,59 @@
+"""An agent sends its whole history again at every step. What was worked out for it need not be redone."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from itertools import takewhile
+from operator import eq
+from typing import Generic, NamedTuple, TypeVar
+
+from onceway._core import limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# In bytes of requests. Decoded, text takes from one to five times as much again.
+BUDGET = 3 * limits.MIB
+
+_OPENING = 4  # enough messages to get past the system prompts, which many conversations share
+_UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
+
+
+class _Entry(NamedTuple, Generic[Item, Result]):
+    items: Sequence[Item]
+    results: Sequence[Result]
+    size: int
+
+
+class Recall(Generic[Item, Result]):
+    """The latest history of each recent conversation, with a result for each of its items.
+
+    A result must depend on nothing but the items up to its own, and must never be changed. `label` only
+    finds a conversation: whether a result is used is decided by comparing the items themselves.
+    """
+
+    def __init__(self, label: Callable[[Item], Hashable], budget: int = BUDGET) -> None:
+        self._label = label
+        self._room = self._budget = budget
+        self._entries: OrderedDict[Hashable, _Entry[Item, Result]] = OrderedDict()
+
+    def known(self, items: Sequence[Item]) -> list[Result]:
+        """The results for as many of the first items as are remembered."""
+        if not (entry := self._entries.get(self._opening(items))):
+            return []
+        return list(entry.results[: sum(takewhile(bool, map(eq, items, entry.items)))])
+
+    def keep(self, items: Sequence[Item], results: Sequence[Result], size: int) -> None:
+        """`results` may stop short of the last item. The conversation that was quiet longest makes room."""
+        size += _UPKEEP * len(items)
+        if len(results) < _OPENING or size > self._budget:
+            return
+        opening = self._opening(items)
+        if earlier := self._entries.pop(opening, None):
+            self._room += earlier.size
+        while self._room < size:
+            self._room += self._entries.popitem(last=False)[1].size
+        self._entries[opening] = _Entry(items, results, size)
+        self._room -= size
+
+    def _opening(self, items: Sequence[Item]) -> Hashable:
+        return tuple(map(self._label, items[:_OPENING]))

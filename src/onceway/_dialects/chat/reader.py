@@ -1,0 +1,89 @@
+"""Read a server's requests, sparing the messages that an earlier one began with, byte for byte."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from onceway._core import jsonio, limits, recall
+from onceway._core.errors import Stop
+from onceway._core.messages import Message
+from onceway._dialects import fields, history
+from onceway._dialects.chat import request, response
+from onceway._dialects.chat.messages import listed, read_message, read_messages
+from onceway._dialects.fields import Json
+from onceway._dialects.protocol import Headers, Reading
+
+# A message, and the notes on the history up to it.
+_Read = tuple[Message, tuple[str, ...]]
+
+_WORTHWHILE = 4 * limits.KIB
+
+# Finding where a list's items end is several times quicker than decoding them.
+_outermost = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | Json | str | int | float | bool | None])
+_decoder = msgspec.json.Decoder()
+
+
+def read(body: bytes, headers: Headers) -> Reading:
+    return _reading(fields.document(body), headers, read_messages)
+
+
+class Reader:
+    """Gives what `read` gives, and leaves whatever is unusual or wrong to it."""
+
+    def __init__(self, budget: int = recall.BUDGET) -> None:
+        self._budget = budget
+        self._recall: recall.Recall[msgspec.Raw, _Read] = recall.Recall(bytes, budget)
+
+    def read(self, body: bytes, headers: Headers) -> Reading:
+        if _WORTHWHILE < len(body) < self._budget:
+            with suppress(ValueError, RecursionError, Stop):
+                return _reading(_document(body), headers, partial(self._messages, len(body)))
+        return read(body, headers)
+
+    def _messages(self, size: int, value: object, notes: set[str]) -> tuple[Message, ...]:
+        items = listed(value)
+        known = self._recall.known(items)
+        seen = len(known)
+        notes.update(known[-1][1] if known else ())
+        for index, entry in enumerate(_decoded(items[seen:]), seen):
+            known.append((read_message(entry, ("messages", index), notes), tuple(notes)))
+        self._recall.keep(items, known[: _before_attachments(known, seen)], size)
+        return history.paired([message for message, _ in known], notes)
+
+
+def _reading(document: Json, headers: Headers, messages: request.ReadMessages) -> Reading:
+    asked = request.from_document(document, headers, messages)
+    return Reading(asked, partial(response.Completion, asked.model, request.wants_usage(document), headers))
+
+
+def _document(body: bytes) -> Json:
+    """With each of its `messages` still in bytes."""
+    document: Json = _outermost.decode(body)
+    for name, value in document.items():
+        if not isinstance(value, list):
+            _check_nesting(value)
+        elif name != "messages":
+            document[name] = _decoded(value)
+    return document
+
+
+def _decoded(items: list[msgspec.Raw]) -> list[Any]:
+    values = list(map(_decoder.decode, items))
+    _check_nesting(values)
+    return values
+
+
+def _check_nesting(field: object) -> None:
+    if jsonio.deeper_than(field, limits.NESTING - 1):
+        raise ValueError("nested too deeply")
+
+
+def _before_attachments(known: list[_Read], start: int) -> int:
+    """How many messages come before the first attachment. It holds a dict, which requests must not share."""
+    for index in range(start, len(known)):
+        for part in known[index][0].parts:
+            if not isinstance(part, str):
+                return index
+    return len(known)
