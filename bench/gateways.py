@@ -11,14 +11,14 @@ import faults
 import servers
 import speed
 
-PARTS = [*speed.PLANS, "faults"]
+PARTS = [*speed.PLANS, "footprint", "faults"]
 
 
 def read_options():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS, help="these loads, or the faults")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS, help="these loads or tables")
     parser.add_argument("--alone", action="store_true", help="onceway without its peers")
-    parser.add_argument("--quick", action="store_true", help="the fewest requests, to see that it works")
+    parser.add_argument("--quick", action="store_true", help="one short round: rough figures")
     parser.add_argument("--litellm", type=Path, metavar="VENV", help="where LiteLLM is installed")
     parser.add_argument("--portkey", type=Path, metavar="DIR", help="where Portkey is installed")
     return parser.parse_args()
@@ -35,9 +35,11 @@ def main():
     options = read_options()
     with servers.scratch() as folder, servers.Mock(folder) as mock, ExitStack() as stack:
         gateways = [stack.enter_context(each) for each in chosen(options, mock, folder)]
+        print(servers.machine())
         if names := [name for name in speed.PLANS if name in options.only]:
             speed.show_loads(mock, gateways, names, options.quick)
-            speed.show_footprint(gateways)
+        if "footprint" in options.only:
+            speed.show_footprint(gateways, options.quick)
         if "faults" in options.only:
             faults.show_faults(mock, gateways)
 

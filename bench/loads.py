@@ -1,11 +1,32 @@
-"""What the benchmarks send. Each request holds NONCE once, which the driver replaces so that none repeats."""
+"""What the benchmarks send: clients that make one request after another, never the same twice."""
 
+import itertools
 import json
 import random
+import re
+import time
+from dataclasses import dataclass
+from functools import cached_property
 
-TOOLS = 30
+from upstream import SCRIPTS
+
+STEPS = 20  # in a task
 CODE = "def return self import value error path config result async await class None if else for in request"
 WORDS = [*CODE.split(), '{"key":', "1}", "\n", "\n", "\t", "test", "assert", "raise", "data", "naïve", "→"]
+CALL_ID = re.compile(rb'"id": ?"(call_[^"]+)"')
+NONCES = itertools.count(time.time_ns())
+
+
+def encode(value):
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def unique(template):
+    return template.replace(b"NONCE", b"%x" % next(NONCES))
+
+
+def text(length, seed):
+    return " ".join(random.Random(seed).choices(WORDS, k=int(length / 5.4)))
 
 
 def tool(number, variety=""):
@@ -30,34 +51,84 @@ def tool(number, variety=""):
     return {"type": "function", "function": function}
 
 
-def history(size, count):
-    """A system prompt and turns of one call each, which with the tools come to about `size` bytes."""
-    chance, turns = random.Random(1), (count - 2) // 2
-
-    def text(length):
-        return " ".join(chance.choices(WORDS, k=length // 6))
-
-    messages = [{"role": "system", "content": text(6000)}]
-    for turn in range(turns):
-        arguments = json.dumps({"path": f"f{turn}.py", "content": text(100)})
-        function = {"name": f"tool_{turn % TOOLS}", "arguments": arguments}
-        call = {"id": f"h{turn}", "type": "function", "function": function}
-        messages.append({"role": "assistant", "content": text(150), "tool_calls": [call]})
-        result = text(int(((size - 45_000) / turns - 480) * 1.1))
-        messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
-    return messages
+def turn(said, call_id, name, arguments, result):
+    """A reply with one call, and that call's result, to append to a list of messages."""
+    call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+    reply = {"role": "assistant", "content": said, "tool_calls": [call]}
+    return b",%s,%s" % (encode(reply), encode({"role": "tool", "tool_call_id": call_id, "content": result}))
 
 
-def agent(size=250_000, count=120, mode="ok"):
-    """A coding agent's step. `mode` names one of the mock's replies."""
-    return {
-        "model": "mock",
-        "messages": [*history(size, count), {"role": "user", "content": f"@@{mode}:load@@ go on NONCE"}],
-        "tools": [tool(number) for number in range(TOOLS)],
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
+@dataclass
+class Agent:
+    """Coding agents. Each step sends the one before it, with the reply and a new result added.
+
+    A task begins with a history that nobody has sent before, and shares only the system prompt and the tools
+    with other tasks. `size` and `messages` are those of its middle step.
+    """
+
+    size: int = 245_000
+    messages: int = 120
+    tools: int = 30
+    script: str = "ok"  # the mock's reply
+    repeats: bool = True  # or else every request is a task's first, with a prompt and tools of its own
+
+    streamed = True
+
+    def client(self, number):
+        """Yields each request's session and body, and is sent its reply. Clients are out of step."""
+        steps = STEPS - number % STEPS if self.repeats else 1
+        while True:
+            session, history = unique(b"task-NONCE"), unique(self._opening)
+            for later in self._later_turns[:steps]:
+                answer = yield session, history + (self._ending if self.repeats else unique(self._ending))
+                history += unique(later).replace(b"CALL", CALL_ID.search(answer)[1])
+            steps = STEPS if self.repeats else 1
+
+    @cached_property
+    def _variety(self):
+        return "" if self.repeats else " NONCE"
+
+    @cached_property
+    def _turn_size(self):
+        return (self.size - len(self._prompt) - len(self._ending)) / (self.messages / 2 - 1)
+
+    @cached_property
+    def _prompt(self):
+        system = {"role": "system", "content": self._variety + text(self.size / 40, "system")}
+        user = {"role": "user", "content": f"NONCE @@{self.script}:load@@ Make the tests pass."}
+        return b'{"model":"mock","messages":[%s,%s' % (encode(system), encode(user))
+
+    @cached_property
+    def _opening(self):
+        turns = []
+        for number in range(self.messages // 2 - 1 - (STEPS // 2 if self.repeats else 0)):
+            arguments = json.dumps({"path": f"NONCE/{number}.py", "content": text(100, number)})
+            said, name = f"NONCE {text(150, -number)}", f"tool_{number % self.tools}"
+            turns.append(self._turn(f"old {number}", said, f"NONCE-{number}", name, arguments))
+        return b"".join([self._prompt, *turns])
+
+    @cached_property
+    def _later_turns(self):
+        reply = SCRIPTS[self.script].reply
+        return [
+            self._turn(f"new {step}", reply.text, "CALL", "tool_0", reply.calls[0]) for step in range(STEPS)
+        ]
+
+    @cached_property
+    def _ending(self):
+        tools = encode([tool(number, self._variety) for number in range(self.tools)])
+        return b'],"tools":%s,"stream":true,"stream_options":{"include_usage":true}}' % tools
+
+    def _turn(self, seed, *reply):
+        return turn(*reply, f"NONCE {text(self._turn_size - len(unique(turn(*reply, 'NONCE'))), seed)}")
 
 
-def tiny():
-    return {"model": "mock", "messages": [{"role": "user", "content": "hi NONCE"}]}
+class Tiny:
+    """One short question, without a session."""
+
+    script, streamed = "tiny", False
+
+    def client(self, _):
+        template = encode({"model": "mock", "messages": [{"role": "user", "content": "hi NONCE"}]})
+        while True:
+            yield None, unique(template)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import time
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -27,6 +29,11 @@ LITELLM_LOCAL = (
 )
 
 _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+
+class Start(NamedTuple):
+    seconds: float
+    memory_mb: float
 
 
 class Server:
@@ -61,11 +68,16 @@ class Server:
                 if self._process.poll() is not None or time.perf_counter() - began > START_SECONDS:
                     sys.exit(f"{self.name} did not start:\n{self._log.read_text()[-4000:]}")
                 time.sleep(0.01)
-            self.start_seconds, self.start_mb = time.perf_counter() - began, self.memory_mb()
+            start = Start(time.perf_counter() - began, self.memory_mb())
             self._check_loopback()
         except BaseException:
             self.kill()
             raise
+        return start
+
+    def restart(self):
+        self.kill()
+        return self.start()
 
     def kill(self):
         if self._process.poll() is None:
@@ -113,6 +125,12 @@ class Mock(Server):
             return json.load(reply)
 
 
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    return f"Measured on Linux, {cores}, with Python {platform.python_version()}.\n"
+
+
 @contextmanager
 def scratch():
     """Beside the checkout, since a temporary folder may be in memory, where a flush costs nothing."""
@@ -135,7 +153,8 @@ def litellm(mock, folder, venv):
         "general_settings": {"master_key": TOKEN},
     }
     (folder / "litellm.yaml").write_text(json.dumps(config))
-    env = {"LITELLM_TELEMETRY_DISABLED": "true"} | {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_LOCAL}
+    env = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR", "LITELLM_TELEMETRY_DISABLED": "true"}
+    env |= {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_LOCAL}
     options = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", "PORT"]
     return Server("LiteLLM", [venv.absolute() / "bin/litellm", *options], folder, env)
 
@@ -145,4 +164,4 @@ def portkey(mock, folder, install):
     program = install.absolute() / "node_modules/@portkey-ai/gateway/build/start-server.js"
     command = ["node", "--require", HERE / "loopback.cjs", program, "--port=PORT", "--headless"]
     headers = {"x-portkey-provider": "openai", "x-portkey-custom-host": mock.url}
-    return Server("Portkey", command, folder, headers=headers)
+    return Server("Portkey", command, folder, {"NODE_ENV": "production"}, headers)

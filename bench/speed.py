@@ -1,31 +1,31 @@
 """Latency, CPU, throughput and footprint of each gateway, and onceway's lead beside its targets."""
 
-from collections.abc import Callable
-from functools import partial
+import statistics
 from typing import NamedTuple
 
 import drive
-import loads
+from loads import Agent, Tiny
 from tables import figure, show, verdict
 
 ADDED, CPU, RATE = "added latency, median", "CPU for a request", "requests a second"
-START_SECONDS, START_MB = 1, 80
+START_SECONDS, START_MB, STARTS = 1, 80, 3
 
 
 class Plan(NamedTuple):
-    request: Callable
+    load: Agent | Tiny
     rounds: int
     count: int  # in each round
     at_once: int = 1
 
 
 PLANS = {
-    "agent": Plan(loads.agent, 8, 20),
-    "paced": Plan(partial(loads.agent, mode="paced"), 6, 3),
-    "agent-32": Plan(loads.agent, 3, 96, at_once=32),
-    "huge": Plan(partial(loads.agent, 2_000_000, 400), 4, 5),
-    "tiny": Plan(loads.tiny, 8, 50),
-    "tiny-32": Plan(loads.tiny, 3, 320, at_once=32),
+    "agent": Plan(Agent(), 8, 20),
+    "paced": Plan(Agent(script="paced"), 5, 4),
+    "agent-32": Plan(Agent(), 3, 128, at_once=32),
+    "fresh": Plan(Agent(repeats=False), 6, 10),
+    "huge": Plan(Agent(2_000_000, 400), 4, 5),
+    "tiny": Plan(Tiny(), 8, 50),
+    "tiny-32": Plan(Tiny(), 3, 320, at_once=32),
 }
 TARGETS = {
     ("agent", ADDED): {"LiteLLM": 20, "Portkey": 4},
@@ -37,12 +37,11 @@ TARGETS = {
 
 def measure(mock, gateways, name, quick):
     """{(load, measure): {gateway: value}}"""
-    request, rounds, count, at_once = PLANS[name]
+    load, rounds, count, at_once = PLANS[name]
     if quick:
-        rounds, count = 1, at_once
-    load = drive.Load(request())
-    cases = {server.name: (server, load) for server in (mock, *gateways)}
-    found = drive.compare(mock, cases, rounds, count, at_once)
+        rounds, count = 1, max(at_once, count // 2)
+    cases = {server.name: drive.Case(mock, server, load, at_once) for server in (mock, *gateways)}
+    found = drive.compare(cases, rounds, count)
     direct = found.pop(mock.name)
     if at_once > 1:
         return {(name, RATE): {who: each.per_second for who, each in found.items()}}
@@ -78,14 +77,21 @@ def show_loads(mock, gateways, names, quick):
             show(header, rows)
 
 
-def show_footprint(gateways):
-    seconds = [figure(each.start_seconds, "s") for each in gateways]
-    memory = [figure(each.start_mb, "MB") for each in gateways]
-    seconds[0] += f", target {START_SECONDS} s {verdict(gateways[0].start_seconds <= START_SECONDS)}"
-    memory[0] += f", target {START_MB} MB {verdict(gateways[0].start_mb <= START_MB)}"
+def show_footprint(gateways, quick):
+    """The peak is that of the loads so far. Then each starts again, by turns, with its bytecode cached."""
+    peaks = [figure(each.memory_mb(peak=True), "MB") for each in gateways]
+    rounds = [[each.restart() for each in gateways] for _ in range(1 if quick else STARTS)]
+    starts = list(zip(*rounds, strict=True))
+    seconds = [statistics.median(each.seconds for each in own) for own in starts]
+    memory = [statistics.median(each.memory_mb for each in own) for own in starts]
     rows = [
-        ["start to first answer", *seconds],
-        ["memory then", *memory],
-        ["memory at its peak", *(figure(each.memory_mb(peak=True), "MB") for each in gateways)],
+        ["start to first answer", *against(seconds, START_SECONDS, "s")],
+        ["memory then", *against(memory, START_MB, "MB")],
+        ["memory at its peak, over all the loads", *peaks],
     ]
     show(["Footprint", *(each.name for each in gateways)], rows)
+
+
+def against(values, target, unit):
+    ours, *theirs = (figure(value, unit) for value in values)
+    return [f"{ours}, target {target} {unit} {verdict(values[0] <= target)}", *theirs]

@@ -25,7 +25,8 @@ USAGE = {"prompt_tokens": 60000, "completion_tokens": 200, "total_tokens": 60200
 HEAD = {"id": "chatcmpl-mock", "created": 1, "model": "mock"}
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 STREAM_END = b"0\r\n\r\n"
-POSTS = Counter()
+SERIAL = "#" * 12  # each reply puts its own number here, so that no two calls share an id
+POSTS, SERIALS = Counter(), itertools.count()
 
 
 def arguments(lines=40):
@@ -46,7 +47,7 @@ def chunk(delta=None, finish=None, **extra):
 
 def call(index, text):
     return {
-        "id": f"call_{index}",
+        "id": f"call_{index}_{SERIAL}",
         "type": "function",
         "function": {"name": f"tool_{index}", "arguments": text},
     }
@@ -140,20 +141,22 @@ class Connection(asyncio.Protocol):
         elif mode == b"503":
             self.transport.write(OVERLOADED)
         else:
-            self.task = asyncio.create_task(self.play(SCRIPTS[mode.decode()], bool(STREAMED.search(body))))
+            self.task = asyncio.create_task(
+                self.play(SCRIPTS[mode.decode()], bool(STREAMED.match(body, max(body.rfind(b'"stream"'), 0))))
+            )
 
     async def play(self, script, streamed):
         now = asyncio.get_running_loop().time
-        began = now()
+        began, serial = now(), (SERIAL.encode(), b"%012d" % next(SERIALS))
         for number, data in enumerate([STREAM_HEAD, *script.frames]):
             if script.pause:  # to a fixed schedule, so that a busy machine does not stretch the reply
                 await asyncio.sleep(max(0, began + number * script.pause - now()))
             if self.transport.is_closing():
                 return
             if streamed:
-                self.transport.write(data)
+                self.transport.write(data.replace(*serial))
         if not streamed:
-            self.transport.write(script.document)
+            self.transport.write(script.document.replace(*serial))
         if script.hangs_up:
             await asyncio.sleep(0.02)  # or a reader may see the drop before the last bytes
             self.transport.close()

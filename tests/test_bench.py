@@ -1,16 +1,84 @@
-"""The benchmark keeps working. Its figures are not judged here."""
+"""The benchmarks keep working, and their loads are what the manual says. No figure is judged here."""
 
+import importlib
+import itertools
+import json
+import re
+import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+BENCH = Path(__file__).parent.parent / "bench"
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads Linux's CPU clocks")
-def test_the_gateway_benchmark_runs():
-    script = Path(__file__).parent.parent / "bench" / "gateways.py"
-    printed = subprocess.run(
-        [sys.executable, script, "--quick", "--only", "agent"], check=True, capture_output=True, text=True
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read Linux's CPU clocks")
+
+
+def rows_of(script, *arguments):
+    ran = subprocess.run(
+        [sys.executable, BENCH / script, "--quick", *arguments], capture_output=True, text=True
     )
-    assert "| agent | added latency, median |" in printed.stdout
+    assert ran.returncode == 0, ran.stderr
+    return [line[2:-2].split(" | ") for line in ran.stdout.splitlines() if line.startswith("| ")]
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    return importlib.import_module("loads")
+
+
+def sent_by(client, count):
+    answers = [None, *(b'"id":"call_%d"' % number for number in range(count - 1))]
+    return [client.send(answer)[1] for answer in answers]
+
+
+def parts_of(body):
+    request = json.loads(body)
+    return [{json.dumps(each) for each in request[name]} for name in ("messages", "tools")]
+
+
+def test_the_gateway_benchmark_runs():
+    rows = rows_of("gateways.py", "--only", "agent", "fresh", "tiny-32", "footprint")
+    assert {"agent", "fresh", "tiny-32", "start to first answer"} <= {row[0] for row in rows}
+
+
+def test_the_scale_benchmark_runs():
+    names = {row[0] for row in rows_of("scale.py")}
+    assert {"ten times the request", "memory"} <= names
+    assert any(re.fullmatch(r"2,0\d\d attempts stored", name) for name in names)
+
+
+@pytest.mark.soak
+def test_the_fault_table_shows_no_broken_call_and_no_blind_resend():
+    _, *rows = rows_of("gateways.py", "--only", "faults")
+    direct, ours = ({row[0]: row[column] for row in rows} for column in (1, 2))
+    assert direct["cut in a call, streamed"].startswith("1: **broken call**")
+    assert not any("broken" in result for result in ours.values())
+    assert {fault for fault, result in ours.items() if not result.startswith("1:")} == {
+        "503",  # which says that nothing was generated
+        "second call is invalid JSON",  # one repair
+    }
+
+
+def test_an_agent_repeats_its_own_task_and_no_other(loads):
+    load = loads.Agent()
+    *task, next_task = sent_by(load.client(0), loads.STEPS + 1)
+    for before, after in itertools.pairwise(json.loads(body)["messages"] for body in task):
+        assert after[:-2] == before
+        assert not any(message in before for message in after[-2:])
+    assert statistics.mean(map(len, task)) == pytest.approx(load.size, rel=0.03)
+    assert len(json.loads(task[loads.STEPS // 2])["messages"]) == load.messages
+    messages, tools = parts_of(task[-1])
+    for other in (next_task, *sent_by(load.client(1), 1)):
+        other_messages, other_tools = parts_of(other)
+        assert [json.loads(each)["role"] for each in messages & other_messages] == ["system"]
+        assert other_tools == tools
+
+
+def test_the_fresh_load_repeats_no_message_and_no_tool(loads):
+    first, second = map(parts_of, sent_by(loads.Agent(repeats=False).client(0), 2))
+    assert [len(part) for part in first] == [120, 30]
+    assert [one & other for one, other in zip(first, second, strict=True)] == [set(), set()]
