@@ -42,7 +42,7 @@ def book(tx, ledger, number, now, chance):
         attempt=new_id(),
         provider=PROVIDER,
         model="deepseek-v4-pro" if turn % 7 == 0 else "deepseek-flash",
-        client="bench",
+        client="owner",
         session=f"session-{turn // TURNS_IN_SESSION}",
         turn=f"2-{turn * 2654435761 % 2**48:012x}",
         step=new_id(),

@@ -16,6 +16,7 @@ from onceway._server.transfer import TransferRoutes
 from scripts import reference
 
 PINNED = Path(__file__).with_name("surface.txt")
+INTERNAL = ("/dashboard", "/admin/plugin/")  # they change with the page and the plugin that call them
 
 
 def surface():
@@ -27,7 +28,7 @@ def surface():
             f"{command} {name}" for each in arguments if each.parse for name in each.names if name[0] == "-"
         )
     for routes in (Api, Admin, TransferRoutes):
-        public = [each for each in routes(Mock()).routes() if not each.path.startswith("/dashboard")]
+        public = [each for each in routes(Mock()).routes() if not each.path.startswith(INTERNAL)]
         yield from (f"route {each.method} {each.path}" for each in public)
     tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
     for name, table in tables.items():

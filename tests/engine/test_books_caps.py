@@ -12,7 +12,7 @@ from onceway._core.errors import Stop
 from onceway._core.replies import Usage
 from onceway._engine.money import books
 from onceway._engine.money.usage import day_of, report
-from onceway._store import totals
+from onceway._store import tokens, totals
 from onceway._store.database import Database
 from onceway._store.writer import Writer
 from tests.support.books import Ledger, official
@@ -105,6 +105,7 @@ def test_a_sessions_cap_binds_that_session_for_good(ledger, cap):
     ledger.spend(session="s")
     ledger.now += 400 * DAY
     assert "Room returns with a new client session" in refusal(ledger, session="s")
+    ledger.run(tokens.add, "other", "secret", ledger.now)
     for other in ({"session": "t"}, {"session": "s", "client": "other"}, {}, {}):
         ledger.spend(**other)
 
@@ -178,21 +179,24 @@ def test_a_cap_holds_across_racing_processes_that_are_then_killed(ledger):
     refusal(ledger)
 
 
-def test_a_check_takes_the_same_work_whatever_the_window_holds(ledger):
+@pytest.mark.parametrize("client", ["owner", "ada"])
+def test_a_check_takes_the_same_work_whatever_the_window_holds(ledger, client):
     def instructions():
         counted = []
         connection = ledger.database._connection._link
         connection.set_progress_handler(lambda: counted.append(1), 1)
-        ledger.reserve(session="s")
+        ledger.reserve(session="s", client=client)
         connection.set_progress_handler(None, 1)
         return len(counted)
 
     ledger.cap(cost_per_day="1000", cost_per_month="1000", cost_per_session="1000")
-    ledger.reserve(session="s")
+    ledger.run(tokens.add, "ada", "secret", ledger.now)
+    ledger.reserve(session="s", client=client)
     few = instructions()
     with ledger.database.transaction() as tx:
         for _ in range(2000):
-            ledger.books.reserve(tx, ledger.entry(session="s"), ledger.now)
+            ledger.books.reserve(tx, ledger.entry(session="s", client=client), ledger.now)
+    ledger.run(tokens.set_budget, "ada", {"CNY": {"cost_per_day": 1000, "cost_per_month": 1000}})
     assert instructions() <= few * 1.1
 
 

@@ -55,7 +55,7 @@ class Ledger:
             "attempt": new_id(),
             "provider": self.provider,
             "model": "deepseek-flash",
-            "client": "client",
+            "client": "owner",
             "session": "",
             "turn": "1-first",
             "step": new_id(),

@@ -192,14 +192,20 @@ class World:
         async with self.open(method, path, body, **options) as response:
             return Answer(response.status, response.headers, await response.read())
 
-    async def chat(self, messages="hello", *, headers=None, **fields):
-        return await self.call("POST", "/v1/chat/completions", self.body(messages, **fields), headers=headers)
+    async def chat(self, messages="hello", *, headers=None, token=API_TOKEN, **fields):
+        body = self.body(messages, **fields)
+        return await self.call("POST", "/v1/chat/completions", body, headers=headers, token=token)
 
     async def admin(self, method, path, body=None):
         return await self.call(method, f"/admin{path}", body, token=ADMIN_TOKEN)
 
     async def cli(self, *arguments, stdin=""):
         return await cli(*arguments, home=self.home, env=self.env, clock=self.clock, stdin=stdin)
+
+    async def add_token(self, name, *flags):
+        result = await self.cli("token", "add", name, *flags)
+        assert result.code == 0, result
+        return result.out.strip()
 
     async def attempts(self):
         """The journal, oldest first."""

@@ -93,7 +93,7 @@ def set_limits(
     )
     settings = _settings(context, provider)
     changes = {
-        **{key: _read_cap(key, text) for key, text in caps.items()},
+        **{key: read_cap(key, text) for key, text in caps.items()},
         **(msgspec.structs.asdict(PRESETS[preset]) if preset else {}),
         **counts,
     }
@@ -119,7 +119,7 @@ def _settings(context: Context, provider: str) -> ApiSettings | AccountSettings:
     return settings
 
 
-def _read_cap(key: str, text: str) -> str | int | None:
+def read_cap(key: str, text: str) -> str | int | None:
     text = text.strip()
     if text.lower() == "none":
         return None

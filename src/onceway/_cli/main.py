@@ -26,6 +26,7 @@ _COMMANDS = {
     "usage": ("usage:usage", "Show tokens and cost."),
     "dashboard": ("dashboard:dashboard", "Open the dashboard in a browser."),
     "budget": ("budget:app", "Show, change or reset limits."),
+    "token": ("token:app", "Add, list or revoke client tokens."),
     "attempts": ("journal:attempts", "List the journal."),
     "show": ("journal:show", "Show one attempt and its receipt."),
     "decode": ("decode:decode", "Judge a reply from a file."),

@@ -10,6 +10,7 @@ import aiohttp
 from onceway._cli import kinds, wiring
 from onceway._cli.context import Context
 from onceway._cli.output import warn
+from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
 from onceway._engine.flight import Cut
 from onceway._providers import http
@@ -40,7 +41,7 @@ async def reach(
             bridge = await stack.enter_async_context(wiring.running(context, "127.0.0.1", 0))
             origin, token = bridge.origin, bridge.token
             model = model or context.config.default_model or await _first_model(origin, token)
-            route, _ = await bridge.engine.router.resolve(model)
+            route, _ = await bridge.engine.router.resolve(model, OWNER)
             if isinstance(route.provider, Preparable):
                 await route.provider.prepare()
             # Whoever asked has gone or has its answer, so there is nothing to wait for.

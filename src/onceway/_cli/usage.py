@@ -12,8 +12,10 @@ from msgspec import structs
 from onceway._cli import sheets, usage_tables
 from onceway._cli.context import Context, Given
 from onceway._cli.output import Json, emit, say, warn
+from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
-from onceway._engine.money.usage import NAMES, Group, Grouping, Report, day_of, report
+from onceway._engine.money.usage import DAYS, NAMES, Group, Grouping, Report, day_of, report
+from onceway._engine.views import holders
 from onceway._ledger.prices import BASELINE_DATE
 from onceway._ledger.report import Figures
 from onceway._ledger.settings import ApiSettings
@@ -22,7 +24,6 @@ from onceway._providers.balance import HasBalance
 Flag = Annotated[bool, Parameter(negative=())]
 
 _BALANCE = "Balance of {provider}: {currency} {total} ({granted} granted, {topped_up} topped up)."
-_DAYS = 30
 _EARLIEST, _LATEST = date(1971, 1, 1), date(2999, 1, 1)  # times that every platform can convert
 
 
@@ -33,6 +34,7 @@ async def usage(
     since: date | None = None,
     until: date | None = None,
     provider: str | None = None,
+    token: str | None = None,
     balance: Flag = False,
     json: Json = False,
     csv: Flag = False,
@@ -46,7 +48,7 @@ async def usage(
     Parameters
     ----------
     by
-        Group by day, model, client session or user turn.
+        Group by day, model, client token, client session or user turn.
     days
         This many days, the last one included. Without it, 30.
     since
@@ -55,6 +57,8 @@ async def usage(
         The last day. Without it, today.
     provider
         Only this provider's attempts.
+    token
+        Only this client token's attempts. The home's own is `owner`.
     balance
         Also ask the provider how much money is left in the account.
     csv
@@ -67,7 +71,9 @@ async def usage(
         raise Problem("CSV holds the groups alone. Leave out --json and --balance, or --csv and --output.")
     since, until = _period(days, since, until or day_of(context.clock.now()))
     with context.database() as database, database.transaction(write=False) as tx:
-        found = report(tx, by, since, until, provider=provider)
+        if token is not None and token != OWNER:
+            token = holders.named(tx, token).name
+        found = report(tx, by, since, until, provider=provider, token=token)
     if csv:
         _export(by, found, output)
         return 0
@@ -93,7 +99,7 @@ def _period(days: int | None, since: date | None, until: date) -> tuple[date, da
     if since and since > until:
         raise Problem(f"--since ({since}) must not be after the last day ({until}).")
     until = min(max(until, _EARLIEST), _LATEST)
-    since = since or until - timedelta(days=min((days or _DAYS) - 1, (until - _EARLIEST).days))
+    since = since or until - timedelta(days=min((days or DAYS) - 1, (until - _EARLIEST).days))
     return min(max(since, _EARLIEST), until), until
 
 

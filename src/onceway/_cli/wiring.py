@@ -73,7 +73,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         ]
         browser = _browser_routes(routes.values(), context)
         handlers += browser.routes() if browser else []
-        listener = await stack.enter_async_context(listen(handlers, guard, host, port))
+        listener = await stack.enter_async_context(listen(handlers, guard, store, host, port))
         if browser:
             stack.callback(browser.close)
         stack.push_async_callback(engine.drain, config.shutdown_timeout)

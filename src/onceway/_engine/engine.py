@@ -68,7 +68,7 @@ class Engine:
     @asynccontextmanager
     async def seat(self, order: Order) -> AsyncIterator[Seat]:
         """Leaving the block says that the client has gone. Raises Stop for a request that has no route."""
-        route, model = await self.router.resolve(order.request.model)
+        route, model = await self.router.resolve(order.request.model, order.client)
         job = Job(order, route, model, self._toolsets.compile(order.request.tools))
         flight = await self._joinable(job) or self._launch(job)
         seat = flight.seat()

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from onceway._core import keys
+from onceway._core import clients, keys
 from onceway._core.messages import Message, Request, ToolChoice, thinking
 from onceway._core.settings import ProviderSettings
 from onceway._engine.money.books import Books
@@ -67,7 +67,7 @@ class Job:
     def __init__(self, order: Order, route: Route, model: Model, toolset: Toolset) -> None:
         self.order, self.route, self.model, self.toolset = order, route, model, toolset
         self.request = request = order.request
-        self.session = request.session or ""
+        self.session = clients.own(order.client, request.session or "")
         self.options = {name: value for name, value in request.options.items() if route.takes(name)}
         self.trail = route.trails.of(request.messages, len(order.body))
         self.contract = Contract(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from onceway._core.clients import OWNER
 from onceway._core.errors import Stop
 from onceway._core.wording import neutral, printable
 from onceway._engine.job import Route
@@ -23,32 +24,44 @@ _BYTES_IN_A_TOKEN = 4
 class Router:
     def __init__(self, routes: Sequence[Route]) -> None:
         self.routes = {route.name: route for route in routes}
+        self._shared = {route.name: route for route in routes if not route.account}
 
-    async def listing(self) -> dict[str, Offer]:
-        """Every name on offer. A provider that cannot say what it has is left out."""
-        found = await asyncio.gather(*(_offers(route, {}) for route in self.routes.values()))
+    async def listing(self, client: str) -> dict[str, Offer]:
+        """Every name on offer to this client. A provider that cannot say what it has is left out."""
+        found = await asyncio.gather(*(_offers(route, {}) for route in self._open_to(client).values()))
         offers = [(route, model) for each in found for route, model in each if model.listed]
         owners = Counter(model.id for _, model in offers)
         short = {model.id: (route, model) for route, model in offers if owners[model.id] == 1}
         return short | {f"{route.name}/{model.id}": (route, model) for route, model in offers}
 
-    async def resolve(self, name: str) -> Offer:
+    async def resolve(self, name: str, client: str) -> Offer:
+        routes = self._open_to(client)
         failures: dict[str, tuple[Route, Stop]] = {}
         provider, _, rest = name.partition("/")
-        if rest and (route := self.routes.get(provider)):
+        if rest and (route := routes.get(provider)):
             for offer in await _offers(route, failures):
                 if offer[1].id == rest:
                     return offer
-        offers = [offer for route in self.routes.values() for offer in await _offers(route, failures)]
+        offers = [offer for route in routes.values() for offer in await _offers(route, failures)]
         match [offer for offer in offers if offer[1].id == name]:
             case [only]:
                 return only
+            case [] if client != OWNER and await self._on_an_account(name):
+                raise _owners_alone()
             case [] if failures:
                 return _unlisted(name, failures)
             case []:
                 raise _not_found(name, "is not one that this bridge offers", offers)
             case several:
                 raise _not_found(name, "is offered by several providers, so it needs the long form", several)
+
+    def _open_to(self, client: str) -> dict[str, Route]:
+        """An account serves its owner alone."""
+        return self.routes if client == OWNER else self._shared
+
+    async def _on_an_account(self, name: str) -> bool:
+        offers = [offer for each in self.routes.values() if each.account for offer in await _offers(each, {})]
+        return any(name in (model.id, f"{route.name}/{model.id}") for route, model in offers)
 
 
 async def _offers(route: Route, failures: dict[str, tuple[Route, Stop]]) -> list[Offer]:
@@ -82,6 +95,11 @@ def _with_window(route: Route, model: Model) -> Model:
     prompts = _PROMPTS_IN_A_WINDOW if route.provider.profile.memory == "tree" else 1
     size = min(settings.conversation_bytes, prompts * settings.max_prompt_bytes)
     return structs.replace(model, context_window=size // _BYTES_IN_A_TOKEN)
+
+
+def _owners_alone() -> Stop:
+    message = "That model is on the owner's own account, which a named token cannot use. Nothing was sent."
+    return Stop("forbidden", message, "Ask for one that `/v1/models` lists.", status=403, param="model")
 
 
 def _not_found(name: str, complaint: str, offers: Sequence[Offer]) -> Stop:

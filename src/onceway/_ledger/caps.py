@@ -1,4 +1,4 @@
-"""An API provider's caps, and the words of a refusal under one."""
+"""The caps of an API provider and of a named token, and the words of a refusal under one."""
 
 import itertools
 import math
@@ -14,12 +14,18 @@ from onceway._ledger import money
 from onceway._ledger.settings import Budget
 
 WINDOWS = {"cost_per_day": int(DAY), "cost_per_month": int(30 * DAY)}
-_SPANS = {
+SPANS = {
     "cost_per_day": "in any 24 hours",
     "cost_per_month": "in any 30 days",
     "cost_per_session": "for a client session",
 }
 _CODE = "local_budget_exceeded"
+_UNTIL_PRICED = (
+    "Nothing was sent. Room returns once the model is among the provider's `prices` in config.toml "
+    "and the bridge has been restarted."
+)
+
+Names = tuple[str, str]  # a token's name, and its id
 
 
 class Held(Struct, frozen=True):
@@ -43,25 +49,12 @@ class Shortfall(Struct, frozen=True):
 
 
 def money_caps(budget: Budget) -> dict[str, Decimal]:
-    return {name: limit for name in _SPANS if (limit := getattr(budget, name)) is not None}
+    return {name: limit for name in SPANS if (limit := getattr(budget, name)) is not None}
 
 
 def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
-    """Names the cap that holds out longest. The command raises every cap that is in the way."""
-    main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
-    limit = wording.figure(money.text(main.limit))
-    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst))
-    raised = {
-        each.name: _higher(max(each.limit * 2, Decimal(each.held.total + worst).scaleb(-9)))
-        for each in shortfalls
-    }
-    return Stop(
-        _CODE,
-        f"The cap `{main.name}` allows {currency} {limit} {_SPANS[main.name]}. "
-        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
-        f"Nothing was sent. {_room(main, worst)}",
-        _remedy("To raise the cap", provider, raised),
-    )
+    remedy = _remedy("To raise the cap", provider, _raised(worst, shortfalls))
+    return Stop(_CODE, f"The cap {_no_room(currency, worst, shortfalls)}", remedy)
 
 
 def too_many(provider: str, limit: int, used: int) -> Stop:
@@ -79,12 +72,57 @@ def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
     names = money_caps(budget)
     return Stop(
         _CODE,
-        f"{wording.neutral(f'The model `{model}`', 'This model')} has no price in {currency}, so "
-        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. Nothing was sent. "
-        "Room returns once the model is among the provider's `prices` in config.toml "
-        "and the bridge has been restarted.",
+        f"{_subject(model)} has no price in {currency}, so "
+        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. {_UNTIL_PRICED}",
         _remedy("To lift the cap instead", provider, dict.fromkeys(names, "none")),
     )
+
+
+def token_too_costly(names: Names, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
+    remedy = _token_remedy("To raise the cap", names, {"currency": currency, **_raised(worst, shortfalls)})
+    return Stop(_CODE, f"This token's cap {_no_room(currency, worst, shortfalls)}", remedy)
+
+
+def token_lacks_currency(names: Names, currency: str, worst: int) -> Stop:
+    cap = _higher(max(Decimal(1), Decimal(worst).scaleb(-9)))
+    return Stop(
+        _CODE,
+        f"This model is priced in {currency}, and this token's budget has no cap in {currency}. "
+        "Nothing was sent. Waiting makes no room for it.",
+        _token_remedy("To give it one", names, {"currency": currency, "cost_per_day": cap}),
+    )
+
+
+def token_unpriced(names: Names, model: str) -> Stop:
+    return Stop(
+        _CODE,
+        f"{_subject(model)} has no price, so this token's budget cannot be kept. {_UNTIL_PRICED}",
+        _token_remedy("To lift the budget instead", names, dict.fromkeys(WINDOWS, "none")),
+    )
+
+
+def _subject(model: str) -> str:
+    return wording.neutral(f"The model `{model}`", "This model")
+
+
+def _no_room(currency: str, worst: int, shortfalls: list[Shortfall]) -> str:
+    """Names the cap that holds out longest."""
+    main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
+    limit = wording.figure(money.text(main.limit))
+    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst))
+    return (
+        f"`{main.name}` allows {currency} {limit} {SPANS[main.name]}. "
+        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
+        f"Nothing was sent. {_room(main, worst)}"
+    )
+
+
+def _raised(worst: int, shortfalls: list[Shortfall]) -> dict[str, str]:
+    """A new limit for every cap that is in the way."""
+    return {
+        each.name: _higher(max(each.limit * 2, Decimal(each.held.total + worst).scaleb(-9)))
+        for each in shortfalls
+    }
 
 
 def _room(shortfall: Shortfall, worst: int) -> str:
@@ -100,10 +138,19 @@ def _room(shortfall: Shortfall, worst: int) -> str:
 
 
 def _remedy(purpose: str, provider: str, values: dict[str, str]) -> str:
-    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
+    flags = _flags(values)
     if wording.is_neutral(command := f"onceway budget set {provider} {flags}"):
         return f"{purpose}, run `{command}`."
     return f"{purpose}, run `onceway budget set NAME {flags}`, with the name that `onceway budget` shows."
+
+
+def _token_remedy(purpose: str, names: Names, values: dict[str, str]) -> str:
+    by_name, by_id = (f"onceway token budget {each} {_flags(values)}" for each in names)
+    return f"{purpose}, the bridge's owner can run `{by_name if wording.is_neutral(by_name) else by_id}`."
+
+
+def _flags(values: dict[str, str]) -> str:
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
 
 
 def _higher(least: Decimal, decimals: int = 2) -> str:

@@ -11,7 +11,7 @@ from onceway._dialects.protocol import Dialect, Reading
 from onceway._engine.engine import Engine
 from onceway._engine.job import Order
 from onceway._server import delivery
-from onceway._server.guard import OWNER
+from onceway._server.guard import CLIENT
 from onceway._server.wire import json_response, read_body
 
 
@@ -36,7 +36,7 @@ class Api:
             {"id": name, "object": "model", "created": 0, "owned_by": route.name}
             | {"context_window": model.context_window, "images": model.images}
             | {"browser": route.provider.profile.in_browser}
-            for name, (route, model) in (await self._engine.router.listing()).items()
+            for name, (route, model) in (await self._engine.router.listing(request[CLIENT])).items()
         ]
         return json_response({"object": "list", "data": entries})
 
@@ -63,7 +63,7 @@ class Api:
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
         asked = messages.DIALECT.read(await read_body(request), request.headers).request
-        await self._engine.router.resolve(asked.model)
+        await self._engine.router.resolve(asked.model, request[CLIENT])
         return json_response({"input_tokens": estimate.input_tokens(asked)})
 
 
@@ -71,7 +71,7 @@ def _order(request: web.Request, reading: Reading, dialect: Dialect, body: bytes
     key = request.headers.get("Idempotency-Key")
     return Order(
         reading.request,
-        OWNER,
+        request[CLIENT],
         dialect.name,
         body,
         idempotency_key=fields.label(key) if key else None,

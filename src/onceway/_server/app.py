@@ -16,6 +16,7 @@ from onceway._engine.logs import log_fault
 from onceway._server.guard import Guard
 from onceway._server.wire import stop_response
 from onceway._store.database import StoreError
+from onceway._store.writer import Writer
 
 _LAST_WRITES_SECONDS = 5
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
@@ -29,12 +30,12 @@ class Listener:
 
 @asynccontextmanager
 async def listen(
-    routes: Iterable[web.RouteDef], guard: Guard, host: str, port: int
+    routes: Iterable[web.RouteDef], guard: Guard, store: Writer, host: str, port: int
 ) -> AsyncIterator[Listener]:
     @web.middleware
     async def front(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            guard.check(request)
+            await guard.check(request, store)
             return await handler(request)
         except Exception as error:
             return stop_response(request, _as_stop(error))

@@ -3,15 +3,20 @@
 import hmac
 import ipaddress
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from onceway._core import clients
+from onceway._core.clients import OWNER
 from onceway._core.errors import Stop
 from onceway._providers.http import is_loopback
+from onceway._store import tokens
+from onceway._store.writer import Writer
 
-OWNER = "owner"  # the client that holds the API token
+CLIENT = web.RequestKey("client", str)  # whose token it is, on the routes that clients call
 # A script in the user's browser calls these. Each checks its own origin and its own secret.
 _FROM_A_PAGE = re.compile(r"/browser/.+|/session/[^/]+/capture")
 # The dashboard's routes take no token. They check the pass that `onceway dashboard` gives a browser.
@@ -25,7 +30,7 @@ class Guard:
     public: bool = False  # bound beyond loopback
     hosts: frozenset[str] = frozenset()  # more names that the bridge is reached by
 
-    def check(self, request: web.BaseRequest) -> None:
+    async def check(self, request: web.BaseRequest, store: Writer) -> None:
         host = request.headers.get("Host", "")
         if not self._ours(host):
             raise _forbidden(
@@ -40,18 +45,14 @@ class Guard:
             )
         if request.path == "/healthz" or _DASHBOARD.fullmatch(request.path):
             return
+        given = _tokens(request)
         if request.path.startswith("/admin/") or request.path == "/metrics":
-            if not _presents(request, self.admin_token):
+            if not _includes(given, self.admin_token):
                 raise _forbidden(
                     "This route needs the admin token.", "It is in the file `admin-token` in the home."
                 )
-        elif not _presents(request, self.api_token):
-            raise Stop(
-                "authentication_error",
-                "The bridge's API token is missing or wrong. Nothing was sent.",
-                "It is in the file `api-token` in the home, which `onceway status` names.",
-                status=401,
-            )
+        else:
+            request[CLIENT] = OWNER if _includes(given, self.api_token) else await _holder(given, store)
 
     def _ours(self, host: str) -> bool:
         """A page can point a name of its own at this machine, so names are checked. Addresses cannot lie."""
@@ -67,10 +68,30 @@ class Guard:
             return False
 
 
-def _presents(request: web.BaseRequest, token: str) -> bool:
+def _tokens(request: web.BaseRequest) -> tuple[str, str]:
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    given = (bearer if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", ""))
-    return any(hmac.compare_digest(each.strip().encode(errors="replace"), token.encode()) for each in given)
+    return bearer.strip() if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "").strip()
+
+
+def _includes(given: Sequence[str], token: str) -> bool:
+    """A named token stays one, even where a shell has handed it to the bridge as ONCEWAY_API_TOKEN."""
+    same = any(hmac.compare_digest(each.encode(errors="replace"), token.encode()) for each in given)
+    return same and not clients.is_secret(token)
+
+
+async def _holder(given: Sequence[str], store: Writer) -> str:
+    """The store is asked every time, so a token that any process has revoked fails at once."""
+    secret = next(filter(clients.is_secret, given), None)
+    if not secret or not (token := await store.note(tokens.with_secret, secret)):
+        raise Stop(
+            "authentication_error",
+            "The bridge's API token is missing or wrong. Nothing was sent.",
+            "It is in the file `api-token` in the home, which `onceway status` names.",
+            status=401,
+        )
+    if token.revoked_at is not None:
+        raise clients.revoked()
+    return token.name
 
 
 def _forbidden(message: str, remedy: str) -> Stop:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from onceway._core.clients import OWNER
 from onceway._ledger.billing import Basis, UsageState
 from onceway._ledger.caps import Held
 from onceway._store import meters, totals
@@ -109,7 +110,9 @@ def _change(tx: Tx, line: Line, **columns: object) -> None:
 def _count(tx: Tx, line: Opening, change: Held, generations: int) -> None:
     moved = change.spent or change.reserved
     if moved:
-        meters.add(tx, line.provider, line.currency, line.at, change)
+        meters.add(tx, meters.PROVIDER, line.provider, line.currency, line.at, change)
+        if line.client != OWNER:
+            meters.add(tx, meters.TOKEN, line.client, line.currency, line.at, change)
     if line.session and (moved or generations):
         session = meters.Session(line.provider, line.client, line.session)
         meters.add_to_session(tx, session, line.currency, line.at, change, generations)

@@ -6,17 +6,35 @@ the window's true start, and `advance` keeps the correction, so each row is read
 
 from typing import NamedTuple
 
+from onceway._core.clients import OWNER
 from onceway._ledger.caps import Held
 from onceway._store.database import Tx
 
 _END_OF_TIME = 1e18
-# The last test is the partial index's own, or the database would not use that index.
-_ROWS = "FROM ledger WHERE provider = ? AND currency = ? AND at > ? AND at <= ? AND currency <> ''"
 _LOOK_AHEAD = 2000
 
 
+class Scope(NamedTuple):
+    """Whose rows a meter sums."""
+
+    table: str
+    column: str
+    indexed: str  # the partial index's own test, without which the database would not use that index
+
+    @property
+    def rows(self) -> str:
+        return (
+            f"FROM ledger WHERE {self.column} = ? AND currency = ? AND at > ? AND at <= ? AND {self.indexed}"
+        )
+
+
+PROVIDER = Scope("meters", "provider", "currency <> ''")
+TOKEN = Scope("token_meters", "client", f"client <> '{OWNER}'")
+
+
 class Window(NamedTuple):
-    provider: str
+    scope: Scope
+    name: str
     currency: str
     seconds: int
 
@@ -32,24 +50,26 @@ class Reading(NamedTuple):
     stale: bool  # the meter is not there, or rows have crossed the window's start
 
 
-def add(tx: Tx, provider: str, currency: str, at: float, change: Held) -> None:
+def add(tx: Tx, scope: Scope, name: str, currency: str, at: float, change: Held) -> None:
     tx.run(
-        "UPDATE meters SET spent = spent + ?, reserved = reserved + ?"
-        " WHERE provider = ? AND currency = ? AND since < ?",
-        (change.spent, change.reserved, provider, currency, at),
+        f"UPDATE {scope.table} SET spent = spent + ?, reserved = reserved + ?"
+        f" WHERE {scope.column} = ? AND currency = ? AND since < ?",
+        (change.spent, change.reserved, name, currency, at),
     )
 
 
 def read(tx: Tx, window: Window, now: float) -> Reading:
+    scope = window.scope
     meter = tx.one(
-        "SELECT since, spent, reserved FROM meters WHERE provider = ? AND currency = ? AND seconds = ?",
-        window,
+        f"SELECT since, spent, reserved FROM {scope.table}"
+        f" WHERE {scope.column} = ? AND currency = ? AND seconds = ?",
+        window[1:],
     )
     since, spent, reserved = meter or (_END_OF_TIME, 0, 0)
     start = now - window.seconds
     ((rows, crossed_spent, crossed_reserved),) = tx.all(
-        f"SELECT COUNT(*), COALESCE(SUM(spent), 0), COALESCE(SUM(reserved), 0) {_ROWS}",
-        (window.provider, window.currency, min(since, start), max(since, start)),
+        f"SELECT COUNT(*), COALESCE(SUM(spent), 0), COALESCE(SUM(reserved), 0) {scope.rows}",
+        (window.name, window.currency, min(since, start), max(since, start)),
     )
     sign = -1 if since < start else 1  # rows come back into the window if the clock is set back
     return Reading(
@@ -58,25 +78,31 @@ def read(tx: Tx, window: Window, now: float) -> Reading:
 
 
 def advance(tx: Tx, window: Window, now: float) -> Held:
-    """A reading, which is also kept. Take `accounts.lock` first."""
+    """A reading, which is also kept."""
     held, stale = read(tx, window, now)
     if stale:
+        key = f"{window.scope.column}, currency, seconds"
         tx.run(
-            "INSERT INTO meters (provider, currency, seconds, since, spent, reserved)"
-            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (provider, currency, seconds)"
+            f"INSERT INTO {window.scope.table} ({key}, since, spent, reserved)"
+            f" VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT ({key})"
             " DO UPDATE SET since = excluded.since, spent = excluded.spent, reserved = excluded.reserved",
-            (*window, now - window.seconds, held.spent, held.reserved),
+            (*window[1:], now - window.seconds, held.spent, held.reserved),
         )
     return held
 
 
 def freed_by(tx: Tx, window: Window, now: float, amount: int) -> float:
     """When this much will have left the window. If that is very many rows away, when all of it will have."""
-    bounds = (window.provider, window.currency, now - window.seconds, _END_OF_TIME)
-    for at, held in tx.all(f"SELECT at, spent + reserved {_ROWS} ORDER BY at LIMIT {_LOOK_AHEAD}", bounds):
+    rows, bounds = window.scope.rows, (window.name, window.currency, now - window.seconds, _END_OF_TIME)
+    for at, held in tx.all(f"SELECT at, spent + reserved {rows} ORDER BY at LIMIT {_LOOK_AHEAD}", bounds):
         if (amount := amount - held) <= 0:
             return float(at + window.seconds)
-    return float((tx.value(f"SELECT at {_ROWS} ORDER BY at DESC LIMIT 1", bounds) or now) + window.seconds)
+    return float((tx.value(f"SELECT at {rows} ORDER BY at DESC LIMIT 1", bounds) or now) + window.seconds)
+
+
+def currencies_of(tx: Tx, token: str) -> list[str]:
+    """Those in which a token has ever had money reserved."""
+    return [row[0] for row in tx.all("SELECT DISTINCT currency FROM token_meters WHERE client = ?", (token,))]
 
 
 def add_to_session(

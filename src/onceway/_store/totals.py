@@ -35,7 +35,7 @@ _TERMS = {
 }
 _SUMS = {name: _TERMS.get(name, f"COALESCE({name}, 0)") for name in Sums._fields}
 _DETAILS = ((), ("session",), ("session", "turn"))
-_KEY = "detail, slot, provider, model, currency, session, turn"
+_KEY = "detail, slot, provider, model, currency, client, session, turn"
 _RIPE = "folded = 0 AND (ended = 1 OR at < ?)"
 
 
@@ -44,9 +44,9 @@ def _folding(detail: int, sign: str, where: str) -> str:
     names = [name if name in kept else "''" for name in _DETAILS[-1]]
     return (
         f"INSERT INTO totals AS old ({_KEY}, first_at, {', '.join(_SUMS)})"
-        f" SELECT {detail}, slot, provider, model, currency, {', '.join(names)}, MIN(at),"
+        f" SELECT {detail}, slot, provider, model, currency, client, {', '.join(names)}, MIN(at),"
         f" {', '.join(f'{sign}SUM({term})' for term in _SUMS.values())}"
-        f" FROM ledger WHERE {where} GROUP BY {', '.join(('slot', 'provider', 'model', 'currency', *kept))}"
+        f" FROM ledger WHERE {where} GROUP BY {', '.join(('slot, provider, model, currency, client', *kept))}"
         f" ON CONFLICT ({_KEY}) DO UPDATE SET"
         " first_at = CASE WHEN excluded.first_at < old.first_at THEN excluded.first_at ELSE old.first_at END,"
         f" {', '.join(f'{name} = old.{name} + excluded.{name}' for name in _SUMS)}"
@@ -73,16 +73,21 @@ def unfold(tx: Tx, seq: int) -> None:
         tx.run(statement, (seq,))
 
 
-def grouped(tx: Tx, keys: Sequence[str], start: float, end: float, provider: str | None) -> list[Row]:
+def grouped(
+    tx: Tx, keys: Sequence[str], start: float, end: float, provider: str | None, client: str | None = None
+) -> list[Row]:
     """For each group, oldest first: its keys, currency and first time, then the fields of `Sums`."""
     detail = max((number for number, names in enumerate(_DETAILS) if names and names[-1] in keys), default=0)
     group = ", ".join((*keys, "currency"))
-    within = "slot >= :start AND slot < :end AND provider = COALESCE(:provider, provider)"
+    within = (
+        "slot >= :start AND slot < :end"
+        " AND provider = COALESCE(:provider, provider) AND client = COALESCE(:client, client)"
+    )
     return tx.all(
         f"SELECT {group}, MIN(first_at) AS began, {', '.join(f'SUM({name})' for name in _SUMS)} FROM ("
         f"SELECT {group}, first_at, {', '.join(_SUMS)} FROM totals WHERE detail = {detail} AND {within}"
         f" UNION ALL SELECT {group}, at, {', '.join(_SUMS.values())}"
         f" FROM ledger WHERE folded = 0 AND {within}"
         f") AS parts GROUP BY {group} ORDER BY began, {group}",
-        {"start": slot_of(start), "end": slot_of(end), "provider": provider},
+        {"start": slot_of(start), "end": slot_of(end), "provider": provider, "client": client},
     )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import structs
 
+from onceway._core import clients
 from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.replies import Raw
@@ -23,7 +24,7 @@ from onceway._ledger.caps import WINDOWS, Held, money_caps, unpriced
 from onceway._ledger.pricelist import PriceList
 from onceway._ledger.prices import Prices, deepseek_output
 from onceway._ledger.settings import ApiSettings, Budget
-from onceway._store import accounts, ledger, meters, totals
+from onceway._store import accounts, ledger, meters, tokens, totals
 from onceway._store.database import Tx
 
 __all__ = [
@@ -75,6 +76,11 @@ class Books:
         elif longest is None:
             longest = deepseek_output(entry.thinking, entry.effort)
         worst = money.billionths(prices.worst_case(entry.input_bound, longest)) if prices else 0
+        if entry.client != clients.OWNER:
+            token = tokens.get(tx, entry.client)
+            if token.revoked_at is not None:  # since its request came in
+                raise clients.revoked()
+            caps.check_token(tx, token, entry.model, prices, worst, now)
         session = meters.Session(self._provider, entry.client, _storable(entry.session))
         if self._list and (budget := self._budget()) != _NO_CAPS:
             if not prices and money_caps(budget):
@@ -84,7 +90,8 @@ class Books:
         if self._booked % _TIDY_EVERY == 0:
             self._tidy(tx, now)
         self._booked += 1
-        has_turn, has_step = ledger.seen(tx, entry.turn, entry.step)
+        turn = clients.own(entry.client, entry.turn)
+        has_turn, has_step = ledger.seen(tx, turn, entry.step)
         opening = ledger.Opening(
             attempt=entry.attempt,
             at=now,
@@ -92,7 +99,7 @@ class Books:
             model=_storable(entry.model),
             client=entry.client,
             session=session.session,
-            turn=entry.turn,
+            turn=turn,
             step=entry.step,
             opens_step=int(not has_step),
             opens_turn=int(not has_step and (not has_turn or starts_turn(entry))),
@@ -126,7 +133,9 @@ class Books:
         if self._list:
             accounts.lock(tx, self._provider)
             for seconds in WINDOWS.values():
-                meters.advance(tx, meters.Window(self._provider, self._list.currency, seconds), now)
+                meters.advance(
+                    tx, meters.Window(meters.PROVIDER, self._provider, self._list.currency, seconds), now
+                )
 
 
 def settle(tx: Tx, attempt: str, raw: Raw) -> None:

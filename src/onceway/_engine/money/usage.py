@@ -11,15 +11,19 @@ from onceway._ledger.report import Figures, Sums, add, figures
 from onceway._store import totals
 from onceway._store.database import Tx
 
-Grouping = Literal["day", "model", "session", "turn"]
+Grouping = Literal["day", "model", "token", "session", "turn"]
 
-# The names of a group, and the columns that they are made from.
+DAYS = 30  # that a report covers unless it is told otherwise
+
+# The names of a group. They are made from the columns of those names, but for `_COLUMNS`.
 NAMES: dict[Grouping, tuple[str, ...]] = {
     "day": ("day",),
     "model": ("provider", "model"),
+    "token": ("token",),
     "session": ("session",),
     "turn": ("session", "turn"),
 }
+_COLUMNS = {"day": "slot", "token": "client"}
 
 
 class Group(Struct, frozen=True):
@@ -36,12 +40,19 @@ class Report(Struct, frozen=True):
 
 
 def report(
-    tx: Tx, by: Grouping, since: date, until: date, *, provider: str | None = None, zone: tzinfo | None = None
+    tx: Tx,
+    by: Grouping,
+    since: date,
+    until: date,
+    *,
+    provider: str | None = None,
+    token: str | None = None,
+    zone: tzinfo | None = None,
 ) -> Report:
     """From the start of `since` to the end of `until`, in `zone` or else the machine's own."""
     start, end = (_midnight(day, zone) for day in (since, until + timedelta(days=1)))
-    keys = ("slot",) if by == "day" else NAMES[by]
-    rows: list[Sequence[Any]] = [tuple(row) for row in totals.grouped(tx, keys, start, end, provider)]
+    keys = [_COLUMNS.get(name, name) for name in NAMES[by]]
+    rows: list[Sequence[Any]] = [tuple(row) for row in totals.grouped(tx, keys, start, end, provider, token)]
     width = len(keys)  # after the keys come the currency, the first time and the sums
     if by == "day":
         days = _gather(rows, lambda row: (day_of(row[2], zone).isoformat(), row[1]))

@@ -88,6 +88,7 @@ def _summary(attempt: Attempt, step: Step, booking: books.Booking | None) -> Rep
     return {
         "id": attempt.id,
         "step": attempt.step,
+        "token": step.client,
         "session": step.session or None,
         "provider": attempt.provider,
         "model": attempt.model,
