@@ -33,12 +33,32 @@ async def test_each_command_has_help_with_an_example(tmp_path, command):
         ("attempts --limit 0", "--limit"),
         ("decode missing.txt", "missing.txt"),
         ("status --env-file missing.env", "missing.env"),
+        ("setup codex --undo --home ~nobody-at-all", "unknown user"),
+        ("setup harness --undo --home ~nobody-at-all", "unknown user"),
+        ("userscript --output ~nobody-at-all/scripts", "unknown user"),
+        ("history import bcd --archive-root ~nobody-at-all", "unknown user"),
     ],
 )
 async def test_a_failure_is_a_message_and_a_status(tmp_path, command, said):
     result = await cli(*command.split(), home=tmp_path)
     assert result.code
     assert said in result.err
+
+
+@pytest.mark.parametrize(
+    ("command", "config", "said"),
+    [
+        ("status", "port = " + "1" * 5000, "too long"),
+        ("status", "port = " + "[" * 5000, "nested too deeply"),
+        ("prune --yes", '[providers.a]\nkind = "qwen-web"\narchive_root = "~nobody-at-all"', "unknown user"),
+        ("doctor", '[providers.a]\nkind = "gemini-cli"\ncommand = "~nobody-at-all/agy"', "unknown user"),
+    ],
+    ids=["digits", "nesting", "archive_root", "command"],
+)
+async def test_an_odd_config_is_a_message_too(tmp_path, command, config, said):
+    (tmp_path / "config.toml").write_text(config)
+    result = await cli(*command.split(), home=tmp_path, env={"HOME": str(tmp_path)})
+    assert (result.code, said in result.out + result.err) == (1, True)
 
 
 async def test_attempts_lists_the_journal_newest_first(world, upstream):

@@ -65,6 +65,29 @@ async def test_a_home_that_is_not_there_is_not_made(tmp_path):
     assert (done.code, "onceway init" in done.out, (tmp_path / "home").exists()) == (0, True, False)
 
 
+@pytest.mark.parametrize(
+    ("wanted", "models", "fault"),
+    [
+        ("m1", ["m2"], None),
+        ("glm-web", ["m2"], None),
+        ("other/m1", ["m1"], None),
+        ("m3", None, None),
+        ("m3", ["m2"], "m3 is not on offer."),
+        ("m1", ["m1"], "m1 is offered by several providers."),
+    ],
+)
+async def test_a_default_model_that_cannot_answer_is_a_problem(world, upstream, wanted, models, fault):
+    other = {"kind": "openai", "base_url": openai(upstream)["base_url"]} | (
+        {"models": models} if models else {}
+    )
+    providers = {"work": openai(upstream, models=["m1"]), "other": other, "glm": {"kind": "glm-web"}}
+    world.configure(providers, port=0, default_model=wanted)
+    found = await problems(world)
+    assert [each["message"] for each in found] == ([fault] if fault else [])
+    assert all("work/m1" in each["remedy"] for each in found)
+    assert upstream.lookups == []
+
+
 async def test_a_wrong_key_is_named_once_and_hides_no_other_problem(world, upstream):
     world.configure({"work": openai(upstream, repar=False)}, port=0)
     assert "`providers.work.repar` is not a setting" in (await the_problem(world))["message"]

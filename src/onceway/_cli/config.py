@@ -54,6 +54,8 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise Problem(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
+    except (ValueError, RecursionError):
+        raise Problem(f"{path} holds a number that is too long, or a value nested too deeply.") from None
     overrides = variables.override_top(document, env)
     try:
         file = convert(document, _File)

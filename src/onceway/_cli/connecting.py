@@ -13,6 +13,7 @@ from onceway._clients import changes, listing
 from onceway._clients.changes import Change
 from onceway._clients.listing import ASSUMED_WINDOW, Model
 from onceway._core.errors import Problem
+from onceway._system.files import expanded
 
 Switch = Annotated[bool, Parameter(negative=())]
 
@@ -48,11 +49,9 @@ class Flags:
     default_model: str | None = None
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100))] = 0
 
-    def client_home(self, context: Context, variable: str, usual: str) -> Path:
-        """From --home, or the client's own variable, or else `usual` in the user's folder."""
-        if named := self.home or context.env.get(variable, "").strip():
-            return Path(named).expanduser().absolute()
-        return Path(context.env.get("HOME") or Path.home(), usual)
+    @property
+    def named_home(self) -> Path | None:
+        return self.home and expanded(self.home).absolute()
 
 
 NO_FLAGS = Flags()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,11 +76,8 @@ def _judged_with_any_tool(raw: Raw) -> Accepted | Rejected:
 
 def _reply(file: Path | None) -> str:
     """Line ends stay as they are, since they may be part of a value."""
-    data = (
-        sys.stdin.buffer.read(limits.REPLY_BYTES + 1)
-        if file in (None, Path("-"))
-        else Path(file or "").read_bytes()
-    )
+    with file.open("rb") if file and file != Path("-") else nullcontext(sys.stdin.buffer) as source:
+        data = source.read(limits.REPLY_BYTES + 1)
     if len(data) > limits.REPLY_BYTES:
         raise Problem(f"The reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB.")
     try:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli import doctor_clients, doctor_config, doctor_home, self_test
+from onceway._cli import doctor_clients, doctor_config, doctor_home, doctor_models, self_test
 from onceway._cli.context import Context, Given
 from onceway._cli.doctor_findings import TRY_AGAIN, Finding, problem
 from onceway._cli.output import Json, emit, say
@@ -21,6 +21,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
     ("store", doctor_home.store),
     ("port", doctor_config.port),
     ("providers", doctor_config.providers),
+    ("default model", doctor_models.default_model),
     ("harness", doctor_clients.harness),
     ("clients", doctor_clients.others),
 )

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from onceway._cli import doctor_home
 from onceway._cli.context import Context
 from onceway._cli.doctor_findings import Finding, fine, problem, warning
-from onceway._clients import agents, changes, claude_code, codex, opencode
+from onceway._clients import changes, claude_code, codex, opencode
 from onceway._clients.harness import credentials, profiles
 from onceway._clients.harness.patch import PROVIDER
 from onceway._clients.harness.profiles import Installation
@@ -34,7 +34,7 @@ def others(context: Context) -> Iterator[Finding]:
 
 
 def harness(context: Context) -> Iterator[Finding]:
-    home = agents.folder(context.env, "DSH_HOME", ".dsh")
+    home = profiles.usual_home(context.env)
     reports = {report.profile: report for report in plugin_reports.read(context.home)}
     for profile in get_args(Profile):
         yield from _profile(Installation(home, profile), reports.get(profile), context)

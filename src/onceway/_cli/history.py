@@ -11,6 +11,7 @@ from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._dialects.chat import request as chat
 from onceway._store.bodies import KeptRequest
+from onceway._system.files import expanded
 
 app = App(
     name="history",
@@ -44,6 +45,7 @@ async def import_(
     archive_root
         A folder for the archive, where the agent may read it. By default one in the home.
     """
+    archive_root = archive_root and expanded(archive_root)
     async with operating(context) as operator:
         if id and not request and not source_provider:
             say(await operator.import_stop(id, archive_root))

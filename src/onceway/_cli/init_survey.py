@@ -4,12 +4,12 @@ import asyncio
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import aiohttp
 import msgspec
 from msgspec import Struct
 
+from onceway._clients import agents
 from onceway._core import limits
 from onceway._providers import http
 
@@ -43,11 +43,10 @@ async def servers(ports: Mapping[str, int]) -> list[Server]:
 
 def clients(env: Mapping[str, str]) -> list[str]:
     """Those that are on PATH, or that have left a folder, as a desktop app does."""
-    user = Path(env.get("HOME") or Path.home())
     return [
         name
         for name, (program, variable, usual) in _CLIENTS.items()
-        if shutil.which(program, path=env.get("PATH", "")) or Path(env.get(variable) or user / usual).is_dir()
+        if shutil.which(program, path=env.get("PATH", "")) or agents.folder(env, variable, usual).is_dir()
     ]
 
 

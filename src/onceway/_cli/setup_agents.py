@@ -1,16 +1,11 @@
 """The steps that `setup opencode`, `setup codex` and `setup claude-code` share."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from onceway._cli.connecting import Flags, connect, finish, token_file, warn_of_windows
 from onceway._cli.context import Context
 from onceway._cli.output import warn
 from onceway._clients.agents import Choices, Plan
-
-
-def named_home(flags: Flags) -> Path | None:
-    return flags.home and flags.home.expanduser().absolute()
 
 
 async def set_up(

@@ -4,7 +4,7 @@ from functools import partial
 
 from onceway._cli.connecting import NO_FLAGS, Flags, finish
 from onceway._cli.context import Given
-from onceway._cli.setup_agents import named_home, set_up
+from onceway._cli.setup_agents import set_up
 from onceway._clients.claude_code import Installation
 
 _NEXT = """Start `claude` in your repository, or restart it. /model lists the bridge's models.
@@ -18,7 +18,7 @@ async def claude_code(*, flags: Flags = NO_FLAGS, context: Given) -> None:
 
     Example: `onceway setup claude-code --default-model deepseek-flash`
     """
-    target = Installation.locate(context.env, named_home(flags))
+    target = Installation.locate(context.env, flags.named_home)
     if flags.undo:
         finish(target.undo(), flags)
     else:

@@ -2,7 +2,7 @@
 
 from onceway._cli.connecting import NO_FLAGS, Flags, finish
 from onceway._cli.context import Given
-from onceway._cli.setup_agents import named_home, set_up
+from onceway._cli.setup_agents import set_up
 from onceway._clients.codex import Installation
 
 _NEXT = """Start `codex` in your repository, or restart it. /model lists the bridge's models.
@@ -15,7 +15,7 @@ async def codex(*, flags: Flags = NO_FLAGS, context: Given) -> None:
 
     Example: `onceway setup codex --default-model deepseek-flash`
     """
-    target = Installation.locate(context.env, named_home(flags))
+    target = Installation.locate(context.env, flags.named_home)
     if flags.undo:
         finish(target.undo(), flags)
     else:

@@ -14,11 +14,12 @@ from onceway._cli.output import warn
 from onceway._clients import changes
 from onceway._clients.edits import KEEP
 from onceway._clients.harness import rows
-from onceway._clients.harness.profiles import Installation
+from onceway._clients.harness.profiles import Installation, usual_home
 from onceway._clients.harness.rows import Choices
 from onceway._clients.listing import Model
 from onceway._core.errors import Problem
 from onceway._system import plugin_reports
+from onceway._system.files import expanded
 from onceway._system.plugin_reports import Profile
 
 _IN_A_WINDOW = """If the Welcome screen asks for a key, choose Add API Key, then Set up later.
@@ -65,7 +66,7 @@ async def harness(
     stop_on_read_error
         End the turn when an edit is refused for want of a read, instead of letting the model read.
     """
-    home = flags.client_home(context, "DSH_HOME", ".dsh")
+    home = flags.named_home or usual_home(context.env)
     profile = profile or ("desktop" if Installation(home, "desktop").folder.is_dir() else "web")
     target = Installation(home, profile)
     old_report = changes.own_file(plugin_reports.path(context.home, profile), None)
@@ -94,7 +95,7 @@ async def harness(
         stop_on_read_error=stop_on_read_error,
     )
     if output:
-        output = output.expanduser().absolute()
+        output = expanded(output).absolute()
         planned = target.export(choices, default, output, context.home.path / "clients" / "onceway")
     else:
         planned = target.install(choices, default, bridge.token)

@@ -5,7 +5,7 @@ from functools import partial
 from onceway._cli.connecting import NO_FLAGS, Flags, finish
 from onceway._cli.context import Given
 from onceway._cli.output import warn
-from onceway._cli.setup_agents import named_home, set_up
+from onceway._cli.setup_agents import set_up
 from onceway._clients.opencode import Installation
 
 _NEXT = """Start `opencode` in your repository, or restart it. /models has ours under "Local account bridge".
@@ -19,7 +19,7 @@ async def opencode(*, flags: Flags = NO_FLAGS, context: Given) -> None:
 
     Example: `onceway setup opencode --default-model deepseek-flash`
     """
-    target = Installation.locate(context.env, named_home(flags))
+    target = Installation.locate(context.env, flags.named_home)
     if flags.undo:
         finish(target.undo(), flags)
         return

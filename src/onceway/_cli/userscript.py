@@ -10,7 +10,7 @@ from onceway._providers.http import is_loopback
 from onceway._providers.sites import transfer
 from onceway._providers.tabs import userscripts
 from onceway._providers.tabs.pairing import Pairing
-from onceway._system.files import write_private
+from onceway._system.files import expanded, write_private
 
 _WARNING = (
     "Warning: with these scripts onceway uses your own chat accounts. A site's terms may forbid that, "
@@ -35,7 +35,7 @@ def userscript(*, output: Path, context: Given) -> None:
     providers = context.config.providers.values()
     key = Pairing.of(context.home.path).key
     scripts = userscripts.scripts(origin, key, filter(kinds.in_tab, providers))
-    folder = output.expanduser()
+    folder = expanded(output)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, text in (scripts | transfer.scripts(origin, providers)).items():
         write_private(path := folder / f"{name}.user.js", text.encode())

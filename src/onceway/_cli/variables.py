@@ -104,5 +104,5 @@ def _read(variable: str, parse: Callable[[str], object], env: Mapping[str, str])
         return None
     try:
         return parse(text)
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, RecursionError):
         raise Problem(f"The variable {variable} must be {_FORMS[parse]}.") from None

@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onceway._cli.context import Context
@@ -16,6 +15,7 @@ from onceway._providers.sites import capture
 from onceway._providers.sites.signins import Credentials
 from onceway._providers.sites.site import Site, SiteSettings, origin_of
 from onceway._system import extras
+from onceway._system.files import expanded
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, BrowserType, Page
@@ -135,7 +135,7 @@ async def _launch(chromium: "BrowserType", wanted: str | None, context: Context)
 def _program(channel: str, context: Context) -> str | None:
     if channel in _CHANNELS and channel not in _ON_THE_PATH:
         return None
-    names = _ON_THE_PATH.get(channel, (str(Path(channel).expanduser()),))
+    names = _ON_THE_PATH.get(channel, (str(expanded(channel)),))
     return next(
         (found for name in names if (found := shutil.which(name, path=context.env.get("PATH")))), None
     )

@@ -11,6 +11,7 @@ from onceway._clients import changes, listing
 from onceway._clients.changes import Change
 from onceway._clients.listing import Model
 from onceway._core.errors import Problem
+from onceway._system.files import expanded
 
 PROVIDER = "onceway"
 GROUP = "Local account bridge"
@@ -50,7 +51,7 @@ def folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
 
 def named_path(env: Mapping[str, str], variable: str) -> Path | None:
     named = env.get(variable, "").strip()
-    return Path(named).expanduser().absolute() if named else None
+    return expanded(named).absolute() if named else None
 
 
 def default_model(choices: Choices, current: Any, *, ours: bool) -> Model:

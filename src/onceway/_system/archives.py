@@ -48,7 +48,7 @@ class Archives:
             except OSError as error:
                 raise Problem(
                     f"An archive cannot be written in {self.root}: {error.strerror}. "
-                    "Make room with `onceway prune`, or name another folder with --archive-root."
+                    "Make room with `onceway prune`, or set the provider's `archive_root`."
                 ) from None
         return Archive(path, digest)
 

@@ -17,6 +17,14 @@ def read_text(path: Path) -> str:
         raise Problem(f"{path} cannot be read: {error.strerror}.") from None
 
 
+def expanded(path: str | Path) -> Path:
+    """A path that a person gave, with its `~` spelled out."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise Problem(f"The path {path} starts with the home folder of an unknown user.") from None
+
+
 def private_folder(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.chmod(0o700)

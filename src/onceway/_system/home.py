@@ -11,7 +11,7 @@ import filelock
 import platformdirs
 
 from onceway._core.errors import Problem
-from onceway._system.files import private_folder, write_private
+from onceway._system.files import expanded, private_folder, write_private
 
 # Commands hold the lock for a moment when they look for a running bridge.
 _PATIENCE_SECONDS = 1
@@ -29,7 +29,7 @@ class Home:
     def named(cls, env: Mapping[str, str]) -> "Home":
         """The home that `env` names, or the platform's own. It may not be there."""
         named = env.get("ONCEWAY_HOME")
-        path = _expanded(named) if named else platformdirs.user_data_path("onceway", appauthor=False)
+        path = expanded(named) if named else platformdirs.user_data_path("onceway", appauthor=False)
         return cls(path.absolute())
 
     @classmethod
@@ -64,7 +64,7 @@ class Home:
 
     def token_file(self, kind: Literal["api", "admin"], env: Mapping[str, str]) -> Path:
         elsewhere = kind == "admin" and env.get("BRIDGE_BUDGET_TOKEN_FILE")
-        return self.path / (_expanded(elsewhere) if elsewhere else f"{kind}-token")
+        return self.path / (expanded(elsewhere) if elsewhere else f"{kind}-token")
 
     def secret(self, path: Path) -> str:
         """The word in a file, which is made on first use."""
@@ -119,13 +119,6 @@ class Home:
 
     def _lock(self, name: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.path / name, mode=0o600, thread_local=False)
-
-
-def _expanded(path: str) -> Path:
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:
-        raise Problem(f"The path {path} starts with the home folder of an unknown user.") from None
 
 
 def _checked(token: str, source: str) -> str:

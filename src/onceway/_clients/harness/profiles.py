@@ -6,7 +6,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from onceway._clients import changes, listing
+from onceway._clients import agents, changes, listing
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
@@ -134,6 +134,10 @@ class Installation:
     def _layer(self) -> SettingsFile:
         """It applies to every profile, after the profile's own."""
         return SettingsFile(self.home / _FILE, Patch)
+
+
+def usual_home(env: Mapping[str, str]) -> Path:
+    return agents.folder(env, "DSH_HOME", ".dsh")
 
 
 def plugin_files(folder: Path) -> list[Change]:

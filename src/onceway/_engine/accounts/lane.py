@@ -1,7 +1,6 @@
 """An account takes one request at a time, from a bounded queue, and at its own pace."""
 
 import asyncio
-from pathlib import Path
 from typing import cast
 
 from onceway._conversations.links import Site
@@ -12,6 +11,7 @@ from onceway._engine.job import Route
 from onceway._ledger.allowance import AccountSettings, Allowance
 from onceway._providers.account import AccountProvider
 from onceway._system.archives import Archives
+from onceway._system.files import expanded
 from onceway._system.home import Home
 
 _BETWEEN_CALLS = 3  # seconds
@@ -66,9 +66,7 @@ class Lane:
 
 
 def archives_of(settings: AccountSettings, home: Home) -> Archives:
-    return Archives(
-        home.path / Path(settings.archive_root).expanduser() if settings.archive_root else home.archives
-    )
+    return Archives(home.path / expanded(settings.archive_root) if settings.archive_root else home.archives)
 
 
 def site_of(provider: AccountProvider, settings: AccountSettings, owner: str, model: str) -> Site:

@@ -1,5 +1,6 @@
 """Read the body of a successful response by what it is, whatever was asked for or declared. No I/O."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from onceway._providers.sse import EventReader
 WHOLE_BYTES = 6 * limits.REPLY_BYTES + limits.MIB
 STREAM_BYTES = 32 * limits.REPLY_BYTES
 
+_LEAD_IN = re.compile(rb"\A(?:\s|%b)*+" % BOM_UTF8)
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
 
 
@@ -62,7 +64,7 @@ class BodyReader:
 
     def _begin(self, data: bytes) -> list[Reasoning | Text]:
         """Wait for the first byte that tells: blank lines are how a server keeps a JSON reply alive."""
-        start = (bytes(self._start) + data).removeprefix(BOM_UTF8).lstrip()
+        start = _LEAD_IN.sub(b"", bytes(self._start) + data, count=1)
         self._start[:] = start
         if BOM_UTF8.startswith(start):
             return []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from onceway._system.files import private_folder
+from onceway._system.files import expanded, private_folder
 
 KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _PASSED = frozenset(
@@ -35,7 +35,7 @@ def imposed(scratch: Path) -> dict[str, str]:
 
 def executable(command: str, home: Path, env: Mapping[str, str]) -> str | None:
     """A bare name is looked for on PATH, and a relative path in the home."""
-    named = command if Path(command).name == command else str(home / Path(command).expanduser())
+    named = command if Path(command).name == command else str(home / expanded(command))
     found = shutil.which(named, path=env.get("PATH"))
     return found and str(Path(found).absolute())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import platformdirs
 from msgspec import Struct
 
-from onceway._core.errors import Problem
+from onceway._system.files import expanded
 
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 # Part of each cached file's name. Raise it when the converter's output changes.
@@ -22,7 +22,7 @@ class Source(Struct, frozen=True):
 
 def locate(model: str, home: Path, env: Mapping[str, str]) -> Source:
     """Read the `model` setting, which is a file unless it has the form `owner/name` of a repository."""
-    path = home / _expanded(model)
+    path = home / expanded(model)
     if not _REPOSITORY.fullmatch(model) or model.lower().endswith(".gguf") or path.is_file():
         return Source(re.sub(r"(?i)\.gguf$", "", path.name), path)
     owner, name = model.split("/")
@@ -31,12 +31,5 @@ def locate(model: str, home: Path, env: Mapping[str, str]) -> Source:
 
 def _cache(env: Mapping[str, str]) -> Path:
     if chosen := env.get("ONCEWAY_CACHE"):
-        return _expanded(chosen).absolute()
+        return expanded(chosen).absolute()
     return platformdirs.user_cache_path("onceway", appauthor=False)
-
-
-def _expanded(path: str) -> Path:
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:
-        raise Problem(f"The path {path} starts with the home folder of an unknown user.") from None
