@@ -33,6 +33,7 @@ async def reports(world):
     return {
         "attempts": await world.attempts(),
         "totals": totals,
+        "tokens": (await world.cli("token", "list", "--json")).json,
         "budget": (await world.admin("GET", "/budget")).json,
     }
 
@@ -51,7 +52,14 @@ async def write(folder, home):
         for text in ("Read a.py.", None, None):
             await chat.say(text, model=site.model)
         place = [site.generations[0].conversation, int(site.generations[0].id)]
+        holders = {"ada": await world.add_token("ada", "--cost-per-day", "1")}
+        holders["gone"] = await world.add_token("gone")
+        for name, token in holders.items():
+            upstream.script(say(f"For {name}."))
+            await world.chat("keyed", headers=KEYED, token=token, max_tokens=100)
+        await world.cli("token", "revoke", "gone")
         expected = {
+            "tokens": holders,
             "reports": await reports(world),
             "reply": answer.message,
             "history": chat.history,
@@ -73,7 +81,9 @@ def includes(now, then):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in HOMES.iterdir()))
-async def test_its_journal_books_pause_replies_and_conversation_are_all_there(tmp_path, upstream, name):
+async def test_its_journal_books_pause_replies_tokens_and_conversation_are_all_there(
+    tmp_path, upstream, name
+):
     home = shutil.copytree(HOMES / name, tmp_path / "home")
     expected = json.loads((home / "expected.json").read_text(encoding="utf-8"))
     with editing(home) as store:
@@ -83,6 +93,10 @@ async def test_its_journal_books_pause_replies_and_conversation_are_all_there(tm
         assert (await world.chat("keyed", tools=TOOLS, headers=KEYED)).message == expected["reply"]
         assert (await world.chat("unknown", tools=TOOLS)).code == "outcome_unknown"
         assert "still withheld" in (await world.cli("recheck", expected["reports"]["attempts"][2]["id"])).err
+        ada, gone = expected["tokens"].values()
+        assert (await world.chat("keyed", headers=KEYED, token=ada, max_tokens=100)).text == "For ada."
+        assert (await world.chat(token=ada, max_tokens=250_000)).code == "local_budget_exceeded"
+        assert (await world.chat(token=gone)).status == 401
         assert upstream.generations == 0
 
         chat = Chat(world)

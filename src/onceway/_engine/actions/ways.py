@@ -21,7 +21,13 @@ Verb = Literal["recheck", "release", "resume", "history import"]
 
 _IMPORTABLE = ("unknown_history", stops.FULL)
 # These take a step that only the user can take. Their messages name it.
-_BY_HAND = ("local_budget_exceeded", "local_prompt_too_large", "login_required", "context_length_exceeded")
+_BY_HAND = (
+    "authentication_error",
+    "local_budget_exceeded",
+    "local_prompt_too_large",
+    "login_required",
+    "context_length_exceeded",
+)
 
 
 class Action(Struct, frozen=True):
