@@ -36,7 +36,7 @@ class ServedWorld(World):
             assert line, f"the bridge did not start:\n{self.log}"
         self._origin = found[1]
         self._reading = asyncio.create_task(self._read_all())
-        self.http = aiohttp.ClientSession()
+        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
 
     async def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
