@@ -2,8 +2,40 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from onceway._store.database import Server
+from tests.support.postgres import Postgres
 from tests.support.upstream import Upstream
 from tests.support.world import World, openai
+
+
+def pytest_generate_tests(metafunc):
+    if True and "store_env" in metafunc.fixturenames:
+        metafunc.parametrize("store_env", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture
+def store_env(request):
+    """The variables that choose the store. It is SQLite, unless the test is marked `both_stores`."""
+    shared = getattr(request, "param", None) == "postgres"
+    return {"ONCEWAY_DATABASE_URL": request.getfixturevalue("database_url")} if shared else {}
+
+
+@pytest.fixture
+def place(store_env, tmp_path):
+    """That store, for a home at `tmp_path`."""
+    return Server(store_env["ONCEWAY_DATABASE_URL"]) if store_env else tmp_path / "onceway.db"
 
 
 @pytest.fixture
@@ -13,13 +45,13 @@ async def upstream():
 
 
 @pytest.fixture
-async def new_world(tmp_path, upstream):
+async def new_world(tmp_path, upstream, store_env):
     """Starts a bridge whose provider `work` is the scripted upstream, with these settings."""
     async with AsyncExitStack() as stack:
 
         async def start(*, env=None, top=None, **settings):
-            world = World(tmp_path / "home", {"work": openai(upstream, **settings)}, env=env, **(top or {}))
-            return await stack.enter_async_context(world)
+            providers, env = {"work": openai(upstream, **settings)}, store_env | (env or {})
+            return await stack.enter_async_context(World(tmp_path / "home", providers, env=env, **top or {}))
 
         yield start
 

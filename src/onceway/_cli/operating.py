@@ -1,7 +1,7 @@
 """Commands work on the store itself, whether or not a bridge is running."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import cache
 
 from onceway._cli.context import Context
@@ -9,7 +9,7 @@ from onceway._engine import recovery
 from onceway._engine.actions.operator import Operator
 from onceway._providers.protocol import Provider
 from onceway._store import attempts
-from onceway._store.database import Database, Tx
+from onceway._store.database import Database, Server, Tx
 from onceway._store.writer import Writer
 from onceway._system.home import AlreadyRunning
 
@@ -44,5 +44,6 @@ def _recover(context: Context, database: Database) -> None:
     with database.transaction(write=False) as tx:
         if not attempts.still_open(tx):
             return
-    with suppress(AlreadyRunning), context.home.claim(patience=0), database.transaction() as tx:
+    alone = nullcontext() if isinstance(database.place, Server) else context.home.claim(patience=0)
+    with suppress(AlreadyRunning), alone, database.transaction() as tx:
         recovery.recover_all(tx, context.clock.now())

@@ -5,18 +5,20 @@ import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
 from onceway._cli import kinds, wiring
-from onceway._cli.context import Given
+from onceway._cli.context import Context, Given
 from onceway._cli.output import say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._engine import logs
 from onceway._providers.http import is_loopback
+from onceway._store.database import Server
+from onceway._system.home import AlreadyRunning
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
@@ -61,11 +63,18 @@ async def serve(
 
     told = asyncio.Event()
     on_signal: list[Callable[[], object]] = [told.set]
-    with logs.written(log_format, log_level), context.home.claim(), _on_signals(lambda: on_signal[-1]()):
+    with (
+        logs.written(log_format, log_level),
+        _claim(context) as claimed,
+        _on_signals(lambda: on_signal[-1]()),
+    ):
         async with wiring.running(context, host, config.port if port is None else port, allow_host) as bridge:
-            context.home.advertise(bridge.origin)
+            if claimed:
+                context.home.advertise(bridge.origin)
             tell(f"onceway is serving {bridge.origin}/v1")
             tell(f"Home, with the file api-token: {context.home.path}")
+            if isinstance(context.store, Server):
+                tell(f"Store: {bridge.engine.desk.store.name}")
             if config.providers:
                 tell(f"Providers: {', '.join(config.providers)}")
             else:
@@ -74,6 +83,20 @@ async def serve(
             await told.wait()
             on_signal.append(bridge.engine.cut_all)
             caution("Stopping. Attempts that were sent may finish first; a second signal cuts them.")
+
+
+@contextmanager
+def _claim(context: Context) -> Iterator[bool]:
+    """Replicas may share a home. The first one then holds the claim, and is the one that commands find."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(context.home.claim())
+            claimed = True
+        except AlreadyRunning:
+            if not isinstance(context.store, Server):
+                raise
+            claimed = False
+        yield claimed
 
 
 @contextmanager

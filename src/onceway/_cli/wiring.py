@@ -42,7 +42,7 @@ class Bridge:
 
 @asynccontextmanager
 async def running(context: Context, host: str, port: int, names: Sequence[str] = ()) -> AsyncIterator[Bridge]:
-    """The caller holds the claim on the home. Leaving the block lets sent attempts finish."""
+    """On SQLite, the caller holds the claim on the home. Leaving the block lets sent attempts finish."""
     home, config = context.home, context.config
     watched = Watched(home.config, context.env, config)
     guard = Guard(

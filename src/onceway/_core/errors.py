@@ -27,7 +27,7 @@ class Stop(Exception):
 
     @property
     def retryable(self) -> bool:
-        """True only for a provider that was busy or out of reach, and so generated nothing."""
+        """True only if nothing was generated, since something was busy or out of reach."""
         return self.status in (429, 503)
 
 

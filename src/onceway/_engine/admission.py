@@ -1,4 +1,4 @@
-"""One transaction decides what a request gets: a stored reply, a stop, or a new attempt."""
+"""One transaction decides what a request gets: a stored reply, a stop, a wait, or a new attempt."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,15 @@ class Begun:
     idempotency_key: str | None
 
 
-def admit(tx: Tx, job: Job, owner: str, now: float) -> Answer | Begun | Stop:
+@dataclass(frozen=True)
+class Elsewhere:
+    """Another replica is running the step."""
+
+    attempt: Attempt
+    idempotency_key: str | None
+
+
+def admit(tx: Tx, job: Job, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop:
     """Call this only when no flight of this process could serve the request."""
     _note_results(tx, job)
     key = job.order.idempotency_key
@@ -60,26 +68,31 @@ def reserve(tx: Tx, job: Job, step: str, purpose: Purpose, owner: str, now: floa
     return attempt
 
 
+def stored_answer(tx: Tx, attempt: Attempt, *, replayed: bool) -> Answer | None:
+    body = bodies.body(tx, attempt.id)
+    if not (body and body.reply):
+        return None
+    return Answer(attempt.step, attempt.id, jsonio.load(body.reply, Reply), replayed)
+
+
 def keep_request(tx: Tx, job: Job, step: str, now: float) -> None:
     bodies.keep_request(tx, step, KeptRequest(job.order.dialect, job.order.body), now)
 
 
-def _repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Begun | Stop | None:
+def _repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop | None:
     """None: the request is a new step."""
     attempt = attempts.get(tx, step.attempt)
     if attempt.state in OPEN:
+        if recovery.runs_elsewhere(tx, attempt, owner, now):
+            steps.note_follower(tx, step.id, now)
+            return Elsewhere(attempt, step.idempotency_key or job.order.idempotency_key)
         attempt = recovery.recover(tx, attempt, now)
         step = steps.get(tx, step.id)
     match repeats.decide(_earlier(step, attempt), _this(job), now):
         case Action.NEW_STEP:
             return None
         case Action.REPLAY:
-            body = bodies.body(tx, attempt.id)
-            return (
-                Answer(step.id, attempt.id, jsonio.load(body.reply, Reply), True)
-                if body and body.reply
-                else None
-            )
+            return stored_answer(tx, attempt, replayed=True)
         case Action.NEW_ATTEMPT:
             attempt = reserve(tx, job, step.id, Purpose.RESEND, owner, now)
             return Begun(attempt, step.idempotency_key or job.order.idempotency_key)

@@ -1,17 +1,17 @@
 """The engine's door: requests come in, and get a seat on the flight that serves them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from onceway._core import repeats
 from onceway._core.clock import HOUR
 from onceway._core.errors import Stop
-from onceway._engine import admission, recovery, stops
+from onceway._engine import admission, recovery, replicas, stops
 from onceway._engine.accounts.account_course import AccountCourse
 from onceway._engine.accounts.lane import Lane
-from onceway._engine.admission import Answer, Begun
+from onceway._engine.admission import Answer, Begun, Elsewhere
 from onceway._engine.api_course import ApiCourse
 from onceway._engine.course import Course, Desk
 from onceway._engine.flight import Cut, Flight, Seat
@@ -21,7 +21,8 @@ from onceway._engine.router import Router
 from onceway._engine.runner import Runner
 from onceway._engine.toolsets import Toolsets
 from onceway._store import bodies, steps
-from onceway._store.database import StoreError
+from onceway._store.attempts import Overtaken
+from onceway._store.database import Server, StoreError
 from onceway._system.home import Home
 
 _EXPIRY_BATCH = 500
@@ -36,13 +37,17 @@ class Engine:
         self._flights: dict[str, list[Flight]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stranded: set[str] = set()  # attempts whose end could not be written
+        self._shared = isinstance(desk.store.place, Server)
+        self._sweeping: asyncio.Task[None] | None = None
         self._closing = False
 
     async def start(self) -> None:
-        """The caller holds the claim on the home."""
+        """On SQLite, the caller holds the claim on the home."""
         for attempt in await self.desk.store.run(recovery.recover_all, self.desk.clock.now()):
             log_attempt(attempt)
         self._expire()
+        if self._shared:
+            self._sweeping = self._spawn(replicas.Sweeper(self.desk, self._flying).run())
 
     async def drain(self, seconds: float) -> None:
         """Send nothing more, and let what was sent finish, for this long at most."""
@@ -58,6 +63,8 @@ class Engine:
 
     def close(self) -> None:
         self._closing = True
+        if self._sweeping:
+            self._sweeping.cancel()
 
     def cut_all(self, cut: Cut = Cut.SHUTDOWN) -> None:
         """A reply that is cut off on an account is always an unknown outcome."""
@@ -102,11 +109,30 @@ class Engine:
     def _launch(self, job: Job) -> Flight:
         if self._closing:
             raise stops.closing()
-        flight = Flight(job, self.desk.clock)
+        flight = Flight(job, self.desk.clock, self._deserted)
         self._flights.setdefault(job.key, []).append(flight)
-        self._tasks.add(task := asyncio.create_task(self._fly(flight)))
-        task.add_done_callback(self._tasks.discard)
+        self._spawn(self._fly(flight))
         return flight
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _flying(self) -> set[str]:
+        return {flight.step for same in self._flights.values() for flight in same}
+
+    def _deserted(self, flight: Flight) -> None:
+        async def ask_the_others() -> None:
+            if await replicas.is_followed(flight.step, self.desk):
+                flight.await_client()
+            elif not flight.seats:
+                flight.cut_off(Cut.LEFT)
+
+        if self._shared:
+            self._spawn(ask_the_others())
+        else:
+            flight.cut_off(Cut.LEFT)
 
     async def _fly(self, flight: Flight) -> None:
         try:
@@ -122,9 +148,11 @@ class Engine:
     async def _serve(self, flight: Flight) -> Answer | Stop:
         desk, job = self.desk, flight.job
         if stranded := set(self._stranded):
-            await desk.store.run(recovery.recover_these, stranded, desk.clock.now())
+            await desk.store.run(recovery.recover_own, stranded, desk.owner, desk.clock.now())
             self._stranded -= stranded
         admitted = await desk.store.note(admission.admit, job, desk.owner, desk.clock.now())
+        if isinstance(admitted, Elsewhere):
+            admitted = await replicas.follow(flight, admitted, desk)
         if not isinstance(admitted, Begun):
             return admitted
         flight.open(admitted)
@@ -132,6 +160,8 @@ class Engine:
         course: Course = AccountCourse(job, desk, lane) if lane else ApiCourse(job, desk)
         try:
             return await Runner(flight, course, desk).run(admitted.attempt)
+        except Overtaken:
+            return await desk.store.run(replicas.overtaken, flight.attempt)
         finally:
             course.end()
 

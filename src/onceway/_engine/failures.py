@@ -2,13 +2,14 @@
 
 from onceway._core.errors import Stop
 from onceway._core.replies import Raw
+from onceway._core.states import OPEN
 from onceway._engine import outcomes, stops
 from onceway._engine.flight import Cut, CutOff
 from onceway._engine.generation import Failure, Generation
 from onceway._engine.verdicts import Held
 from onceway._providers.protocol import Lost, Refused
 from onceway._store import attempts
-from onceway._store.attempts import Attempt
+from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx
 
 _CUT_SHORT = {
@@ -20,6 +21,8 @@ _CUT_SHORT = {
 def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tuple[Attempt, Stop]:
     # Read again: a cut may have come between the record of the send and the send.
     attempt = attempts.get(tx, generation.attempt.id)
+    if attempt.state not in OPEN:
+        raise Overtaken(attempt.id)
     match failure:
         case CutOff(cut=Cut.LEFT) if generation.sent:
             return outcomes.abandon(tx, attempt, generation.output_bytes, now), stops.closing()

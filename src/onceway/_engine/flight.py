@@ -1,14 +1,14 @@
 """A step in flight, and the clients that are waiting for it. One generation serves them all."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from enum import Enum, auto
 
 from onceway._core.clock import Clock, Timer
 from onceway._core.errors import Stop
 from onceway._core.replies import Piece
-from onceway._engine.admission import Answer, Begun
+from onceway._engine.admission import Answer, Begun, Elsewhere
 from onceway._engine.job import Job
 
 GRACE = 10  # seconds that an API's generation runs on without a client, so that a retry can join it
@@ -26,7 +26,8 @@ class CutOff(Exception):
 
 
 class Flight:
-    def __init__(self, job: Job, clock: Clock) -> None:
+    def __init__(self, job: Job, clock: Clock, deserted: Callable[["Flight"], None]) -> None:
+        """`deserted` is called when a generation has run for `GRACE` without a client."""
         self.job = job
         self.idempotency_key = job.order.idempotency_key
         self.step = self.attempt = ""
@@ -38,7 +39,7 @@ class Flight:
         self.outcome: Answer | Stop | None = None
         self.seats: set[Seat] = set()
         self.admitted, self.landed = asyncio.Event(), asyncio.Event()
-        self._clock = clock
+        self._clock, self._deserted = clock, deserted
         self._grace: Timer | None = None
         self._scope: asyncio.Timeout | None = None
 
@@ -46,7 +47,7 @@ class Flight:
     def joinable(self) -> bool:
         return bool(self.step) and not self.cut and not self.outcome
 
-    def open(self, begun: Begun) -> None:
+    def open(self, begun: Begun | Elsewhere) -> None:
         self.step, self.attempt = begun.attempt.step, begun.attempt.id
         self.idempotency_key = begun.idempotency_key
         self.admitted.set()
@@ -58,12 +59,16 @@ class Flight:
 
     def leave(self, seat: "Seat") -> None:
         self.seats.discard(seat)
+        self.await_client()
+
+    def await_client(self) -> None:
         if self.seats or self.outcome:
             return
         if not self.sent:
             self.cut_off(Cut.LEFT)
         elif not self.job.route.account:  # an account's generation is finished and stored
-            self._grace = self._clock.call_later(GRACE, lambda: self.cut_off(Cut.LEFT))
+            self._end_grace()
+            self._grace = self._clock.call_later(GRACE, lambda: self._deserted(self))
 
     def publish(self, text: str, *, reasoning: bool = False) -> None:
         if text:

@@ -20,7 +20,7 @@ from onceway._engine.money import books
 from onceway._engine.receipts import Receipt
 from onceway._providers.protocol import Cursor, Finished, Located, Lost, Reasoning, Refused, Retracted, Text
 from onceway._store import attempts
-from onceway._store.attempts import Attempt
+from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.bodies import Evidence
 from onceway._store.database import StoreError, Tx
 from onceway._toolcalls.live import LiveText, Looping
@@ -52,7 +52,7 @@ class Generation:
                 return await self._listen(show_text)
         except Looping:
             return Raw(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
-        except StoreError:
+        except (StoreError, Overtaken):
             raise
         except (Lost, CutOff) as failure:
             return failure

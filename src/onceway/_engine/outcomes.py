@@ -7,7 +7,7 @@ from onceway._engine.money import books
 from onceway._engine.verdicts import Held
 from onceway._providers.protocol import Lost
 from onceway._store import accounts, attempts, bodies, steps
-from onceway._store.attempts import Attempt
+from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx
 from onceway._toolcalls.judge import Accepted, Rejected
 
@@ -20,6 +20,17 @@ def receive(tx: Tx, attempt: Attempt, held: Held, now: float) -> Attempt:
     bodies.keep_raw(tx, attempt.id, attempt.receipt, jsonio.dumps(held))
     books.settle(tx, attempt.id, held.raw)
     return attempt
+
+
+def receive_late(tx: Tx, attempt: Attempt, held: Held, now: float) -> Attempt:
+    """As `receive`, even if another replica has found the attempt unknown, unless a new one has followed."""
+    try:
+        return receive(tx, attempt, held, now)
+    except Overtaken:
+        attempt = attempts.get(tx, attempt.id)
+        if attempt.state is State.UNKNOWN and steps.get(tx, attempt.step).attempt == attempt.id:
+            return receive(tx, attempt, held, now)
+        raise
 
 
 def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:

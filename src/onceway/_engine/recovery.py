@@ -1,8 +1,10 @@
 """Finish the attempts that nobody is running any more. Nothing is sent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from functools import cache
 
 from onceway._core import jsonio
+from onceway._core.clock import MINUTE
 from onceway._core.states import OPEN, State
 from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.verdicts import Held, verdict
@@ -13,16 +15,34 @@ from onceway._store.database import Tx
 from onceway._toolcalls.judge import Accepted, Rejected
 
 _UNREADABLE = Rejected("invalid_tool_response", "its record cannot be read", "", None, False, False)
+_LEEWAY = MINUTE  # after its lease, before the attempt of a replica that is connected but frozen is ended
 
 
 def recover_all(tx: Tx, now: float) -> list[Attempt]:
-    """Only for whoever holds the claim on the home, since every open attempt is then an orphan."""
-    return [recover(tx, attempt, now) for attempt in attempts.still_open(tx)]
+    """On SQLite, only for whoever holds the claim on the home, since every open attempt is then an orphan."""
+    return [recover(tx, attempt, now) for attempt in orphans(tx, now)]
 
 
-def recover_these(tx: Tx, ids: Iterable[str], now: float) -> list[Attempt]:
+def recover_own(tx: Tx, ids: Iterable[str], owner: str, now: float) -> list[Attempt]:
     found = filter(None, (attempts.find(tx, attempt) for attempt in ids))
-    return [recover(tx, attempt, now) for attempt in found if attempt.state in OPEN]
+    return [recover(tx, each, now) for each in found if each.state in OPEN and each.owner == owner]
+
+
+def orphans(tx: Tx, now: float, owner: str = "", flying: Set[str] = frozenset()) -> list[Attempt]:
+    """The open attempts that nobody runs. `owner` is the bridge that asks, and `flying` are its steps."""
+    is_present = cache(tx.connection.is_present)
+
+    def is_run(attempt: Attempt) -> bool:
+        if attempt.owner == owner:
+            return attempt.step in flying
+        return _is_leased(attempt, now) and is_present(attempt.owner)
+
+    return [attempt for attempt in attempts.still_open(tx) if not is_run(attempt)]
+
+
+def runs_elsewhere(tx: Tx, attempt: Attempt, owner: str, now: float) -> bool:
+    """Whether an open attempt is in the hands of another replica, which is alive."""
+    return attempt.owner != owner and _is_leased(attempt, now) and tx.connection.is_present(attempt.owner)
 
 
 def recover(tx: Tx, attempt: Attempt, now: float) -> Attempt:
@@ -34,6 +54,10 @@ def recover(tx: Tx, attempt: Attempt, now: float) -> Attempt:
     if isinstance(found, Accepted):
         return outcomes.accept(tx, attempt, found, now)
     return outcomes.reject(tx, attempt, found, now)
+
+
+def _is_leased(attempt: Attempt, now: float) -> bool:
+    return now < attempt.lease_until + _LEEWAY
 
 
 def _judged_again(tx: Tx, attempt: Attempt) -> Accepted | Rejected:

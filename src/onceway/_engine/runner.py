@@ -26,7 +26,7 @@ from onceway._toolcalls import render
 from onceway._toolcalls.judge import Accepted, Rejected
 from onceway._toolcalls.live import LiveText
 
-Next = tuple[Purpose, Callable[[], Awaitable[Leg]]]
+Next = tuple[Attempt, Callable[[], Awaitable[Leg]]]
 
 
 class Runner:
@@ -38,7 +38,7 @@ class Runner:
         self._withheld: tuple[Attempt, int] | None = None  # the last rejected attempt, and the step's strikes
 
     async def run(self, attempt: Attempt) -> Answer | Stop:
-        flight, store = self._flight, self._desk.store
+        flight = self._flight
         compose: Callable[[], Awaitable[Leg]] = self._first
         while True:
             generation = Generation(attempt, flight, self._course, self._desk, self._live)
@@ -51,11 +51,7 @@ class Runner:
             )
             if isinstance(result, Answer | Stop):
                 return result
-            purpose, compose = result
-            flight.sent = False
-            attempt = await store.run(
-                admission.reserve, self._job, attempt.step, purpose, self._desk.owner, self._now()
-            )
+            attempt, compose = result
             flight.attempt = attempt.id
 
     def _first(self) -> Awaitable[Leg]:
@@ -63,7 +59,7 @@ class Runner:
 
     async def _judge(self, generation: Generation, raw: Raw) -> Answer | Stop | Next:
         store, held = self._desk.store, Held(raw, self._carried)
-        attempt = await store.note(outcomes.receive, generation.attempt, held, self._now())
+        attempt = await store.note(outcomes.receive_late, generation.attempt, held, self._now())
         found = verdict(held, generation.leg.contract, self._job.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
             log_attempt(await store.run(outcomes.accept, attempt, found, self._now()))
@@ -71,21 +67,21 @@ class Runner:
 
         continues = self._may_continue(held, found)
         evidence = generation.evidence() if self._desk.diagnostics.replies else None
-        self._withheld = attempt, strikes = await store.run(
-            self._reject, attempt, found, not continues, evidence
-        )
+        self._flight.sent = False
+        attempt, strikes, further = await store.run(self._reject, attempt, found, continues, evidence)
+        self._withheld = attempt, strikes
         log_attempt(attempt)
+        if not further:
+            return stops.rejected(attempt, strikes)
         follow = partial(self._course.follow, generation.leg, raw, generation.cursor)
-        if continues and self._wanted():
+        if continues:
             reasoning = self._carried.kept_reasoning + raw.reasoning
             self._carried = structs.replace(self._carried, cut_text=held.text, kept_reasoning=reasoning)
-            return Purpose.CONTINUATION, partial(follow, render.CONTINUE_NOTE)
-        if self._may_repair(found, strikes) and self._wanted():
-            self._flight.take_back()
-            self._carried = Carried("", self._flight.published(), self._flight.published(reasoning=True))
-            self._live = self._new_live()
-            return Purpose.REPAIR, partial(follow, render.repair_note(found))
-        return stops.rejected(attempt, strikes)
+            return further, partial(follow, render.CONTINUE_NOTE)
+        self._flight.take_back()
+        self._carried = Carried("", self._flight.published(), self._flight.published(reasoning=True))
+        self._live = self._new_live()
+        return further, partial(follow, render.repair_note(found))
 
     async def _fail(self, generation: Generation, failure: Failure) -> Stop | Next:
         evidence = generation.evidence() if self._desk.diagnostics.streams else None
@@ -95,9 +91,11 @@ class Runner:
             paused = self._job.route.account and isinstance(failure, Refused) and not stop.retryable
             return stops.after_withheld(*self._withheld, attempt, stop, its_own=paused)
         first_try = len(self._made) == 1
-        if isinstance(failure, Refused) and first_try and self._course.rolls_over(generation.leg, failure):
-            return (Purpose.REBUILD, self._first) if self._wanted() else stop
-        return stop
+        full = isinstance(failure, Refused) and first_try and self._course.rolls_over(generation.leg, failure)
+        if not (full and self._wanted()):
+            return stop
+        self._flight.sent = False
+        return await self._desk.store.run(self._reserve, attempt.step, Purpose.REBUILD), self._first
 
     def _may_continue(self, held: Held, found: Rejected) -> bool:
         text_only = self._job.route.provider.profile.prompt_format is not None
@@ -113,11 +111,19 @@ class Runner:
         return bool(self._flight.seats) and not self._flight.cut and not self._flight.last_attempt
 
     def _reject(
-        self, tx: Tx, attempt: Attempt, found: Rejected, strike: bool, evidence: Evidence | None
-    ) -> tuple[Attempt, int]:
-        attempt = outcomes.reject(tx, attempt, found, self._now(), strike=strike)
+        self, tx: Tx, attempt: Attempt, found: Rejected, continues: bool, evidence: Evidence | None
+    ) -> tuple[Attempt, int, Attempt | None]:
+        """What follows is reserved with it, so that no other replica sees the step as over."""
+        attempt = outcomes.reject(tx, attempt, found, self._now(), strike=not continues)
         self._keep(tx, attempt, evidence)
-        return attempt, steps.get(tx, attempt.step).strikes
+        strikes = steps.get(tx, attempt.step).strikes
+        if not (self._wanted() and (continues or self._may_repair(found, strikes))):
+            return attempt, strikes, None
+        purpose = Purpose.CONTINUATION if continues else Purpose.REPAIR
+        return attempt, strikes, self._reserve(tx, attempt.step, purpose)
+
+    def _reserve(self, tx: Tx, step: str, purpose: Purpose) -> Attempt:
+        return admission.reserve(tx, self._job, step, purpose, self._desk.owner, self._now())
 
     def _record_failure(
         self, tx: Tx, generation: Generation, failure: Failure, evidence: Evidence | None

@@ -156,7 +156,14 @@ def store_failure(error: StoreError, *, spent: bool) -> Stop:
         "store_failure",
         f"The bridge's store {error.cause}. {cost}",
         f"{error.remedy} Then run `onceway status`.",
+        status=503 if error.passing and not spent else 400,
     )
+
+
+def taken_over(attempt: Attempt) -> Stop:
+    cost = "A generation may have been spent" if attempt.sent_at else "Nothing was sent"
+    message = f"This replica lost touch with the store, and another has ended attempt {attempt.id}. {cost}."
+    return Stop("store_failure", message, f"Run `onceway continue {attempt.id}`.", attempt=attempt.id)
 
 
 def bridge_fault() -> Stop:

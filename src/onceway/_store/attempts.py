@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from onceway._core.states import MOVES, OPEN, Purpose, State
+from onceway._core.states import MOVES, Purpose, State
 from onceway._store.database import Parameters, Tx
 
 
@@ -77,7 +77,8 @@ def lately_unsettled(tx: Tx, since: float) -> list[Attempt]:
 
 
 def still_open(tx: Tx) -> list[Attempt]:
-    return [attempt for attempt in unsettled(tx) if attempt.state in OPEN]
+    found = _select(tx, f"WHERE {_UNSETTLED} AND state IN ('reserved', 'sent', 'received')")
+    return sorted(found, key=lambda attempt: attempt.created_at)
 
 
 def newest(tx: Tx, limit: int, *, provider: str | None = None, state: State | None = None) -> list[Attempt]:

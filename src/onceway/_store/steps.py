@@ -108,6 +108,17 @@ def note_delivery(tx: Tx, step: str, now: float, *, streamed: bool) -> None:
     )
 
 
+def note_follower(tx: Tx, step: str, now: float) -> None:
+    """Written at most once a second, however many are waiting."""
+    tx.run(
+        "UPDATE steps SET followed_at = ? WHERE id = ? AND COALESCE(followed_at, 0) < ?", (now, step, now - 1)
+    )
+
+
+def followed_at(tx: Tx, step: str) -> float:
+    return float(tx.value("SELECT followed_at FROM steps WHERE id = ?", (step,)) or 0)
+
+
 def note_results(tx: Tx, client: str, session: str, mark: str, history: str) -> None:
     tx.run(
         "UPDATE steps SET awaits_results = 0"

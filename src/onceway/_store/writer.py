@@ -25,7 +25,7 @@ class _Result(NamedTuple):
 
 class Writer:
     def __init__(self, database: Database) -> None:
-        self._database, self.place = database, database.place
+        self._database, self.place, self.name = database, database.place, database.name
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="store", daemon=True)
