@@ -9,7 +9,8 @@ from tests.support.world import World, openai
 
 
 def pytest_generate_tests(metafunc):
-    if True and "store_env" in metafunc.fixturenames:
+    marked = metafunc.definition.get_closest_marker
+    if marked("both_stores") and not marked("sqlite_only") and "store_env" in metafunc.fixturenames:
         metafunc.parametrize("store_env", ["sqlite", "postgres"], indirect=True)
 
 

@@ -10,6 +10,8 @@ from tests.support.markup import BROKEN, GOOD
 from tests.support.upstream import say, status
 from tests.support.world import TOOLS
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.mark.parametrize(
     "command", [*_COMMANDS, "budget set", "budget reset", "history import", "setup harness"]

@@ -11,6 +11,8 @@ from tests.support.cli import cli
 from tests.support.upstream import say
 from tests.support.world import World, commands_in, openai
 
+pytestmark = pytest.mark.both_stores
+
 # Only output has a price, so a request with `max_tokens` of N could cost N cents.
 PRICES = [{"model": "m1", "input": "0", "output": "10000"}]
 

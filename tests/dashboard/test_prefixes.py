@@ -5,12 +5,14 @@ import re
 import pytest
 
 from onceway._engine.views import tasks
+from onceway._store.database import Tx
 from onceway._store.reader import read
 from onceway._store.timelines import END
 from tests.support.accounts import Chat
-from tests.support.faults import editing
 from tests.support.upstream import A_CALL, say
 from tests.support.world import TOOLS, user
+
+pytestmark = pytest.mark.both_stores
 
 
 def system(text):
@@ -41,7 +43,7 @@ async def aside(chat, messages, **fields):
 async def changes(world):
     """By the number of the step."""
     last = (await world.attempts())[-1]["id"]
-    found = await read(world.home / "onceway.db", tasks.timeline, last, END, world.clock.now())
+    found = await read(world.store, tasks.timeline, last, END, world.clock.now())
     broken = {each.number: each.change for each in reversed(found.moments) if each.change}
     first = found.task.first_break
     assert (found.task.breaks, first and (first.number, first.change)) == (
@@ -115,8 +117,7 @@ async def test_sessions_are_apart_and_a_request_without_one_records_nothing(worl
     await work(Chat(world, "other", system="Another prompt."))
     await work(chat)
     assert await changes(world) == {}
-    with editing(world.home) as store:
-        rows = store.execute("SELECT session, trail FROM prefixes ORDER BY seq").fetchall()
+    rows = await read(world.store, Tx.all, "SELECT session, trail FROM prefixes ORDER BY seq")
     assert [session for session, _ in rows] == ["other", "s"]
     assert all(re.fullmatch("[0-9a-f]+", trail) for _, trail in rows)
 

@@ -21,6 +21,8 @@ from tests.support.sites import cut as site_cut
 from tests.support.upstream import A_CALL, cut, say, status
 from tests.support.world import TOOLS, World, openai
 
+pytestmark = pytest.mark.both_stores
+
 CHECK = usage(0, 100_000, 20_000)  # on Flash, off-peak: CNY 0.18, or USD 0.027
 
 
@@ -202,7 +204,7 @@ async def test_an_apis_unknown_attempt_is_not_loaded_once_it_holds_nothing(world
         world.clock.advance(seconds)
         assert [each["attempt"] for each in (await world.admin("GET", "/status")).json["held"]] == held
         since = world.clock.now() - repeats.HOLD_UNKNOWN
-        assert [each.id for each in await read(world.home / "onceway.db", lately_unsettled, since)] == held
+        assert [each.id for each in await read(world.store, lately_unsettled, since)] == held
 
 
 async def test_recovered_calls_are_shown_before_they_are_confirmed(world, upstream, visitor):

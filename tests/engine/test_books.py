@@ -13,10 +13,12 @@ from onceway._providers.chat.deepseek import deepseek_request
 from onceway._providers.protocol import Prompt
 from tests.support.books import Ledger, beijing, official
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
-def ledger(tmp_path):
-    with Ledger(tmp_path / "onceway.db") as ledger:
+def ledger(place):
+    with Ledger(place) as ledger:
         yield ledger
 
 

@@ -18,13 +18,15 @@ from onceway._store.writer import Writer
 from tests.support.books import Ledger, official
 from tests.support.clock import START
 
+pytestmark = pytest.mark.both_stores
+
 WORST = Decimal("0.18")
 FLAT = official(prices=[{"model": "deepseek-flash", "input": "1", "output": "4"}])
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    with Ledger(tmp_path / "onceway.db", FLAT) as ledger:
+def ledger(place):
+    with Ledger(place, FLAT) as ledger:
         yield ledger
 
 
@@ -143,8 +145,9 @@ async def test_of_fifty_at_once_one_gets_the_room(ledger):
 RACER = """
 import pathlib, sys
 from onceway._core.errors import Stop
+from onceway._store.database import Server
 from tests.support.books import Ledger
-with Ledger(pathlib.Path(sys.argv[1])) as ledger:
+with Ledger(Server(sys.argv[1]) if "://" in sys.argv[1] else pathlib.Path(sys.argv[1])) as ledger:
     ledger.cap(cost_per_day="1.8")
     print("ready", flush=True)
     sys.stdin.readline()
@@ -160,7 +163,8 @@ with Ledger(pathlib.Path(sys.argv[1])) as ledger:
 
 
 def test_a_cap_holds_across_racing_processes_that_are_then_killed(ledger):
-    command, root = [sys.executable, "-c", RACER, ledger.path], Path(__file__).parents[2]
+    place = getattr(ledger.path, "url", ledger.path)
+    command, root = [sys.executable, "-c", RACER, place], Path(__file__).parents[2]
     racers = [
         subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in "abc"
     ]
@@ -179,6 +183,7 @@ def test_a_cap_holds_across_racing_processes_that_are_then_killed(ledger):
     refusal(ledger)
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("client", ["owner", "ada"])
 def test_a_check_takes_the_same_work_whatever_the_window_holds(ledger, client):
     def instructions():

@@ -9,6 +9,8 @@ from tests.support.deepseek_api import KEY, DeepSeekApi, echo_key, no_balance, o
 from tests.support.upstream import say, status
 from tests.support.world import TOOLS, World, user
 
+pytestmark = pytest.mark.both_stores
+
 THINKING = {"type": "enabled"}
 
 

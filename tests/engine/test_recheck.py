@@ -10,6 +10,8 @@ from tests.support.markup import BROKEN, GOOD, READ
 from tests.support.upstream import ANSWER, cut, drop, say
 from tests.support.world import TOOLS, user
 
+pytestmark = pytest.mark.both_stores
+
 LONGER = [user("hello"), user("continue")]
 
 
@@ -66,6 +68,7 @@ async def test_continue_changes_nothing_until_it_is_confirmed(world, stopped):
     assert "--yes" in result.err
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("change", "said"),
     [

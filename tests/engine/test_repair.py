@@ -11,6 +11,8 @@ from tests.support.markup import BROKEN, GOOD, LOOP, READ, dsml
 from tests.support.upstream import SSE, Plan, chunk, drop, held, say, status
 from tests.support.world import TOOLS, user
 
+pytestmark = pytest.mark.both_stores
+
 BAD_CALL = ("read", {"pat": "a.py"})
 both_ways = pytest.mark.parametrize("stream", [False, True])
 

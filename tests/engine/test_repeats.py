@@ -8,6 +8,8 @@ from tests.support.clock import until
 from tests.support.upstream import A_CALL, ANSWER, Upstream, drop, endless, held, say, status
 from tests.support.world import TOOLS, World, user
 
+pytestmark = pytest.mark.both_stores
+
 MINUTE, DAY = 60, 86_400
 RETRY = {"x-stainless-retry-count": "1"}
 BAD = say(calls=[("read", "{oops")])

@@ -10,6 +10,8 @@ from tests.support.sites import refuse
 from tests.support.upstream import A_CALL, cut, held, say, status
 from tests.support.world import ADMIN_TOKEN, API_TOKEN, TOOLS, World
 
+pytestmark = pytest.mark.both_stores
+
 
 async def scrape(world):
     """Our samples, by their short name and their labels' values."""

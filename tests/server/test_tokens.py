@@ -16,6 +16,8 @@ from tests.support.sites import DeepSeekSite, sign_in
 from tests.support.upstream import A_CALL, drop, held, say
 from tests.support.world import API_TOKEN, TOOLS, World, openai, user
 
+pytestmark = pytest.mark.both_stores
+
 KEYED = {"Idempotency-Key": "same", "x-session-id": "same"}
 CLIENT_ROUTES = [
     ("GET", "/v1/models"),

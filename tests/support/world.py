@@ -16,6 +16,7 @@ import tomlkit
 
 from onceway._cli import wiring
 from onceway._cli.context import Context
+from onceway._store.database import Server
 from tests.support.cli import cli
 from tests.support.clock import FakeClock
 
@@ -170,6 +171,11 @@ class World:
     @property
     def origin(self):
         return self.bridge.origin
+
+    @property
+    def store(self):
+        url = self.env.get("ONCEWAY_DATABASE_URL")
+        return Server(url) if url else self.home / "onceway.db"
 
     @property
     def base_url(self):

@@ -31,6 +31,7 @@ _COMMANDS = {
     "show": ("journal:show", "Show one attempt and its receipt."),
     "decode": ("decode:decode", "Judge a reply from a file."),
     "prune": ("prune:prune", "Remove evidence and archives."),
+    "copy-store": ("copy_store:copy_store", "Copy the home's store into PostgreSQL."),
     "continue": ("ways:continue_", "Show the latest stop, and take its way on."),
     "resume": ("ways:resume", "Lift a provider's pause."),
     "release": ("ways:release", "Let a held step be sent again."),

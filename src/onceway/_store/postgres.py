@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import tuple_row
 from psycopg.types.numeric import IntLoader
 
 from onceway._core.errors import Problem
@@ -120,15 +121,17 @@ class Postgres:
     def shrink(self) -> None:
         self._link.execute("VACUUM attempts, bodies, evidence, requests")
 
-    def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
-        """Add rows in bulk. They keep their numbers, and the next row goes on from the highest."""
-        with self._link.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        """Add rows in bulk, and count them. They keep their numbers, and the next row goes on from the highest."""
+        cursor = self._link.cursor(row_factory=tuple_row)
+        with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row([_storable(value) for value in row])
         if "seq" in columns:
             sequence = f"pg_get_serial_sequence('{table}', 'seq')"
             self._link.execute(f"SELECT setval({sequence}, MAX(seq)) FROM {table}")
         self._link.execute(f"ANALYZE {table}")
+        return cursor.rowcount
 
     def _connect(self) -> None:
         link = psycopg.connect(

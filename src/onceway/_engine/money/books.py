@@ -42,6 +42,7 @@ __all__ = [
 ]
 
 _NO_CAPS = Budget()
+_LONGEST_NAME = 256  # it becomes part of a key, which PostgreSQL holds to 2,700 bytes
 _TIDY_EVERY = 512  # attempts
 
 
@@ -96,7 +97,7 @@ class Books:
             attempt=entry.attempt,
             at=now,
             provider=self._provider,
-            model=_storable(entry.model),
+            model=_storable(entry.model)[:_LONGEST_NAME],
             client=entry.client,
             session=session.session,
             turn=turn,

@@ -1,0 +1,125 @@
+"""What is particular to PostgreSQL: its URL, what its text can hold, and the copy of a SQLite home."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from onceway._store.database import Database, Server
+from tests.support.postgres import PASSWORD
+from tests.support.upstream import A_CALL, ANSWER, drop, say, status
+from tests.support.world import TOOLS, World, openai
+
+URL = "ONCEWAY_DATABASE_URL"
+LONG = random.Random(0).randbytes(4000).hex()  # which no index could compress
+PRICES = [{"model": "m1", "input": "1", "output": "4"}]
+
+
+def contents(place):
+    with closing(Database(place)) as store, store.transaction(write=False) as tx:
+        rows = {table: tx.all(f"SELECT * FROM {table}") for table in tx.connection.tables()}
+    return {table: sorted(map(tuple, each), key=repr) for table, each in rows.items()}
+
+
+@pytest.fixture
+async def used(tmp_path, upstream):
+    """A stopped bridge, with a little of everything in its SQLite store."""
+    providers = {"work": openai(upstream, repair=False, prices=PRICES, budget={"cost_per_day": "100"})}
+    async with World(tmp_path, providers) as world:
+        upstream.script(say("Reading\ta\\b.\n", calls=[A_CALL]), drop(), say(calls=[("read", "{")]))
+        for text in ("accepted", "unknown", "rejected"):
+            await world.chat(text, tools=TOOLS, prompt_cache_key="任务", headers={"Idempotency-Key": text})
+        await world.cli("token", "add", "ci")
+    return world
+
+
+async def test_a_copy_has_every_row_and_the_work_goes_on_there(used, upstream, database_url):
+    before = contents(used.home / "onceway.db")
+    used.env[URL] = database_url
+    assert "Attempts: 3." in (await used.cli("copy-store")).out
+    assert contents(Server(database_url)) == before == contents(used.home / "onceway.db")
+    async with used:
+        fields = {"tools": TOOLS, "prompt_cache_key": "任务"}
+        assert (await used.chat("accepted", **fields, headers={"Idempotency-Key": "accepted"})).replayed
+        assert (await used.chat("unknown", **fields)).code == "outcome_unknown"
+        assert (await used.chat("new", **fields)).text == ANSWER
+        assert await used.states() == ["accepted", "unknown", "rejected", "accepted"]
+    assert upstream.generations == 4
+
+
+async def test_a_copy_needs_a_url_a_stopped_bridge_and_an_empty_database(used, database_url):
+    assert f"Set {URL}" in (await used.cli("copy-store")).err
+    async with used:
+        used.env[URL] = database_url
+        assert "Stop it, then copy" in (await used.cli("copy-store")).err
+    assert (await used.cli("copy-store")).code == 0
+    copied = contents(Server(database_url))
+    assert "already in use" in (await used.cli("copy-store")).err
+    assert contents(Server(database_url)) == copied
+
+
+async def test_a_copy_that_fails_leaves_the_database_empty(used, database_url):
+    with closing(Database(Server(database_url))) as store, store.transaction() as tx:
+        tx.run("ALTER TABLE steps DROP COLUMN link")
+    used.env[URL] = database_url
+    assert (await used.cli("copy-store")).code == 1
+    assert {table for table, rows in contents(Server(database_url)).items() if rows} == {"migrations"}
+
+
+@pytest.mark.both_stores
+@pytest.mark.parametrize("odd", ["a\0b", "a\ud800b", "'; --?:x $1 %s\\", LONG], ids=range(4))
+async def test_any_text_can_be_stored(new_world, upstream, odd):
+    world = await new_world(prices=PRICES, repair=False)
+    upstream.fingerprint = odd
+    upstream.script(say(odd), status(400, {"error": {"message": odd}}), say(calls=[(odd, "{}")]))
+    answers = [await world.chat(f"{n}{odd}", tools=TOOLS, prompt_cache_key=odd) for n in range(3)]
+    assert (answers[0].text, await world.states()) == (odd, ["accepted", "refused", "rejected"])
+    assert (await world.cli("usage", "--by", "session")).code == 0
+
+
+async def test_a_long_model_name_during_an_outage_is_an_outage(tmp_path, upstream, database_url):
+    upstream.models, upstream.default = status(503), status(503)
+    providers = {"work": {"kind": "openai", "base_url": upstream.base_url}}
+    async with World(tmp_path, providers, env={URL: database_url}, model=LONG) as world:
+        assert (await world.chat()).status == 503
+        await world.restart()  # the first attempt after a start folds the ledger into its totals
+        assert (await world.chat("again")).code == "provider_busy"
+
+
+@pytest.mark.parametrize("written", ["postgres://{}", "postgresql+psycopg://{}", "  postgresql://{}\n"])
+async def test_a_url_may_be_written_in_the_usual_ways(tmp_path, database_url, written):
+    world = World(tmp_path, {}, env={URL: written.format(database_url.partition("://")[2])})
+    assert (await world.cli("attempts", "--json")).json == []
+    assert "answers." in (await world.cli("doctor")).out
+    assert not (tmp_path / "onceway.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("postgresql", "mysql", "must look like"),
+        (PASSWORD, f"{PASSWORD}@x", "write @ as %40"),
+        (PASSWORD, f"{PASSWORD}/x", "write @ as %40"),
+        (PASSWORD, f"{PASSWORD}%", "must look like"),
+        (PASSWORD, f"{PASSWORD}x", "password authentication failed"),
+        ("/test", "/missing", "does not exist"),
+    ],
+)
+async def test_a_wrong_url_is_explained_and_its_password_is_not_shown(tmp_path, database_url, old, new, said):
+    world = World(tmp_path, {}, env={URL: database_url.replace(old, new)})
+    for command in ("attempts", "doctor"):
+        result = await world.cli(command)
+        assert result.code == 1
+        assert said in result.out + result.err
+        assert PASSWORD not in result.out + result.err
+
+
+async def test_a_database_that_cannot_hold_every_character_is_refused(tmp_path, postgres):
+    with postgres.database("ENCODING LATIN1 TEMPLATE template0") as url:
+        assert "--encoding UTF8" in (await World(tmp_path, {}, env={URL: url}).cli("attempts")).err
+
+
+def test_commits_are_durable_whatever_the_servers_default(postgres, database_url):
+    postgres.execute(f"ALTER DATABASE {database_url.rpartition('/')[2]} SET synchronous_commit = off")
+    with closing(Database(Server(database_url))) as store, store.transaction(flush=False) as tx:
+        assert tx.value("SHOW synchronous_commit") == "on"
