@@ -4,7 +4,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from fuzz import inputs
-from onceway._conversations import Foreign, Open, Site, plan, rebuild_text, size
+from onceway._conversations import Foreign, Open, Site, link_after, plan, rebuild_text, size
 from onceway._core import jsonio, wording
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
@@ -14,6 +14,7 @@ from onceway._dialects.known import DIALECTS
 from onceway._engine.job import Job, Order, Route
 from onceway._engine.toolsets import Toolsets
 from onceway._providers.chat.request import request_body
+from onceway._providers.local import offer
 from onceway._providers.protocol import Model, Profile, Prompt
 from onceway._toolcalls import render
 from onceway._toolcalls.formats import FORMATS
@@ -44,10 +45,13 @@ def check(data):
     jsonio.loads(jsonio.dumps(request_body(Prompt(model="m", options=job.options, **asked))))
     for form in FORMATS:
         jsonio.dumps(render.to_text(*asked.values(), form))
+    offered = offer.read(render.to_text(*asked.values(), "hermes")).tools
+    assert not request.tools or {tool.name for tool in offered} <= {tool.name for tool in request.tools}
     with suppress(Stop):
         text = rebuild_text(request, SITE, "archive")
         assert size(text) <= SITE.max_prompt_bytes
     assert isinstance(plan(request, (), SITE), Open | Foreign)  # no reply is known to be ours
+    jsonio.dumps(link_after(request, Open(text="", why=""), SITE, ""))
     jsonio.dumps((request.fields, request.notes, estimate.input_tokens(request)))
     calls = tuple(Call("c", tool.name, "{}") for tool in request.tools)
     jsonio.loads(reading.writer("a", 0).whole(Reply(finish="stop", text="Hi", calls=calls)))

@@ -1,10 +1,11 @@
-"""Any schema gives BadSchema, or a catalogue that can be asked about any arguments."""
+"""Any schema gives BadSchema, or a catalogue that can be asked about any arguments, and a grammar."""
 
 from fuzz import inputs
 from onceway._core import jsonio
 from onceway._core.errors import Stop
 from onceway._core.messages import Tool
 from onceway._dialects import fields
+from onceway._providers.local import grammar
 from onceway._toolcalls.catalogue import BadSchema, Catalogue
 
 SEEDS = inputs.seeds("schemas")
@@ -25,5 +26,6 @@ def check(data):
         assert catalogue.accepts("t", arguments) == (catalogue.violation("t", arguments) is None)
         for name in names:
             catalogue.accepts_field("t", name, value)
+    assert grammar.for_calls([Tool("t", None, schema)], several=True).encode()
     assert jsonio.dumps(schema) == before  # it goes to the provider as it came
     return True

@@ -11,7 +11,7 @@ from fuzz import inputs
 from onceway._cli import budget_file
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
-from onceway._providers.sites.shapes import parsed
+from onceway._core.shapes import parsed
 from onceway._system.clock import SystemClock
 
 SEEDS = inputs.seeds("settings")

@@ -1,4 +1,4 @@
-"""What is pasted, what a page stores, a token's claims and the saved file: a sign-in that fits, or none."""
+"""Whatever is pasted, stored, claimed, transferred or saved gives a sign-in that fits, or none."""
 
 import base64
 from contextlib import suppress
@@ -6,12 +6,13 @@ from contextlib import suppress
 from fuzz import inputs
 from onceway._core import jsonio
 from onceway._core.errors import Problem
+from onceway._core.shapes import parsed
 from onceway._providers.sites import capture
 from onceway._providers.sites.deepseek import settings as deepseek
 from onceway._providers.sites.kimi import settings as kimi
 from onceway._providers.sites.qwen import settings as qwen
-from onceway._providers.sites.shapes import parsed
 from onceway._providers.sites.signins import Credentials, SignIn
+from onceway._providers.sites.transfer import offers
 
 SEEDS = inputs.seeds("signins")
 
@@ -36,12 +37,20 @@ def storage(site, body):
     )
 
 
+def transferred(site, body):
+    try:
+        offer = jsonio.load(body, offers.Offer)
+    except ValueError:
+        return None
+    return offers.credentials_of(offer, offers.SOURCES["kimi-web" if site.renews else "deepseek-web"])
+
+
 def saved(site, body):
     with suppress(ValueError):
         return jsonio.load(body, SignIn).credentials
 
 
-READERS = {reader.__name__: reader for reader in (pasted, claims, storage, saved)}
+READERS = {reader.__name__: reader for reader in (pasted, claims, storage, transferred, saved)}
 
 
 def check(data):

@@ -30,7 +30,7 @@ TABLES = {
 RENAMED = {
     "busy": "provider_busy",
     "unreachable": "provider_unreachable",
-    "tab_chat_missing": "unknown_history",
+    "chat_missing": "unknown_history",
 }
 # Their stops go to onceway's own userscripts, and to no client.
 NOT_FOR_CLIENTS = ("transfers.py", "browser.py")

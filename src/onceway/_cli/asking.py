@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from onceway._cli import session
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
+from onceway._core.scrub import is_credential
 from onceway._providers.chat.settings import shown_key_env
 from onceway._toolcalls.judge import NO_ANSWER
 
@@ -52,6 +53,6 @@ def typed_key(context: Context, model: str | None) -> Key | None:
         key = " "
     if not key:
         raise Problem(f"No key was given, so nothing was sent. Type one, or set {variable}.")
-    if not all("!" <= character <= "~" for character in key):
+    if not is_credential(key):
         raise Problem("A key is printable ASCII without spaces, and that is not. Nothing was sent.")
     return variable, key

@@ -8,14 +8,12 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from onceway._cli.context import Context
-from onceway._cli.output import say, warn
+from onceway._cli.output import Flag, say, warn
 from onceway._clients import changes, listing
 from onceway._clients.changes import Change
 from onceway._clients.listing import ASSUMED_WINDOW, Model
 from onceway._core.errors import Problem
 from onceway._system.files import expanded
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 _NAMED = 3
 _WINDOW_REMEDY = "`context_window` in the provider's table, restart the bridge, and run this again."
@@ -42,8 +40,8 @@ class Flags:
         How often the client may send a failed request again.
     """
 
-    dry_run: Switch = False
-    undo: Switch = False
+    dry_run: Flag = False
+    undo: Flag = False
     home: Path | None = None
     base_url: str | None = None
     default_model: str | None = None

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from onceway._cli.context import Given
-from onceway._cli.output import Json, emit, say, warn
+from onceway._cli.output import Flag, Json, emit, say, warn
 from onceway._core import wording
 from onceway._core.errors import Problem
 from onceway._engine.actions import passes
@@ -16,7 +16,7 @@ from onceway._store import passes as stored
 def dashboard(
     *,
     print_: Annotated[bool, Parameter(name=("--print", "--no-open"), negative=())] = False,
-    revoke: Annotated[bool, Parameter(negative=())] = False,
+    revoke: Flag = False,
     json: Json = False,
     context: Given,
 ) -> None:

@@ -12,10 +12,11 @@ from onceway._cli import doctor_home
 from onceway._cli.context import Context
 from onceway._cli.doctor_findings import Finding, fine, problem, warning
 from onceway._clients import changes, claude_code, codex, opencode
+from onceway._clients.agents import PROVIDER
 from onceway._clients.harness import credentials, profiles
-from onceway._clients.harness.patch import PROVIDER
 from onceway._clients.harness.profiles import Installation
 from onceway._clients.harness.rows import OUR_PROVIDER, PLUGIN
+from onceway._core.shapes import at
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report
 
@@ -62,26 +63,26 @@ def _profile(installation: Installation, report: Report | None, context: Context
 def _connection_faults(
     installation: Installation, provider: Any, plugin: Any, context: Context
 ) -> Iterator[str]:
-    url, ours = _at(provider, "baseURL"), _base_url(context)
+    url, ours = at(provider, "baseURL"), _base_url(context)
     if ours and url != ours:
         yield f"It is set up for {url or 'no address'}, but the bridge is at {ours}."
     if not _has_api_token(installation, provider, context):
         yield "Its API token is stale."
-    if not _holds(_at(plugin, "config", "adminTokenFile"), "admin", context):
+    if not _holds(at(plugin, "config", "adminTokenFile"), "admin", context):
         yield "Its plugin's admin token is stale."
 
 
 def _has_api_token(installation: Installation, provider: Any, context: Context) -> bool:
     """In Harness's store of keys, in a header, or in a file that the header reads."""
-    token, header = _token(context, "api"), _at(provider, "headers", "Authorization")
-    if header is None and _at(provider, "apiKeyEnv") == credentials.name(installation.profile):
+    token, header = _token(context, "api"), at(provider, "headers", "Authorization")
+    if header is None and at(provider, "apiKeyEnv") == credentials.name(installation.profile):
         return credentials.held(installation.home, installation.profile) == token
     named = _TOKEN_FILE.search(" ".join(map(str, header.values())) if isinstance(header, dict) else "")
     return header == f"Bearer {token}" or _holds(named and json.loads(named[1]), "api", context)
 
 
 def _plugin_faults(installation: Installation, plugin: Any) -> Iterator[str]:
-    if (version := _at(plugin, "config", "version")) != _version():
+    if (version := at(plugin, "config", "version")) != _version():
         yield f"Its plugin is of version {version}, and this is {_version()}."
     elif any(change.needed for change in profiles.plugin_files(installation.folder / PROVIDER)):
         yield "Its plugin is old, or a file of it is missing or changed."
@@ -100,12 +101,6 @@ def _token(context: Context, kind: Literal["api", "admin"]) -> str:
 def _base_url(context: Context) -> str | None:
     """Only a running bridge's is known, since `serve` may be given another port than the config's."""
     return f"{address}/v1" if (address := context.home.address()) else None
-
-
-def _at(value: Any, *names: str) -> Any:
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
 
 
 def _version() -> str:

@@ -7,6 +7,7 @@ from onceway._cli import kinds
 from onceway._cli.context import Context
 from onceway._cli.doctor_findings import TRY_AGAIN, Finding, fine, problem, warning
 from onceway._core.errors import Problem
+from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
 from onceway._engine.money.books import Books
 from onceway._ledger.allowance import AccountSettings
@@ -100,7 +101,7 @@ def _key_lack(variable: str, context: Context) -> tuple[str, str] | None:
             f"Its key, {shown}, is not set.",
             f"Put {variable if shown == variable else 'NAME'}=… in {file}.",
         )
-    if not all("!" <= character <= "~" for character in key):
+    if not is_credential(key):
         return f"Its key, {shown}, holds a blank or a character that no key has.", "Copy the key again."
     return None
 

@@ -12,14 +12,14 @@ from onceway._cli import config, init_survey, init_text, kinds
 from onceway._cli.context import Context, Given
 from onceway._cli.init_survey import Server
 from onceway._cli.init_text import USUAL_PORTS
-from onceway._cli.output import say, warn
+from onceway._cli.output import Flag, say, warn
 from onceway._clients import changes
 from onceway._core.errors import Problem
+from onceway._core.scrub import is_credential
 from onceway._providers.local import extra
 from onceway._system import ports
 from onceway._system.files import read_text, write_private
 
-Flag = Annotated[bool, Parameter(negative=())]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65_535))]
 
 _PORTS_TRIED = 20
@@ -98,7 +98,7 @@ def _ask_for_key(context: Context) -> Context:
         key = ""
     if not (key := key.strip()):
         return context
-    if not all("!" <= character <= "~" for character in key):
+    if not is_credential(key):
         raise Problem("A key is one word of printable ASCII, so nothing was written. Copy the key again.")
     path = context.home.path / ".env"
     write_private(path, (read_text(path) if path.exists() else "").encode())

@@ -3,14 +3,11 @@
 import getpass
 import sys
 from collections.abc import Callable
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from onceway._cli import kinds, login_transfer, window
 from onceway._cli.context import Context, Given
 from onceway._cli.operating import reading
-from onceway._cli.output import confirm, say, warn
+from onceway._cli.output import Flag, confirm, say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
@@ -22,8 +19,6 @@ from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.signins import Credentials, SignInFile
 from onceway._providers.sites.site import Site, SiteSettings
 from onceway._providers.sites.transfer.offers import SOURCES
-
-Flag = Annotated[bool, Parameter(negative=())]
 
 SITES = {"deepseek-web": deepseek.SITE, "qwen-web": qwen.SITE, "kimi-web": kimi.SITE}
 _STDIN_BYTES = 64 * limits.KIB

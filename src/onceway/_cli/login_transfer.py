@@ -12,9 +12,9 @@ from onceway._cli.context import Context
 from onceway._cli.output import say, warn
 from onceway._core import jsonio
 from onceway._core.errors import Problem
+from onceway._core.shapes import at, parsed
 from onceway._engine.actions.transfers import STEPS, Invitation, Report
 from onceway._providers import http
-from onceway._providers.sites.shapes import at, parsed
 
 T = TypeVar("T")
 

@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
 
+Flag = Annotated[bool, Parameter(negative=())]
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
 Yes = Annotated[bool, Parameter(name="--yes", negative=(), help="Confirm without being asked.")]
 # For a command that asks nothing, so that a script can put --yes after whichever one a stop names.

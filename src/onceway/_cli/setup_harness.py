@@ -8,9 +8,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli.connecting import NO_FLAGS, Flags, Switch, connect, finish, token_file, warn_of_windows
+from onceway._cli.connecting import NO_FLAGS, Flags, connect, finish, token_file, warn_of_windows
 from onceway._cli.context import Given
-from onceway._cli.output import warn
+from onceway._cli.output import Flag, warn
 from onceway._clients import changes
 from onceway._clients.edits import KEEP
 from onceway._clients.harness import rows
@@ -38,10 +38,10 @@ async def harness(
     profile: Profile | None = None,
     flags: Flags = NO_FLAGS,
     output: Path | None = None,
-    lean: Switch = False,
-    without_browser: Switch = False,
+    lean: Flag = False,
+    without_browser: Flag = False,
     goal_review: bool = True,
-    stop_on_error: Switch = False,
+    stop_on_error: Flag = False,
     stop_on_read_error: Annotated[bool, Parameter(negative="--allow-read-repair")] = False,
     context: Given,
 ) -> None:

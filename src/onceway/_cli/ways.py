@@ -1,13 +1,10 @@
 """The ways on from a stop: `continue`, `release`, `resume` and `recheck`. None of them generates."""
 
 from collections.abc import Sequence
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from onceway._cli.context import Given
 from onceway._cli.operating import operating
-from onceway._cli.output import Json, Unasked, Yes, confirm, emit, say
+from onceway._cli.output import Flag, Json, Unasked, Yes, confirm, emit, say
 from onceway._core.errors import Problem
 from onceway._core.messages import Call
 from onceway._core.wording import printable
@@ -84,7 +81,7 @@ async def recheck(
     id: str,
     /,
     *,
-    fetch: Annotated[bool, Parameter(negative=())] = False,
+    fetch: Flag = False,
     yes: Yes = False,
     json: Json = False,
     context: Given,

@@ -1,4 +1,4 @@
-"""What the set-ups of OpenCode, Codex and Claude Code have in common."""
+"""What the set-ups of the clients have in common."""
 
 import enum
 import sys

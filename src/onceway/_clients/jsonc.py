@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceway._clients.documents import Key, Unfit
+from onceway._core.shapes import at
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENTS = re.compile(rf"{_STRING}|//[^\r\n]*|/\*[\s\S]*?\*/")
@@ -32,10 +33,7 @@ class Jsonc:
         self._load(text if _blanked(_COMMENTS, text).strip() else f"{_ended(text)}{{}}\n")
 
     def get(self, key: Key) -> Any:
-        value = self._root.value
-        for name in key:
-            value = value.get(name) if isinstance(value, dict) else None
-        return value
+        return at(self._root.value, *key)
 
     def set(self, key: Key, value: Any) -> None:
         item, depth = self._deepest(key)

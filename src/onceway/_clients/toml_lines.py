@@ -14,6 +14,7 @@ from typing import Any
 import tomlkit
 
 from onceway._clients.documents import Key, Unfit
+from onceway._core.shapes import at
 
 _LINES = re.compile(r".*\n|.+")
 _KEY = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^=])*+""")
@@ -38,10 +39,7 @@ class TomlLines:
         self._values, self._statements = _parsed(text), _split(text)
 
     def get(self, key: Key) -> Any:
-        value: Any = self._values
-        for name in key:
-            value = value.get(name) if isinstance(value, dict) else None
-        return value
+        return at(self._values, *key)
 
     def set(self, key: Key, value: Any) -> None:
         for length in range(1, len(key)):

@@ -13,6 +13,11 @@ _FRAGMENT = 8
 _CLIPPED_FRAGMENT = 3
 
 
+def is_credential(text: str) -> bool:
+    """Whether a key or a token could be this: one word of printable ASCII, fit for a header."""
+    return bool(text) and all("!" <= character <= "~" for character in text)
+
+
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
     """Mask each secret, whole or clipped, and whatever else looks like a key."""
     for secret in secrets:

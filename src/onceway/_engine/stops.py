@@ -15,7 +15,7 @@ FULL = "conversation_context_exceeded"
 UNREACHABLE = "provider_unreachable"
 REBUILT_ONCE = "This request has had its one rebuild. Send a new message, then run `onceway continue`."
 # An account's refusals that say nothing about the account's standing.
-NO_PAUSE = frozenset({"unreachable", "login_required", FULL, "tab_chat_missing", *TAB_HITCHES})
+NO_PAUSE = frozenset({"unreachable", "login_required", FULL, "chat_missing", *TAB_HITCHES})
 
 _PAUSES = {
     **CAUSES,
@@ -106,11 +106,8 @@ def refused(attempt: Attempt, refusal: Refused, *, begun: bool = False) -> Stop:
         cause, remedy = TAB_HITCHES[refusal.code]
         onward = f"{remedy}. Then run `onceway continue {attempt.id}`."
         return Stop(refusal.code, f"{cause}{words}. Nothing was sent.", onward)
-    if refusal.code == "tab_chat_missing":
-        message = (
-            "The tab could not open this conversation's chat. Nothing was sent. "
-            "The chat may be deleted, or the tab signed out or in another account."
-        )
+    if refusal.code == "chat_missing":
+        message = f"{who} could not open this conversation{words}. Nothing was sent."
         return history_stopped("unknown_history", message, attempt.id)
     if attempt.on_account:
         message = f"{_cause(refusal.code).rstrip('.')}{words}. {spent} {who} is paused."

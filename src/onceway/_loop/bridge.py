@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dotenv import dotenv_values
 
 from onceway._core.errors import Problem
+from onceway._core.scrub import is_credential
 from onceway._loop.client import Failure
 from onceway._providers import http
 from onceway._system.files import read_text
@@ -14,7 +15,7 @@ from onceway._system.home import Home
 
 def locate(base_url: str | None, token: str | None, env: Mapping[str, str]) -> tuple[str, str]:
     """What is given, or else the bridge on the user's home. The home's token goes to that bridge alone."""
-    if token is not None and not (token and all("!" <= character <= "~" for character in token)):
+    if token is not None and not is_credential(token):
         raise ValueError("`token` must be one word of printable ASCII")
     if base_url is not None:
         http.check_base_url(base_url)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from onceway._core import jsonio, limits
 from onceway._core.messages import Call
 from onceway._core.replies import Usage
+from onceway._core.shapes import at, parsed
 from onceway._providers import http
 from onceway._providers.chat import errors
 
@@ -127,10 +128,7 @@ async def _read(response: aiohttp.ClientResponse, bounds: Bounds, token: str) ->
 
 
 def _code(body: bytes) -> str:
-    try:
-        code = jsonio.loads(body)["error"]["code"]
-    except (ValueError, LookupError, TypeError):
-        code = None
+    code = at(parsed(body), "error", "code")
     return code if isinstance(code, str) else "bad_reply"
 
 

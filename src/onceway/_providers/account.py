@@ -1,16 +1,21 @@
 """What the engine asks of an account provider, on top of what it asks of any."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onceway._core.messages import Message
-from onceway._providers.protocol import Cursor, Event, Gate, Prompt, Provider
+from onceway._core.scrub import scrub
+from onceway._core.wording import printable
+from onceway._providers.protocol import Cursor, Event, Finished, Gate, Prompt, Provider, Refused
 
 # The detail of the one refusal that permits a rollover: the site said, before any text, that the
 # conversation is full and that it kept nothing of the reply.
 EXACT_OVERFLOW = "the conversation is full, and the site cleared the reply before any text"
+
+_DETAIL_LENGTH = 1000
 
 
 class Needs(Struct, frozen=True):
@@ -41,14 +46,31 @@ class AccountProvider(Provider, Protocol):
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         """Parse a recorded stream again, offline. Raises Lost as `generate` would."""
 
+
+@runtime_checkable
+class HasHistory(Protocol):
+    """An account on which a lost reply can be looked for."""
+
     async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
         """Find a finished reply in the site's history, with one counted call that changes nothing.
 
-        Gives a Refused if the site refuses the call. Raises Lost if it shows no match; and Problem, having
-        called nothing, unless the profile has `looks_up`.
+        Gives a Refused if the site refuses the call. Raises Lost if it shows no match.
         """
 
 
 def text_of(messages: Sequence[Message]) -> str:
     (message,) = messages
     return message.text
+
+
+def scrubbed(event: Event, secrets: Sequence[str]) -> Event:
+    """A site's words may quote the sign-in or the prompt, so both belong in `secrets`."""
+    if isinstance(event, Refused) and event.detail != EXACT_OVERFLOW:
+        return replace(event, detail=safe(event.detail, secrets))
+    if isinstance(event, Finished) and event.raw.detail:
+        return Finished(replace(event.raw, detail=safe(event.raw.detail, secrets)))
+    return event
+
+
+def safe(detail: str, secrets: Sequence[str]) -> str:
+    return printable(scrub(detail[:_DETAIL_LENGTH], secrets))

@@ -41,8 +41,6 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
     proxy: str | None = None
 
     def __post_init__(self) -> None:
-        if inherited := getattr(super(), "__post_init__", None):
-            inherited()
         if self.base_url is not None:
             check_base_url(self.base_url)
             checks.check_api_root(self.base_url)

@@ -30,8 +30,6 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
     drop_fields: tuple[str, ...] = ()  # request fields that this server refuses
 
     def __post_init__(self) -> None:
-        if inherited := getattr(super(), "__post_init__", None):
-            inherited()
         check_base_url(self.base_url, allow_http=self.allow_http)
         checks.check_api_root(self.base_url)
         checks.check_key_env(self.api_key_env)

@@ -24,7 +24,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     # An account that is reached through a tab or a program has no count of HTTP calls.
     counts_http: bool = True
     in_browser: bool = False  # it works only while the user has a tab connected
-    looks_up: bool = False  # a lost reply can be looked for in the site's history
     # With thinking and tools, every earlier assistant message must come with its reasoning.
     needs_reasoning: bool = False
     # Request options that never reach the provider.
@@ -97,8 +96,12 @@ class Refused(Struct, frozen=True):
 Event = Located | Text | Reasoning | Retracted | Finished | Refused
 
 
+CUT_SHORT = "the reply was cut short"
+TOO_LARGE = "the reply was larger than the bridge takes"
+
+
 class Lost(Exception):
-    """No whole reply came. The message is a neutral phrase of ours, such as "the reply was cut short"."""
+    """No whole reply came. The message is a neutral phrase of ours, such as those above."""
 
     def __init__(self, reason: str, *, detail: str = "", status: int | None = None) -> None:
         super().__init__(reason)

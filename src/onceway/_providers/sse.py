@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 
 from onceway._core import limits
-from onceway._providers.protocol import Lost
+from onceway._providers.protocol import TOO_LARGE, Lost
 
 # JSON may spell one byte of a reply with six.
 _LONGEST_EVENT = 6 * limits.REPLY_BYTES + limits.MIB
@@ -27,7 +27,7 @@ class EventReader:
         self._after_cr = chunk.endswith(b"\r")
         self._held += len(chunk)
         if self._held > _LONGEST_EVENT:
-            raise Lost("the reply was larger than the bridge takes")
+            raise Lost(TOO_LARGE)
 
         lines = chunk.splitlines()
         rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""

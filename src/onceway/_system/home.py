@@ -11,6 +11,7 @@ import filelock
 import platformdirs
 
 from onceway._core.errors import Problem
+from onceway._core.scrub import is_credential
 from onceway._system.files import expanded, private_folder, write_private
 
 # Commands hold the lock for a moment when they look for a running bridge.
@@ -122,7 +123,7 @@ class Home:
 
 
 def _checked(token: str, source: str) -> str:
-    if not token or not all("!" <= character <= "~" for character in token):
+    if not is_credential(token):
         raise Problem(
             f"The token in {source} must be one word of printable ASCII. Remove it to get a new one."
         )

@@ -163,6 +163,7 @@ async def test_an_unknown_conversation_gets_no_prompt_and_continue_rebuilds_it(a
     answer = await world.chat(history)
     assert (answer.code, len(agy.generations)) == ("unknown_history", 1)
     assert is_neutral(answer.error["message"])
+    assert f"`onceway history import {answer.attempt}`" in answer.error["message"]
     await follow(world, answer)
     assert (await world.chat(history)).text == ANSWER
     assert "first words" in agy.generations[1].prompt

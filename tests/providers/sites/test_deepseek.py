@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from onceway._core import keys
-from onceway._providers.account import EXACT_OVERFLOW, Sent
+from onceway._providers.account import EXACT_OVERFLOW, HasHistory, Sent
 from onceway._providers.protocol import Cursor, Located, Lost
 from tests.support.sites import DeepSeekSite, cut, drop, full, refuse, reply, sign_in, status
 from tests.support.sites.deepseek import envelope
@@ -152,7 +152,7 @@ async def test_a_finished_reply_that_was_taken_back_is_not_recovered(driver):
 
 
 async def test_a_look_up_that_the_site_refuses_gives_the_refusal(driver):
-    assert driver.provider.profile.looks_up
+    assert isinstance(driver.provider, HasHistory)
     driver.site.script(cut())
     sent = (await driver.ask()).sent
     for name in driver.site.SIDE_REFUSALS:

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onceway._core.errors import Problem
 from onceway._core.replies import Usage
 from onceway._providers.protocol import Cursor, Lost
 from onceway._providers.sites.line import TRAILER_SECONDS
@@ -12,7 +11,7 @@ from onceway._providers.sites.qwen.stream import Stream
 from tests.support.clock import until
 from tests.support.sites import QwenSite, sign_in, wire
 from tests.support.sites.base import event
-from tests.support.sites.driver import ANY_JSON, NAME, FakeGate, driving, read_both_ways, settings_of
+from tests.support.sites.driver import ANY_JSON, NAME, driving, read_both_ways, settings_of
 from tests.support.sites.qwen import NOTICE, created, delta
 
 CREATED, END = created("c", "r"), delta("r", status="finished")
@@ -128,7 +127,7 @@ def test_any_frame_ends_in_an_outcome_that_the_listener_agrees_with(frames):
     assert isinstance(turn.outcome, Lost) or getattr(turn.outcome, "text", "") == turn.standing
 
 
-async def test_a_body_that_stays_open_after_the_ending_is_not_waited_for_and_has_no_look_up(tmp_path):
+async def test_a_body_that_stays_open_after_the_ending_is_not_waited_for(tmp_path):
     async with QwenSite() as site, driving(site, tmp_path) as driver:
         sign_in(tmp_path, NAME, site)
         site.script(lambda it: wire(created(it.conversation, "r"), delta("r", "Hi"), END, end="open"))
@@ -136,8 +135,6 @@ async def test_a_body_that_stays_open_after_the_ending_is_not_waited_for_and_has
         await until(lambda: driver.clock.waiting_for(TRAILER_SECONDS))
         driver.clock.advance(TRAILER_SECONDS)
         assert (await asking).outcome.text == "Hi"
-        with pytest.raises(Problem, match="cannot be looked up"):
-            await driver.provider.look_up(asking.result().sent, FakeGate())
         assert len(site.requests) == 2
 
 

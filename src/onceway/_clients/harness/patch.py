@@ -5,10 +5,10 @@ Of several rows for one id, Harness takes each field from the last that has it, 
 
 from typing import Any
 
+from onceway._clients.agents import PROVIDER
 from onceway._clients.documents import Key, Unfit
 from onceway._clients.harness.yaml_text import Place, YamlText
 
-PROVIDER = "onceway"
 INSERT = "insert"
 # The entries for our provider, in a list that may hold others too.
 POLICIES: Key = ("compaction-basic", "config", "modelPolicies", PROVIDER)

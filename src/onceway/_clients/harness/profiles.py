@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from onceway._clients import agents, changes, listing
+from onceway._clients.agents import PROVIDER
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.harness import credentials, rows
 from onceway._clients.harness.lean import PRESETS
-from onceway._clients.harness.patch import INSERT, PROVIDER, Patch
+from onceway._clients.harness.patch import INSERT, Patch
 from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN, Choices
 from onceway._clients.harness.yaml_nodes import is_js
 from onceway._clients.listing import Model

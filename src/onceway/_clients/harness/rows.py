@@ -7,9 +7,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from onceway._clients.agents import GROUP, PATIENCE_MS, PROVIDER
 from onceway._clients.documents import Key
 from onceway._clients.harness import credentials, lean
-from onceway._clients.harness.patch import INSERT, POLICIES, PROVIDER
+from onceway._clients.harness.patch import INSERT, POLICIES
 from onceway._clients.harness.yaml_nodes import js
 from onceway._clients.listing import Model
 from onceway._system.plugin_reports import Profile
@@ -21,8 +22,6 @@ PLUGIN: Key = (INSERT, PROVIDER)
 SMALLEST_WINDOW = 16_384  # below this, Harness's own prompt and tools leave a task no room
 _MOST_OUTPUT = 32_768
 _CLAMP = 4_096  # Harness shrinks the output limit once less than this would be left of the window
-# The wait for a first delta, which keep-alives do not prolong: longer than an account's full queue takes.
-_IDLE_MS = 2 * 60 * 60 * 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +57,13 @@ def is_ours(default: Any) -> bool:
 
 def _provider(choices: Choices) -> dict[str, Any]:
     return {
-        "displayName": "Local account bridge",
+        "displayName": GROUP,
         "api": "openai-completions",
         "baseURL": choices.base_url,
         **_key(choices),
         "cacheRetention": "long",  # makes Harness send its session's id
         "retryPolicy": {"mode": "normal", "maxRetries": choices.retries},
-        "streamIdleTimeoutMs": _IDLE_MS,
+        "streamIdleTimeoutMs": PATIENCE_MS,  # keep-alives do not prolong the wait for a first delta
         "models": [_model(model) for model in choices.models],
     }
 

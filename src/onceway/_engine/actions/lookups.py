@@ -12,7 +12,7 @@ from onceway._engine import outcomes, stops
 from onceway._engine.accounts import allowances
 from onceway._engine.actions import rechecks
 from onceway._ledger.allowance import Allowance
-from onceway._providers.account import AccountProvider
+from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.protocol import Lost, Refused
 from onceway._providers.sites.codes import CAUSES, SIGN_IN
 from onceway._store import attempts, conversations
@@ -31,6 +31,11 @@ class LookUp:
 
     async def run(self, site: AccountProvider) -> rechecks.Finding:
         attempt, passage = self.stopped.attempt, self.stopped.receipt.passage
+        if not isinstance(site, HasHistory):
+            raise Problem(
+                f"The history of provider {attempt.provider} cannot be looked up, so nothing was sent. "
+                f"Look at the site yourself, then run `onceway continue {attempt.id}`."
+            )
         if not passage or passage.draft.owner != site.owner():
             raise Problem(f"Attempt {attempt.id} was not made on the account that is signed in now.")
         taken = await self.store.run(

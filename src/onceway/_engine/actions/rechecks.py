@@ -14,7 +14,7 @@ from onceway._dialects import kept
 from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.receipts import Receipt
 from onceway._engine.verdicts import Held, verdict
-from onceway._providers.account import AccountProvider, Sent
+from onceway._providers.account import AccountProvider, HasHistory, Sent
 from onceway._providers.protocol import Cursor, Event, Finished, Located, Lost
 from onceway._store import attempts, bodies, events, steps
 from onceway._store.attempts import Attempt
@@ -98,7 +98,7 @@ def offline(record: Record, site: AccountProvider | None) -> Finding:
         raise _cannot(record.attempt, "its reply has been pruned")
     fetch = (
         f" `onceway recheck {record.attempt.id} --fetch` looks for it on the site."
-        if site and site.profile.looks_up
+        if isinstance(site, HasHistory)
         else ""
     )
     raise _cannot(record.attempt, "its stream was cut before the reply ended", fetch)

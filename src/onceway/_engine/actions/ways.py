@@ -11,7 +11,7 @@ from onceway._core.replies import Reply
 from onceway._core.states import State
 from onceway._engine import stops
 from onceway._engine.actions import holds
-from onceway._providers.account import AccountProvider
+from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.sites.codes import SIGN_IN
 from onceway._store import accounts, attempts, sessions, steps
 from onceway._store.attempts import Attempt
@@ -67,7 +67,7 @@ def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountPro
         actions.append(Action("recheck", attempt.id))
     elif attempt.state is State.UNKNOWN or step.strikes >= repeats.STRIKES or outstanding:
         actions.append(Action("release", attempt.id))
-        if attempt.state is State.UNKNOWN and site and site.profile.looks_up:
+        if attempt.state is State.UNKNOWN and isinstance(site, HasHistory):
             advice.append(
                 f"The site may have the reply. To look first, run `onceway recheck {attempt.id} --fetch`."
             )

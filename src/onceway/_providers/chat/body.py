@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from onceway._core import jsonio, limits
 from onceway._providers.chat import errors
-from onceway._providers.chat.reply import CUT_SHORT, TOO_LARGE, UNREADABLE, ReplyBuilder
-from onceway._providers.protocol import Finished, Lost, Reasoning, Refused, Text
+from onceway._providers.chat.reply import UNREADABLE, ReplyBuilder
+from onceway._providers.protocol import CUT_SHORT, TOO_LARGE, Finished, Lost, Reasoning, Refused, Text
 from onceway._providers.sse import EventReader
 
 # JSON may spell one byte with six, and a stream wraps each token in some hundred bytes.

@@ -12,6 +12,7 @@ from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.errors import Problem
 from onceway._core.messages import Tool
+from onceway._core.scrub import is_credential
 from onceway._providers import http
 from onceway._providers.chat import errors
 from onceway._providers.chat.body import BodyReader
@@ -129,7 +130,7 @@ class Endpoint:
                 f"Provider `{name}` needs a key, and {variable} is not set. "
                 f"Set it in the environment or in {self._context.home / '.env'}."
             )
-        if not all("!" <= character <= "~" for character in self._key):
+        if self._key and not is_credential(self._key):
             raise Problem(
                 f"Provider `{name}` cannot use its key: {variable} holds a space, a control character "
                 "or a character beyond ASCII. Copy the key again."

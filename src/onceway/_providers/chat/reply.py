@@ -9,11 +9,9 @@ from onceway._providers.chat import errors
 from onceway._providers.chat.calls import Calls
 from onceway._providers.chat.shapes import CallDelta, Choice, Delta, arguments_text, decode_chunk, read_usage
 from onceway._providers.chat.text import Flow
-from onceway._providers.protocol import Finished, Lost, Reasoning, Refused, Text
+from onceway._providers.protocol import CUT_SHORT, TOO_LARGE, Finished, Lost, Reasoning, Refused, Text
 
-TOO_LARGE = "the reply was larger than the bridge takes"
 UNREADABLE = "the reply could not be read"
-CUT_SHORT = "the reply was cut short"
 
 _NORMAL = ("stop", "tool_calls")
 _KNOWN_WORDS = frozenset({*_NORMAL, "length", "content_filter", "assistant"})

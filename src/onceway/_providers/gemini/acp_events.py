@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onceway._core.replies import Usage
 from onceway._providers.gemini.reader import Fields, Reader, number, table, word
-from onceway._providers.protocol import Event, Lost, Refused
+from onceway._providers.protocol import CUT_SHORT, Event, Lost, Refused
 
 PROMPT_ID = 3
 CUT = "cut"  # as a finish: the API's stream stopped without one
@@ -76,7 +76,7 @@ class AcpReader(Reader):
         """It says `end_turn` however the API's stream ended. Only a stream with a finish is counted."""
         finish = self._ending.finish or ("stop" if self._counted else CUT)
         if finish == CUT:
-            raise Lost("the reply was cut short")
+            raise Lost(CUT_SHORT)
         if other := next((model for model in _models(result) if model != self._slug), None):
             yield from self._answer.of_other_model(other, self._slug)
         elif finish in ("stop", "length"):

@@ -5,13 +5,9 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, aclosing
 
-from msgspec.structs import replace
-
 from onceway._core import keys, limits
 from onceway._core.errors import Problem
-from onceway._core.scrub import scrub
-from onceway._core.wording import printable
-from onceway._providers.account import AccountProvider, Needs, Sent, text_of
+from onceway._providers.account import AccountProvider, Needs, Sent, safe, scrubbed, text_of
 from onceway._providers.gemini import surroundings
 from onceway._providers.gemini.acp import Acp
 from onceway._providers.gemini.acp_settings import REROUTED
@@ -29,13 +25,11 @@ from onceway._providers.protocol import (
     Model,
     Profile,
     Prompt,
-    Refused,
 )
 from onceway._providers.sites.refusals import Refusal
 
 START_SECONDS = 90  # a signed-out `agy` waits a minute for a sign-in before it says so
 _START_BYTES = 8 * limits.REPLY_BYTES  # `gemini` first repeats the conversation so far
-_DETAIL_LENGTH = 1000
 
 log = logging.getLogger("onceway")
 
@@ -76,29 +70,24 @@ class GeminiCli:
         return Needs(http=0, chats=int(prompt.cursor is None))
 
     async def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
-        text = text_of(prompt.messages)
+        private = [*self.secrets(), text_of(prompt.messages)]
         try:
             async with AsyncExitStack() as stack:
                 child, run, conversation = await self._open(prompt, stack)
                 events = self._talk(child, run, conversation, prompt, gate)
                 async for event in await stack.enter_async_context(aclosing(events)):
-                    yield self._scrubbed(event, text)
+                    yield scrubbed(event, private)
         except Refusal as refusal:
-            yield self._scrubbed(refusal.event, text)
+            yield scrubbed(refusal.event, private)
         except Lost as lost:
-            raise Lost(str(lost), detail=self._safe(lost.detail, text), status=lost.status) from None
+            raise Lost(str(lost), detail=safe(lost.detail, private), status=lost.status) from None
 
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         slug = self._settings.slugs.get(sent.model, sent.model)
         conversation = sent.located.conversation if sent.located else None
         reader = self._program.reader(slug, conversation, first=sent.parent is None)
         events = [event for line in recorded.split(b"\n") for event in reader.feed(line)]
-        return [self._scrubbed(event) for event in (*events, *reader.close())]
-
-    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
-        raise Problem(
-            f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it."
-        )
+        return [scrubbed(event, self.secrets()) for event in (*events, *reader.close())]
 
     async def _open(self, prompt: Prompt, stack: AsyncExitStack) -> tuple[Child, Run, str]:
         """A program that is ready, and the conversation that it is in."""
@@ -175,15 +164,6 @@ class GeminiCli:
 
     def _missing(self) -> str:
         return f"{self._settings.program} was not found: install it, or set `command` to its whole path"
-
-    def _scrubbed(self, event: Event, prompt: str = "") -> Event:
-        return (
-            replace(event, detail=self._safe(event.detail, prompt)) if isinstance(event, Refused) else event
-        )
-
-    def _safe(self, detail: str, prompt: str) -> str:
-        """The API's words may quote the key or the prompt."""
-        return printable(scrub(detail[:_DETAIL_LENGTH], [*self.secrets(), prompt]))
 
 
 def build(settings: Settings, context: Context) -> AccountProvider:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from onceway._core import limits
-from onceway._providers.protocol import Lost
+from onceway._providers.protocol import TOO_LARGE, Lost
 
 _STDERR_BYTES = 16 * limits.KIB
 # Time to finish writing a renewed sign-in. A system's waits are real ones, whatever the bridge's clock says.
@@ -67,7 +67,7 @@ class Child(asyncio.SubprocessProtocol):
     async def _line(self) -> bytes | None:
         while not self._lines:
             if self.room < 0:
-                raise Lost("the reply was larger than the bridge takes")
+                raise Lost(TOO_LARGE)
             if self._closed.is_set():
                 return None
             self._news.clear()

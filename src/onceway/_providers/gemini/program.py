@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from onceway._core.errors import Problem, Stop
+from onceway._core.errors import Problem
 from onceway._providers.gemini.child import Child
 from onceway._providers.gemini.reader import Ending, Reader
+from onceway._providers.sites.refusals import Refusal
 
 INSTRUCTIONS = (
     "You have no built-in tools, so never make a native function call. Follow the instructions in the "
@@ -48,7 +49,7 @@ class Program(Protocol):
     def launch(self, run: Run) -> Launch: ...
 
     async def open(self, child: Child, run: Run) -> str:
-        """The conversation that the program is ready in. May raise Refusal, Stop, Problem or UnknownFlag."""
+        """The conversation that the program is ready in. May raise Refusal, Problem or UnknownFlag."""
 
     def message(self, conversation: str, text: str) -> Message: ...
 
@@ -58,9 +59,8 @@ class Program(Protocol):
         """What the program, now gone, left outside its output."""
 
 
-def forgotten() -> Stop:
-    message = "The program no longer has this conversation. Nothing was sent."
-    return Stop("unknown_history", message, "To go on in a new conversation, run `onceway continue`.")
+def forgotten() -> Refusal:
+    return Refusal("chat_missing", "the program no longer has it")
 
 
 def quit_early(program: str, child: Child) -> Problem:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from onceway._core import jsonio
+from onceway._core.shapes import parsed
 from onceway._providers.protocol import Event, Lost, Refused
 from onceway._providers.sites.reader import Answer
 
@@ -82,11 +83,7 @@ class Reader(ABC):
 
 
 def parse(line: bytes) -> Fields | None:
-    try:
-        value = jsonio.loads(line)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value := parsed(line), dict) else None
 
 
 def table(fields: Fields, key: str) -> Fields:

@@ -5,13 +5,8 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from typing import Literal
 
-from msgspec.structs import replace
-
 from onceway._core import keys
-from onceway._core.errors import Problem
-from onceway._core.scrub import scrub
-from onceway._core.wording import printable
-from onceway._providers.account import EXACT_OVERFLOW, Needs, Sent, text_of
+from onceway._providers.account import Needs, Sent, scrubbed, text_of
 from onceway._providers.protocol import (
     Context,
     Cursor,
@@ -29,8 +24,6 @@ from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import Recognise, Refusal
 from onceway._providers.sites.signins import Credentials, SignIn, SignInFile
 from onceway._providers.sites.site import SiteSettings
-
-_DETAIL_LENGTH = 1000
 
 
 class Adapter(ABC):
@@ -89,11 +82,6 @@ class Adapter(ABC):
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         return [self._scrubbed(event) for event in self._reader(sent).read(recorded)]
 
-    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
-        raise Problem(
-            f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it."
-        )
-
     def _sign_in(self) -> SignIn:
         """One sign-in serves a whole request, whatever is saved meanwhile."""
         if (sign_in := self._file.read()) is None:
@@ -108,25 +96,14 @@ class Adapter(ABC):
             gate.record(response.body)
         return response.accepted()
 
-    async def _send(
-        self, call: Call, prompt: Prompt, parent: Cursor | None, gate: Gate
-    ) -> AsyncGenerator[Event, None]:
-        reader = self._reader(Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), parent, parent))
+    async def _send(self, call: Call, reader: Reader, gate: Gate) -> AsyncGenerator[Event, None]:
         await gate.send(call.body or b"")
         async with aclosing(self._line.generate(call, reader, gate)) as events:
             async for event in events:
                 yield event
 
     def _scrubbed(self, event: Event, prompt: str = "") -> Event:
-        if isinstance(event, Refused) and event.detail != EXACT_OVERFLOW:
-            return replace(event, detail=self._safe(event.detail, prompt))
-        if isinstance(event, Finished) and event.raw.detail:
-            return Finished(replace(event.raw, detail=self._safe(event.raw.detail, prompt)))
-        return event
-
-    def _safe(self, detail: str, prompt: str = "") -> str:
-        """A site's words may quote the sign-in or the prompt."""
-        return printable(scrub(detail[:_DETAIL_LENGTH], [*self.secrets(), prompt]))
+        return scrubbed(event, [*self.secrets(), prompt]) if isinstance(event, Refused | Finished) else event
 
 
 def common_headers(origin: str, credentials: Credentials) -> dict[str, str]:
@@ -139,6 +116,10 @@ def common_headers(origin: str, credentials: Credentials) -> dict[str, str]:
         "Referer": f"{origin}/",
         "Accept-Encoding": "identity",  # compression would hold a stream back
     }
+
+
+def as_sent(prompt: Prompt, parent: Cursor | None) -> Sent:
+    return Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), parent, parent)
 
 
 def conversation_of(sent: Sent) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from onceway._core.errors import Problem
-from onceway._providers.sites.shapes import at, parsed
+from onceway._core.shapes import at, parsed
 from onceway._providers.sites.signins import Credentials, is_cookie, is_token
 from onceway._providers.sites.site import Site, Storage
 

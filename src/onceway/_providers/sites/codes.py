@@ -30,7 +30,7 @@ TAB_HITCHES: dict[str, tuple[str, str]] = {
     ),
     "tab_draft": (
         "The tab holds an unsent draft, which was left as it is",
-        "Clear it, or connect another tab",
+        "Clear it, or press the onceway button in another tab",
     ),
     "tab_changed": (
         "The tab's page is not as the scripts expect",

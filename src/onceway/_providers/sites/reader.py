@@ -8,6 +8,7 @@ from onceway._core.replies import Raw, Usage
 from onceway._providers import http
 from onceway._providers.chat.text import rejoin
 from onceway._providers.protocol import (
+    TOO_LARGE,
     Cursor,
     Event,
     Finished,
@@ -20,7 +21,6 @@ from onceway._providers.protocol import (
 )
 from onceway._providers.sites.refusals import Recognise, unknown_shape
 
-CUT_SHORT = "the reply was cut short"
 NOT_OURS = "the site's answer was not a new reply to this prompt"
 
 # Each rewrite costs the whole text, so this bound keeps a stream's cost linear.
@@ -51,7 +51,7 @@ class Answer:
         reasoning = old_reasoning if reasoning is None else reasoning
         self._rewritten += len(text) + len(reasoning) + _PART * parts
         if self._rewritten > _REWRITTEN:
-            raise Lost("the reply was larger than the bridge takes")
+            raise Lost(TOO_LARGE)
         self._text, self._reasoning = [text], [reasoning]
         if reasoning != old_reasoning and reasoning.startswith(old_reasoning):
             yield Reasoning(reasoning[len(old_reasoning) :])
@@ -115,7 +115,7 @@ class Reader(ABC):
         if self._is_stream:
             yield from self._until_done(self._feed(taken))
         if too_large and not self.done:
-            raise Lost("the reply was larger than the bridge takes")
+            raise Lost(TOO_LARGE)
 
     def close(self) -> Iterator[Event]:
         if self.done:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from onceway._core.shapes import claims, number
 from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import Adapter
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.refusals import Recognise, Refusal
-from onceway._providers.sites.shapes import claims, number
 from onceway._providers.sites.signins import Credentials, SignIn, is_token
 from onceway._providers.sites.site import SiteSettings, check_origin, origin_of
 

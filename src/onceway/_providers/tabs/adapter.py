@@ -7,11 +7,8 @@ from contextlib import aclosing
 from msgspec.structs import replace
 
 from onceway._core import messages
-from onceway._core.errors import Problem
-from onceway._core.scrub import scrub
-from onceway._core.wording import printable
 from onceway._ledger.allowance import AccountSettings
-from onceway._providers.account import Needs, Sent, text_of
+from onceway._providers.account import Needs, Sent, scrubbed, text_of
 from onceway._providers.protocol import Context, Event, Finished, Gate, Lost, Model, Profile, Prompt, Refused
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import exchange, pages
@@ -20,8 +17,8 @@ from onceway._providers.tabs.hub import Hub
 from onceway._providers.tabs.job import Job
 from onceway._providers.tabs.notes import Note
 
-_DETAIL_LENGTH = 1000
 _UNTYPABLE = re.compile("[\0\ud800-\udfff]")
+_NO_CHAT = Refused("chat_missing", "the chat may be deleted, or the tab signed out or in another account")
 _HITCHES: dict[str | None, Refused] = {
     None: Refused("tab_missing"),
     "draft": Refused("tab_draft"),
@@ -74,7 +71,7 @@ class TabProvider:
         chat = prompt.cursor.conversation if prompt.cursor else None
         with self.hub.offering(text, chat) as job:
             if not await job.prepared():
-                yield Refused("tab_chat_missing") if chat and job.hitch == "place" else _HITCHES[job.hitch]
+                yield _NO_CHAT if chat and job.hitch == "place" else _HITCHES[job.hitch]
                 return
             await gate.send(text.encode(), list(_notes(prompt, rewritten=text != given)))
             if not job.grant():
@@ -90,12 +87,6 @@ class TabProvider:
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         events = exchange.reread(self._page, recorded, sent.parent, sent.located)
         return [_for_the_engine(event) for event in events]
-
-    async def look_up(self, sent: Sent, gate: Gate) -> Sequence[Event]:
-        raise Problem(
-            f"The history of provider {self._context.name} cannot be looked up, so nothing was asked of it. "
-            "Its tab shows what became of the prompt."
-        )
 
     async def _follow(self, job: Job, copy: Exchange) -> AsyncGenerator[Event, None]:
         clock = self._context.clock
@@ -133,17 +124,10 @@ def _notes(prompt: Prompt, *, rewritten: bool) -> Iterator[str]:
 
 
 def _for_the_engine(event: Event, prompt: str = "") -> Event:
-    """A site's words may quote the prompt. And no `login` cures a tab that is signed out."""
-    if isinstance(event, Refused):
-        code = "tab_signed_out" if event.code == "session_expired" else event.code
-        return replace(event, code=code, detail=_safe(event.detail, prompt))
-    if isinstance(event, Finished) and event.raw.detail:
-        return Finished(replace(event.raw, detail=_safe(event.raw.detail, prompt)))
-    return event
-
-
-def _safe(detail: str, prompt: str) -> str:
-    return printable(scrub(detail[:_DETAIL_LENGTH], [prompt]))
+    """No `login` cures a tab that is signed out."""
+    if isinstance(event, Refused) and event.code == "session_expired":
+        event = replace(event, code="tab_signed_out")
+    return scrubbed(event, [prompt])
 
 
 def build(settings: AccountSettings, context: Context) -> TabProvider:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from onceway._core import keys
-from onceway._providers.sites.shapes import at, parsed, word
+from onceway._core.shapes import at, parsed, word
 
 _FRAME_HEAD = 5
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from onceway._core.shapes import at, parsed, word, words
 from onceway._providers.protocol import Refused
-from onceway._providers.sites.shapes import at, parsed, word, words
 
 # The first that matches counts.
 _SIGNS = {

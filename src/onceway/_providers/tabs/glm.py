@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from onceway._providers.protocol import Event, Lost
-from onceway._providers.sites.reader import CUT_SHORT, Reader
+from onceway._core.shapes import at, parsed
+from onceway._providers.protocol import CUT_SHORT, Event, Lost
+from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, parsed
 from onceway._providers.sse import EventReader
 from onceway._providers.tabs import errors
 from onceway._providers.tabs.asked import Opening

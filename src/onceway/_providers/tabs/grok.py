@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from onceway._providers.protocol import Cursor, Event, Lost
-from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS
-from onceway._providers.sites.shapes import at, parsed, word
+from onceway._core.shapes import at, parsed, word
+from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
+from onceway._providers.sites.reader import NOT_OURS
 from onceway._providers.tabs import errors
 from onceway._providers.tabs.asked import Opening
 from onceway._providers.tabs.lines import LineReader, NotWhole

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from onceway._providers.protocol import Event, Lost
-from onceway._providers.sites.reader import CUT_SHORT, Reader
+from onceway._providers.protocol import CUT_SHORT, Event, Lost
+from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.tabs import errors
 

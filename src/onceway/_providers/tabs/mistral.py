@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.shapes import at, parsed, word
 from onceway._providers.protocol import Cursor, Event, Lost
 from onceway._providers.sites.reader import NOT_OURS
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, parsed, word
 from onceway._providers.tabs import errors
 from onceway._providers.tabs.asked import Opening, gist, text_in
 from onceway._providers.tabs.lines import LineReader, NotWhole

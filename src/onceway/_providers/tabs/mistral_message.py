@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from onceway._core.shapes import at, word
 from onceway._providers.protocol import Event
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, word
 
 
 @dataclass

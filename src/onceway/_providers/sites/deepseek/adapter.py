@@ -7,15 +7,15 @@ from dataclasses import replace
 import msgspec
 
 from onceway._core import jsonio, limits, messages
-from onceway._providers.account import AccountProvider, Needs, Sent, text_of
+from onceway._core.shapes import at, word
+from onceway._providers.account import AccountProvider, Needs, Sent, safe, text_of
 from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Lost, Prompt
-from onceway._providers.sites.adapter import Adapter, common_headers, conversation_of, wants_search
+from onceway._providers.sites.adapter import Adapter, as_sent, common_headers, conversation_of, wants_search
 from onceway._providers.sites.deepseek import envelopes, history, proof
 from onceway._providers.sites.deepseek.settings import Settings
 from onceway._providers.sites.deepseek.stream import Stream
 from onceway._providers.sites.line import Call
 from onceway._providers.sites.refusals import Refusal
-from onceway._providers.sites.shapes import at, word
 from onceway._providers.sites.signins import SignIn
 
 _API = "/api/v0"
@@ -25,7 +25,6 @@ _COMPLETION = "/chat/completion"
 class DeepSeek(Adapter):
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context, models=settings.models, recognise=envelopes.recognise)
-        self.profile = msgspec.structs.replace(self.profile, looks_up=True)
         self._settings = settings
 
     def needs(self, prompt: Prompt) -> Needs:
@@ -41,7 +40,7 @@ class DeepSeek(Adapter):
             )
         except Refusal as refusal:
             if (refused := refusal.event).code == "upstream_failure":  # the call broke: nobody refused it
-                detail = self._safe(refused.detail)
+                detail = safe(refused.detail, self.secrets())
                 raise Lost(
                     "the site's history did not arrive", detail=detail, status=refused.status
                 ) from None
@@ -61,7 +60,8 @@ class DeepSeek(Adapter):
             yield Located(parent)
         call = self._call(_COMPLETION, sign_in, self._body(prompt, parent))
         headers = {**call.headers, "x-ds-pow-response": await self._prove(sign_in, gate)}
-        async with aclosing(self._send(replace(call, headers=headers), prompt, parent, gate)) as events:
+        reader = self._reader(as_sent(prompt, parent))
+        async with aclosing(self._send(replace(call, headers=headers), reader, gate)) as events:
             async for event in events:
                 yield event
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from onceway._core import keys
+from onceway._core.shapes import at, word
 from onceway._providers.account import Sent
 from onceway._providers.protocol import Cursor, Event, Located, Lost
 from onceway._providers.sites.deepseek.message import FILTERED, Message
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, word
 
 
 def find(history: Any, conversation: str, sent: Sent) -> list[Event]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceway._core import limits
+from onceway._core.shapes import at
 from onceway._providers.protocol import Event
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at
 
 FILTERED = "CONTENT_FILTER"
 

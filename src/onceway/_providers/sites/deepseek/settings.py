@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from onceway._providers.sites.shapes import at, parsed, word
+from onceway._core.shapes import at, parsed, word
 from onceway._providers.sites.site import HeaderValue, Name, Site, SiteSettings, Storage, Stored
 
 _MODELS = {"deepseek-chat": "default", "deepseek-expert": "expert"}

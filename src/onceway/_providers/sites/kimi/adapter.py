@@ -3,16 +3,16 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from onceway._core import jsonio, keys, messages
+from onceway._core import jsonio, messages
+from onceway._core.shapes import at, parsed
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Event, Gate, Prompt
-from onceway._providers.sites.adapter import common_headers, wants_search
+from onceway._providers.sites.adapter import as_sent, common_headers, wants_search
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.settings import AUTH_ORIGINS, NO_EFFORT, Settings, SiteModel
 from onceway._providers.sites.kimi.stream import Stream
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.renewal import Offer, RenewingAdapter
-from onceway._providers.sites.shapes import at, parsed
 from onceway._providers.sites.signins import Credentials, SignIn
 
 _CHAT = "/apiv2/kimi.gateway.chat.v1.ChatService/Chat"
@@ -40,10 +40,8 @@ class Kimi(RenewingAdapter):
         headers = {**self._headers(credentials), "Content-Type": "application/connect+json"}
         body = frames.frame(jsonio.dumps(_body(prompt, self._settings.models[prompt.model])))
         call = Call(self._origin(credentials) + _CHAT, headers, body)
-        sent = Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), prompt.cursor, prompt.cursor)
-        reader = self._reader(sent, may_search=wants_search(prompt))
-        await gate.send(body)
-        async with aclosing(self._line.generate(call, reader, gate)) as events:
+        reader = self._reader(as_sent(prompt, prompt.cursor), may_search=wants_search(prompt))
+        async with aclosing(self._send(call, reader, gate)) as events:
             async for event in events:
                 yield event
 

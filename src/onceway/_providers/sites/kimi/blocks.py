@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from onceway._core.shapes import at, word
 from onceway._providers.protocol import Event
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, word
 
 # A tool that the site ran on its own servers is no part of the answer, and never becomes a call of ours.
 _KINDS = ("text", "think", "multiStage", "stage", "tool", "search")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from onceway._core.settings import Table
+from onceway._core.shapes import claims, word
 from onceway._providers.sites.renewal import RenewalSettings
-from onceway._providers.sites.shapes import claims, word
 from onceway._providers.sites.site import HeaderValue, Name, Site, Storage, Stored
 
 NO_EFFORT = "REASONING_EFFORT_NONE"

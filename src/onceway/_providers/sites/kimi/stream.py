@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from onceway._core import keys
+from onceway._core.shapes import at, parsed, word
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Cursor, Event, Lost
+from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.blocks import Blocks
-from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS, Reader
+from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, parsed, word
 
 _FINISHES = {
     "MESSAGE_STATUS_COMPLETED": "stop",

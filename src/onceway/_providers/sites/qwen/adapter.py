@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 from email.utils import format_datetime
 
 from onceway._core import jsonio, messages
+from onceway._core.shapes import at, number, parsed, word
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Prompt
-from onceway._providers.sites.adapter import common_headers, conversation_of, wants_search
+from onceway._providers.sites.adapter import as_sent, common_headers, conversation_of, wants_search
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.qwen import envelopes
 from onceway._providers.sites.qwen.settings import REFRESH_COOKIE, Settings
 from onceway._providers.sites.qwen.stream import Stream
 from onceway._providers.sites.refusals import Refusal
 from onceway._providers.sites.renewal import Offer, RenewingAdapter
-from onceway._providers.sites.shapes import at, number, parsed, word
 from onceway._providers.sites.signins import Credentials, SignIn, is_cookie
 
 
@@ -44,7 +44,7 @@ class Qwen(RenewingAdapter):
         call = self._call("/chat/completions", credentials, self._body(prompt, parent))
         headers = {**call.headers, "X-Accel-Buffering": "no"}
         call = replace(call, headers=headers, query={"chat_id": parent.conversation})
-        async with aclosing(self._send(call, prompt, parent, gate)) as events:
+        async with aclosing(self._send(call, self._reader(as_sent(prompt, parent)), gate)) as events:
             async for event in events:
                 yield event
 

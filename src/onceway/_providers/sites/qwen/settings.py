@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from onceway._core.shapes import at, claims, number, parsed, word
 from onceway._providers.sites.renewal import RenewalSettings
-from onceway._providers.sites.shapes import at, claims, number, parsed, word
 from onceway._providers.sites.site import HeaderValue, Name, Site, Storage, Stored
 
 REFRESH_COOKIE = "refresh_token"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from onceway._core.replies import Usage
-from onceway._providers.protocol import Cursor, Event, Lost
+from onceway._core.shapes import at, parsed, word
+from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.qwen import envelopes
-from onceway._providers.sites.reader import CUT_SHORT, NOT_OURS, Reader
+from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sites.shapes import at, parsed, word
 from onceway._providers.sse import EventReader
 
 _ANSWER_PHASES = (None, "", "answer", "final")

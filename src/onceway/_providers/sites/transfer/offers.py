@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from onceway._core.shapes import claims, number, word
 from onceway._providers.sites import owners
 from onceway._providers.sites.capture import NOTHING
-from onceway._providers.sites.shapes import claims, number, word
 from onceway._providers.sites.signins import Credentials, Record, SignIn, is_cookie, is_token
 
 Objection = Literal["account_unknown", "new_login_required", "another_account", "confirmation_required"]

@@ -1,4 +1,4 @@
-"""Small readers for JSON whose shape a site may change at any time."""
+"""Small readers for JSON that someone else wrote, whose shape may be anything."""
 
 import base64
 from typing import Any
