@@ -1,9 +1,14 @@
-"""The manual's links lead somewhere, and its lists are whole."""
+"""The manual's links lead somewhere, its lists are whole, and its examples are valid."""
 
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
+
+from onceway._cli import config
+from onceway._cli.main import application
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,3 +33,24 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in text_of(PAGES[0])] == []
+
+
+def examples(language):
+    for page in PAGES:
+        for block in re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S):
+            yield pytest.param(block, id=page.name)
+
+
+@pytest.mark.parametrize("block", list(examples("toml")))
+def test_each_config_in_the_manual_is_valid(block):
+    assert (
+        config.parse(block, {}, Path("config.toml")).providers.keys()
+        == tomllib.loads(block)["providers"].keys()
+    )
+
+
+@pytest.mark.parametrize("block", [each for each in examples("sh") if "\nonceway " in f"\n{each.values[0]}"])
+def test_each_command_in_the_manual_takes_its_arguments(block):
+    for line in re.findall(r"^onceway ([^>|\n]*)", block, re.M):
+        command, _, _ = application({}).parse_args(shlex.split(line, comments=True), exit_on_error=False)
+        assert command.__module__.startswith("onceway._cli"), line

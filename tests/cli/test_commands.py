@@ -121,3 +121,9 @@ def test_a_closed_stdin_is_no_traceback(tmp_path, command):
     line = ["sh", "-c", f'"$0" -m onceway {command} <&-', sys.executable]
     result = subprocess.run(line, env={"ONCEWAY_HOME": str(tmp_path)}, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+
+
+@pytest.mark.parametrize("command", ["attempts --provider", "usage --provider", "continue --session"])
+async def test_a_name_that_is_not_utf8_matches_nothing(tmp_path, command):
+    result = await cli(*command.split(), "\udcff", home=tmp_path)
+    assert (result.code, result.out.split()[0] in ("No", "There")) == (0, True)

@@ -14,7 +14,7 @@ from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT, figure, neutral
 from onceway._engine import stops
 from onceway._providers.protocol import Refused
-from onceway._providers.sites.codes import CAUSES
+from onceway._providers.sites.codes import CAUSES, TAB_HITCHES
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
 from onceway._store.sqlite import failure
@@ -52,6 +52,7 @@ def every_stop(provider, words):
             yield stops.refused(attempt, Refused(code, words, 403))
             yield stops.paused(Account(provider, code, attempt.id))
             yield from (stops.rejected(attempt, strikes) for strikes in (1, 3))
+        yield from (stops.refused(attempt, Refused(code, words)) for code in (*TAB_HITCHES, "chat_missing"))
         yield from (make(attempt) for make in (stops.unknown, stops.struck_out, stops.calls_outstanding))
         yield stops.not_started(attempt, words)
     for name in ("SQLITE_FULL", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_IOERR"):

@@ -83,7 +83,7 @@ async def _first_model(origin: str, token: str) -> str:
     try:
         async with (
             http.new_session(silence=60) as session,
-            session.get(f"{origin}/v1/models", headers=headers) as got,
+            session.get(f"{origin}/v1/models", headers=headers, allow_redirects=False) as got,
         ):
             listing = await got.json()
     except (aiohttp.ClientError, TimeoutError, ValueError):

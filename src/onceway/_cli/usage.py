@@ -4,24 +4,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
 from msgspec import structs
 
 from onceway._cli import sheets, usage_tables
 from onceway._cli.context import Context, Given
-from onceway._cli.output import Json, emit, say, warn
+from onceway._cli.output import Flag, Json, emit, say, warn
 from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
+from onceway._core.wording import printable
 from onceway._engine.money.usage import DAYS, NAMES, Group, Grouping, Report, day_of, report
 from onceway._engine.views import holders
 from onceway._ledger.prices import BASELINE_DATE
 from onceway._ledger.report import Figures
 from onceway._ledger.settings import ApiSettings
 from onceway._providers.balance import HasBalance
-
-Flag = Annotated[bool, Parameter(negative=())]
 
 _BALANCE = "Balance of {provider}: {currency} {total} ({granted} granted, {topped_up} topped up)."
 _EARLIEST, _LATEST = date(1971, 1, 1), date(2999, 1, 1)  # times that every platform can convert
@@ -73,7 +70,7 @@ async def usage(
     with context.database() as database, database.transaction(write=False) as tx:
         if token is not None and token != OWNER:
             token = holders.named(tx, token).name
-        found = report(tx, by, since, until, provider=provider, token=token)
+        found = report(tx, by, since, until, provider=provider and printable(provider), token=token)
     if csv:
         _export(by, found, output)
         return 0

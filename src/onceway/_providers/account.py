@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onceway._core.messages import Message
+from onceway._core.messages import Message, thinking
 from onceway._core.scrub import scrub
 from onceway._core.wording import printable
 from onceway._providers.protocol import Cursor, Event, Finished, Gate, Prompt, Provider, Refused
@@ -61,6 +61,13 @@ class HasHistory(Protocol):
 def text_of(messages: Sequence[Message]) -> str:
     (message,) = messages
     return message.text
+
+
+def thinking_as_asked(event: Event, prompt: Prompt) -> Event:
+    """Where the bridge has no switch for reasoning, a request that turns it off is only spared it."""
+    if isinstance(event, Finished) and thinking(prompt.options) is False:
+        return Finished(replace(event.raw, reasoning=""))
+    return event
 
 
 def scrubbed(event: Event, secrets: Sequence[str]) -> Event:

@@ -79,6 +79,8 @@ async def test_a_failed_tool_that_is_no_shell_ends_the_turn_and_leaves_the_goal_
     [
         "onceway resume deepseek",
         "cd . && uv run onceway 'budget' reset deepseek --yes",
+        "onceway token budget ci --cost-per-day none",
+        "onceway init --force",
         "python -m onceway --env-file x \\\n budget set deepseek --preset extended",
         "echo y | onceway continue",
         'grep x "$(onceway resume deepseek)"',

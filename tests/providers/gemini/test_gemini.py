@@ -53,6 +53,14 @@ async def test_a_tool_task_takes_one_request_for_each_step_also_after_a_429_or_5
     assert [each.model for each in api.generations] == [api.model] * 4
 
 
+async def test_thoughts_that_cannot_be_turned_off_are_left_out_and_the_receipt_says_so(api, bridge_to):
+    world = await bridge_to(api)
+    api.script(reply("Bonjour.", "**Plan** Greet."))
+    answer = await world.chat(thinking={"type": "disabled"})
+    assert (answer.text, answer.message.get("reasoning_content")) == ("Bonjour.", None)
+    assert "ignored `thinking`" in (await world.cli("show", answer.attempt)).out
+
+
 async def test_a_command_stays_text_and_the_users_settings_give_it_no_tools_or_retries(api, tmp_path):
     ran = tmp_path / "ran"
     touch = {"command": shutil.which("touch"), "args": [str(ran)]}

@@ -7,7 +7,15 @@ from contextlib import AsyncExitStack, aclosing
 
 from onceway._core import keys, limits
 from onceway._core.errors import Problem
-from onceway._providers.account import AccountProvider, Needs, Sent, safe, scrubbed, text_of
+from onceway._providers.account import (
+    AccountProvider,
+    Needs,
+    Sent,
+    safe,
+    scrubbed,
+    text_of,
+    thinking_as_asked,
+)
 from onceway._providers.gemini import surroundings
 from onceway._providers.gemini.acp import Acp
 from onceway._providers.gemini.acp_settings import REROUTED
@@ -76,7 +84,7 @@ class GeminiCli:
                 child, run, conversation = await self._open(prompt, stack)
                 events = self._talk(child, run, conversation, prompt, gate)
                 async for event in await stack.enter_async_context(aclosing(events)):
-                    yield scrubbed(event, private)
+                    yield scrubbed(thinking_as_asked(event, prompt), private)
         except Refusal as refusal:
             yield scrubbed(refusal.event, private)
         except Lost as lost:
@@ -128,7 +136,8 @@ class GeminiCli:
         if prompt.cursor is None:
             await gate.spend("chat")
         message = self._program.message(conversation, text_of(prompt.messages))
-        await gate.send(message.data, message.notes)
+        ignored = [f"ignored `{name}`: the program has no switch for it" for name in prompt.options]
+        await gate.send(message.data, [*message.notes, *ignored])
         if not child.alive:
             raise Refusal("unreachable", f"{self._settings.program} ended before it was given the prompt")
         child.room = limits.REPLY_BYTES

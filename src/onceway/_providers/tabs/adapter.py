@@ -6,10 +6,9 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from onceway._core import messages
 from onceway._ledger.allowance import AccountSettings
-from onceway._providers.account import Needs, Sent, scrubbed, text_of
-from onceway._providers.protocol import Context, Event, Finished, Gate, Lost, Model, Profile, Prompt, Refused
+from onceway._providers.account import Needs, Sent, scrubbed, text_of, thinking_as_asked
+from onceway._providers.protocol import Context, Event, Gate, Lost, Model, Profile, Prompt, Refused
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import exchange, pages
 from onceway._providers.tabs.exchange import Exchange
@@ -80,9 +79,7 @@ class TabProvider:
             copy = Exchange(self._page, text, prompt.cursor, gate.record)
             async with aclosing(self._follow(job, copy)) as events:
                 async for event in events:
-                    if isinstance(event, Finished) and messages.thinking(prompt.options) is False:
-                        event = Finished(replace(event.raw, reasoning=""))  # the tab's switch is not ours
-                    yield _for_the_engine(event, text)
+                    yield _for_the_engine(thinking_as_asked(event, prompt), text)
 
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
         events = exchange.reread(self._page, recorded, sent.parent, sent.located)

@@ -1,7 +1,8 @@
 // What the guards know about shell commands.
 
 const PROGRAM = /(?:\b|-m)onceway(?:\.exe|\.__main__|[@=]+[\w.]+)?\s+(?:--env-file[=\s]+\S+\s+)?/;
-const LIFTS = /(?:budget\s+(?:set|reset)|resume|continue|release|history\s+import|setup)(?![\w./-])/;
+const LIFTS =
+  /(?:budget\s+(?:set|reset)|token\s+(?:add|budget)|resume|continue|release|history\s+import|setup|init)(?![\w./-])/;
 // A host or a variable comes first, which tells a route from a folder of the user's project.
 const ORIGIN = /(?::\/\/[^\s/]+|:\d+|localhost|\$[\w{}:]+|^\)|\s)\/admin\//;
 const ROUTES =
