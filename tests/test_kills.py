@@ -1,10 +1,10 @@
-"""Real `kill -9`s, at random moments, on a loaded server."""
+"""Real `kill -9`s, at random moments, on a loaded server; and on replicas and their database."""
 
 import asyncio
 import itertools
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import aiohttp
 import pytest
@@ -17,39 +17,71 @@ from tests.support.world import TOOLS, openai
 CLIENTS, CAP = 8, 40
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.soak)])
-async def test_no_second_send_lost_reply_exceeded_budget_or_damaged_store(tmp_path, upstream, kills):
+def providers(upstream):
+    return {"work": openai(upstream, budget={"generations_per_session": CAP})}
+
+
+async def under_load(worlds, upstream, kills, kill, passing=()):
+    """No second send, lost reply or exceeded budget. A client sends again after a stop in `passing`."""
     chance, numbers, delivered, running = random.Random(kills), itertools.count(), {}, True
     upstream.default = say("Reading.", calls=[A_CALL])
-    world = ServedWorld(tmp_path, {"work": openai(upstream, budget={"generations_per_session": CAP})})
 
     def ask(number):
         fields = {"prompt_cache_key": str(number // 50), "stream": bool(number % 2)}
-        return world.chat(str(number), tools=TOOLS, headers={"Idempotency-Key": str(number)}, **fields)
+        key = {"Idempotency-Key": str(number)}
+        return chance.choice(worlds).chat(str(number), tools=TOOLS, headers=key, **fields)
+
+    async def insist(number):
+        while True:
+            with suppress(aiohttp.ClientError, RuntimeError):  # the bridge is down, so it sends again
+                if (answer := await ask(number)).code not in passing:
+                    return answer
+            await asyncio.sleep(0.02)
 
     async def client():
         while running:
-            number, answer = next(numbers), None
-            while answer is None:
-                with suppress(aiohttp.ClientError, RuntimeError):  # the bridge is down, so it sends again
-                    answer = await ask(number)
-                await asyncio.sleep(0 if answer else 0.02)
-            assert answer.code in (None, "outcome_unknown", "local_budget_exceeded")
-            if not answer.code:
-                delivered[number] = answer.message
+            number = next(numbers)
+            for answer in await asyncio.gather(*(insist(number) for _ in worlds)):
+                assert answer.code in (None, "outcome_unknown", "local_budget_exceeded")
+                if not answer.code:
+                    assert delivered.setdefault(number, answer.message) == answer.message
 
-    async with world:
-        clients = asyncio.gather(*(client() for _ in range(CLIENTS)))
-        for _ in range(kills):
-            await asyncio.sleep(chance.uniform(0.02, 0.15))
-            await world.kill_and_restart()
-        running = False
-        await clients
-        assert delivered
-        for number, message in delivered.items():
-            assert (await ask(number)).message == message
-
+    clients = asyncio.gather(*(client() for _ in range(CLIENTS)))
+    for _ in range(kills):
+        await asyncio.sleep(chance.uniform(0.02, 0.15))
+        await kill(chance)
+    running = False
+    await clients
+    assert delivered
+    for number, message in delivered.items():
+        assert (await insist(number)).message == message
     assert max(Counter(each["messages"][0]["content"] for each in upstream.requests).values()) == 1
     assert max(Counter(each["prompt_cache_key"] for each in upstream.requests).values()) <= CAP
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.soak)])
+async def test_no_second_send_lost_reply_exceeded_budget_or_damaged_store(tmp_path, upstream, kills):
+    async with ServedWorld(tmp_path, providers(upstream)) as world:
+        await under_load([world], upstream, kills, lambda _: world.kill_and_restart())
     with editing(world.home) as store:
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.soak)])
+async def test_the_same_on_three_replicas_whose_database_crashes_too(
+    tmp_path, upstream, postgres, database_url, kills
+):
+    env, turns = {"ONCEWAY_DATABASE_URL": database_url}, itertools.count(1)
+    worlds = [ServedWorld(tmp_path / name, providers(upstream), env=env) for name in "abc"]
+
+    async def kill(chance):
+        if next(turns) % 3:
+            await chance.choice(worlds).kill_and_restart()
+        else:
+            await asyncio.to_thread(postgres.crash)
+            await asyncio.to_thread(postgres.start)
+
+    async with AsyncExitStack() as stack:
+        await asyncio.gather(*map(stack.enter_async_context, worlds))
+        await under_load(worlds, upstream, kills, kill, passing=("store_failure",))
+    assert not any("fault" in world.log for world in worlds)

@@ -41,6 +41,6 @@ async def test_every_command_shows_an_example_of_itself_that_parses(tmp_path):
 
 async def test_the_overview_lists_every_command_and_makes_no_home(tmp_path):
     shown = await cli("--help", home=tmp_path / "home")
-    listed = set(re.findall(r"^\W+([a-z]+)  ", shown.out, re.MULTILINE))
+    listed = set(re.findall(r"^\W+([a-z][a-z-]*)  ", shown.out, re.MULTILINE))
     assert {words[0] for words, _ in reference.commands()} <= listed
     assert not (tmp_path / "home").exists()

@@ -251,10 +251,10 @@ async def test_while_the_database_is_down_nothing_is_sent_and_then_service_retur
 
 async def test_a_token_is_revoked_on_every_replica_at_once(replicas):
     a, b, _ = await replicas()
-    token = (await a.cli("token", "add", "ci", "--json")).json["token"]
-    assert (await b.call("POST", "/v1/chat/completions", b.body("hello"), token=token)).status == 200
+    token = await a.add_token("ci")
+    assert (await b.chat(token=token)).status == 200
     await a.cli("token", "revoke", "ci", "--yes")
-    assert (await b.call("POST", "/v1/chat/completions", b.body("hello"), token=token)).status == 401
+    assert (await b.chat(token=token)).status == 401
 
 
 async def test_replicas_may_share_a_home(tmp_path, upstream, database_url):

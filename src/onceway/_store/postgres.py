@@ -122,7 +122,7 @@ class Postgres:
         self._link.execute("VACUUM attempts, bodies, evidence, requests")
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
-        """Add rows in bulk, and count them. They keep their numbers, and the next row goes on from the highest."""
+        """Add rows in bulk, and count them. They keep their numbers, and later rows go on from those."""
         cursor = self._link.cursor(row_factory=tuple_row)
         with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
