@@ -48,6 +48,14 @@ async def read_some(response: aiohttp.ClientResponse) -> bytes:
             return b""
 
 
+async def read_error(response: aiohttp.ClientResponse) -> bytes:
+    """As much of an error's body as arrives, since its status decides even if the body breaks off."""
+    body = b""
+    while len(body) < ERROR_BODY_BYTES and (piece := await read_some(response)):
+        body += piece[: ERROR_BODY_BYTES - len(body)]
+    return body
+
+
 async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:
     """The start of a body: all of it, or its first `limit` bytes."""
     body = bytearray()

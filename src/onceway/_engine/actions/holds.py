@@ -13,9 +13,10 @@ OFFER = 10 * MINUTE
 def named(tx: Tx, name: str) -> Attempt:
     """The attempt with this id, or else the latest attempt of the step with this id."""
     name = name.strip().removeprefix("chatcmpl-")
-    step = steps.find(tx, name) if name.isascii() else None
-    if name.isascii() and (attempt := attempts.find(tx, step.attempt if step else name)):
-        return attempt
+    if name.isprintable():  # a store takes neither a NUL nor a lone surrogate
+        step = steps.find(tx, name)
+        if attempt := attempts.find(tx, step.attempt if step else name):
+            return attempt
     raise Problem(f"The journal has no attempt {name}. `onceway attempts` lists them.")
 
 

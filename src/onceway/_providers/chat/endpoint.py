@@ -154,11 +154,7 @@ class Endpoint:
         raise Lost("the line dropped after sending", detail=detail)
 
     async def _refusal(self, response: aiohttp.ClientResponse, gate: Gate) -> Refused:
-        """The status decides, even if the body breaks off."""
-        body = b""
-        while len(body) < http.ERROR_BODY_BYTES and (piece := await http.read_some(response)):
-            body += piece[: http.ERROR_BODY_BYTES - len(body)]
-        gate.record(body)
+        gate.record(body := await http.read_error(response))
         return errors.refusal(response.status, body, response.headers.get("Retry-After"), self.secrets)
 
     def _await_trailer(

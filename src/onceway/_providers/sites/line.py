@@ -91,11 +91,7 @@ class Line:
             response.close()
 
     async def _refuse(self, response: aiohttp.ClientResponse, gate: Gate) -> None:
-        """The status decides, even if the body breaks off."""
-        body = b""
-        while len(body) < http.ERROR_BODY_BYTES and (piece := await http.read_some(response)):
-            body += piece[: http.ERROR_BODY_BYTES - len(body)]
-        gate.record(body)
+        gate.record(body := await http.read_error(response))
         if refusal := refusals.of_response(response.status, response.headers, body, self._recognise):
             raise refusal
 
