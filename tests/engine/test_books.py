@@ -7,6 +7,7 @@ from onceway._core.errors import Problem
 from onceway._core.keys import trail
 from onceway._core.messages import Attachment, Call, Message, Request
 from onceway._core.replies import Usage
+from onceway._core.surveys import Surveys
 from onceway._engine.money import books
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers.chat.deepseek import deepseek_request
@@ -135,7 +136,7 @@ def user(*parts):
 
 def bound(*messages):
     prompt = Prompt(model="deepseek-flash", messages=messages)
-    return books.input_bound(prompt, deepseek_request(prompt).data)
+    return books.input_bound(prompt, Surveys(count_separators=True).of(deepseek_request(prompt).data))
 
 
 def test_the_input_bound_is_at_least_a_token_for_each_byte():

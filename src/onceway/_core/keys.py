@@ -14,7 +14,12 @@ _LENGTH = 32
 
 
 def digest(data: bytes) -> str:
-    return f"{_VERSION}:{hashlib.sha256(data).hexdigest()[:_LENGTH]}"
+    return of_hash(hashlib.sha256(data))
+
+
+def of_hash(running: Any) -> str:
+    """The `digest` of all that a SHA-256 has been fed."""
+    return f"{_VERSION}:{running.digest().hex()[:_LENGTH]}"
 
 
 def digest_of(value: object) -> str:
@@ -54,14 +59,14 @@ class Trails:
 
     def of(self, messages: Sequence[Message], size: int) -> list[str]:
         """`size` is that of the request that they came in."""
-        known = self._recall.known(messages)
-        running = known[-1][1] if known else hashlib.sha256()
-        for message in messages[len(known) :]:
-            running = running.copy()
-            running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
-            known.append((f"{_VERSION}:{running.digest()[: _LENGTH // 2].hex()}", running))
-        self._recall.keep(messages, known, size)
-        return [f"{_VERSION}:", *[key for key, _ in known]]
+        links = self._recall.scan(messages, _link, ("", hashlib.sha256()), size)
+        return [f"{_VERSION}:", *[key for key, _ in links]]
+
+
+def _link(before: tuple[str, Any], message: Message) -> tuple[str, Any]:
+    running = before[1].copy()
+    running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
+    return of_hash(running), running
 
 
 def _double(literal: str) -> float:

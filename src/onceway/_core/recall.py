@@ -55,5 +55,16 @@ class Recall(Generic[Item, Result]):
         self._entries[opening] = _Entry(items, results, size)
         self._room -= size
 
+    def scan(
+        self, items: Sequence[Item], step: Callable[[Result, Item], Result], start: Result, size: int
+    ) -> list[Result]:
+        """The result for each item, which `step` makes from the one before, unless it is remembered."""
+        results = self.known(items)
+        result = results[-1] if results else start
+        for item in items[len(results) :]:
+            results.append(result := step(result, item))
+        self.keep(items, results, size)
+        return results
+
     def _opening(self, items: Sequence[Item]) -> Hashable:
         return tuple(map(self._label, items[:_OPENING]))

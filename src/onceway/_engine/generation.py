@@ -6,13 +6,14 @@ from typing import Literal
 
 from msgspec import structs
 
-from onceway._core import jsonio, keys, limits
+from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.errors import Problem, Stop
 from onceway._core.messages import output_limit, thinking
 from onceway._core.replies import Raw
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
+from onceway._core.surveys import Survey
 from onceway._engine.course import Course, Desk, Leg
 from onceway._engine.flight import Cut, CutOff, Flight
 from onceway._engine.logs import log_fault
@@ -90,8 +91,9 @@ class Generation:
         await self._course.pace()
         self._flight.check()
         self._flight.sent = True
+        sent = self._job.route.sent.of(body)
         self.attempt = await self._desk.store.run(
-            self._record_send, self._receipt(body, notes), self._entry(body)
+            self._record_send, self._receipt(sent, notes), self._entry(sent)
         )
         self.sent = self._flight.spent = True
         limit = self._job.route.settings.timeout
@@ -157,25 +159,25 @@ class Generation:
             receipt=receipt,
         )
 
-    def _receipt(self, body: bytes, notes: Sequence[str]) -> bytes:
+    def _receipt(self, sent: Survey, notes: Sequence[str]) -> bytes:
         job, leg = self._job, self.leg
         receipt = Receipt(
             dialect=job.order.dialect,
             fields=job.request.fields,
-            request_hash=keys.digest(job.order.body),
+            request_hash=job.route.given.of(job.order.body).digest,
             settings=job.route.receipt_settings,
             contract=leg.contract,
             catalogue=job.toolset.key,
             mode=job.route.provider.profile.prompt_format or "native",
             streamed=leg.prompt.stream,
-            sent_hash=keys.digest(body),
-            sent_bytes=len(body),
+            sent_hash=sent.digest,
+            sent_bytes=sent.size,
             notes=(*leg.notes, *notes),
             passage=leg.passage,
         )
         return jsonio.dumps(receipt)
 
-    def _entry(self, body: bytes) -> books.Entry:
+    def _entry(self, sent: Survey) -> books.Entry:
         job = self._job
         return books.Entry(
             attempt=self.attempt.id,
@@ -186,7 +188,7 @@ class Generation:
             turn=books.turn_of(job.request, job.trail),
             step=self.attempt.step,
             messages=len(job.request.messages),
-            input_bound=books.input_bound(self.leg.prompt, body),
+            input_bound=books.input_bound(self.leg.prompt, sent),
             output_limit=output_limit(job.options),
             thinking=thinking(job.options),
             effort=job.options.get("reasoning_effort"),

@@ -1,8 +1,8 @@
 """A request on its way in: as the client gave it, where it goes, and what identifies it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from onceway._core import clients, keys
 from onceway._core.messages import Message, Request, ToolChoice, thinking
 from onceway._core.settings import ProviderSettings
+from onceway._core.surveys import Surveys
 from onceway._engine.money.books import Books
 from onceway._engine.toolsets import Toolset
 from onceway._ledger.allowance import AccountSettings
@@ -41,14 +42,14 @@ class Route:
     books: Books
     current: Callable[[], ProviderSettings]  # the settings as the config now has them, for their limits
     keeps_requests: bool = False
+    # What it remembers of recent histories, of bodies as clients gave them, and of bodies as they were sent.
+    trails: keys.Trails = field(default_factory=keys.Trails)
+    given: Surveys = field(default_factory=partial(Surveys, count_separators=False))
+    sent: Surveys = field(default_factory=partial(Surveys, count_separators=True))
 
     @cached_property
     def account(self) -> bool:
         return isinstance(self.settings, AccountSettings)
-
-    @cached_property
-    def trails(self) -> keys.Trails:
-        return keys.Trails()
 
     @cached_property
     def receipt_settings(self) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """HTTP for adapters: one try, to one origin, with no redirect and no proxy from the environment."""
 
+import asyncio
 import ipaddress
+from functools import partial
 from urllib.parse import urlsplit
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 
 from onceway._core import limits
 
@@ -18,13 +21,30 @@ _CONNECT_SECONDS = 15
 _IDLE_SECONDS = 4
 
 
+class _Handler(ResponseHandler):
+    """aiohttp runs its parser once more for every chunk that is read, in case it had been paused."""
+
+    _ever_paused = False
+
+    def pause_reading(self) -> None:
+        self._ever_paused = True
+        super().pause_reading()
+
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        if self._ever_paused:
+            super().resume_reading(resume_parser)
+
+
 def new_session(*, proxy: str | None = None, silence: float | None = None) -> aiohttp.ClientSession:
     """A session without a total time limit, which is the engine's.
 
     Pass `allow_redirects=False` with each request, and credentials too: a proxy sees the session's headers.
     """
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS)
+    handler: type[ResponseHandler] = _Handler
+    connector._factory = partial(handler, loop=asyncio.get_running_loop())  # it has no public way
     session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+        connector=connector,
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,

@@ -9,6 +9,7 @@ from onceway._dialects.fields import OVERFLOWS, Json
 from onceway._dialects.protocol import Headers
 
 _DONE = b"data: [DONE]\n\n"
+_PIECE = b'%s,"choices":[{"index":0,"delta":{"%s":%s},"finish_reason":null}]}\n\n'
 
 
 def error(stop: Stop, headers: Headers) -> bytes:
@@ -21,6 +22,7 @@ class Completion:
     def __init__(self, model: str, usage_chunk: bool, headers: Headers, attempt: str, now: float) -> None:
         self._head = {"id": f"chatcmpl-{attempt}", "created": int(now), "model": model}
         self._usage_chunk, self._headers = usage_chunk, headers
+        self._chunk_start = b"data: " + dumps({**self._head, "object": "chat.completion.chunk"})[:-1]
 
     def whole(self, reply: Reply) -> bytes:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
@@ -36,7 +38,8 @@ class Completion:
         return self._delta({"role": "assistant", "content": ""})
 
     def piece(self, piece: Piece) -> bytes:
-        return self._delta({"reasoning_content" if piece.reasoning else "content": piece.text})
+        name = b"reasoning_content" if piece.reasoning else b"content"
+        return _PIECE % (self._chunk_start, name, dumps(piece.text))
 
     def keep_alive(self) -> bytes:
         return b": keep-alive\n\n"
@@ -62,7 +65,7 @@ class Completion:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
 
     def _chunk(self, **fields: object) -> bytes:
-        return b"data: %s\n\n" % dumps({**self._head, "object": "chat.completion.chunk", **fields})
+        return b"%s,%s\n\n" % (self._chunk_start, dumps(fields)[1:])
 
 
 def _details(stop: Stop) -> Json:

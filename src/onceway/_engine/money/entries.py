@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from onceway._core.messages import Attachment, Message, Request
+from onceway._core.surveys import Survey
 from onceway._providers.protocol import Prompt
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
@@ -38,9 +39,9 @@ class Entry(Struct, frozen=True, kw_only=True):
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 
 
-def input_bound(prompt: Prompt, body: bytes) -> int:
+def input_bound(prompt: Prompt, body: Survey) -> int:
     """At least as many tokens as the provider can count, since no token is shorter than a byte."""
-    text, more = len(body), _PREAMBLE
+    text, more = body.size, _PREAMBLE
     if prompt.tools:
         more += _TOOLS_PREAMBLE
     for message in prompt.messages:
@@ -51,8 +52,7 @@ def input_bound(prompt: Prompt, body: bytes) -> int:
                 more += _IMAGE if part.kind == "image" else _OTHER_ATTACHMENT
                 text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
-    spaces = len(body.replace(b",", b", ").replace(b":", b": ")) - len(body)  # thrice as quick as `count`
-    return max(text, 0) + more + spaces
+    return max(text, 0) + more + body.separators
 
 
 def turn_of(request: Request, trail: list[str]) -> str:

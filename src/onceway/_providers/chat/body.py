@@ -81,13 +81,14 @@ class BodyReader:
                 return
             if name == b"error":
                 self.reply.error = errors.error_words(data)
-            elif data.startswith(b"{"):
+            elif data[:1] == b"{":
                 self.reply.add(data)
             elif data.strip() == b"[DONE]":
                 self.done = True
             elif name not in _KEEP_ALIVES and data.strip() not in (b"", b"null", *_KEEP_ALIVES):
                 self.reply.add(data)
-            self.done |= self.reply.error is not None
+            if self.reply.error is not None:
+                self.done = True
 
     def _add_json(self, dropped: bool) -> None:
         body = bytes(self._start)

@@ -105,7 +105,7 @@ class Endpoint:
                 gate.record(piece)
                 chunks = reader.reply.chunks
                 events = reader.feed(piece)
-                if reader.reply.chunks > chunks:
+                if (trailer or reader.reply.finished) and reader.reply.chunks > chunks:
                     trailer = self._await_trailer(response, reader, trailer)
                 for event in events:
                     yield event
