@@ -84,4 +84,4 @@ async def test_the_same_on_three_replicas_whose_database_crashes_too(
     async with AsyncExitStack() as stack:
         await asyncio.gather(*map(stack.enter_async_context, worlds))
         await under_load(worlds, upstream, kills, kill, passing=("store_failure",))
-    assert not any("fault" in world.log for world in worlds)
+    assert not any("(line " in world.log for world in worlds)  # as a fault of its own is logged
