@@ -41,7 +41,7 @@ def outcome(reading, trail, data):
 
 def assert_alike(bodies):
     reader, trails = Reader(), keys.Trails()
-    for data in bodies:
+    for data in [body(OPENING)] * 3 + list(bodies):
         remembered = outcome(reader.read, partial(trails.of, size=len(data)), data)
         assert remembered == outcome(read, keys.trail, data)
 
@@ -104,17 +104,22 @@ def test_damage_is_found_wherever_it_is(word, damage):
 
 def test_a_message_is_read_once_but_an_attachment_is_never_shared():
     reader, data = Reader(), body([*OPENING, IMAGE])
-    first = reader.read(data, {}).request
+    *_, first = (reader.read(data, {}).request for _ in range(3))
     first.messages[-1].parts[0].part.clear()
     second = reader.read(data, {}).request
     assert second == read(data, {}).request
     assert second.messages[0] is first.messages[0]
 
 
+def test_a_request_like_none_before_it_is_not_kept():
+    reader, data = Reader(), body(OPENING)
+    assert reader.read(data, {}).request.messages[0] is not reader.read(data, {}).request.messages[0]
+
+
 def test_the_conversation_that_was_quiet_longest_is_forgotten():
-    a, b, c = (body([said("system", name), *OPENING]) for name in "abc")
+    a, b, c = (body([OPENING[0], said("user", name), *OPENING[1:]]) for name in "abc")
     reader = Reader(budget=3 * len(a))
-    firsts = [reader.read(data, {}).request.messages[1] for data in (a, b, a, c, a, b)]
+    firsts = [reader.read(data, {}).request.messages[1] for data in (c, c, a, b, a, c, a, b)][2:]
     assert firsts[4] is firsts[0]
     assert firsts[5] is not firsts[1]
 
@@ -126,7 +131,7 @@ def test_memory_stays_within_a_multiple_of_the_budget(rest):
     tracemalloc.start()
     try:
         for number in range(60):
-            data = body([said("system", str(number)), *OPENING, *rest])
+            data = body([OPENING[0], said("user", str(number)), *OPENING[1:], *rest])
             trails.of(reader.read(data, {}).request.messages, len(data))
         held, _ = tracemalloc.get_traced_memory()
     finally:

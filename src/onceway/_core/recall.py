@@ -16,6 +16,25 @@ BUDGET = 3 * limits.MIB
 
 _OPENING = 4  # enough messages to get past the system prompts, which many conversations share
 _UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
+_SIGHTINGS = 4096
+
+
+class Sightings:
+    """Tells what has come before, so that nothing is spent on remembering what comes only once.
+
+    It may be wrong either way, which costs only time.
+    """
+
+    def __init__(self) -> None:
+        self._hashes: set[int] = set()
+
+    def again(self, label: Hashable) -> bool:
+        if (mark := hash(label)) in self._hashes:
+            return True
+        if len(self._hashes) >= _SIGHTINGS:
+            self._hashes.clear()
+        self._hashes.add(mark)
+        return False
 
 
 class _Entry(NamedTuple, Generic[Item, Result]):
@@ -32,7 +51,7 @@ class Recall(Generic[Item, Result]):
     """
 
     def __init__(self, label: Callable[[Item], Hashable], budget: int = BUDGET) -> None:
-        self._label = label
+        self._label, self._beginnings = label, Sightings()
         self._room = self._budget = budget
         self._entries: OrderedDict[Hashable, _Entry[Item, Result]] = OrderedDict()
 
@@ -45,7 +64,11 @@ class Recall(Generic[Item, Result]):
     def keep(self, items: Sequence[Item], results: Sequence[Result], size: int) -> None:
         """`results` may stop short of the last item. The conversation that was quiet longest makes room."""
         size += _UPKEEP * len(items)
-        if len(results) < _OPENING or size > self._budget:
+        if (
+            len(results) < _OPENING
+            or size > self._budget
+            or not self._beginnings.again(self._label(items[0]))
+        ):
             return
         opening = self._opening(items)
         if earlier := self._entries.pop(opening, None):

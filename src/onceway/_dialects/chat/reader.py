@@ -33,11 +33,11 @@ class Reader:
     """Gives what `read` gives, and leaves whatever is unusual or wrong to it."""
 
     def __init__(self, budget: int = recall.BUDGET) -> None:
-        self._budget = budget
+        self._budget, self._beginnings = budget, recall.Sightings()
         self._recall: recall.Recall[msgspec.Raw, _Read] = recall.Recall(bytes, budget)
 
     def read(self, body: bytes, headers: Headers) -> Reading:
-        if _WORTHWHILE < len(body) < self._budget:
+        if _WORTHWHILE < len(body) < self._budget and self._beginnings.again(body[:_WORTHWHILE]):
             with suppress(ValueError, RecursionError, Stop):
                 return _reading(_document(body), headers, partial(self._messages, len(body)))
         return read(body, headers)
