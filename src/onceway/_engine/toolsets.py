@@ -1,16 +1,17 @@
-"""Tool lists, compiled once. An agent sends the same one with every step."""
+"""Tool lists, kept compiled once they have come twice. An agent sends the same one with every step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onceway._core import jsonio, keys, limits
 from onceway._core.messages import Tool
+from onceway._core.recall import Sightings
 from onceway._core.wording import neutral
 from onceway._dialects.fields import invalid
 from onceway._toolcalls.catalogue import BadSchema, Catalogue
 
-_CACHED_LISTS = 64
-_CACHED_BYTES = 8 * limits.MIB
+_CACHED_LISTS = 32  # compiled, an agent's takes most of a megabyte
+_CACHED_BYTES = 4 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Toolset:
 class Toolsets:
     def __init__(self) -> None:
         self._recent: dict[bytes, Toolset] = {}
+        self._seen = Sightings()
 
     def compile(self, tools: Sequence[Tool]) -> Toolset:
         """Raises Stop for a schema that is not valid."""
@@ -30,7 +32,9 @@ class Toolsets:
         if toolset := self._recent.pop(data, None):
             self._recent[data] = toolset
             return toolset
-        self._recent[data] = toolset = Toolset(keys.digest_of(tools), data, _catalogue(tools))
+        toolset = Toolset(keys.digest_of(tools), data, _catalogue(tools))
+        if self._seen.again(data):
+            self._recent[data] = toolset
         while len(self._recent) > _CACHED_LISTS or sum(map(len, self._recent)) > _CACHED_BYTES:
             del self._recent[next(iter(self._recent))]
         return toolset
