@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -134,6 +135,7 @@ def machine():
 @contextmanager
 def scratch():
     """Beside the checkout, since a temporary folder may be in memory, where a flush costs nothing."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no server or folder is left behind
     with tempfile.TemporaryDirectory(dir=HERE, prefix=".run-") as folder:
         yield Path(folder)
 
