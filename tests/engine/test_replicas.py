@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from onceway._engine.api_course import ApiCourse
 from onceway._engine.flight import GRACE
-from onceway._engine.replicas import SWEEP
+from onceway._engine.replicas import SIGHTINGS, SWEEP
 from onceway._store import steps
 from tests.support import sites
 from tests.support.accounts import table
@@ -146,7 +147,7 @@ async def test_a_replica_that_starts_sweeps_or_runs_a_command_leaves_live_attemp
     asking = await waiting(a)
     await hold.reached.wait()
     await b.restart()
-    for _ in range(3):
+    for _ in range(SIGHTINGS + 1):
         await sweep(worlds)
     assert [each["state"] for each in (await c.cli("attempts", "--json")).json] == ["sent"]
     hold.release()
@@ -194,7 +195,8 @@ async def test_a_frozen_replicas_attempt_is_unknown_after_its_lease_and_its_late
         await sweep([b])
         assert await b.states() == ["sent"]
         await sweep([b], 10)
-        await sweep([b])
+        for _ in range(SIGHTINGS - 1):
+            await sweep([b])
         assert (await b.chat()).code == "outcome_unknown"
         hold.release()
         assert (await asking).text == ANSWER
@@ -241,12 +243,132 @@ async def test_while_the_database_is_down_nothing_is_sent_and_then_service_retur
         assert "may have been spent" in lost.error["message"]
         await sweep(worlds)
         assert upstream.generations == 2
-    for _ in range(2):
+    for _ in range(SIGHTINGS):
         await sweep(worlds)
     assert await c.states() == ["unknown", "sent"]
     ends_after.release()
     assert (await after).text == ANSWER
     assert [(await world.chat(f"new {n}")).text for n, world in enumerate(worlds)] == [ANSWER] * 3
+
+
+@pytest.fixture
+async def apart(tmp_path, upstream, database_url):
+    """Two replicas, each on a clock of its own."""
+    providers, env = {"work": openai(upstream)}, {"ONCEWAY_DATABASE_URL": f"{database_url}?connect_timeout=2"}
+    async with World(tmp_path / "a", providers, env=env) as a, World(tmp_path / "b", providers, env=env) as b:
+        yield a, b
+
+
+@pytest.mark.parametrize("first", ["a retry", "a command", "a start", "two sweeps"])
+async def test_after_an_outage_a_replica_has_time_to_come_back(apart, upstream, postgres, first):
+    slow, b = apart
+    upstream.script(hold := held(say(ANSWER)))
+    asking = [await waiting(slow)]
+    await hold.reached.wait()
+    with postgres.down():
+        pass
+    match first:
+        case "a retry":
+            asking.append(asyncio.create_task(b.chat(headers=RETRY)))
+            await until(lambda: asking[1].done() or any(engine(b)._flying()))
+        case "a command":
+            await b.cli("attempts")
+        case "a start":
+            await b.restart()
+        case "two sweeps":
+            await sweep([b])
+            await sweep([b])
+    assert await b.states() == ["sent"]
+    hold.release()
+    assert ({(await each).text for each in asking}, upstream.generations) == ({ANSWER}, 1)
+
+
+@pytest.mark.parametrize("cause", ["store_failure", "bridge_closing"])
+async def test_whoever_joined_is_not_told_that_nothing_was_sent(apart, upstream, postgres, cause):
+    a, b = apart
+    upstream.script(hold := held(say(ANSWER)))
+    asking = await waiting(a)
+    await hold.reached.wait()
+    joined = await waiting(b, headers=RETRY)
+    if cause == "store_failure":
+        with postgres.down():
+            stopped = await joined
+    else:
+        await engine(b).drain(1)
+        stopped = await joined
+    assert (stopped.status, stopped.code) == (503, cause)
+    assert "Nothing was sent" not in stopped.error["message"]
+    hold.release()
+    assert (await asking).text == ANSWER
+
+
+async def test_a_repair_that_was_taken_over_does_not_say_that_nothing_was_sent(apart, upstream, monkeypatch):
+    frozen, b = apart
+    upstream.script(say(calls=[("read", "{")]))
+    freeze = held(None)
+
+    async def pace(course):
+        if upstream.generations:
+            await freeze.wait()
+
+    monkeypatch.setattr(ApiCourse, "pace", pace)
+    asking = await waiting(frozen, tools=TOOLS)
+    await freeze.reached.wait()
+    for _ in range(SIGHTINGS):
+        await sweep([b], 10_000)
+    freeze.release()
+    assert "A generation may have been spent" in (await asking).error["message"]
+    assert await b.states() == ["rejected", "dropped"]
+
+
+async def test_a_reply_is_repaired_for_a_retry_that_came_to_another_replica(apart, upstream):
+    a, b = apart
+    upstream.script(hold := held(say(calls=[("read", "{")])), say(calls=[A_CALL]))
+    first = await waiting(a, tools=TOOLS)
+    await hold.reached.wait()
+    first.cancel()
+    await until(lambda: a.clock.waiting_for(GRACE))
+    retry = await waiting(b, tools=TOOLS, headers=RETRY)
+    hold.release()
+    assert (await retry).code is None
+    assert [each["purpose"] for each in await b.attempts()] == ["answer", "repair"]
+
+
+async def test_whoever_joined_takes_its_turn_on_that_step_and_ends_no_other(apart, upstream):
+    a, b = apart
+    upstream.script(refusal := held(status(503)), hold := held(say(ANSWER)))
+    refused = await waiting(a, headers={"Idempotency-Key": "one"})
+    await refusal.reached.wait()
+    joined = await waiting(b)
+    other = asyncio.create_task(b.chat(headers={"Idempotency-Key": "two"}))
+    await hold.reached.wait()
+    refusal.release()
+    assert ((await refused).status, (await joined).code) == (503, None)
+    assert await b.states() == ["refused", "sent", "accepted"]
+    hold.release()
+    assert (await other).text == ANSWER
+
+
+async def test_a_database_that_hangs_keeps_no_request_waiting(apart, upstream, postgres, monkeypatch):
+    a, _ = apart
+    with monkeypatch.context() as patch, postgres.paused():
+        patch.setattr("onceway._store.postgres._SILENCE", 0.2)
+        async with asyncio.timeout(20):
+            stopped = await a.chat()
+    assert (stopped.status, stopped.code, upstream.generations) == (503, "store_failure", 0)
+    assert (await a.chat()).text == ANSWER
+
+
+async def test_service_returns_after_the_database_was_read_only(apart, upstream, postgres, database_url):
+    """As a standby is, or a primary whose disk was nearly full."""
+    a, _ = apart
+    alter = f"ALTER DATABASE {database_url.rpartition('/')[2]}"
+    postgres.execute(f"{alter} SET default_transaction_read_only = on")
+    with postgres.down():
+        pass
+    stopped = await a.chat()
+    postgres.execute(f"{alter} RESET default_transaction_read_only")
+    assert ((await a.chat()).code, stopped.status, upstream.generations) == (None, 503, 1)
 
 
 async def test_a_token_is_revoked_on_every_replica_at_once(replicas):

@@ -2,10 +2,12 @@
 
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 
-from onceway._store.database import Database, Server
+from onceway._store import attempts
+from onceway._store.database import Database, Server, StoreError
 from tests.support.postgres import PASSWORD
 from tests.support.upstream import A_CALL, ANSWER, drop, say, status
 from tests.support.world import TOOLS, World, openai
@@ -123,3 +125,41 @@ def test_commits_are_durable_whatever_the_servers_default(postgres, database_url
     postgres.execute(f"ALTER DATABASE {database_url.rpartition('/')[2]} SET synchronous_commit = off")
     with closing(Database(Server(database_url))) as store, store.transaction(flush=False) as tx:
         assert tx.value("SHOW synchronous_commit") == "on"
+
+
+def test_a_writer_that_is_kept_waiting_or_thrown_out_may_try_again(database_url):
+    with closing(Database(Server(database_url))) as one, closing(Database(Server(database_url))) as other:
+        with other.transaction() as tx:
+            tx.run("SET lock_timeout = 1")
+        with one.transaction(), pytest.raises(StoreError) as kept_waiting, other.transaction():
+            pass
+
+        def freeze():
+            with one.transaction() as tx:
+                tx.run("SET LOCAL idle_in_transaction_session_timeout = 1")
+                with closing(Database(Server(database_url))) as third, third.transaction():
+                    pass
+
+        with pytest.raises(StoreError) as thrown_out:
+            freeze()
+    assert (kept_waiting.value.passing, thrown_out.value.passing) == (True, True)
+
+
+@pytest.mark.parametrize("ask", [attempts.last_stop, partial(attempts.newest, limit=5)])
+def test_the_newest_attempts_are_found_without_reading_them_all(database_url, ask):
+    with closing(Database(Server(database_url))) as store, store.transaction() as tx:
+        tx.run(
+            "INSERT INTO attempts (id, step, provider, model, on_account, state, purpose, owner, lease_until,"
+            " created_at, code) SELECT n, n, 'work', 'm1', 0, 'unknown', 'answer', '', 0, n,"
+            " CASE WHEN n % 10 = 0 THEN 'outcome_unknown' END FROM generate_series(1, 5000) AS n"
+        )
+        tx.run(
+            "INSERT INTO steps (id, client, session, provider, model, request_key, history, messages,"
+            " catalogue, created_at, attempt) SELECT step, '', seq / 10, '', '', id, '', 0, '', 0, id"
+            " FROM attempts"
+        )
+        tx.run("ANALYZE attempts, steps")
+        rows_read = "SELECT SUM(seq_tup_read + COALESCE(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables"
+        before = tx.value(rows_read)
+        assert ask(tx)
+        assert tx.value(rows_read) - before < 50

@@ -66,6 +66,19 @@ class Postgres:
         finally:
             self.start()
 
+    @contextmanager
+    def paused(self):
+        """Its machine still answers, so no connection breaks."""
+        backends = self.execute("SELECT pid FROM pg_stat_activity WHERE application_name = 'onceway'")
+        processes = [self._process.pid, *(pid for (pid,) in backends)]
+        for pid in processes:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for pid in processes:
+                os.kill(pid, signal.SIGCONT)
+
     def url(self, database):
         return f"postgresql://onceway:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -79,7 +92,8 @@ class Postgres:
 
     def execute(self, sql):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(sql)
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else []
 
     @property
     def _log(self):

@@ -1,7 +1,7 @@
 """Commands work on the store itself, whether or not a bridge is running."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache
 
 from onceway._cli.context import Context
@@ -41,9 +41,10 @@ async def operating(context: Context) -> AsyncIterator[Operator]:
 
 def _recover(context: Context, database: Database) -> None:
     """If a bridge died and none has started since, its open attempts are finished here."""
+    if isinstance(database.place, Server):  # one look cannot tell a dead replica from one that reconnects
+        return
     with database.transaction(write=False) as tx:
         if not attempts.still_open(tx):
             return
-    alone = nullcontext() if isinstance(database.place, Server) else context.home.claim(patience=0)
-    with suppress(AlreadyRunning), alone, database.transaction() as tx:
+    with suppress(AlreadyRunning), context.home.claim(patience=0), database.transaction() as tx:
         recovery.recover_all(tx, context.clock.now())

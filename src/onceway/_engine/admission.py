@@ -50,11 +50,7 @@ def admit(tx: Tx, job: Job, owner: str, now: float) -> Answer | Begun | Elsewher
             return stops.key_reused(attempt)
         step = None
     step = step or _latest(tx, job, now)
-    if (
-        step
-        and repeats.may_share(step.idempotency_key, key)
-        and (found := _repeat(tx, job, step, owner, now))
-    ):
+    if step and repeats.may_share(step.idempotency_key, key) and (found := repeat(tx, job, step, owner, now)):
         if key:
             steps.claim_key(tx, step.id, key)
         return found
@@ -79,8 +75,8 @@ def keep_request(tx: Tx, job: Job, step: str, now: float) -> None:
     bodies.keep_request(tx, step, KeptRequest(job.order.dialect, job.order.body), now)
 
 
-def _repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop | None:
-    """None: the request is a new step."""
+def repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop | None:
+    """What the request gets as a repeat of this step. None: it is a new step."""
     attempt = attempts.get(tx, step.attempt)
     if attempt.state in OPEN:
         if recovery.runs_elsewhere(tx, attempt, owner, now):

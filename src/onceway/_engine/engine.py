@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from onceway._core import repeats
@@ -43,11 +43,12 @@ class Engine:
 
     async def start(self) -> None:
         """On SQLite, the caller holds the claim on the home."""
-        for attempt in await self.desk.store.run(recovery.recover_all, self.desk.clock.now()):
-            log_attempt(attempt)
-        self._expire()
         if self._shared:
             self._sweeping = self._spawn(replicas.Sweeper(self.desk, self._flying).run())
+        else:
+            for attempt in await self.desk.store.run(recovery.recover_all, self.desk.clock.now()):
+                log_attempt(attempt)
+        self._expire()
 
     async def drain(self, seconds: float) -> None:
         """Send nothing more, and let what was sent finish, for this long at most."""
@@ -124,9 +125,11 @@ class Engine:
 
     def _deserted(self, flight: Flight) -> None:
         async def ask_the_others() -> None:
-            if await replicas.is_followed(flight.step, self.desk):
-                flight.await_client()
-            elif not flight.seats:
+            with suppress(StoreError):
+                if await self.desk.store.run(replicas.is_followed, flight.step, self.desk.clock.now()):
+                    flight.await_client()
+                    return
+            if not flight.seats:
                 flight.cut_off(Cut.LEFT)
 
         if self._shared:
@@ -161,14 +164,14 @@ class Engine:
         try:
             return await Runner(flight, course, desk).run(admitted.attempt)
         except Overtaken:
-            return await desk.store.run(replicas.overtaken, flight.attempt)
+            return await desk.store.run(replicas.overtaken, flight.attempt, spent=flight.spent)
         finally:
             course.end()
 
     def _strand(self, flight: Flight, error: Exception) -> Stop:
         if isinstance(error, StoreError):
             log.error("%s", error)
-            stop = stops.store_failure(error, spent=flight.spent)
+            stop = stops.store_failure(error, spent=flight.spent, joined=flight.joined)
         else:
             log_fault("running a step", error)
             stop = stops.bridge_fault()

@@ -33,6 +33,7 @@ class Flight:
         self.step = self.attempt = ""
         self.sent = False  # the attempt in hand is, or is about to be, recorded as sent
         self.spent = False  # some attempt has gone to the provider
+        self.joined = False  # it waits for a step that another replica runs
         self.last_attempt = False  # the bridge is shutting down, so no other follows
         self.cut: Cut | None = None
         self.pieces: list[Piece] = []
@@ -49,7 +50,7 @@ class Flight:
 
     def open(self, begun: Begun | Elsewhere) -> None:
         self.step, self.attempt = begun.attempt.step, begun.attempt.id
-        self.idempotency_key = begun.idempotency_key
+        self.idempotency_key, self.joined = begun.idempotency_key, isinstance(begun, Elsewhere)
         self.admitted.set()
 
     def seat(self) -> "Seat":

@@ -19,8 +19,8 @@ _LEEWAY = MINUTE  # after its lease, before the attempt of a replica that is con
 
 
 def recover_all(tx: Tx, now: float) -> list[Attempt]:
-    """On SQLite, only for whoever holds the claim on the home, since every open attempt is then an orphan."""
-    return [recover(tx, attempt, now) for attempt in orphans(tx, now)]
+    """Only for whoever holds the claim on a SQLite home, since every open attempt is then an orphan."""
+    return [recover(tx, attempt, now) for attempt in attempts.still_open(tx)]
 
 
 def recover_own(tx: Tx, ids: Iterable[str], owner: str, now: float) -> list[Attempt]:
@@ -28,7 +28,7 @@ def recover_own(tx: Tx, ids: Iterable[str], owner: str, now: float) -> list[Atte
     return [recover(tx, each, now) for each in found if each.state in OPEN and each.owner == owner]
 
 
-def orphans(tx: Tx, now: float, owner: str = "", flying: Set[str] = frozenset()) -> list[Attempt]:
+def orphans(tx: Tx, now: float, owner: str, flying: Set[str]) -> list[Attempt]:
     """The open attempts that nobody runs. `owner` is the bridge that asks, and `flying` are its steps."""
     is_present = cache(tx.connection.is_present)
 
@@ -41,8 +41,8 @@ def orphans(tx: Tx, now: float, owner: str = "", flying: Set[str] = frozenset())
 
 
 def runs_elsewhere(tx: Tx, attempt: Attempt, owner: str, now: float) -> bool:
-    """Whether an open attempt is in the hands of another replica, which is alive."""
-    return attempt.owner != owner and _is_leased(attempt, now) and tx.connection.is_present(attempt.owner)
+    """Whether an open attempt is another replica's. That one may be dead, but only a sweep decides so."""
+    return tx.connection.shared and attempt.owner != owner and _is_leased(attempt, now)
 
 
 def recover(tx: Tx, attempt: Attempt, now: float) -> Attempt:

@@ -1,6 +1,7 @@
 """Sharing a store with other bridges: waiting for a step that one of them runs, and outliving one."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Set
 
 from onceway._core.errors import Stop
@@ -17,6 +18,7 @@ from onceway._store.database import StoreError, Tx
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5  # seconds between looks at a step that runs elsewhere
 SWEEP = 1  # seconds between looks for orphans
+SIGHTINGS = 3  # sweeps in a row that must find an orphan
 
 
 async def follow(flight: Flight, elsewhere: Elsewhere, desk: Desk) -> Answer | Begun | Stop:
@@ -29,36 +31,32 @@ async def follow(flight: Flight, elsewhere: Elsewhere, desk: Desk) -> Answer | B
             async with flight.cuttable():
                 await asyncio.sleep(pause)
         except CutOff:
-            return stops.closing()
+            return stops.closing(joined=True)
         pause = min(2 * pause, _LONGEST_PAUSE)
         found = await desk.store.run(_look, flight.job, flight.step, desk.owner, desk.clock.now())
     return found
 
 
-async def is_followed(step: str, desk: Desk) -> bool:
+def is_followed(tx: Tx, step: str, now: float) -> bool:
     """Whether a client of another replica is waiting for the step."""
-    try:
-        followed_at = await desk.store.run(steps.followed_at, step)
-    except StoreError:
-        return False
-    return desk.clock.now() - followed_at < GRACE
+    return now - steps.followed_at(tx, step) < GRACE
 
 
-def overtaken(tx: Tx, attempt_id: str) -> Answer | Stop:
+def overtaken(tx: Tx, attempt_id: str, *, spent: bool) -> Answer | Stop:
     """Another replica took this one for dead, and has ended its attempt."""
     attempt = attempts.get(tx, attempt_id)
-    return _outcome(tx, attempt) or stops.taken_over(attempt)
+    return _outcome(tx, attempt) or stops.taken_over(attempt, spent=spent)
 
 
 class Sweeper:
     """Ends the attempts that nobody runs.
 
-    One must look so twice in a row, which gives a replica the time to reconnect after an outage.
+    One must look so several times in a row, which gives a replica the time to reconnect after an outage.
     """
 
     def __init__(self, desk: Desk, flying: Callable[[], Set[str]]) -> None:
         self._desk, self._flying = desk, flying
-        self._suspects: Set[str] = frozenset()
+        self._suspects: Counter[str] = Counter()
         self._failing = False
 
     async def run(self) -> None:
@@ -69,7 +67,7 @@ class Sweeper:
             except StoreError as error:
                 if not self._failing:
                     log.error("%s", error)
-                self._suspects, self._failing = frozenset(), True
+                self._suspects, self._failing = Counter(), True
             except Exception as error:
                 log_fault("looking for orphaned attempts", error)
 
@@ -81,11 +79,11 @@ class Sweeper:
         for attempt in ended:
             log_attempt(attempt)
 
-    def _end_orphans(self, tx: Tx, flying: Set[str]) -> tuple[Set[str], list[Attempt]]:
+    def _end_orphans(self, tx: Tx, flying: Set[str]) -> tuple[Counter[str], list[Attempt]]:
         now = self._desk.clock.now()
         orphans = recovery.orphans(tx, now, self._desk.owner, flying)
-        ended = [recovery.recover(tx, each, now) for each in orphans if each.id in self._suspects]
-        return {each.id for each in orphans}, ended
+        seen = Counter({each.id: self._suspects[each.id] + 1 for each in orphans})
+        return seen, [recovery.recover(tx, each, now) for each in orphans if seen[each.id] >= SIGHTINGS]
 
 
 def _look(tx: Tx, job: Job, step_id: str, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop:
@@ -96,7 +94,8 @@ def _look(tx: Tx, job: Job, step_id: str, owner: str, now: float) -> Answer | Be
             steps.note_follower(tx, step.id, now)
             return Elsewhere(attempt, step.idempotency_key)
         attempt = recovery.recover(tx, attempt, now)
-    return _outcome(tx, attempt) or admission.admit(tx, job, owner, now)
+    found = _outcome(tx, attempt) or admission.repeat(tx, job, step, owner, now)
+    return found or admission.admit(tx, job, owner, now)
 
 
 def _outcome(tx: Tx, attempt: Attempt) -> Answer | Stop | None:

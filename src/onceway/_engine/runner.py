@@ -10,7 +10,7 @@ from onceway._core.errors import Stop
 from onceway._core.repeats import STRIKES
 from onceway._core.replies import Raw
 from onceway._core.states import Purpose, State
-from onceway._engine import admission, failures, outcomes, stops
+from onceway._engine import admission, failures, outcomes, replicas, stops
 from onceway._engine.admission import Answer
 from onceway._engine.course import Course, Desk, Leg
 from onceway._engine.flight import Flight
@@ -107,8 +107,8 @@ class Runner:
         barred = Purpose.REPAIR in self._made or Purpose.REBUILD in self._made
         return found.repairable and self._job.route.settings.repair and strikes < STRIKES and not barred
 
-    def _wanted(self) -> bool:
-        return bool(self._flight.seats) and not self._flight.cut and not self._flight.last_attempt
+    def _wanted(self, *, followed: bool = False) -> bool:
+        return (bool(self._flight.seats) or followed) and not (self._flight.cut or self._flight.last_attempt)
 
     def _reject(
         self, tx: Tx, attempt: Attempt, found: Rejected, continues: bool, evidence: Evidence | None
@@ -117,7 +117,8 @@ class Runner:
         attempt = outcomes.reject(tx, attempt, found, self._now(), strike=not continues)
         self._keep(tx, attempt, evidence)
         strikes = steps.get(tx, attempt.step).strikes
-        if not (self._wanted() and (continues or self._may_repair(found, strikes))):
+        wanted = self._wanted(followed=replicas.is_followed(tx, attempt.step, self._now()))
+        if not (wanted and (continues or self._may_repair(found, strikes))):
             return attempt, strikes, None
         purpose = Purpose.CONTINUATION if continues else Purpose.REPAIR
         return attempt, strikes, self._reserve(tx, attempt.step, purpose)

@@ -142,30 +142,35 @@ def not_started(attempt: Attempt, words: str) -> Stop:
     return Stop("upstream_failure", message, f"Run `onceway show {attempt.id}`.")
 
 
-def closing() -> Stop:
-    message = "The bridge is shutting down. Nothing was sent."
+def closing(*, joined: bool = False) -> Stop:
+    message = f"The bridge is shutting down. {_cost(spent=False, joined=joined)}"
     return Stop("bridge_closing", message, "Start it with `onceway serve`.", status=503)
 
 
-def store_failure(error: StoreError, *, spent: bool) -> Stop:
-    cost = "A generation may have been spent." if spent else "Nothing was sent."
+def store_failure(error: StoreError, *, spent: bool, joined: bool = False) -> Stop:
     return Stop(
         "store_failure",
-        f"The bridge's store {error.cause}. {cost}",
+        f"The bridge's store {error.cause}. {_cost(spent=spent, joined=joined)}",
         f"{error.remedy} Then run `onceway status`.",
         status=503 if error.passing and not spent else 400,
     )
 
 
-def taken_over(attempt: Attempt) -> Stop:
-    cost = "A generation may have been spent" if attempt.sent_at else "Nothing was sent"
-    message = f"This replica lost touch with the store, and another has ended attempt {attempt.id}. {cost}."
+def taken_over(attempt: Attempt, *, spent: bool) -> Stop:
+    cost = _cost(spent=spent)
+    message = f"This replica lost touch with the store, and another has ended attempt {attempt.id}. {cost}"
     return Stop("store_failure", message, f"Run `onceway continue {attempt.id}`.", attempt=attempt.id)
 
 
 def bridge_fault() -> Stop:
     message = "The bridge met a fault of its own, which its log names. A generation may have been spent."
     return Stop("bridge_fault", message, "Run `onceway attempts` to see.")
+
+
+def _cost(*, spent: bool, joined: bool = False) -> str:
+    if joined:
+        return "Another replica has this request, and may have sent it."
+    return "A generation may have been spent." if spent else "Nothing was sent."
 
 
 def _to_resume(provider: str, code: str, attempt: str) -> str:

@@ -82,21 +82,19 @@ def still_open(tx: Tx) -> list[Attempt]:
 
 
 def newest(tx: Tx, limit: int, *, provider: str | None = None, state: State | None = None) -> list[Attempt]:
-    return _select(
-        tx,
-        "WHERE provider = COALESCE(?, provider) AND state = COALESCE(?, state) ORDER BY seq DESC LIMIT ?",
-        (provider, state, limit),
-    )
+    given = {"provider": provider, "state": state}
+    tests = "".join(f" AND {name} = :{name}" for name, value in given.items() if value is not None)
+    return _select(tx, f"WHERE TRUE{tests} ORDER BY seq DESC LIMIT :limit", {**given, "limit": limit})
 
 
 def last_stop(tx: Tx, session: str | None = None) -> Attempt | None:
     """The newest attempt that stopped a step which still has no reply."""
+    in_session = "" if session is None else " AND steps.session = :session"
     found = _select(
         tx,
-        "WHERE code IS NOT NULL AND EXISTS (SELECT 1 FROM steps WHERE steps.id = attempts.step"
-        " AND steps.attempt = attempts.id AND steps.session = COALESCE(?, steps.session))"
-        " ORDER BY seq DESC LIMIT 1",
-        (session,),
+        "WHERE code IS NOT NULL AND id = (SELECT attempt FROM steps"
+        f" WHERE steps.id = attempts.step{in_session}) ORDER BY seq DESC LIMIT 1",
+        {"session": session},
     )
     return found[0] if found else None
 

@@ -42,6 +42,7 @@ class Cursor(Protocol):
 
 class Connection(Protocol):
     name: str  # for messages, so without a password
+    shared: bool  # several bridges may use it at once
 
     def begin(self, *, write: bool, flush: bool) -> None:
         """Connects if need be. Writers go one at a time, whichever process they are in."""

@@ -10,6 +10,8 @@ _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secur
 
 
 class Sqlite:
+    shared = False
+
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.name, self._path, self._flushing = str(path), path, True
         try:
@@ -47,7 +49,7 @@ class Sqlite:
         return [name for (name,) in self._link.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
 
     def is_present(self, owner: str) -> bool:
-        """Only whoever holds the claim on the home asks, so no other bridge is."""
+        """A home has only one."""
         return False
 
     def shrink(self) -> None:
