@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # In bytes of requests. Decoded, text takes from one to five times as much again.
-BUDGET = 3 * limits.MIB
+BUDGET = 2560 * limits.KIB
 
 _OPENING = 4  # enough messages to get past the system prompts, which many conversations share
 _UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
