@@ -278,3 +278,15 @@ async def test_histories_that_differ_only_in_a_call_are_different(world, change)
 
     await world.chat(history())
     assert not (await world.chat(history(**change), headers=RETRY)).replayed
+
+
+async def test_continue_says_that_a_running_step_is_running(world, upstream):
+    upstream.script(hold := held(say("Done.")))
+    asking = asyncio.create_task(world.chat())
+    await hold.reached.wait()
+    (attempt,) = await world.attempts()
+    said = (await world.cli("continue", attempt["id"])).out
+    assert "still running" in said
+    assert "new attempt" not in said
+    hold.release()
+    assert (await asking).text == "Done."

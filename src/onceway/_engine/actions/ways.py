@@ -8,7 +8,7 @@ from onceway._core import repeats
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
 from onceway._core.replies import Reply
-from onceway._core.states import State
+from onceway._core.states import OPEN, State
 from onceway._engine import stops
 from onceway._engine.actions import holds
 from onceway._providers.account import AccountProvider, HasHistory
@@ -90,6 +90,8 @@ def way_on(tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountPro
         advice.append(
             "Do as it says, unless you already have. Then send the request again, or a new message."
         )
+    if attempts.get(tx, step.attempt).state in OPEN:
+        advice.append("This step is still running. The same request joins it.")
     if not actions and not advice:
         advice.append("Nothing holds this step. Send the request again, or a new message, for a new attempt.")
     stop = stops.calls_outstanding(attempt) if outstanding else _stop_of(attempt, step.strikes)
