@@ -70,6 +70,9 @@ OPTIONS = [
     {},
     {"logprobs": True, "stop": ["a"], "seed": 10**30},
     {"tools": [{"function": {"name": "f", "parameters": {"type": "object"}}}]},
+    *({"tools": [{"function": {"name": "f", "parameters": {"const": one}}}]} for one in (1, 1.0, True)),
+    *({"tools": value} for value in ([], None, {}, "f", [7], [{"function": {"name": "f"}}] * 2)),
+    *({"tools": [{"function": {"name": "f"}, "x": nested(limits.NESTING - above)}]} for above in (2, 3)),
     {"messages": "none"},
     {"messages": [], "padding": "x" * 5000},
     {"temperature": float("nan")},
@@ -93,6 +96,12 @@ def test_any_run_of_requests_reads_as_each_does_alone(edits):
 
 def test_any_ending_after_any_other_reads_as_it_does_alone():
     assert_alike(body(OPENING + run) for first in RUNS for second in RUNS for run in (first, second))
+
+
+def test_any_options_after_any_others_read_as_they_do_alone():
+    document = {"model": "m", "messages": OPENING}
+    pairs = (each for first in OPTIONS for second in OPTIONS for each in (first, second))
+    assert_alike(json.dumps(document | options).encode() for options in pairs)
 
 
 @pytest.mark.parametrize("damage", [b"\xff", b"\\x", b"\n", b'"', b"\\ud83d"])
@@ -124,13 +133,21 @@ def test_the_conversation_that_was_quiet_longest_is_forgotten():
     assert firsts[5] is not firsts[1]
 
 
+def test_room_grows_only_for_conversations_that_come_back():
+    bodies = [body([OPENING[0], said("user", str(number)), *OPENING[1:]]) for number in range(10)]
+    reader = Reader()
+    rounds = [[reader.read(data, {}).request.messages[1] for data in bodies] for _ in range(5)]
+    assert rounds[1][5] is not rounds[0][5]
+    assert all(now is before for now, before in zip(rounds[4], rounds[3], strict=True))
+
+
 @pytest.mark.parametrize("rest", [[said("user", "😀" + "x" * 20_000)], [said("user", "")] * 100])
 def test_memory_stays_within_a_multiple_of_the_budget(rest):
     budget = 128 * limits.KIB
     reader, trails = Reader(budget), keys.Trails(budget)
     tracemalloc.start()
     try:
-        for number in range(60):
+        for number in [*range(20)] * 3:
             data = body([OPENING[0], said("user", str(number)), *OPENING[1:], *rest])
             trails.of(reader.read(data, {}).request.messages, len(data))
         held, _ = tracemalloc.get_traced_memory()

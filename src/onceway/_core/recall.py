@@ -12,7 +12,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # In bytes of requests. Decoded, text takes from one to five times as much again.
-BUDGET = 2560 * limits.KIB
+BUDGET = 12 * limits.MIB
+_LARGEST = 3 * limits.MIB
+_PLACES = 2  # conversations at first, and one more whenever one that was forgotten comes back
 
 _OPENING = 4  # enough messages to get past the system prompts, which many conversations share
 _UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
@@ -53,6 +55,7 @@ class Recall(Generic[Item, Result]):
     def __init__(self, label: Callable[[Item], Hashable], budget: int = BUDGET) -> None:
         self._label, self._beginnings = label, Sightings()
         self._room = self._budget = budget
+        self._places, self._kept = _PLACES, Sightings()
         self._entries: OrderedDict[Hashable, _Entry[Item, Result]] = OrderedDict()
 
     def known(self, items: Sequence[Item]) -> list[Result]:
@@ -66,14 +69,16 @@ class Recall(Generic[Item, Result]):
         size += _UPKEEP * len(items)
         if (
             len(results) < _OPENING
-            or size > self._budget
+            or size > min(self._budget, _LARGEST)
             or not self._beginnings.again(self._label(items[0]))
         ):
             return
         opening = self._opening(items)
         if earlier := self._entries.pop(opening, None):
             self._room += earlier.size
-        while self._room < size:
+        elif self._kept.again(opening):
+            self._places += 1
+        while self._room < size or len(self._entries) >= self._places:
             self._room += self._entries.popitem(last=False)[1].size
         self._entries[opening] = _Entry(items, results, size)
         self._room -= size

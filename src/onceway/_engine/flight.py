@@ -12,6 +12,8 @@ from onceway._engine.admission import Answer, Begun, Elsewhere
 from onceway._engine.job import Job
 
 GRACE = 10  # seconds that an API's generation runs on without a client, so that a retry can join it
+# Text that comes faster than a screen can show it is gathered, since each write costs more than a token does.
+FRAME = 1 / 60
 
 
 class Cut(Enum):
@@ -43,6 +45,9 @@ class Flight:
         self._clock, self._deserted = clock, deserted
         self._grace: Timer | None = None
         self._scope: asyncio.Timeout | None = None
+        self._loop = asyncio.get_running_loop()
+        self._next_frame = 0.0
+        self._waking: asyncio.TimerHandle | None = None
 
     @property
     def joinable(self) -> bool:
@@ -74,7 +79,7 @@ class Flight:
     def publish(self, text: str, *, reasoning: bool = False) -> None:
         if text:
             self.pieces.append(Piece(text, reasoning))
-            self._wake()
+            self._wake_in_turn()
 
     def published(self, *, reasoning: bool = False) -> str:
         return "".join([piece.text for piece in self.pieces if piece.reasoning == reasoning])
@@ -118,7 +123,18 @@ class Flight:
         finally:
             self._scope = None
 
+    def _wake_in_turn(self) -> None:
+        if self._waking:
+            return
+        if self._loop.time() < self._next_frame:
+            self._waking = self._loop.call_at(self._next_frame, self._wake)
+        else:
+            self._wake()
+
     def _wake(self) -> None:
+        if self._waking:
+            self._waking.cancel()
+        self._waking, self._next_frame = None, self._loop.time() + FRAME
         for seat in self.seats:
             seat.news.set()
 

@@ -1,5 +1,6 @@
 """Run one step: its attempt, and the repair, continuations or rollover that the settings allow."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -62,7 +63,8 @@ class Runner:
         attempt = await store.note(outcomes.receive_late, generation.attempt, held, self._now())
         found = verdict(held, generation.leg.contract, self._job.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
-            log_attempt(await store.run(outcomes.accept, attempt, found, self._now()))
+            attempt = await store.run(outcomes.accept, attempt, found, self._now())
+            asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
             return Answer(attempt.step, attempt.id, found.reply)
 
         continues = self._may_continue(held, found)

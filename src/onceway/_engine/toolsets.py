@@ -25,9 +25,15 @@ class Toolsets:
     def __init__(self) -> None:
         self._recent: dict[bytes, Toolset] = {}
         self._seen = Sightings()
+        self._last: tuple[Sequence[Tool], Toolset] | None = None
 
     def compile(self, tools: Sequence[Tool]) -> Toolset:
         """Raises Stop for a schema that is not valid."""
+        if not self._last or self._last[0] is not tools:  # a reader hands over the same tuple if it can
+            self._last = tools, self._compile(tools)
+        return self._last[1]
+
+    def _compile(self, tools: Sequence[Tool]) -> Toolset:
         data = jsonio.dumps(tools)
         if toolset := self._recent.pop(data, None):
             self._recent[data] = toolset

@@ -53,7 +53,7 @@ async def stream(request: web.Request, engine: Engine, seat: Seat, reading: Read
                 opening = b""
                 await seat.wait()
             if isinstance(outcome, Stop):
-                await response.write_eof(opening + events.failure(outcome))
+                await response.write_eof(opening + _news(seat, events) + events.failure(outcome))
             else:
                 await response.write_eof(opening + _news(seat, events) + events.ending(outcome.reply))
                 _note_delivery(request, engine, outcome, streamed=True)

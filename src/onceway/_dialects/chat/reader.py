@@ -1,4 +1,4 @@
-"""Read a server's requests, sparing the messages that an earlier one began with, byte for byte."""
+"""Read a server's requests, sparing the tools and first messages that an earlier one had, byte for byte."""
 
 from contextlib import suppress
 from functools import partial
@@ -8,7 +8,7 @@ import msgspec
 
 from onceway._core import jsonio, limits, recall
 from onceway._core.errors import Stop
-from onceway._core.messages import Message
+from onceway._core.messages import Message, Tool
 from onceway._dialects import fields, history
 from onceway._dialects.chat import request, response
 from onceway._dialects.chat.messages import listed, read_message, read_messages
@@ -35,12 +35,21 @@ class Reader:
     def __init__(self, budget: int = recall.BUDGET) -> None:
         self._budget, self._beginnings = budget, recall.Sightings()
         self._recall: recall.Recall[msgspec.Raw, _Read] = recall.Recall(bytes, budget)
+        self._last_tools: tuple[list[bytes], tuple[Tool, ...]] = [], ()
 
     def read(self, body: bytes, headers: Headers) -> Reading:
         if _WORTHWHILE < len(body) < self._budget and self._beginnings.again(body[:_WORTHWHILE]):
             with suppress(ValueError, RecursionError, Stop):
-                return _reading(_document(body), headers, partial(self._messages, len(body)))
+                document = _document(body)
+                return _reading(document, headers, partial(self._messages, len(body)), self._tools(document))
         return read(body, headers)
+
+    def _tools(self, document: Json) -> tuple[Tool, ...] | None:
+        if not isinstance(items := document.get("tools"), list):
+            return None
+        if (given := list(map(bytes, items))) != self._last_tools[0]:
+            self._last_tools = given, request.read_tools(_decoded(items))
+        return self._last_tools[1]
 
     def _messages(self, size: int, value: object, notes: set[str]) -> tuple[Message, ...]:
         items = listed(value)
@@ -53,18 +62,20 @@ class Reader:
         return history.paired([message for message, _ in known], notes)
 
 
-def _reading(document: Json, headers: Headers, messages: request.ReadMessages) -> Reading:
-    asked = request.from_document(document, headers, messages)
+def _reading(
+    document: Json, headers: Headers, messages: request.ReadMessages, tools: tuple[Tool, ...] | None = None
+) -> Reading:
+    asked = request.from_document(document, headers, messages, tools)
     return Reading(asked, partial(response.Completion, asked.model, request.wants_usage(document), headers))
 
 
 def _document(body: bytes) -> Json:
-    """With each of its `messages` still in bytes."""
+    """With each of its `messages` and `tools` still in bytes."""
     document: Json = _outermost.decode(body)
     for name, value in document.items():
         if not isinstance(value, list):
             _check_nesting(value)
-        elif name != "messages":
+        elif name not in ("messages", "tools"):
             document[name] = _decoded(value)
     return document
 

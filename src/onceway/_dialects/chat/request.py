@@ -35,11 +35,14 @@ _NO_LOGPROBS = "the reply's `logprobs` are not passed back"
 
 
 def from_document(
-    document: Json, headers: Mapping[str, str], read_messages: ReadMessages = read_messages
+    document: Json,
+    headers: Mapping[str, str],
+    read_messages: ReadMessages = read_messages,
+    known_tools: tuple[Tool, ...] | None = None,
 ) -> Request:
     _check_options(document)
     notes: set[str] = set()
-    tools = read_tools(document.get("tools"))
+    tools = known_tools or read_tools(document.get("tools"))
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
     return Request(
