@@ -13,7 +13,7 @@ from onceway._dialects import estimate, fields
 from onceway._dialects.known import DIALECTS
 from onceway._engine.job import Job, Order, Route
 from onceway._engine.toolsets import Toolsets
-from onceway._providers.chat.request import request_body
+from onceway._providers.chat.request import Encoder, request_body
 from onceway._providers.local import offer
 from onceway._providers.protocol import Model, Profile, Prompt
 from onceway._toolcalls import render
@@ -42,7 +42,7 @@ def check(data):
     request = reading.request
     job = Job(Order(request, "owner", name, body), ROUTE, Model("m"), toolset)
     asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
-    jsonio.loads(jsonio.dumps(request_body(Prompt(model="m", options=job.options, **asked))))
+    jsonio.loads(Encoder().encode(request_body(Prompt(model="m", options=job.options, **asked))))
     for form in FORMATS:
         jsonio.dumps(render.to_text(*asked.values(), form))
     offered = offer.read(render.to_text(*asked.values(), "hermes")).tools

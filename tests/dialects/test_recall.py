@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from onceway._core import keys, limits
 from onceway._core.errors import Stop
 from onceway._dialects.chat.reader import Reader, read
+from onceway._providers.chat.request import Encoder, request_body
+from onceway._providers.protocol import Prompt
 
 
 def said(role, content, **more):
@@ -30,20 +32,21 @@ def body(messages, **options):
     return json.dumps({"model": "m", "messages": messages, **options}).encode()
 
 
-def outcome(reading, trail, data):
+def outcome(reading, trail, encoder, data):
     """As text, since 1, 1.0 and true are equal."""
     try:
         request = reading(data, {}).request
     except Stop as stop:
         return str(stop)
-    return repr(request), trail(request.messages)
+    sent = encoder.encode(request_body(Prompt(model="m", messages=request.messages, tools=request.tools)))
+    return repr(request), trail(request.messages), sent
 
 
 def assert_alike(bodies):
-    reader, trails = Reader(), keys.Trails()
+    reader, trails, encoder = Reader(), keys.Trails(), Encoder()
     for data in [body(OPENING)] * 3 + list(bodies):
-        remembered = outcome(reader.read, partial(trails.of, size=len(data)), data)
-        assert remembered == outcome(read, keys.trail, data)
+        remembered = outcome(reader.read, partial(trails.of, size=len(data)), encoder, data)
+        assert remembered == outcome(read, keys.trail, Encoder(), data)
 
 
 OPENING = [said("developer", "Be brief. " * 500), said("user", "Go"), *turn("a")]
@@ -57,6 +60,7 @@ RUNS = [
     turn("e")[:1],
     turn("e")[1:],
     [IMAGE],
+    *([said("user", [{"type": "image_url", "image_url": {"url": "x"}, "n": one}])] for one in (1, True)),
     [said("user", "Go")],
     [said("assistant", "Go")],
     [said("assistant", "Go", reasoning_content="Hm")],

@@ -11,6 +11,7 @@ from onceway._core.surveys import Surveys
 from onceway._engine.money import books
 from onceway._ledger.allowance import AccountSettings
 from onceway._providers.chat.deepseek import deepseek_request
+from onceway._providers.chat.request import Encoder
 from onceway._providers.protocol import Prompt
 from tests.support.books import Ledger, beijing, official
 
@@ -136,7 +137,9 @@ def user(*parts):
 
 def bound(*messages):
     prompt = Prompt(model="deepseek-flash", messages=messages)
-    return books.input_bound(prompt, Surveys(count_separators=True).of(deepseek_request(prompt).data))
+    return books.input_bound(
+        prompt, Surveys(count_separators=True).of(deepseek_request(prompt, Encoder()).data)
+    )
 
 
 def test_the_input_bound_is_at_least_a_token_for_each_byte():

@@ -9,7 +9,8 @@ import pytest
 
 from onceway._core.messages import Attachment, Call, Message, Tool, ToolChoice
 from onceway._providers import deepseek_api
-from onceway._providers.chat.deepseek import deepseek_request
+from onceway._providers.chat import deepseek
+from onceway._providers.chat.request import Encoder
 from tests.support.api_adapters import READ, FakeGate, outcome, prompt, started, user
 from tests.support.deepseek_api import KEY, DeepSeekApi
 from tests.support.needs import need
@@ -18,6 +19,10 @@ from tests.support.upstream import ANSWER, encode
 CLOSED = {**READ.parameters, "required": ["path"], "additionalProperties": False}
 STRICT = Tool("find", None, CLOSED, True)
 IMAGE = Attachment("image", {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}})
+
+
+def deepseek_request(prompt):
+    return deepseek.deepseek_request(prompt, Encoder())
 
 
 def flash(*messages, **fields):

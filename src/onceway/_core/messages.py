@@ -1,5 +1,6 @@
 """What a client asks for, in terms that belong to no dialect."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -37,6 +38,15 @@ class Message(Struct, frozen=True, omit_defaults=True):
         if len(parts) == 1 and isinstance(parts[0], str):
             return parts[0]
         return "\n".join([part for part in parts if isinstance(part, str)])
+
+
+def before_attachments(messages: Sequence[Message], start: int = 0) -> int:
+    """How many messages come before the first attachment. It holds a dict, which requests must not share."""
+    for index in range(start, len(messages)):
+        for part in messages[index].parts:
+            if not isinstance(part, str):
+                return index
+    return len(messages)
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

@@ -14,6 +14,7 @@ from onceway._providers.balance import Balance
 from onceway._providers.chat import settings as checks
 from onceway._providers.chat.deepseek import deepseek_request
 from onceway._providers.chat.endpoint import Endpoint, LookupFailed
+from onceway._providers.chat.request import Encoder
 from onceway._providers.http import check_base_url
 from onceway._providers.protocol import Context, Event, Gate, Model, Profile, Prompt, Provider
 
@@ -77,6 +78,7 @@ class DeepSeek:
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")
         self._root = re.sub(r"(?<!/)/(?:v1|beta)$", "", self._base)
         self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._encoder = Encoder()
         self._models = _describe(settings)
 
     async def start(self) -> None:
@@ -92,7 +94,7 @@ class DeepSeek:
         return self._endpoint.secrets
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
-        request = deepseek_request(prompt)
+        request = deepseek_request(prompt, self._encoder)
         url = f"{self._root}/beta/chat/completions" if request.strict else f"{self._base}/chat/completions"
         return self._endpoint.generate(url, request.data, prompt.tools, gate, request.notes)
 

@@ -3,14 +3,13 @@
 from collections.abc import AsyncGenerator, Sequence
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
-from onceway._core import jsonio
 from onceway._ledger.settings import ApiSettings
 from onceway._providers.chat import settings as checks
 from onceway._providers.chat.discovery import Discovery, Windows
 from onceway._providers.chat.endpoint import Endpoint
-from onceway._providers.chat.request import Json, request_body
+from onceway._providers.chat.request import Encoder, Json, request_body
 from onceway._providers.http import check_base_url
 from onceway._providers.protocol import Context, Event, Gate, Model, Profile, Prompt, Provider
 
@@ -51,6 +50,7 @@ class OpenAICompatible:
         self._settings = settings
         self._url = f"{root}/chat/completions"
         self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._encoder = Encoder()
         self._discovery = Discovery(self._endpoint, f"{root}/models", context)
         self._listing: Windows = dict.fromkeys(settings.models or ())
         self._models = self._describe(self._listing)
@@ -77,7 +77,7 @@ class OpenAICompatible:
             for field in self._settings.drop_fields
             if _drop(body, field)
         ]
-        return self._endpoint.generate(self._url, jsonio.dumps(body), prompt.tools, gate, notes)
+        return self._endpoint.generate(self._url, self._encoder.encode(body), prompt.tools, gate, notes)
 
     def _describe(self, listing: Windows) -> tuple[Model, ...]:
         return tuple(
@@ -91,11 +91,12 @@ class OpenAICompatible:
 
 def _drop(body: Json, field: str) -> bool:
     """The engine removes options. This is for what the wire itself adds, such as `stream_options`."""
-    holders = [body, *body["messages"]] if field == "reasoning_content" else [body]
-    holders = [holder for holder in holders if field in holder]
-    for holder in holders:
-        del holder[field]
-    return bool(holders)
+    found = field in body
+    body.pop(field, None)
+    if field == "reasoning_content" and any(each.reasoning is not None for each in body["messages"]):
+        body["messages"] = [structs.replace(each, reasoning=None) for each in body["messages"]]
+        return True
+    return found
 
 
 def build(settings: Settings, context: Context) -> Provider:

@@ -8,7 +8,7 @@ import msgspec
 
 from onceway._core import jsonio, limits, recall
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, Tool
+from onceway._core.messages import Message, Tool, before_attachments
 from onceway._dialects import fields, history
 from onceway._dialects.chat import request, response
 from onceway._dialects.chat.messages import listed, read_message, read_messages
@@ -58,8 +58,9 @@ class Reader:
         notes.update(known[-1][1] if known else ())
         for index, entry in enumerate(_decoded(items[seen:]), seen):
             known.append((read_message(entry, ("messages", index), notes), tuple(notes)))
-        self._recall.keep(items, known[: _before_attachments(known, seen)], size)
-        return history.paired([message for message, _ in known], notes)
+        messages = [message for message, _ in known]
+        self._recall.keep(items, known[: before_attachments(messages, seen)], size)
+        return history.paired(messages, notes)
 
 
 def _reading(
@@ -89,12 +90,3 @@ def _decoded(items: list[msgspec.Raw]) -> list[Any]:
 def _check_nesting(field: object) -> None:
     if jsonio.deeper_than(field, limits.NESTING - 1):
         raise ValueError("nested too deeply")
-
-
-def _before_attachments(known: list[_Read], start: int) -> int:
-    """How many messages come before the first attachment. It holds a dict, which requests must not share."""
-    for index in range(start, len(known)):
-        for part in known[index][0].parts:
-            if not isinstance(part, str):
-                return index
-    return len(known)

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from onceway._core import jsonio
 from onceway._core.messages import Tool, thinking
-from onceway._providers.chat.request import Json, request_body
+from onceway._providers.chat.request import Encoder, Json, request_body
 from onceway._providers.protocol import Prompt
 
 _NOT_IN_STRICT_MODE = frozenset({"minLength", "maxLength", "minItems", "maxItems"})
@@ -28,7 +27,7 @@ class DeepSeekRequest(Struct, frozen=True):
     notes: Sequence[str]
 
 
-def deepseek_request(prompt: Prompt) -> DeepSeekRequest:
+def deepseek_request(prompt: Prompt, encoder: Encoder) -> DeepSeekRequest:
     body = request_body(prompt)
     strict = bool(prompt.tools) and all(_is_strict(tool) for tool in prompt.tools)
     notes = [
@@ -38,7 +37,7 @@ def deepseek_request(prompt: Prompt) -> DeepSeekRequest:
         *_type_schemas(body),
         *(() if strict else _drop_strict(body)),
     ]
-    data = jsonio.dumps(body)
+    data = encoder.encode(body)
     if (mended := _without_lone_surrogates(data)) != data:
         notes.append("replaced each lone surrogate with U+FFFD")
     return DeepSeekRequest(mended, strict, notes)
@@ -65,15 +64,12 @@ def _fill_reasoning(body: Json) -> Iterator[str]:
     """The API refuses a turn without reasoning if there are tools, or if no user message follows it."""
     if thinking(body) is False:
         return
-    filled = 0
-    for message in reversed(body["messages"]):
-        if message["role"] == "user" and "tools" not in body:
+    filled, messages = 0, body["messages"]
+    for index, message in reversed(list(enumerate(messages))):
+        if message.role == "user" and "tools" not in body:
             break
-        if message["role"] == "assistant" and "reasoning_content" not in message:
-            calls = message.pop("tool_calls", None)  # the same key order as with reasoning of its own
-            message["reasoning_content"] = ""
-            if calls:
-                message["tool_calls"] = calls
+        if message.role == "assistant" and message.reasoning is None:
+            messages[index] = structs.replace(message, reasoning="")
             filled += 1
     if filled:
         yield f"sent empty reasoning for {filled} of the assistant's messages"

@@ -4,9 +4,11 @@ Keys come in a fixed order and a message's form depends on that message alone, s
 task begins with the very bytes of the step before, and the provider's cache hits.
 """
 
+from operator import attrgetter
 from typing import Any
 
-from onceway._core.messages import Message, Tool, ToolChoice
+from onceway._core import jsonio, recall
+from onceway._core.messages import Message, Tool, ToolChoice, before_attachments
 from onceway._providers.protocol import Prompt
 
 Json = dict[str, Any]
@@ -14,8 +16,26 @@ Json = dict[str, Any]
 _NOT_OPTIONS = frozenset({"model", "messages", "tools", "stream", "stream_options"})
 
 
+class Encoder:
+    """Encodes a `request_body`, sparing the messages that an earlier one began with."""
+
+    def __init__(self) -> None:
+        self._recall: recall.Recall[Message, bytes] = recall.Recall(attrgetter("text"))
+
+    def encode(self, body: Json) -> bytes:
+        rest = dict(body)
+        model, messages = rest.pop("model"), rest.pop("messages")
+        encoded = self._recall.known(messages)
+        seen = len(encoded)
+        encoded += [jsonio.dumps(wire_message(each)) for each in messages[seen:]]
+        listed = b",".join(encoded)
+        self._recall.keep(messages, encoded[: before_attachments(messages, seen)], len(listed))
+        return b'{"model":%b,"messages":[%b],%b' % (jsonio.dumps(model), listed, jsonio.dumps(rest)[1:])
+
+
 def request_body(prompt: Prompt) -> Json:
-    body: Json = {"model": prompt.model, "messages": [wire_message(each) for each in prompt.messages]}
+    """With its `messages` still in core types."""
+    body: Json = {"model": prompt.model, "messages": list(prompt.messages)}
     if prompt.tools:  # without tools the other two mean nothing, and servers refuse them
         body["tools"] = [wire_tool(tool) for tool in prompt.tools]
         if prompt.tool_choice is not None:
