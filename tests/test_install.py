@@ -49,7 +49,7 @@ def install(folder, source):
 async def test_the_base_install_serves_a_tool_call_and_has_no_model_runtime(tmp_path, upstream, source):
     python = await asyncio.to_thread(install, tmp_path, source)
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
-    assert not {"xllamacpp", "gguf", "numpy", "huggingface_hub", "playwright"} & {
+    assert not {"xllamacpp", "gguf", "numpy", "huggingface_hub", "playwright", "psycopg"} & {
         path.name for path in packages.iterdir()
     }
     shipped, written = (
@@ -68,8 +68,12 @@ async def test_the_base_install_serves_a_tool_call_and_has_no_model_runtime(tmp_
     async with world:
         assert (await world.chat(tools=TOOLS)).calls == [A_CALL]
         assert (await world.call("GET", "/metrics", token=ADMIN_TOKEN)).status == 200
+    env = {"ONCEWAY_HOME": str(world.home), "ONCEWAY_DATABASE_URL": "postgresql:///onceway"}
+    refused = subprocess.run([*world.program, "status"], env=env, capture_output=True, text=True)
+    assert "needs the extra `postgres`" in refused.stderr
     modules = [
         path.relative_to(packages).with_suffix("").parts for path in (packages / "onceway").rglob("*.py")
     ]
-    base = [".".join(parts) for parts in modules if not {"local", "__main__", "__init__"} & set(parts)]
+    extras = {"local", "postgres", "copy"}
+    base = [".".join(parts) for parts in modules if not {*extras, "__main__", "__init__"} & set(parts)]
     run(python, "-c", f"import {', '.join(base)}")

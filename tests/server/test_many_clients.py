@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import socket
 import sys
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 
 from onceway._cli.serve import _allow_many_sockets
@@ -14,7 +16,7 @@ from tests.support.clock import until
 from tests.support.process import ServedWorld
 from tests.support.sites.behaviours import reply
 from tests.support.upstream import ANSWER, DONE, SSE, Held, Plan, chunk, held, say
-from tests.support.world import TOOLS, Answer, openai
+from tests.support.world import API_TOKEN, TOOLS, Answer, openai
 
 LONG = "".join(f"Line {number:07} of a long reply.\n" for number in range(240_000)).strip()  # 7 MB
 PIECE = 64 * limits.KIB
@@ -23,10 +25,21 @@ STREAMS = 1000
 USUAL_FILE_LIMIT = ("sh", "-c", 'ulimit -S -n 1024 && exec "$@"', "sh")
 
 
+def narrow_socket(address):
+    """Left to itself, Linux may let a socket's buffer grow until it holds the whole reply."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 * limits.KIB)
+    return made
+
+
 @asynccontextmanager
 async def not_reading(world, text, *, stream):
     """A client that takes a reply's headers and no more. It yields the way to read the rest after all."""
-    async with world.open("POST", "/v1/chat/completions", world.body(text, stream=stream)) as response:
+    url, headers = f"{world.base_url}/chat/completions", {"Authorization": f"Bearer {API_TOKEN}"}
+    async with (
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=narrow_socket)) as http,
+        http.post(url, json=world.body(text, stream=stream), headers=headers) as response,
+    ):
 
         async def rest():
             return Answer(response.status, response.headers, await response.read())
