@@ -45,6 +45,7 @@ def test_the_gateway_benchmark_runs():
     assert {"agent", "fresh", "tiny-32", "start to first answer"} <= {row[0] for row in rows}
 
 
+@pytest.mark.soak
 def test_the_scale_benchmark_runs():
     names = {row[0] for row in rows_of("scale.py")}
     assert {"ten times the request", "memory"} <= names

@@ -43,6 +43,7 @@ def steps_run(harness):
     return list(map(int, (harness.workspace / "ran").read_text().split()))
 
 
+@pytest.mark.soak
 async def test_sixty_steps_never_meet_a_dead_end(tmp_path):
     budget = {
         "generations_per_hour": 55,

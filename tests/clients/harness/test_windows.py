@@ -37,7 +37,7 @@ async def long_task(stage, window):
 
 
 # With Harness's own headroom the first would never compact, and the second at a fifth of its window.
-@pytest.mark.parametrize("window", [32_768, 98_304])
+@pytest.mark.parametrize("window", [32_768, pytest.param(98_304, marks=pytest.mark.soak)])
 async def test_a_long_task_compacts_before_the_window_is_full_but_not_early(tmp_path, window):
     async with in_the_web(tmp_path, context_window=window) as stage:
         assert 0.6 < await long_task(stage, window) < 0.85
