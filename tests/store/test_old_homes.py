@@ -68,6 +68,8 @@ async def write(folder, home):
     with editing(home) as store:
         shutil.copytree(home, folder, ignore=shutil.ignore_patterns("onceway.db*", "*.lock", "config.toml"))
         (folder / "onceway.sql").write_text("\n".join(store.iterdump()) + "\n", encoding="utf-8")
+    sign_in = folder / "sign-ins" / "site.json"  # the simulator's token would look like a real one
+    sign_in.write_text(sign_in.read_text().replace(site.token, "simulated-token"))
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", encoding="utf-8")
 
 
