@@ -75,15 +75,23 @@ def keep_request(tx: Tx, job: Job, step: str, now: float) -> None:
     bodies.keep_request(tx, step, KeptRequest(job.order.dialect, job.order.body), now)
 
 
+def last_attempt(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Attempt | Elsewhere:
+    """Ended, if it was an orphan. If another replica runs it, the request is noted as waiting for it."""
+    attempt = attempts.get(tx, step.attempt)
+    if attempt.state not in OPEN:
+        return attempt
+    if not recovery.runs_elsewhere(tx, attempt, owner, now):
+        return recovery.recover(tx, attempt, now)
+    steps.note_follower(tx, step.id, now)
+    return Elsewhere(attempt, step.idempotency_key or job.order.idempotency_key)
+
+
 def repeat(tx: Tx, job: Job, step: Step, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop | None:
     """What the request gets as a repeat of this step. None: it is a new step."""
-    attempt = attempts.get(tx, step.attempt)
-    if attempt.state in OPEN:
-        if recovery.runs_elsewhere(tx, attempt, owner, now):
-            steps.note_follower(tx, step.id, now)
-            return Elsewhere(attempt, step.idempotency_key or job.order.idempotency_key)
-        attempt = recovery.recover(tx, attempt, now)
-        step = steps.get(tx, step.id)
+    attempt = last_attempt(tx, job, step, owner, now)
+    if isinstance(attempt, Elsewhere):
+        return attempt
+    step = steps.get(tx, step.id)  # ending an orphan changes it
     match repeats.decide(_earlier(step, attempt), _this(job), now):
         case Action.NEW_STEP:
             return None

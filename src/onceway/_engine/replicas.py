@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Set
 
 from onceway._core.errors import Stop
-from onceway._core.states import OPEN, State
+from onceway._core.states import State
 from onceway._engine import admission, recovery, stops
 from onceway._engine.admission import Answer, Begun, Elsewhere
 from onceway._engine.course import Desk
@@ -88,12 +88,9 @@ class Sweeper:
 
 def _look(tx: Tx, job: Job, step_id: str, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop:
     step = steps.get(tx, step_id)
-    attempt = attempts.get(tx, step.attempt)
-    if attempt.state in OPEN:
-        if recovery.runs_elsewhere(tx, attempt, owner, now):
-            steps.note_follower(tx, step.id, now)
-            return Elsewhere(attempt, step.idempotency_key)
-        attempt = recovery.recover(tx, attempt, now)
+    attempt = admission.last_attempt(tx, job, step, owner, now)
+    if isinstance(attempt, Elsewhere):
+        return attempt
     found = _outcome(tx, attempt) or admission.repeat(tx, job, step, owner, now)
     return found or admission.admit(tx, job, owner, now)
 
