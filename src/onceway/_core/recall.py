@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 # In bytes of requests. Decoded, text takes from one to five times as much again.
 BUDGET = 12 * limits.MIB
-_LARGEST = 3 * limits.MIB
+LARGEST = 3 * limits.MIB  # of one conversation
 _PLACES = 2  # conversations at first, and one more whenever one that was forgotten comes back
 
 _OPENING = 4  # enough messages to get past the system prompts, which many conversations share
@@ -69,7 +69,7 @@ class Recall(Generic[Item, Result]):
         size += _UPKEEP * len(items)
         if (
             len(results) < _OPENING
-            or size > min(self._budget, _LARGEST)
+            or size > min(self._budget, LARGEST)
             or not self._beginnings.again(self._label(items[0]))
         ):
             return

@@ -33,12 +33,12 @@ class Reader:
     """Gives what `read` gives, and leaves whatever is unusual or wrong to it."""
 
     def __init__(self, budget: int = recall.BUDGET) -> None:
-        self._budget, self._beginnings = budget, recall.Sightings()
+        self._largest, self._beginnings = min(budget, recall.LARGEST), recall.Sightings()
         self._recall: recall.Recall[msgspec.Raw, _Read] = recall.Recall(bytes, budget)
         self._last_tools: tuple[list[bytes], tuple[Tool, ...]] = [], ()
 
     def read(self, body: bytes, headers: Headers) -> Reading:
-        if _WORTHWHILE < len(body) < self._budget and self._beginnings.again(body[:_WORTHWHILE]):
+        if _WORTHWHILE < len(body) < self._largest and self._beginnings.again(body[:_WORTHWHILE]):
             with suppress(ValueError, RecursionError, Stop):
                 document = _document(body)
                 return _reading(document, headers, partial(self._messages, len(body)), self._tools(document))
