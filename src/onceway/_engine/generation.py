@@ -19,7 +19,17 @@ from onceway._engine.flight import Cut, CutOff, Flight
 from onceway._engine.logs import log_fault
 from onceway._engine.money import books
 from onceway._engine.receipts import Receipt
-from onceway._providers.protocol import Cursor, Finished, Located, Lost, Reasoning, Refused, Retracted, Text
+from onceway._providers.protocol import (
+    CUT_SHORT,
+    Cursor,
+    Finished,
+    Located,
+    Lost,
+    Reasoning,
+    Refused,
+    Retracted,
+    Text,
+)
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.bodies import Evidence
@@ -127,7 +137,7 @@ class Generation:
                         return raw if raw.finish in _ORDINARY else self._scrubbed(raw)
                     case Refused():
                         return event
-        raise Lost("the reply was cut short")
+        raise Lost(CUT_SHORT)
 
     def _scrubbed(self, raw: Raw) -> Raw:
         """Some servers put an error's words where the reply belongs. Such a reply is never delivered."""

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.replies import Usage
+from onceway._core.shapes import at
 
 Arguments = TypeVar("Arguments")
 
@@ -95,9 +96,7 @@ def read_usage(usage: object) -> Usage | None:
 def _count(usage: object, *paths: str) -> int | None:
     """The first of these that is a count which the store can hold."""
     for path in paths:
-        value = usage
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+        value = at(usage, *path.split("."))
         if type(value) is int and 0 <= value < 2**63:
             return value
     return None
