@@ -1,6 +1,5 @@
 """Change one provider's budget in the config file, and nothing else in it."""
 
-import codecs
 import tomllib
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
@@ -11,6 +10,7 @@ from tomlkit.items import InlineTable
 
 from onceway._cli import config, kinds
 from onceway._cli.context import Context
+from onceway._clients.edits import encoded
 from onceway._core.errors import Problem
 from onceway._system.files import read_text, write_private
 
@@ -39,7 +39,7 @@ def save(context: Context, provider: str, kind: str, changes: Changes) -> list[s
             )
         config.parse(after, context.env, path)
         if after != before:
-            write_private(path, _as_saved(after, saved))
+            write_private(path, encoded(after, like=saved))
     return list(added)
 
 
@@ -94,9 +94,3 @@ def _without_empty_budgets(table: Table) -> Table:
         for key, value in table.items()
         if (key, value) != ("budget", {})
     }
-
-
-def _as_saved(text: str, saved: bytes) -> bytes:
-    """With the line ends and the byte order mark that the file had."""
-    ending = "\r\n" if b"\r\n" in saved else "\n"
-    return text.replace("\n", ending).encode("utf-8-sig" if saved.startswith(codecs.BOM_UTF8) else "utf-8")

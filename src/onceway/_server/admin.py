@@ -1,7 +1,7 @@
 """The operator's routes. They take the admin token or the dashboard's pass, and none of them generates."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from aiohttp import web
@@ -9,20 +9,16 @@ from msgspec import Meta, Struct
 
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
-from onceway._core.wording import neutral
-from onceway._dialects import fields
 from onceway._engine.accounts import allowances
 from onceway._engine.actions import holds
 from onceway._engine.actions.operator import Operator
 from onceway._engine.money import budgets
 from onceway._engine.views import reports
 from onceway._server.dashboard.routes import Dashboard
-from onceway._server.wire import json_response, read_body
+from onceway._server.wire import json_response, read_arguments
 from onceway._store import attempts
 from onceway._store.database import Tx
 from onceway._store.reader import read
-
-T = TypeVar("T")
 
 
 class _Arguments(Struct, forbid_unknown_fields=True):
@@ -90,7 +86,7 @@ class Admin:
         )
 
     async def _attempts(self, request: web.Request) -> web.Response:
-        page = await _arguments(request, _Page)
+        page = await read_arguments(request, _Page)
         return json_response(
             await self._store.run(lambda tx: reports.listing(tx, attempts.newest(tx, page.limit)))
         )
@@ -103,7 +99,7 @@ class Admin:
         return _done(await self._operator.release(request.match_info["id"]))
 
     async def _recheck(self, request: web.Request) -> web.Response:
-        given = await _arguments(request, _Recheck)
+        given = await read_arguments(request, _Recheck)
         attempt, reply = await self._operator.recheck(request.match_info["id"], fetch=given.fetch)
         message = await self._operator.confirm(attempt) if given.confirm else "The reply is recovered."
         return json_response(
@@ -117,11 +113,11 @@ class Admin:
         return _done(await self._operator.resume(request.match_info["name"]))
 
     async def _way_on(self, request: web.Request) -> web.Response:
-        given = await _arguments(request, _Stop)
+        given = await read_arguments(request, _Stop)
         return json_response({"stop": await self._operator.way_on(given.attempt, given.session)})
 
     async def _go_on(self, request: web.Request) -> web.Response:
-        given = await _arguments(request, _GoOn)
+        given = await read_arguments(request, _GoOn)
         way = await self._operator.way_on(given.attempt)
         if not way or msgspec.to_builtins(list(way.actions)) != given.actions:
             raise Problem("The way on has changed since it was shown, so nothing was done. Look at it again.")
@@ -140,7 +136,7 @@ class Admin:
         return json_response({"provider": provider, "counters": counters, "revision": revision})
 
     async def _reset(self, request: web.Request) -> web.Response:
-        given = await _arguments(request, _Reset)
+        given = await read_arguments(request, _Reset)
         return _done(await self._operator.reset(given.provider, given.revision))
 
 
@@ -148,19 +144,6 @@ def _metrics(tx: Tx, providers: Mapping[str, ProviderSettings], now: float, acce
     from onceway._server import metrics  # on first use and in the worker thread, so that start-up stays quick
 
     return metrics.render(tx, providers, now, accept)
-
-
-async def _arguments(request: web.Request, kind: type[T]) -> T:
-    """From the query of a GET, or the body of a POST."""
-    given = (
-        dict(request.query)
-        if request.method != "POST"
-        else fields.document(await read_body(request) or b"{}")
-    )
-    try:
-        return msgspec.convert(given, kind, strict=request.method == "POST")
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise fields.invalid((), f"has a wrong argument ({neutral(str(error))})") from None
 
 
 def _done(*said: str) -> web.Response:

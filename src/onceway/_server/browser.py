@@ -12,11 +12,10 @@ from onceway._providers.tabs import TabProvider
 from onceway._providers.tabs.job import Stale
 from onceway._providers.tabs.notes import Note
 from onceway._providers.tabs.pairing import Pairing
+from onceway._server.guard import bearer, from_a_script
 from onceway._server.wire import json_response, read_body
 
 _VERBS = ("join", "poll", "take", "move", "decline", "ready", "report", "watch", "leave")
-# A script manager calls from its own origin, or names none.
-_MANAGERS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 _REMEDY = "Install the scripts that `onceway userscript --output DIR` writes."
 
 
@@ -53,11 +52,9 @@ class BrowserRoutes:
             raise Stop("stale_lease", "This page does not hold that job.", status=409) from None
 
     def _check_caller(self, request: web.Request, origins: tuple[str, ...]) -> None:
-        origin = request.headers.get("Origin")
-        if origin is not None and origin not in origins and not origin.startswith(_MANAGERS):
+        if not from_a_script(request, origins):
             raise _forbidden("The `Origin` of this request is another site.")
-        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not self._pairing.accepts(key):
+        if not self._pairing.accepts(bearer(request)):
             raise _forbidden("The pairing key is missing or wrong.")
 
 

@@ -21,6 +21,7 @@ CLIENT = web.RequestKey("client", str)  # whose token it is, on the routes that 
 _FROM_A_PAGE = re.compile(r"/browser/.+|/session/[^/]+/capture")
 # The dashboard's routes take no token. They check the pass that `onceway dashboard` gives a browser.
 _DASHBOARD = re.compile(r"/|/dashboard/.+")
+_MANAGERS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Guard:
             )
         if request.path == "/healthz" or _DASHBOARD.fullmatch(request.path):
             return
-        given = _tokens(request)
+        given = bearer(request), request.headers.get("x-api-key", "").strip()
         if request.path.startswith("/admin/") or request.path == "/metrics":
             if not _includes(given, self.admin_token):
                 raise _forbidden(
@@ -68,9 +69,15 @@ class Guard:
             return False
 
 
-def _tokens(request: web.BaseRequest) -> tuple[str, str]:
-    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    return bearer.strip() if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "").strip()
+def bearer(request: web.BaseRequest) -> str:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def from_a_script(request: web.BaseRequest, origins: Sequence[str]) -> bool:
+    """A script manager makes the call for a userscript. It gives its own origin, the page's, or none."""
+    origin = request.headers.get("Origin")
+    return origin is None or origin in origins or origin.startswith(_MANAGERS)
 
 
 def _includes(given: Sequence[str], token: str) -> bool:

@@ -2,22 +2,18 @@
 
 import asyncio
 from datetime import UTC, datetime
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from onceway._core.errors import Problem
-from onceway._core.wording import neutral, printable
 from onceway._dialects import fields
 from onceway._engine.actions.chat_commands import COMMANDS, Typed
 from onceway._engine.actions.operator import Operator
-from onceway._server.wire import json_response, read_body
+from onceway._server.wire import json_response, read_arguments
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report
-
-T = TypeVar("T")
 
 
 class _Hello(Struct):
@@ -36,8 +32,8 @@ class PluginRoutes:
         ]
 
     async def _report(self, request: web.Request) -> web.Response:
-        hello, now = await _body(request, _Hello), datetime.fromtimestamp(self._operator.clock.now(), UTC)
-        report = Report(hello.profile, hello.version, now)
+        hello = await read_arguments(request, _Hello)
+        report = Report(hello.profile, hello.version, datetime.fromtimestamp(self._operator.clock.now(), UTC))
         await asyncio.to_thread(plugin_reports.save, self._operator.home, report)
         return json_response(report)
 
@@ -46,13 +42,6 @@ class PluginRoutes:
             raise Problem(
                 "This bridge has no such command. Run `onceway setup harness`, and restart Harness."
             )
-        typed = await _body(request, Typed)
-        typed = structs.replace(typed, session=printable(typed.session))
+        typed = await read_arguments(request, Typed)
+        typed = structs.replace(typed, session=fields.label(typed.session))
         return json_response(await command(self._operator, typed))
-
-
-async def _body(request: web.Request, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(fields.document(await read_body(request)), kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise fields.invalid((), f"has a wrong argument ({neutral(str(error))})") from None

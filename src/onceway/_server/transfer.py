@@ -12,11 +12,10 @@ from onceway._engine.actions.operator import Operator
 from onceway._engine.actions.transfers import STEPS, Transfer, Transfers
 from onceway._providers.http import is_loopback
 from onceway._providers.sites.transfer.offers import Offer
+from onceway._server.guard import bearer, from_a_script
 from onceway._server.wire import json_response, read_body
 
 _OFFER_BYTES = 32 * limits.KIB
-# A script manager makes the call for the script. It gives its own origin, the page's, or none.
-_EXTENSIONS = ("safari-web-extension://", "chrome-extension://", "moz-extension://")
 _GO_ON = 'No goal is resumed. Send any message, such as "continue", to go on. For a goal, type /goal resume.'
 
 
@@ -64,13 +63,11 @@ class TransferRoutes:
     def _admitted(self, request: web.Request) -> Transfer:
         if not is_loopback(request.remote or ""):
             raise Stop("forbidden", "A sign-in is taken only from this machine.", status=403)
-        scheme, _, nonce = request.headers.get("Authorization", "").partition(" ")
-        transfer = self._transfers.find(request.match_info["site"], nonce.strip())
-        if transfer is None or scheme.lower() != "bearer":
+        transfer = self._transfers.find(request.match_info["site"], bearer(request))
+        if transfer is None:
             message = "The bridge does not know this link, so nothing was saved."
             raise Stop("forbidden", message, "Use the latest link, or start the transfer anew.", status=403)
-        origin = request.headers.get("Origin")
-        if not (origin is None or origin in transfer.origins or origin.startswith(_EXTENSIONS)):
+        if not from_a_script(request, transfer.origins):
             raise _foreign(transfer)
         return transfer
 

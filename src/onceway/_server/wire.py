@@ -1,12 +1,18 @@
 """Bodies in and JSON out, for every route."""
 
+from typing import TypeVar
+
+import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Stop
+from onceway._core.wording import neutral
 from onceway._dialects import known
-from onceway._dialects.fields import invalid
+from onceway._dialects.fields import document, invalid
+
+T = TypeVar("T")
 
 
 async def read_body(request: web.Request) -> bytes:
@@ -25,6 +31,16 @@ async def read_body(request: web.Request) -> bytes:
         "Make it smaller.",
         status=413,
     )
+
+
+async def read_arguments(request: web.Request, kind: type[T]) -> T:
+    """From the query of a GET, or the body of a POST."""
+    posted = request.method == "POST"
+    given = document(await read_body(request) or b"{}") if posted else dict(request.query)
+    try:
+        return msgspec.convert(given, kind, strict=posted)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise invalid((), f"has a wrong argument ({neutral(str(error))})") from None
 
 
 def json_response(value: object) -> web.Response:
