@@ -108,6 +108,11 @@ def maybe_count(value: object, place: Place) -> int | None:
     raise invalid(place, "must be a whole number of at least 1")
 
 
+def one_reply(request: Json) -> None:
+    if maybe_count(request.get("n"), ("n",)) not in (None, 1):
+        raise invalid(("n",), "must be 1, since a step has one reply")
+
+
 def session(named: str | None, headers: Mapping[str, str], agent: str | None = None) -> str | None:
     """The client's own chat: the one that the body names, or else a header. A subagent's is its own."""
     name = named or next(filter(None, map(headers.get, _SESSION_HEADERS)), None)

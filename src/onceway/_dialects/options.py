@@ -15,8 +15,7 @@ _NAMED_IN_NOTES = 32
 
 
 def check(document: Json) -> None:
-    if fields.maybe_count(document.get("n"), ("n",)) not in (None, 1):
-        raise invalid(("n",), "must be 1, since a step has one reply")
+    fields.one_reply(document)
     for name, value in as_given(document, _NUMBERS).items():
         if type(value) not in (int, float):
             raise invalid((name,), "must be a number")

@@ -24,9 +24,8 @@ class _Turn:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    notices: list[tuple[Message, Place]] = field(
-        default_factory=list
-    )  # what others said after its first call
+    # What others said after its first call.
+    notices: list[tuple[Message, Place]] = field(default_factory=list)
     thought_last: bool = False
     gap: str = ""  # what parts its next text from the text so far
 

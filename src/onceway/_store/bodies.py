@@ -109,9 +109,8 @@ def expire(tx: Tx, now: float, at_most: int) -> int:
 def prune(tx: Tx) -> Pruned:
     """Remove what was kept about failures. A reply that is still to be judged stays."""
     rejected = "SELECT 1 FROM attempts WHERE id = bodies.attempt AND state = 'rejected'"
-    tx.run(
-        "UPDATE attempts SET detail = NULL WHERE code IS NOT NULL AND state = 'rejected'"
-    )  # quotes the reply
+    # The detail quotes the reply.
+    tx.run("UPDATE attempts SET detail = NULL WHERE code IS NOT NULL AND state = 'rejected'")
     return Pruned(
         evidence=tx.run("DELETE FROM evidence"),
         rejected_replies=tx.run(f"DELETE FROM bodies WHERE accepted_at IS NULL AND EXISTS ({rejected})"),

@@ -16,6 +16,7 @@ _LONGEST_DETAIL = 500
 NOT_OFFERED = "a call names a tool that was not offered"
 NOT_NAMED = "a call names no tool"
 NO_CALLS = "the envelope holds no call"
+BAD_TAG = "a tag is damaged or out of place"
 NO_END = "a value has no certain end"
 TWICE = "a call gives the same parameter or key twice"
 BREAKS_SCHEMA = "a call's arguments do not meet the tool's schema"

@@ -17,9 +17,8 @@ from onceway._clients.documents import Unfit
 
 _JS_TAG, _JS_KEY = "tag:yaml.org,2002:js", "__jsExpr"
 _UNFOLDED = 1_000_000
-_TRAILING_TABS = re.compile(
-    r"\t[ \t]*(?=#|\r?$)", re.MULTILINE
-)  # Harness takes them, and the library does not
+# Harness takes these, and the library does not.
+_TRAILING_TABS = re.compile(r"\t[ \t]*(?=#|\r?$)", re.MULTILINE)
 _COLON = re.compile(r"(?:[ \t]*:)?")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 

@@ -75,8 +75,7 @@ def read_tools(value: object) -> tuple[Tool, ...]:
 
 
 def _check_options(document: Json) -> None:
-    if fields.maybe_count(document.get("n"), ("n",)) not in (None, 1):
-        raise invalid(("n",), "must be 1, since a step has one reply")
+    fields.one_reply(document)
     for name in ("max_tokens", "max_completion_tokens"):
         fields.maybe_count(document.get(name), (name,))
     if document.get("stream_options") is not None:

@@ -140,12 +140,12 @@ def _tool(name: str, offer: _Offer) -> Tool:
     if offer.kind == "custom":
         return Tool(name, _paragraphs([*said, _AS_A_FUNCTION, _grammar(entry.get("format"))]), _ONE_STRING)
     parameters = entry.get("parameters")
+    strict = fields.maybe_flag(entry.get("strict"), (*place, "strict"))
     return Tool(
         name,
         _paragraphs(said),
         None if parameters is None else fields.an_object(parameters, (*place, "parameters")),
-        fields.maybe_flag(entry.get("strict"), (*place, "strict"))
-        or None,  # false is every provider's default
+        strict or None,  # false is every provider's default
     )
 
 

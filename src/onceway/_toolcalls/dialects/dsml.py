@@ -5,7 +5,7 @@ from typing import Any
 
 from onceway._toolcalls import strict
 from onceway._toolcalls.dialect import MOST_EXTRA_CLOSERS, Dialect, Opening, call_or_end
-from onceway._toolcalls.fault import NO_CALLS, NO_END, NOT_NAMED, TWICE, Fault
+from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_END, NOT_NAMED, TWICE, Fault
 from onceway._toolcalls.reader import Found, Reader, Value, joined, string, tag
 
 OTHER_MARKER = "other-marker"
@@ -58,7 +58,6 @@ _SCALARS: dict[str, tuple[type, ...]] = {
     "boolean": (bool,),
     "null": (type(None),),
 }
-_BAD_TAG = "a tag is damaged or out of place"
 _BAD_RECORD = "a call's attributes cannot be read exactly"
 
 
@@ -84,7 +83,7 @@ def _read(reader: Reader) -> None:
     if not rooted:
         reader.allow(NO_ROOT)
         if earlier := _ANY_TAG.search(text, 0, start):  # the batch may have begun there
-            raise Fault(_BAD_TAG, earlier.start())
+            raise Fault(BAD_TAG, earlier.start())
     _close_root(reader, rooted=rooted)
     again = _LAST_CLOSER.search(text, reader.at)
     if again and not _OPENER.search(text, reader.at, again.start()):
@@ -97,10 +96,10 @@ def _close_root(reader: Reader, *, rooted: bool) -> None:
     if _took(reader, _MISSPELT_ROOT_END):
         reader.allow(MISSPELT_CLOSER)
     elif rooted:
-        reader.expect(_END, _BAD_TAG)
+        reader.expect(_END, BAD_TAG)
         reader.allow(NO_ROOT_CLOSER)
     elif _ANY_TAG.search(reader.text, reader.at):
-        raise reader.fault(_BAD_TAG)
+        raise reader.fault(BAD_TAG)
 
 
 def _took(reader: Reader, pattern: re.Pattern[str]) -> bool:
@@ -129,7 +128,7 @@ def _invoke(reader: Reader, invoke: re.Match[str]) -> None:
     else:
         arguments = _other_body(reader, fields)
         if not _took(reader, _INVOKE_END):
-            raise reader.fault(_BAD_TAG)
+            raise reader.fault(BAD_TAG)
     reader.calls.append(Found(name, arguments, offset))
 
 
@@ -140,7 +139,7 @@ def _parameters(reader: Reader, header: re.Match[str] | None, fields: dict[str, 
         _note_spelling(reader, markup)
         if not whole:
             if name not in fields:
-                raise Fault(_BAD_TAG, header.start(2), markup.strip())
+                raise Fault(BAD_TAG, header.start(2), markup.strip())
             reader.allow(SHORT_HEADER)
         if name in values:
             raise Fault(TWICE, header.start(2), name)
@@ -195,7 +194,7 @@ def _after_parameter(reader: Reader) -> re.Match[str] | None:
     elif not extra and (reader.sees(_INVOKE) or reader.sees(_ROOT_END)):
         reader.allow(NO_INVOKE_CLOSER)
     else:
-        raise reader.fault(_BAD_TAG)
+        raise reader.fault(BAD_TAG)
     return None
 
 

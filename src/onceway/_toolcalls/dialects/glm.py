@@ -4,7 +4,7 @@ import re
 
 from onceway._toolcalls import untyped
 from onceway._toolcalls.dialect import ASCII_NAME, NAME, Dialect, Opening
-from onceway._toolcalls.fault import TWICE, Fault
+from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
 from onceway._toolcalls.reader import Reader, Value, tag
 
 # After a space, a word is the next word of a sentence, unless a key follows it.
@@ -15,7 +15,6 @@ _NEXT = tag(f"<tool_call>(?:{_START})")
 _KEY = tag(r"<arg_key>([^<>]*+)</arg_key>")
 _OPEN_VALUE = tag("<arg_value>")
 _CLOSER = tag("</tool_call>")
-_BAD_TAG = "a tag is damaged or out of place"
 _VALUE = untyped.Tags(
     closer="</arg_value>",
     openers=("<arg_value>", "<arg_key>"),
@@ -31,14 +30,14 @@ def _read(reader: Reader) -> None:
 
 
 def _call(reader: Reader) -> None:
-    call = reader.expect(_CALL, _BAD_TAG)
+    call = reader.expect(_CALL, BAD_TAG)
     readings: dict[str, list[Value]] = {}
     while key := reader.take(_KEY):
         if key[1] in readings:
             raise Fault(TWICE, key.start(1), key[1])
         reader.expect(_OPEN_VALUE, "a key has no value")
         readings[key[1]] = untyped.read_value(reader, _VALUE)
-    reader.expect(_CLOSER, _BAD_TAG)
+    reader.expect(_CLOSER, BAD_TAG)
     untyped.add_call(reader, call[1], readings, call.start(1))
 
 

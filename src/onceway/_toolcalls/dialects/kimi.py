@@ -4,7 +4,7 @@ import re
 
 from onceway._toolcalls import objects
 from onceway._toolcalls.dialect import Dialect, Opening, call_or_end
-from onceway._toolcalls.fault import NO_CALLS, NOT_NAMED
+from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED
 from onceway._toolcalls.reader import Reader, tag
 
 _SECTION_END = r"<\|tool_calls_section_end\|>"
@@ -14,19 +14,18 @@ _CALL = tag(r"<\|tool_call_begin\|>")
 _ID = tag(r"functions\.([^\s<>]{1,256}):\d++")
 _ARGUMENTS = tag(r"<\|tool_call_argument_begin\|>")
 _CALL_END = tag(r"<\|tool_call_end\|>")
-_BAD_TAG = "a tag is damaged or out of place"
 
 
 def _read(reader: Reader) -> None:
     reader.expect(_OPENER, "a call stands outside its section")
     while reader.take(_CALL):
         named = reader.expect(_ID, NOT_NAMED)
-        reader.expect(_ARGUMENTS, _BAD_TAG)
+        reader.expect(_ARGUMENTS, BAD_TAG)
         objects.add_call(reader, named[1], reader.json(), named.start(1))
-        reader.expect(_CALL_END, _BAD_TAG)
+        reader.expect(_CALL_END, BAD_TAG)
     if not reader.calls:
         raise reader.fault(NO_CALLS)
-    reader.expect(_CLOSER, _BAD_TAG)
+    reader.expect(_CLOSER, BAD_TAG)
 
 
 DIALECT = Dialect(

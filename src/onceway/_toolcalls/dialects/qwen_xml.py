@@ -4,7 +4,7 @@ import re
 
 from onceway._toolcalls import untyped
 from onceway._toolcalls.dialect import Dialect, Opening
-from onceway._toolcalls.fault import TWICE, Fault
+from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
 from onceway._toolcalls.reader import Reader, Value, tag
 
 NO_OPENER = "missing-opener"
@@ -14,7 +14,6 @@ _BARE = re.compile(r"\s*\n {0,3}(?=<function=)")
 _FUNCTION = tag(r"<function=([^<>\n]*+)>")
 _PARAMETER = tag(r"<parameter=([^<>\n]*+)>")
 _CLOSERS = tag(r"</function>\s*+</tool_call>")
-_BAD_TAG = "a tag is damaged or out of place"
 _VALUE = untyped.Tags(
     closer="</parameter>",
     openers=("<parameter=",),
@@ -35,7 +34,7 @@ def _read(reader: Reader) -> None:
 
 
 def _function(reader: Reader) -> None:
-    function = reader.expect(_FUNCTION, _BAD_TAG)
+    function = reader.expect(_FUNCTION, BAD_TAG)
     readings: dict[str, list[Value]] = {}
     while parameter := reader.take(_PARAMETER):
         if parameter[1] in readings:
@@ -43,7 +42,7 @@ def _function(reader: Reader) -> None:
         if parameter[0].startswith("\r\n") and reader.text.startswith("\r\n", reader.at):
             raise Fault("the markup has CRLF line ends, which cannot be told from a value's own", reader.at)
         readings[parameter[1]] = untyped.read_value(reader, _VALUE)
-    reader.expect(_CLOSERS, _BAD_TAG)
+    reader.expect(_CLOSERS, BAD_TAG)
     untyped.add_call(reader, function[1], readings, function.start(1))
 
 
