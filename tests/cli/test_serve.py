@@ -102,6 +102,22 @@ async def test_beyond_loopback_needs_a_flag_and_no_account(served):
     )
 
 
+async def test_an_allowed_name_is_served_also_with_tls_in_front(served, upstream):
+    served.arguments = ("--allow-host", "Bridge.Example.test")
+    wanted = {
+        "http://bridge.example.test": 200,
+        "https://bridge.example.test": 200,
+        "https://bridge.example.test:8443": 403,
+        "https://other.example.test": 403,
+    }
+    async with served:
+        for origin, status in wanted.items():
+            headers = {"Host": "bridge.example.test", "Origin": origin}
+            assert (await served.chat(origin, headers=headers)).status == status
+        assert (await served.chat(headers={"Host": "other.example.test"})).status == 403
+    assert upstream.generations == 2
+
+
 async def test_a_port_in_use_is_named(served):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -2,8 +2,11 @@ import re
 from unittest.mock import Mock
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 
+from onceway._core.errors import Stop
 from onceway._server.admin import Admin
+from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
 from onceway._server.transfer import TransferRoutes
 from tests.support.world import ADMIN_TOKEN, API_TOKEN
@@ -53,6 +56,7 @@ async def test_no_spelling_of_a_path_gets_round_that(world, path):
         {"Origin": "https://example.test"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
+        {"Origin": "https://localhost", "Host": "localhost"},
     ],
 )
 async def test_a_foreign_host_or_origin_is_refused(world, upstream, headers):
@@ -64,3 +68,11 @@ async def test_a_foreign_host_or_origin_is_refused(world, upstream, headers):
 @pytest.mark.parametrize("host", ["localhost:8000", "LOCALHOST", "[::1]:8000"])
 async def test_loopback_has_several_names(world, host):
     assert (await world.chat(headers={"Host": host, "Origin": f"http://{host}"})).status == 200
+
+
+@pytest.mark.parametrize("host", ["192.0.2.1:8000", "[2001:db8::1]"])
+async def test_beyond_loopback_any_address_is_ours_but_no_name(host):
+    guard = Guard(API_TOKEN, ADMIN_TOKEN, public=True)
+    await guard.check(make_mocked_request("GET", "/healthz", {"Host": host}), Mock())
+    with pytest.raises(Stop, match="Host"):
+        await guard.check(make_mocked_request("GET", "/healthz", {"Host": "example.test"}), Mock())

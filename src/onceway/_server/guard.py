@@ -40,7 +40,7 @@ class Guard:
         if _FROM_A_PAGE.fullmatch(request.path):
             return
         origin = request.headers.get("Origin")
-        if origin is not None and origin.lower() != f"http://{host}".lower():
+        if origin is not None and origin.lower() not in _own_origins(host.lower()):
             raise _forbidden(
                 "The `Origin` of this request is another site.", "Call the bridge from a program."
             )
@@ -67,6 +67,12 @@ class Guard:
             )
         except ValueError:
             return False
+
+
+def _own_origins(host: str) -> tuple[str, ...]:
+    """Beyond loopback, a browser may well reach the bridge through TLS that stands in front of it."""
+    plain = f"http://{host}"
+    return (plain,) if is_loopback(urlsplit(plain).hostname or "") else (plain, f"https://{host}")
 
 
 def bearer(request: web.BaseRequest) -> str:
