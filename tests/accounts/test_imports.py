@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from onceway._system import archives
 from tests.support.accounts import Chat, follow_remedy
 from tests.support.markup import GOOD, dsml
 from tests.support.sites import cut, full, refuse, sign_in
@@ -156,3 +157,25 @@ async def test_a_rebuild_without_room_leaves_no_archive(new_account):
     await chat.say("one", result="line\n" * 60_000)
     assert (await chat.say(model="deepseek-expert")).code == "local_budget_exceeded"
     assert not (world.home / "archives").exists()
+
+
+async def test_a_rebuild_that_needs_no_permit_writes_its_own_archive(world):
+    chat = Chat(world)
+    world.site.script(GOOD)
+    await chat.say("The task.", result="line\n" * 60_000)
+    assert not (await chat.say(model="deepseek-expert")).code
+    (archive,), prompt = (world.home / "archives").iterdir(), world.site.generations[-1].prompt
+    assert (str(archive) in prompt, "The task." in prompt, len(prompt) < 70_000) == (True, True, True)
+    assert json.loads(archive.read_bytes())["messages"] == chat.history[:4]
+
+
+async def test_with_no_room_for_its_archive_a_rebuild_waits_for_a_prune(world, monkeypatch):
+    monkeypatch.setattr(archives, "FILES", 1)
+    archives.Archives(world.home / "archives").write(b"an earlier one")
+    chat = Chat(world)
+    world.site.script(GOOD)
+    await chat.say("The task.", result="line\n" * 60_000)
+    stop = await chat.say(model="deepseek-expert")
+    assert (stop.code, len(world.site.generations)) == ("unknown_history", 1)
+    assert await follow_remedy(world, stop.error["message"]) == ["prune"]
+    assert not (await chat.say(model="deepseek-expert")).code

@@ -126,6 +126,16 @@ async def test_a_preset_sets_all_seven_and_a_flag_goes_on_top(file, budget):
     assert (limits.http_per_hour, limits.replies) == (41, 20)
 
 
+async def test_each_of_an_accounts_six_limits_has_its_flag(file, budget):
+    file.write_text(ACCOUNT)
+    names = [
+        f"{each}_per_{window}" for each in ("generations", "chats", "http") for window in ("hour", "day")
+    ]
+    wanted = {name: 100 + place for place, name in enumerate(names)}
+    await budget("set deepseek " + " ".join(f"--{name.replace('_', '-')} {n}" for name, n in wanted.items()))
+    assert {name: getattr(providers(file)["deepseek"].budget, name) for name in names} == wanted
+
+
 async def test_a_variable_that_overrides_the_new_limit_is_named(file, budget):
     file.write_text(ACCOUNT)
     result = await budget("set deepseek --preset extended", DEEPSEEK_MAX_CHATS_PER_HOUR="2")

@@ -116,6 +116,40 @@ async def test_decode_shows_where_and_why_a_reply_fails(tmp_path, tools):
     assert (await cli("decode", home=tmp_path, stdin=GOOD[:90])).code == 1
 
 
+async def test_decode_prints_an_accepted_reply_with_its_rules_and_no_terminal_escape(tmp_path):
+    reply = f"Look.\x1b[2J\n{GOOD.replace('｜', '|')}"
+    result = await cli("decode", home=tmp_path, stdin=reply)
+    assert result.out.splitlines()[:3] == [
+        "Accepted, with 1 call.",
+        '  read {"path":"a.py"}',
+        "Rules used: other-marker",
+    ]
+    assert (result.code, "Look." in result.out, "\x1b" in result.out) == (0, True, False)
+
+
+async def test_decode_rejects_a_whole_call_that_the_output_limit_ended(tmp_path):
+    result = await cli("decode", "--finish", "length", "--json", home=tmp_path, stdin=GOOD)
+    assert (result.code, result.json["accepted"], result.json["code"]) == (1, False, "invalid_tool_response")
+    assert (result.json["offset"], result.json["line"]) == (len(GOOD), 5)
+
+
+@pytest.mark.parametrize(
+    ("reply", "offered", "said"),
+    [
+        (GOOD.encode("utf-16"), "[]", "not UTF-8"),
+        (b"x" * (8 * 2**20 + 1), "[]", "8 MiB"),
+        (b"x", "[", "does not hold a list of tools"),
+        (b"x", '[{"name": "read"}]', "tools[0].function"),
+    ],
+    ids=["utf-16", "large", "broken tools", "tools in another form"],
+)
+async def test_decode_names_what_it_cannot_read(tmp_path, tools, reply, offered, said):
+    tools.write_text(offered)
+    result = await cli("decode", "--tools", tools, home=tmp_path, stdin=reply)
+    assert (result.code, result.out) == (1, "")
+    assert said in result.err
+
+
 @pytest.mark.parametrize("command", ["prune", "decode"])
 def test_a_closed_stdin_is_no_traceback(tmp_path, command):
     line = ["sh", "-c", f'"$0" -m onceway {command} <&-', sys.executable]

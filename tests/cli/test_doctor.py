@@ -164,6 +164,23 @@ async def test_what_a_provider_lacks_is_named(world, table, words, monkeypatch):
     assert words in (await the_problem(world))["message"]
 
 
+@pytest.mark.parametrize(
+    ("table", "top", "env", "words"),
+    [
+        ({"kind": "deepseek-api"}, {}, {"DEEPSEEK_API_KEY": "sk-two words"}, "holds a blank"),
+        ({"kind": "glm-web"}, {"host": "0.0.0.0"}, {}, "on loopback only"),
+        ({"kind": "gemini-cli", "command": "{home}/agy", "models": []}, {}, {}, "offers no model"),
+    ],
+)
+async def test_what_keeps_a_provider_from_working_is_named(world, table, top, env, words):
+    (world.home / "agy").touch(mode=0o700)
+    command = {"command": table["command"].format(home=world.home)} if "command" in table else {}
+    world.configure({"one": table | command}, port=0, **top)
+    world.env |= env
+    found = await the_problem(world)
+    assert (words in found["message"], "sk-two" in str(found)) == (True, False)
+
+
 async def test_a_model_file_or_pairing_key_that_would_stop_start_up_is_named(world, monkeypatch):
     monkeypatch.setattr("onceway._providers.local.extra._MODULES", ())
     world.configure({"one": {"kind": "local", "model": "mine.gguf"}}, port=0)

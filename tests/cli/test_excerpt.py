@@ -128,6 +128,12 @@ async def test_a_model_that_never_ends_meets_a_limit(excerpt, up, flag, generati
     assert flag in result.err
 
 
+async def test_the_limit_on_the_file_has_a_flag(excerpt, up):
+    up.script(calling(card("Dogs are welcome.")), say("Done."))
+    assert ((await excerpt("--max-source-bytes", len(TEXT) - 1)).code, up.generations) == (1, 0)
+    assert (await excerpt("--max-source-bytes", len(TEXT))).code == 0
+
+
 async def test_the_first_card_stands_whatever_follows(excerpt, up):
     up.script(calling(card("Dogs are welcome."), card("The shop")), drop())
     result = await excerpt("--json")
