@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -72,7 +73,9 @@ for _tag in ("timestamp", "value"):
 _Representer.add_representer(dict, _Representer.table)
 
 
+@lru_cache(maxsize=32)
 def load(text: str) -> tuple[Any, Node | None]:
+    """Set-up reads one text many times, and the parser is slow. The result is shared: never change it."""
     text = _TRAILING_TABS.sub(lambda blanks: " " * len(blanks[0]), text)
     try:
         with warnings.catch_warnings(action="ignore"):  # one about a reused anchor quotes both lines
