@@ -20,8 +20,6 @@ from onceway._providers.http import is_loopback
 from onceway._store.database import Server
 from onceway._system.home import AlreadyRunning
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-
 
 async def serve(
     *,
@@ -79,7 +77,7 @@ async def serve(
                 tell(f"Providers: {', '.join(config.providers)}")
             else:
                 caution(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
-            _collect_less()
+            gc.freeze()  # what start-up made stays, so no collection need look at it
             await told.wait()
             on_signal.append(bridge.engine.cut_all)
             caution("Stopping. Attempts that were sent may finish first; a second signal cuts them.")
@@ -111,12 +109,6 @@ def _on_signals(act: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _collect_less() -> None:
-    """A request makes thousands of objects and frees them all. By default that starts several collections."""
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _allow_many_sockets() -> None:

@@ -1,9 +1,10 @@
 """Put a bridge together from the config."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from onceway._cli.config import Watched
 from onceway._cli.context import Context
@@ -17,18 +18,18 @@ from onceway._engine.money.books import Books
 from onceway._ledger.allowance import AccountSettings
 from onceway._ledger.settings import ApiSettings, Budget
 from onceway._providers.http import is_loopback
-from onceway._providers.tabs import TabProvider
-from onceway._providers.tabs.pairing import Pairing
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.app import listen
-from onceway._server.browser import BrowserRoutes
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
 from onceway._server.transfer import TransferRoutes
 from onceway._store.connection import DATABASE_URL
 from onceway._store.database import Database, Server
 from onceway._store.writer import Writer
+
+if TYPE_CHECKING:
+    from onceway._server.browser import BrowserRoutes
 
 _EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -85,9 +86,16 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         )
 
 
-def _browser_routes(routes: Iterable[Route], context: Context) -> BrowserRoutes | None:
+def _browser_routes(routes: Collection[Route], context: Context) -> "BrowserRoutes | None":
+    """Their code is imported only for a bridge that has a tab, so that start-up stays quick."""
+    if not any(route.provider.profile.in_browser for route in routes):
+        return None
+    from onceway._providers.tabs import TabProvider
+    from onceway._providers.tabs.pairing import Pairing
+    from onceway._server.browser import BrowserRoutes
+
     tabs = [route.provider for route in routes if isinstance(route.provider, TabProvider)]
-    return BrowserRoutes(tabs, Pairing.of(context.home.path)) if tabs else None
+    return BrowserRoutes(tabs, Pairing.of(context.home.path))
 
 
 def _check(guard: Guard, context: Context) -> None:
