@@ -1,9 +1,10 @@
 """Leases, keys and stops, with tabs that the test moves step by step."""
 
 import asyncio
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
+import aiohttp
 import pytest
 
 from onceway._core.wording import is_neutral
@@ -187,7 +188,8 @@ async def test_a_shutdown_lets_the_tab_bring_its_reply(tmp_path):
         await world.tab.ready()
         world.process.terminate()
         await until(lambda: "Stopping" in world.log)
-        await world.tab.send(None, taken["text"])
+        with suppress(aiohttp.ClientError):  # with the reply in, the bridge may go before the last report
+            await world.tab.send(None, taken["text"])
         assert ((await asking).text, await world.process.wait()) == (ANSWER, 0)
 
 
