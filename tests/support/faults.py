@@ -23,11 +23,11 @@ class FailingStore:
         real = Database.transaction
 
         @contextmanager
-        def transaction(database, *, write=True, **options):
+        def transaction(database, *, write=True, flush=True):
             due = write and (self.count == self.at or (self.failed and self.for_good))
             commits = self.committed and not self.failed
             self.count += write
-            with real(database, write=write, **options) as tx:
+            with real(database, write=write, flush=flush) as tx:
                 yield tx
                 if due and not commits:
                     self._fail(database)

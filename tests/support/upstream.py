@@ -207,6 +207,11 @@ class Upstream:
         self._closing = True
         await self._runner.cleanup()
 
+    def close_connections(self):
+        """As a server does with those that are idle."""
+        for connection in self._runner.server.connections:
+            connection.force_close()
+
     def plan(self, behaviour, body):
         while callable(behaviour):
             behaviour = behaviour(body)

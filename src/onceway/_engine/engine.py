@@ -40,7 +40,6 @@ class Engine:
         self._shared = isinstance(desk.store.place, Server)
         self._sweeping: asyncio.Task[None] | None = None
         self._closing = False
-        desk.store.alone = self._alone
 
     async def start(self) -> None:
         """On SQLite, the caller holds the claim on the home."""
@@ -120,10 +119,6 @@ class Engine:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
-
-    def _alone(self) -> bool:
-        """Whether the caller is the only step. One that came meanwhile would have to wait for the store."""
-        return len(self._tasks) == 1 and asyncio.current_task() in self._tasks
 
     def _flying(self) -> set[str]:
         return {flight.step for same in self._flights.values() for flight in same}

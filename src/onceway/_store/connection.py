@@ -21,10 +21,6 @@ class StoreError(Problem):
         super().__init__(f"{self.finding} {remedy}")
 
 
-class Taken(Exception):
-    """Another process is writing, and the caller would not wait. Nothing has been done."""
-
-
 class Row(Protocol):
     """Columns by position or by name."""
 
@@ -48,11 +44,8 @@ class Connection(Protocol):
     name: str  # for messages, so without a password
     shared: bool  # several bridges may use it at once
 
-    def begin(self, *, write: bool, flush: bool, wait: bool) -> None:
-        """Connects if need be. Writers go one at a time, whichever process they are in.
-
-        Without `wait`, a file that is not free raises Taken. A server is always waited for.
-        """
+    def begin(self, *, write: bool, flush: bool) -> None:
+        """Connects if need be. Writers go one at a time, whichever process they are in."""
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         """Parameters are `?` or `:name`."""

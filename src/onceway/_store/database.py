@@ -94,14 +94,14 @@ class Database:
         self._connection.close()
 
     @contextmanager
-    def transaction(self, *, write: bool = True, flush: bool = True, wait: bool = True) -> Iterator[Tx]:
+    def transaction(self, *, write: bool = True, flush: bool = True) -> Iterator[Tx]:
         """On disk when the block ends. A reader sees one snapshot and holds up no writer.
 
         Without `flush`, a write outlives the process, but a power cut only once a later one is flushed.
         """
         with self._translating_errors():
             try:
-                self._connection.begin(write=write, flush=flush, wait=wait)
+                self._connection.begin(write=write, flush=flush)
                 yield Tx(self._connection)
                 self._connection.commit()
             except BaseException:

@@ -65,7 +65,7 @@ class Postgres:
         except psycopg.Error as error:
             raise self.fault(error) or error from None
 
-    def begin(self, *, write: bool, flush: bool, wait: bool) -> None:
+    def begin(self, *, write: bool, flush: bool) -> None:
         """Every write is flushed, since a bridge outlives a crash of the server and goes on from there."""
         statement = _WRITE if write else _READ
         try:

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, StoreError, Taken
+from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, StoreError
 
 DAMAGED = "Restore it from a backup, or move it aside to start an empty journal."
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
@@ -13,27 +13,18 @@ class Sqlite:
     shared = False
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.name, self._path = str(path), path
-        self._flushing = self._waiting = True
+        self.name, self._path, self._flushing = str(path), path, True
         try:
             self._link = self._reader() if read_only else self._writer()
         except sqlite3.Error as error:
             raise self.fault(error) or error from error
         self._link.row_factory = sqlite3.Row
 
-    def begin(self, *, write: bool, flush: bool, wait: bool) -> None:
-        if wait != self._waiting:
-            self._link.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000 if wait else 0}")
-            self._waiting = wait
-        try:
-            if flush != self._flushing:
-                self._link.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-                self._flushing = flush
-            self._link.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-        except sqlite3.OperationalError as error:
-            if wait or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                raise
-            raise Taken from None
+    def begin(self, *, write: bool, flush: bool) -> None:
+        if flush != self._flushing:
+            self._link.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            self._flushing = flush
+        self._link.execute("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         return self._link.execute(sql, parameters)

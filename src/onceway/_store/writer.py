@@ -1,8 +1,4 @@
-"""The store's one writer: a thread, off the event loop, that commits whatever is waiting as a group.
-
-The way to that thread and back costs about as much as a small commit. So work that holds up no one is
-committed in place, if the store is a file that is free at that moment.
-"""
+"""The store's one writer: a thread, off the event loop, that commits whatever is waiting as a group."""
 
 import asyncio
 import queue
@@ -10,8 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from onceway._store.connection import Taken
-from onceway._store.database import Database, Server, Tx
+from onceway._store.database import Database, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,9 +26,6 @@ class _Result(NamedTuple):
 class Writer:
     def __init__(self, database: Database) -> None:
         self._database, self.place, self.name = database, database.place, database.name
-        self.alone: Callable[[], bool] = lambda: False  # whether the caller may keep the event loop waiting
-        self._threaded = isinstance(database.place, Server)  # nothing is committed in place
-        self._pending = 0
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="store", daemon=True)
@@ -56,23 +48,13 @@ class Writer:
 
     async def close(self) -> None:
         """Finish what is waiting, then close the database."""
-        self._threaded = True
         self._queue.put(None)
         await asyncio.to_thread(self._thread.join)
 
     def _enqueue(self, operation: Callable[[Tx], T], *, flush: bool) -> asyncio.Future[T]:
-        work = _Work(operation, self._loop.create_future(), flush)
-        self._pending += 1
-        if self._threaded or self._pending > 1 or not self.alone() or not self._in_place(work):
-            self._queue.put(work)
-        return work.future
-
-    def _in_place(self, work: _Work) -> bool:
-        results = self._commit([work], wait=False)
-        if isinstance(results[0].error, Taken):
-            return False
-        self._announce([work], results)
-        return True
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._queue.put(_Work(operation, future, flush))
+        return future
 
     def _work(self) -> None:
         closing = False
@@ -81,27 +63,17 @@ class Writer:
             waiting += [self._queue.get() for _ in range(self._queue.qsize())]
             closing = None in waiting
             if group := [work for work in waiting if work]:
-                self._loop.call_soon_threadsafe(self._announce, group, self._commit(group))
+                self._loop.call_soon_threadsafe(_announce, group, self._commit(group))
         self._database.close()
 
-    def _commit(self, group: list[_Work], *, wait: bool = True) -> list[_Result]:
+    def _commit(self, group: list[_Work]) -> list[_Result]:
         try:
-            with self._database.transaction(flush=any(work.flush for work in group), wait=wait) as tx:
+            with self._database.transaction(flush=any(work.flush for work in group)) as tx:
                 if len(group) == 1:  # the transaction is all the undoing that it needs
                     return [_Result(group[0].operation(tx))]
                 return [_try(tx, work) for work in group]
         except Exception as error:
             return [_Result(error=error)] * len(group)
-
-    def _announce(self, group: list[_Work], results: list[_Result]) -> None:
-        self._pending -= len(group)
-        for work, result in zip(group, results, strict=True):
-            if work.future.cancelled():
-                continue
-            if result.error:
-                work.future.set_exception(result.error)
-            else:
-                work.future.set_result(result.value)
 
 
 def _try(tx: Tx, work: _Work) -> _Result:
@@ -112,3 +84,13 @@ def _try(tx: Tx, work: _Work) -> _Result:
         if tx.connection.fault(error):
             raise
         return _Result(error=error)
+
+
+def _announce(group: list[_Work], results: list[_Result]) -> None:
+    for work, result in zip(group, results, strict=True):
+        if work.future.cancelled():
+            continue
+        if result.error:
+            work.future.set_exception(result.error)
+        else:
+            work.future.set_result(result.value)

@@ -1,0 +1,73 @@
+"""What happens on the network during a commit is known to the step that goes on after it."""
+
+import asyncio
+import json
+import socket
+from contextlib import contextmanager
+from unittest import mock
+from urllib.parse import urlsplit
+
+import pytest
+
+from onceway._engine import admission, outcomes
+from onceway._engine.money.books import Books
+from tests.support.clock import until
+from tests.support.upstream import ANSWER
+from tests.support.world import API_TOKEN
+
+
+@contextmanager
+def during(owner, name, event):
+    """The first time that this store operation runs, it lasts until the loop has seen `event` through."""
+    loop, operation, over = asyncio.get_running_loop(), getattr(owner, name), []
+
+    async def happen():
+        event()
+        for _ in range(20):
+            await asyncio.sleep(0)
+
+    def slowly(*given):
+        if not over:
+            over.append(asyncio.run_coroutine_threadsafe(happen(), loop).result(timeout=10))
+        return operation(*given)
+
+    with mock.patch.object(owner, name, slowly):
+        yield lambda: over
+
+
+def posted(world, **fields):
+    """A client that has written its request, and whose socket closes in no time."""
+    body = json.dumps(world.body("hello", **fields))
+    client = socket.create_connection(("127.0.0.1", urlsplit(world.origin).port))
+    head = f"Host: 127.0.0.1\r\nAuthorization: Bearer {API_TOKEN}\r\nContent-Length: {len(body)}"
+    client.sendall(f"POST /v1/chat/completions HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+    return client
+
+
+async def ended(world):
+    await until(lambda: not world.bridge.engine._flights)
+    return await world.states()
+
+
+async def test_nothing_is_sent_for_a_client_that_left_while_it_was_admitted(world, upstream):
+    with posted(world) as client, during(admission, "admit", client.close) as happened:
+        await until(happened)
+    assert (await ended(world), upstream.generations) == (["dropped"], 0)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("operation", ["receive", "accept"])
+async def test_a_reply_is_replayed_to_a_client_that_left_at_the_last(world, upstream, operation, stream):
+    with posted(world, stream=stream) as client, during(outcomes, operation, client.close) as happened:
+        await until(happened)
+    assert await ended(world) == ["accepted"]
+    again = await world.chat("hello", stream=stream)
+    assert (again.text, again.replayed, upstream.generations) == (ANSWER, True, 1)
+
+
+async def test_a_request_is_not_written_to_a_connection_that_closed_while_it_was_recorded(world, upstream):
+    await world.chat("first")
+    with during(Books, "reserve", upstream.close_connections) as happened:
+        answer = await world.chat("second")
+    assert happened()
+    assert (answer.text, upstream.generations, len(upstream.peers)) == (ANSWER, 2, 2)
