@@ -45,10 +45,6 @@ async def connect(request):
         await sdk.client.close()
 
 
-def seats(world):
-    return sum(len(flight.seats) for same in world.bridge.engine._flights.values() for flight in same)
-
-
 async def test_reasoning_and_parallel_calls_make_the_round_trip_to_a_strict_provider(connect, strict, api):
     sdk = connect(strict)
     api.script(say("Two things.", [A_CALL, WRITE], "Plan it."), say("Done.", reasoning="Good."))
@@ -121,7 +117,7 @@ async def test_a_redirect_is_not_followed(connect, world, upstream):
 async def test_identical_requests_join_one_generation(connect, world, upstream):
     upstream.script(slow := held(say("Reading.", [A_CALL])))
     asking = [asyncio.create_task(connect(world).ask(tools=TOOLS)) for _ in range(3)]
-    await until(lambda: seats(world) == 3)
+    await until(lambda: world.seats() == 3)
     slow.release()
     turns = await asyncio.gather(*asking)
     assert [(turn.text, turn.calls, turn.ids) for turn in turns] == [("Reading.", [A_CALL], ["call_1"])] * 3
@@ -135,9 +131,9 @@ async def test_a_client_that_leaves_gets_the_same_reply_when_it_resends(connect,
     leaving.cancel()
     with suppress(asyncio.CancelledError):
         await leaving
-    await until(lambda: not seats(world))
+    await until(lambda: not world.seats())
     slow.release()
-    await until(lambda: not world.bridge.engine._flights)
+    await world.landed()
     await world.restart()
     turn = await connect(world).ask(tools=TOOLS)
     assert (turn.reasoning, turn.text, turn.calls, turn.ids) == ("Hm.", "Reading.", [A_CALL], ["call_1"])

@@ -45,7 +45,7 @@ def posted(world, **fields):
 
 
 async def ended(world):
-    await until(lambda: not world.bridge.engine._flights)
+    await world.landed()
     return await world.states()
 
 

@@ -18,7 +18,7 @@ from onceway._cli import wiring
 from onceway._cli.context import Context
 from onceway._store.database import Server
 from tests.support.cli import cli
-from tests.support.clock import FakeClock
+from tests.support.clock import FakeClock, until
 
 API_TOKEN, ADMIN_TOKEN = "api-token-for-tests", "admin-token-for-tests"
 
@@ -216,6 +216,13 @@ class World:
     async def attempts(self):
         """The journal, oldest first."""
         return (await self.admin("GET", "/attempts?limit=10000")).json[::-1]
+
+    def seats(self):
+        """How many clients wait for a step."""
+        return sum(len(flight.seats) for same in self.bridge.engine._flights.values() for flight in same)
+
+    async def landed(self):
+        await until(lambda: not self.bridge.engine._flights)
 
     async def states(self):
         return [attempt["state"] for attempt in await self.attempts()]
