@@ -1,4 +1,4 @@
-"""Judging and streaming a reply, and writing one in each dialect."""
+"""Judging and streaming a reply, and writing one in each markup."""
 
 import json
 

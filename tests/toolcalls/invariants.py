@@ -80,7 +80,7 @@ def check(text, size):
 def _same_envelope_in_chunks(text, size):
     whole, finder = decode.find(text), Finder()
     opened = next(filter(None, map(finder.feed, chunks(text, size))), None) or finder.finish()
-    assert (opened and (opened.dialect, opened.offset)) == (whole and (whole.dialect, whole.offset))
+    assert (opened and (opened.markup, opened.offset)) == (whole and (whole.markup, whole.offset))
 
 
 def _stays_data(text):

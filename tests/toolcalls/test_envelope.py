@@ -10,7 +10,7 @@ LS = [("bash", {"command": "ls"})]
 PWD = [("bash", {"command": "echo `pwd`"})]
 HERMES = WRITERS["hermes"](LS)
 CALL = to_json({"name": "bash", "arguments": {"command": "ls"}})
-each_dialect = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+each_markup = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
 
 
 def outcome(text, finish="stop"):
@@ -39,7 +39,7 @@ QUOTES = {
 }
 
 
-@each_dialect
+@each_markup
 @pytest.mark.parametrize("quote", QUOTES.values(), ids=list(QUOTES))
 def test_quoted_markup_is_text_and_a_real_envelope_may_stand_beside_it(write, quote):
     example = quote(write([("bash", {"command": "rm -r /"})]))
@@ -48,19 +48,19 @@ def test_quoted_markup_is_text_and_a_real_envelope_may_stand_beside_it(write, qu
     assert outcome(f"{write(LS)}\n\nNot this:\n\n{example}") == LS
 
 
-@each_dialect
+@each_markup
 def test_only_a_leading_think_block_quotes(write):
     assert outcome(f"\n <think>\n{write(PWD)}\n```\n</think>\n{write(LS)}") == LS
     assert outcome(f"<think>\n{write(LS)}") == "text"
     assert outcome(f"So. <think>\n{write(LS)}\n</think>") == LS
 
 
-@each_dialect
+@each_markup
 def test_an_unclosed_fence_quotes_to_the_end(write):
     assert outcome(f"````\n{write(LS)}", "length") == "text"
 
 
-@each_dialect
+@each_markup
 @pytest.mark.parametrize(
     "before", ["", "\ufeff", "\n\n   ", "It`s here.\n", "A ` slip.\n\n", "> So.\n", "`a` b\r\n"]
 )
@@ -68,7 +68,7 @@ def test_what_quotes_nothing_hides_nothing(write, before):
     assert outcome(before + write(PWD)) == PWD
 
 
-@each_dialect
+@each_markup
 def test_prose_may_share_a_line_with_any_envelope_but_a_fence(write):
     expected = "text" if write is WRITERS["json-fence"] else LS
     assert outcome(f"Look: {write(LS)} Then more.") == expected
@@ -141,7 +141,7 @@ def test_an_opened_envelope_never_becomes_text(text):
 
 @pytest.mark.parametrize("first", WRITERS)
 @pytest.mark.parametrize("second", WRITERS)
-def test_only_blocks_of_one_dialect_join_into_one_envelope(first, second):
+def test_only_blocks_of_one_markup_join_into_one_envelope(first, second):
     joins = first == second and first in ("hermes", "qwen-xml", "glm", "mistral")
     assert outcome(f"{WRITERS[first](LS)}\n\n{WRITERS[second](PWD)}") == (LS + PWD if joins else "reject")
     assert outcome(f"{WRITERS[first](LS)}\nResult: a.py\n{WRITERS[second](PWD)}") == "reject"
@@ -186,7 +186,7 @@ def test_a_bare_json_fence_of_calls_is_never_run(body, expected):
     assert decide(text, choice=ToolChoice("none")).reply.text == text
 
 
-@each_dialect
+@each_markup
 @pytest.mark.parametrize("indent", ["    ", "\t"])
 @pytest.mark.parametrize("lead", ["2. Second:\n", "2. Second:\n\n", "- a\n  - b\n\n", "Second:\n"])
 def test_an_indented_call_in_a_list_or_paragraph_is_part_of_the_batch(write, indent, lead):

@@ -32,7 +32,7 @@ LOOPS = {
     "mistral key": ("[TOOL_CALLS]bash[ARGS]{", '"command": "ls", ', 2),
 }
 each_loop = pytest.mark.parametrize(("start", "unit", "allowed"), LOOPS.values(), ids=list(LOOPS))
-each_dialect = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+each_markup = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
 
 
 def released(pieces, *, decode=True):
@@ -96,7 +96,7 @@ def test_a_quoted_loop_is_no_loop(start, unit, allowed):
         assert stream(chunks(f"{write(LS)}\n{example}", 16)) == ""
 
 
-@each_dialect
+@each_markup
 def test_repetition_within_values_and_between_calls_is_no_loop(write):
     content = '"command": 1, command" </div></div>}}]\n</function></tool_call>' * 300
     calls = [("write", {"file_path": "a", "content": content}), *LS * 40]
@@ -104,7 +104,7 @@ def test_repetition_within_values_and_between_calls_is_no_loop(write):
     assert verdict_of(write(calls)) == calls
 
 
-@each_dialect
+@each_markup
 def test_other_closing_tags_after_an_envelope_are_no_loop(write):
     text = write(LS) + "\n</div>" * 40
     assert (stream(chunks(text, 16)), verdict_of(text)) == ("", LS)
@@ -118,7 +118,7 @@ def test_a_loop_in_a_second_envelope_is_found_whole_as_in_chunks(padding):
     assert verdict_of(text) == "loop"
 
 
-@each_dialect
+@each_markup
 def test_watching_takes_bounded_memory(write):
     calls = [("write", {"content": "<a> " * 50_000} | {f"field{n}": n for n in range(5000)})]
     pieces = chunks(write(calls), 512)

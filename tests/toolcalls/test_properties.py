@@ -45,12 +45,12 @@ batches = st.lists(st.tuples(st.sampled_from(["put", "mcp__a-b__put"]), argument
 
 @examples(60)
 @given(batches)
-def test_calls_survive_every_dialect_unless_a_value_holds_its_markup(calls):
-    for dialect, write in WRITERS.items():
+def test_calls_survive_every_markup_unless_a_value_holds_its_markup(calls):
+    for markup, write in WRITERS.items():
         text = write(calls)
         verdict = verdict_of(text, catalogue=CATALOGUE)
         if verdict in ("reject", "loop"):
-            assert any(markup in to_json(calls) for markup in OWN_MARKUP.get(dialect, ()))
+            assert any(tag in to_json(calls) for tag in OWN_MARKUP.get(markup, ()))
         else:
             assert typed(verdict) == typed(calls)
             assert stream(chunks(text, 5), CATALOGUE) == ""
@@ -65,11 +65,11 @@ def test_any_calls_survive_each_prompt_format(calls, ascii):
         assert typed(verdict_of(message.text, catalogue=CATALOGUE)) == typed(calls)
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("markup", WRITERS)
 @examples(12)
 @given(calls=batches)
-def test_no_truncation_yields_a_changed_call(dialect, calls):
-    text = WRITERS[dialect](calls)
+def test_no_truncation_yields_a_changed_call(markup, calls):
+    text = WRITERS[markup](calls)
     if verdict_of(text, catalogue=CATALOGUE) in ("reject", "loop"):
         return
     for end in range(len(text)):

@@ -30,7 +30,7 @@ def find(text: str) -> finder.Opened | None:
 def read(text: str, opened: finder.Opened, catalogue: Catalogue) -> Decoded:
     """Raises Fault unless the envelope has exactly one reading and is the whole batch."""
     reader = Reader(text, opened.offset, catalogue)
-    opened.dialect.read(reader)
+    opened.markup.read(reader)
     if opened.loose is not None:
         raise Fault(_OUTSIDE, opened.loose)
     _check_indents(reader, opened)
@@ -45,7 +45,7 @@ def _check_indents(reader: Reader, opened: finder.Opened) -> None:
     last = above.rpartition("\n")[2].rstrip()
     if not lead.strip() and _DEEP_INDENT.match(last) and last.endswith(tuple(finder.CLOSERS)):
         raise Fault("an indented call stands directly above the envelope", len(above))
-    if opened.dialect.tags and _DEEP_INDENT.fullmatch(lead):
+    if opened.markup.tags and _DEEP_INDENT.fullmatch(lead):
         indented_line = jsonio.dumps(f"\n{lead}").decode().strip('"')
         if any(indented_line in call.arguments.source for call in reader.calls):
             raise Fault("the envelope's indentation cannot be told from a value's own", opened.offset)

@@ -9,18 +9,18 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from onceway._toolcalls import dialects
-from onceway._toolcalls.dialect import Dialect
+from onceway._toolcalls import markups
+from onceway._toolcalls.markup import Markup
 
-_OPENINGS = [(dialect, opening) for dialect in dialects.ALL for opening in dialect.openings]
+_OPENINGS = [(markup, opening) for markup in markups.ALL for opening in markup.openings]
 OPENERS = {
-    opener: [(dialect, candidate) for dialect, candidate in _OPENINGS if opener in candidate.openers]
+    opener: [(markup, candidate) for markup, candidate in _OPENINGS if opener in candidate.openers]
     for _, opening in _OPENINGS
     for opener in opening.openers
 }
-CLOSERS = sorted({closer for dialect in dialects.ALL for closer in dialect.closers})
+CLOSERS = sorted({closer for markup in markups.ALL for closer in markup.closers})
 ANY_CLOSER = "|".join([*map(re.escape, CLOSERS), r"[}\]]"])
-FENCES = {dialect.fence: dialect for dialect in dialects.ALL if dialect.fence}
+FENCES = {markup.fence: markup for markup in markups.ALL if markup.fence}
 PARTIAL_OPENERS = frozenset(opener[:length] for opener in OPENERS for length in range(1, len(opener)))
 _LONGEST_OPENER = max(map(len, OPENERS))
 
@@ -32,7 +32,7 @@ _UNFINISHED_LINE = re.compile(rf"[ \t]*+{_LIST}(?:[-*+\r]|\d{{1,9}}[.)]?|``?|~~?
 _FENCE_END = re.compile(r"\n([ \t]*+)(`{3,}+|~{3,}+)[ \t\r]*+(?=\n)")
 _UNFINISHED_FENCE_END = re.compile(r"\n[ \t]*+[`~]*+[ \t\r]*+\Z")
 _INFO = re.compile(r"[ \t]*+(\w++)[ \t\r]*+(?:\Z|[\[{])")
-# One word and one tag: as far as a dialect may look to tell a call from a mention.
+# One word and one tag: as far as a markup may look to tell a call from a mention.
 _UNDECIDED = re.compile(r"\s*+[\w.:/-]*+>?\s*+(?:<[^<>\n]{0,40}+>?|\[\w{0,10}+\]?)?\s*+\Z")
 _AFTER_CALL = re.compile(r"[ \t\r]*+(?:[\n<]|\Z)")
 _SPAN_EVENT = re.compile(r"``*|\n[ \t\r]*+\n")
@@ -41,7 +41,7 @@ _MOST_OPEN_SPANS = 16
 
 
 class Opened(Struct, frozen=True):
-    dialect: Dialect
+    markup: Markup
     offset: int
     rest: str  # the text from the opener on, as far as it has come
     loose: int | None  # where a call ends before it that nothing opened
@@ -222,25 +222,25 @@ class Finder:
         candidates = [pair for pair in OPENERS[event[0]] if starts_line or not pair[1].starts_line]
         if candidates and not self._final and _UNDECIDED.match(text, end):
             return self._wait(start)
-        for dialect, opening in candidates:
+        for markup, opening in candidates:
             if opening.then.match(text, end):
-                return self._unless_inline(dialect, start, starts_line=starts_line)
+                return self._unless_inline(markup, start, starts_line=starts_line)
         return self._go(self._prose, end)
 
-    def _unless_inline(self, dialect: Dialect, start: int, *, starts_line: bool) -> bool:
+    def _unless_inline(self, markup: Markup, start: int, *, starts_line: bool) -> bool:
         """Opens the envelope, unless backticks before it are closed within the paragraph."""
         text, spans = self._text, self._spans
         # A backtick left open on an earlier line is a slip, and the next one may well be within a value.
         slip = starts_line and max(spans, default=0) < 3 and self._base + start - self._span_start > 2
         if not spans or slip:
-            return self._open(dialect, start)
+            return self._open(markup, start)
         for event in _SPAN_EVENT.finditer(text, start):
             if event[0][0] == "\n":
-                return self._open(dialect, start)
+                return self._open(markup, start)
             if len(event[0]) in spans and (self._final or event.end() < len(text)):
                 self._backticks(len(event[0]), event.end())
                 return self._go(self._prose, event.end())
-        return self._open(dialect, start) if self._final else self._wait(start)
+        return self._open(markup, start) if self._final else self._wait(start)
 
     def _go(self, state: Callable[[], bool], at: int) -> bool:
         self._state, self._at = state, at
@@ -250,8 +250,8 @@ class Finder:
         self._at, self._quoted = at, quoted
         return False
 
-    def _open(self, dialect: Dialect, at: int) -> bool:
+    def _open(self, markup: Markup, at: int) -> bool:
         self._opened = Opened(
-            dialect, self._base + at, self._text[at:], self.loose, self._spans[-1] if self._spans else 0
+            markup, self._base + at, self._text[at:], self.loose, self._spans[-1] if self._spans else 0
         )
         return False

@@ -8,8 +8,8 @@ from onceway._core.messages import Call
 from onceway._core.settings import PromptFormat
 from onceway._toolcalls import framing, objects, strict
 from onceway._toolcalls.catalogue import Catalogue
-from onceway._toolcalls.dialects import dsml
 from onceway._toolcalls.fault import Fault
+from onceway._toolcalls.markups import dsml
 from onceway._toolcalls.reader import Reader, Value
 
 

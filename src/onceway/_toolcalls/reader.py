@@ -1,4 +1,4 @@
-"""What every dialect reads an envelope with."""
+"""What every markup reads an envelope with."""
 
 import re
 from collections.abc import Iterable

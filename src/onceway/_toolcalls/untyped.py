@@ -19,7 +19,7 @@ _MOST_TRIED_TOGETHER = 5
 
 
 class Tags(Struct, frozen=True):
-    """How a dialect encloses a value."""
+    """How a markup encloses a value."""
 
     closer: str
     openers: tuple[str, ...]  # the first opens a value; within a value, any is the sign of a lost closer

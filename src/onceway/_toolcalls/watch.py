@@ -6,8 +6,8 @@ Each stage takes text and returns None while it wants more, or else what is left
 
 import re
 
-from onceway._toolcalls.dialect import MOST_EXTRA_CLOSERS
 from onceway._toolcalls.finder import ANY_CLOSER, Finder, Opened
+from onceway._toolcalls.markup import MOST_EXTRA_CLOSERS
 
 _MOST_NAMINGS = 2
 _MOST_NAMES = 1024
@@ -54,7 +54,7 @@ class Watcher:
         if rest is not None and isinstance(stage, _Trail):
             self._stage = Finder(after_envelope=True, short_wait=_LONGEST_WAIT)
         elif rest is not None:
-            self._stage = _Trail(owed=isinstance(stage, _Json), fenced=bool(self._opened.dialect.fence))
+            self._stage = _Trail(owed=isinstance(stage, _Json), fenced=bool(self._opened.markup.fence))
         return rest
 
 
@@ -67,7 +67,7 @@ def loops(opened: Opened) -> bool:
 
 
 def _inside(opened: Opened) -> "_Tags | _Json":
-    return _Tags(opened.dialect.tags) if opened.dialect.tags else _Json()
+    return _Tags(opened.markup.tags) if opened.markup.tags else _Json()
 
 
 def _count(names: dict[str, int], name: str) -> None:

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from onceway._toolcalls import strict
-from onceway._toolcalls.dialect import MOST_EXTRA_CLOSERS, Dialect, Opening, call_or_end
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_END, NOT_NAMED, TWICE, Fault
+from onceway._toolcalls.markup import MOST_EXTRA_CLOSERS, Markup, Opening, call_or_end
 from onceway._toolcalls.reader import Found, Reader, Value, joined, string, tag
 
 OTHER_MARKER = "other-marker"
@@ -232,7 +232,7 @@ def _spelt(*words: str, slash: str = "") -> tuple[str, ...]:
     return tuple(f"<{slash}{marker}{gap}{word}" for marker in _MARKERS for gap in ("", " ") for word in words)
 
 
-DIALECT = Dialect(
+MARKUP = Markup(
     name="dsml",
     read=_read,
     openings=(

@@ -3,8 +3,8 @@
 import re
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.dialect import Dialect, Opening, call_or_end
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED
+from onceway._toolcalls.markup import Markup, Opening, call_or_end
 from onceway._toolcalls.reader import Reader, tag
 
 _SECTION_END = r"<\|tool_calls_section_end\|>"
@@ -28,7 +28,7 @@ def _read(reader: Reader) -> None:
     reader.expect(_CLOSER, BAD_TAG)
 
 
-DIALECT = Dialect(
+MARKUP = Markup(
     name="kimi",
     read=_read,
     openings=(

@@ -3,8 +3,8 @@
 import re
 
 from onceway._toolcalls import untyped
-from onceway._toolcalls.dialect import Dialect, Opening
 from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
+from onceway._toolcalls.markup import Markup, Opening
 from onceway._toolcalls.reader import Reader, Value, tag
 
 NO_OPENER = "missing-opener"
@@ -46,7 +46,7 @@ def _function(reader: Reader) -> None:
     untyped.add_call(reader, function[1], readings, function.start(1))
 
 
-DIALECT = Dialect(
+MARKUP = Markup(
     name="qwen-xml",
     read=_read,
     openings=(

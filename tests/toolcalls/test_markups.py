@@ -172,18 +172,18 @@ def test_what_only_resembles_a_dsml_tag_is_data(value):
 
 
 @pytest.mark.parametrize(
-    ("dialect", "closers"),
+    ("markup", "closers"),
     [("qwen-xml", "</parameter></function></tool_call>"), ("glm", "</arg_value></tool_call>")],
 )
-def test_a_value_that_holds_the_end_of_its_call_is_never_cut_short(dialect, closers):
-    assert verdict_of(WRITERS[dialect]([("bash", {"command": f"a{closers}\n```\nb"})])) == "reject"
+def test_a_value_that_holds_the_end_of_its_call_is_never_cut_short(markup, closers):
+    assert verdict_of(WRITERS[markup]([("bash", {"command": f"a{closers}\n```\nb"})])) == "reject"
 
 
-@pytest.mark.parametrize("dialect", [name for name in WRITERS if name != "dsml"])
-def test_a_dialects_own_markup_is_data_within_a_json_string(dialect):
-    own = WRITERS[dialect]([("bash", {"command": "ls"})] * 3)
+@pytest.mark.parametrize("markup", [name for name in WRITERS if name != "dsml"])
+def test_a_markups_own_tags_are_data_within_a_json_string(markup):
+    own = WRITERS[markup]([("bash", {"command": "ls"})] * 3)
     calls = [("grep", {"pattern": "a", "globs": [own]})]
-    assert verdict_of(WRITERS[dialect](calls)) == calls
+    assert verdict_of(WRITERS[markup](calls)) == calls
 
 
 @pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
@@ -201,7 +201,7 @@ def test_a_huge_integer_in_an_invalid_call_is_an_ordinary_reject(write, argument
     assert "schema" in decide(write([("read", arguments)]).replace("1234", "9" * 5000)).reason
 
 
-@pytest.mark.parametrize("dialect", ["qwen-xml", "glm"])
+@pytest.mark.parametrize("markup", ["qwen-xml", "glm"])
 @pytest.mark.parametrize(
     ("schema", "literal", "expected"),
     [
@@ -224,11 +224,11 @@ def test_a_huge_integer_in_an_invalid_call_is_an_ordinary_reject(write, argument
     ],
 )
 @pytest.mark.parametrize("others", [0, 8])
-def test_the_schema_decides_an_untyped_value(dialect, schema, literal, expected, others):
+def test_the_schema_decides_an_untyped_value(markup, schema, literal, expected, others):
     more = {f"n{n}": n for n in range(others)}
     root = {"properties": {"v": schema}, "additionalProperties": {"type": "integer"}}
     verdict = verdict_of(
-        WRITERS[dialect]([("t", {"v": literal, **more})]), catalogue=Catalogue([Tool("t", "", root)])
+        WRITERS[markup]([("t", {"v": literal, **more})]), catalogue=Catalogue([Tool("t", "", root)])
     )
     assert typed(verdict) == typed(expected if expected == "reject" else [("t", {"v": expected, **more})])
 

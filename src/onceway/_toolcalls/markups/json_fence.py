@@ -3,7 +3,7 @@
 import re
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.dialect import Dialect
+from onceway._toolcalls.markup import Markup
 from onceway._toolcalls.reader import Reader, tag
 
 NO_BRACKET = "missing-bracket"
@@ -31,4 +31,4 @@ def _read(reader: Reader) -> None:
         raise reader.fault(_UNCLOSED)
 
 
-DIALECT = Dialect(name="json-fence", read=_read, fence="tool_calls")
+MARKUP = Markup(name="json-fence", read=_read, fence="tool_calls")

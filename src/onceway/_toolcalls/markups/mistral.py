@@ -3,8 +3,8 @@
 import re
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.dialect import ASCII_NAME, NAME, Dialect, Opening
 from onceway._toolcalls.fault import NO_END, NOT_NAMED, Fault
+from onceway._toolcalls.markup import ASCII_NAME, NAME, Markup, Opening
 from onceway._toolcalls.reader import Reader, tag
 
 _START = (
@@ -40,4 +40,4 @@ def _call(reader: Reader) -> None:
     objects.add_call(reader, name, reader.json(), start)
 
 
-DIALECT = Dialect(name="mistral", read=_read, openings=(Opening(("[TOOL_CALLS]",), re.compile(_START)),))
+MARKUP = Markup(name="mistral", read=_read, openings=(Opening(("[TOOL_CALLS]",), re.compile(_START)),))

@@ -1,4 +1,4 @@
-"""What a dialect tells the shared code about itself."""
+"""What a markup tells the shared code about itself."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class Opening(Struct, frozen=True):
     starts_line: bool = False
 
 
-class Dialect(Struct, frozen=True, kw_only=True):
+class Markup(Struct, frozen=True, kw_only=True):
     name: str
     read: Callable[[Reader], None]  # reads one whole envelope, from its opener on
     openings: tuple[Opening, ...] = ()

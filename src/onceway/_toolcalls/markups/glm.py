@@ -3,8 +3,8 @@
 import re
 
 from onceway._toolcalls import untyped
-from onceway._toolcalls.dialect import ASCII_NAME, NAME, Dialect, Opening
 from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
+from onceway._toolcalls.markup import ASCII_NAME, NAME, Markup, Opening
 from onceway._toolcalls.reader import Reader, Value, tag
 
 # After a space, a word is the next word of a sentence, unless a key follows it.
@@ -41,7 +41,7 @@ def _call(reader: Reader) -> None:
     untyped.add_call(reader, call[1], readings, call.start(1))
 
 
-DIALECT = Dialect(
+MARKUP = Markup(
     name="glm",
     read=_read,
     openings=(

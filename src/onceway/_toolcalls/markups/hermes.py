@@ -1,11 +1,11 @@
 """`<tool_call>` around one JSON object, as the Qwen2.5 and Granite templates write it."""
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.dialect import Dialect, Opening, call_or_end
 from onceway._toolcalls.fault import NO_CALLS
+from onceway._toolcalls.markup import Markup, Opening, call_or_end
 from onceway._toolcalls.reader import Reader, tag
 
-# Other dialects share this opener. A block that is in none of them is a damaged one of these.
+# Other markups share this opener. A block that is in none of them is a damaged one of these.
 _START = r"[{\[]|<(?!function=)|(?<=\n)`"
 _OPENER = tag("<tool_call>")
 _NEXT = tag(r"<tool_call>(?=\s*+\{)")
@@ -23,7 +23,7 @@ def _read(reader: Reader) -> None:
             return
 
 
-DIALECT = Dialect(
+MARKUP = Markup(
     name="hermes",
     read=_read,
     openings=(Opening(("<tool_call>",), call_or_end(_START, "</tool_call>")),),
