@@ -26,9 +26,9 @@ from onceway._core import jsonio, keys
 from onceway._core.ids import new_id
 from onceway._core.messages import Message, Request, Tool
 from onceway._engine import prefixes
-from onceway._engine.actions import passes
-from onceway._engine.money import books
 from onceway._engine.receipts import Receipt
+from onceway._ledger.ledger import Ledger
+from onceway._operator import dashboard_sessions
 from onceway._store.database import Database
 from onceway._toolcalls.judge import Contract
 
@@ -67,7 +67,7 @@ JOURNAL = (
 def fill(database, count, now):
     long = count // LONG_SHARE
     ledger.fill(database, count - long, now - 600)
-    booker, chance = books.Books(ledger.PROVIDER, ledger.SETTINGS, ledger.Budget), random.Random(1)
+    booker, chance = Ledger(ledger.PROVIDER, ledger.SETTINGS, ledger.Budget), random.Random(1)
     with database.transaction() as tx:
         for number in range(long):
             ledger.book(tx, booker, number % ledger.STEPS_IN_TURN, now - 600 + 300 * number / long, chance)
@@ -119,7 +119,7 @@ def views(home, count):
         if not filled:
             fill(database, count, time.time())
         with database.transaction() as tx:
-            code, wanted = passes.new_link(tx, time.time()), paths(tx)
+            code, wanted = dashboard_sessions.new_link(tx, time.time()), paths(tx)
     browser = urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
     )

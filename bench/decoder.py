@@ -17,7 +17,7 @@ from pathlib import Path
 import deepseek_recipe as recipe
 
 from onceway._core.messages import Call, Message, Tool
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._toolcalls import render
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Contract, judge
@@ -65,7 +65,9 @@ def ours(pieces):
         with suppress(Looping):
             for piece in pieces:
                 feed(piece)
-    return judge(Raw(finish="stop", text="".join(pieces)), Contract(decode_text=True), CATALOGUE, seed="a")
+    return judge(
+        RawReply(finish="stop", text="".join(pieces)), Contract(decode_text=True), CATALOGUE, seed="a"
+    )
 
 
 def theirs(pieces):

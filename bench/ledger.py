@@ -20,9 +20,10 @@ from pathlib import Path
 
 from onceway._core.clock import DAY
 from onceway._core.ids import new_id
-from onceway._core.replies import Raw, Usage
-from onceway._engine.money import books, caps
-from onceway._ledger.settings import Budget
+from onceway._core.replies import RawReply, Usage
+from onceway._ledger import caps
+from onceway._ledger.ledger import Entry, Ledger, delivered_calls, settle
+from onceway._pricing.settings import Budget
 from onceway._providers.deepseek_api import Settings
 from onceway._store.database import Database
 from onceway._store.meters import Session
@@ -38,7 +39,7 @@ ROUNDS, CALLS = 21, 512
 
 def book(tx, ledger, number, now, chance):
     turn, step = divmod(number, STEPS_IN_TURN)
-    entry = books.Entry(
+    entry = Entry(
         attempt=new_id(),
         provider=PROVIDER,
         model="deepseek-v4-pro" if turn % 7 == 0 else "deepseek-flash",
@@ -55,12 +56,12 @@ def book(tx, ledger, number, now, chance):
     if chance.random() < 0.99:  # the rest stay unknown
         given = chance.randrange(5_000, 50_000)
         usage = Usage(given, given * 9 // 10, chance.randrange(100, 2_000), 80)
-        books.settle(tx, entry.attempt, Raw(finish="tool_calls", usage=usage, model=entry.model))
-        books.delivered_calls(tx, entry.attempt, 1)
+        settle(tx, entry.attempt, RawReply(finish="tool_calls", usage=usage, model=entry.model))
+        delivered_calls(tx, entry.attempt, 1)
 
 
 def fill(database, count, now):
-    ledger, chance = books.Books(PROVIDER, SETTINGS, Budget), random.Random(0)
+    ledger, chance = Ledger(PROVIDER, SETTINGS, Budget), random.Random(0)
     for first in range(0, count, 20_000):
         with database.transaction() as tx:
             for number in range(first, min(first + 20_000, count)):
@@ -84,7 +85,7 @@ def microseconds(databases, work, now):
     for _ in range(ROUNDS):
         for database, found in zip(databases, times, strict=True):
             with database.transaction() as tx:
-                ledger = books.Books(PROVIDER, SETTINGS, lambda: CAPS)
+                ledger = Ledger(PROVIDER, SETTINGS, lambda: CAPS)
                 tx.run("SAVEPOINT round")
                 book(tx, ledger, 0, now, random.Random(0))
                 began = time.process_time()

@@ -11,7 +11,7 @@ from onceway._core.messages import Call
 from onceway._core.replies import Reply
 from onceway._dialects import estimate, fields
 from onceway._dialects.known import DIALECTS
-from onceway._engine.job import Job, Order, Route
+from onceway._engine.routed import EnabledProvider, Incoming, RoutedRequest
 from onceway._engine.toolsets import Toolsets
 from onceway._providers.chat.request import Encoder, request_body
 from onceway._providers.local import offer
@@ -23,7 +23,7 @@ SEEDS = inputs.seeds("requests")
 
 READERS = {dialect.name: dialect for dialect in DIALECTS}
 SITE = Site("owner", "m", branches=True, format="dsml", max_prompt_bytes=4096)
-ROUTE = Route("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
+ROUTE = EnabledProvider("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
 
 
 def check(data):
@@ -40,7 +40,7 @@ def check(data):
         jsonio.loads(dialect.error(shown, {}))
         return False
     request = reading.request
-    job = Job(Order(request, "owner", name, body), ROUTE, Model("m"), toolset)
+    job = RoutedRequest(Incoming(request, "owner", name, body), ROUTE, Model("m"), toolset)
     asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
     jsonio.loads(Encoder().encode(request_body(Prompt(model="m", options=job.options, **asked))))
     for form in FORMATS:

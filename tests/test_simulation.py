@@ -14,8 +14,8 @@ from unittest import mock
 import aiohttp
 import pytest
 
+from onceway._accounts import allowances
 from onceway._engine import recovery
-from onceway._engine.accounts import allowances
 from tests.support import sites
 from tests.support import upstream as api
 from tests.support.accounts import Chat, table
@@ -165,7 +165,7 @@ async def test_every_task_ends_and_every_promise_holds(tmp_path, seed):
 
 
 PLANTED = {
-    "a dead end": mock.patch("onceway._engine.actions.holds.resume", return_value=""),
+    "a dead end": mock.patch("onceway._operator.holds.resume", return_value=""),
     "an exceeded budget": mock.patch.object(allowances, "require", return_value=None),
     "an orphan": mock.patch.object(recovery, "recover_all", return_value=[]),
 }

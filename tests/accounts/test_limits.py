@@ -8,11 +8,10 @@ from contextlib import closing, suppress
 
 import pytest
 
+from onceway._accounts import allowances, rolling
 from onceway._core.errors import Stop
 from onceway._core.wording import COMPACT, is_neutral
-from onceway._engine.accounts import allowances
-from onceway._ledger import rolling
-from onceway._ledger.allowance import PRESETS, Allowance
+from onceway._providers.allowance import PRESETS, Allowance
 from onceway._store.database import Database
 from tests.support.accounts import ROOMY, Chat, follow_remedy, on_account, table
 from tests.support.clock import FakeClock, until
@@ -23,7 +22,7 @@ HOUR = 3600
 
 
 def waiting(world):
-    return world.bridge.engine._lanes["site"]._present
+    return world.bridge.engine._backends["site"].keywords["queue"]._present
 
 
 async def used(world):

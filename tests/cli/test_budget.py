@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
+from onceway._accounts import allowances
 from onceway._cli import config
-from onceway._engine.accounts import allowances
-from onceway._ledger.allowance import PRESETS
-from tests.support.books import Ledger
+from onceway._providers.allowance import PRESETS
+from tests.support.books import Journal
 from tests.support.cli import cli
 from tests.support.clock import FakeClock
 
@@ -33,7 +33,7 @@ def providers(file, **env):
 
 async def test_the_counters_show_what_is_spent_and_what_is_reserved(file, budget, tmp_path):
     file.write_text(API + '[providers.official.budget]\ncost_per_day = "20"\ngenerations_per_session = 9\n')
-    with Ledger(tmp_path / "onceway.db") as ledger:
+    with Journal(tmp_path / "onceway.db") as ledger:
         ledger.spend(session="s")
         ledger.reserve(session="s", output_limit=10_000)
     caps = (await budget("--json")).json["providers"]["official"]["caps"]
@@ -51,7 +51,7 @@ async def test_an_accounts_counters_are_shown_and_can_be_reset(file, budget, tmp
         return next(each for each in account["counters"] if each["name"] == "chats_per_hour")
 
     file.write_text(ACCOUNT)
-    with Ledger(tmp_path / "onceway.db") as ledger:
+    with Journal(tmp_path / "onceway.db") as ledger:
         for _ in range(3):
             ledger.run(allowances.charge, "deepseek", PRESETS["default"], ("chats",), "attempt", ledger.now)
     assert await chats() == {"name": "chats_per_hour", "used": 3, "limit": 3, "room_at": ledger.now + 3600}

@@ -8,11 +8,11 @@ import pytest
 
 from onceway._cli import login_transfer
 from onceway._cli.context import Context
-from onceway._engine.actions.transfers import LIFETIME
+from onceway._operator.transfers import LIFETIME
+from tests.operator.transfer.scene import NAME, staged
 from tests.support.cli import cli
 from tests.support.clock import until
 from tests.support.sites import ANSWER, DeepSeekSite, KimiSite
-from tests.transfer.scene import NAME, staged
 
 
 async def begin(scene):

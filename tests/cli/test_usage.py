@@ -5,10 +5,10 @@ import pytest
 
 from onceway._core.clock import DAY
 from onceway._core.replies import Usage
-from onceway._engine.money import books
-from onceway._ledger.allowance import AccountSettings
+from onceway._ledger.ledger import delivered_calls, void
 from onceway._providers import deepseek_api
-from tests.support.books import Ledger, beijing, official
+from onceway._providers.allowance import AccountSettings
+from tests.support.books import Journal, beijing, official
 from tests.support.cli import cli
 from tests.support.clock import FakeClock
 from tests.support.deepseek_api import KEY, DeepSeekApi
@@ -17,7 +17,7 @@ from tests.support.zones import machine_zone
 
 @pytest.fixture
 def ledger(tmp_path):
-    with Ledger(tmp_path / "onceway.db") as ledger:
+    with Journal(tmp_path / "onceway.db") as ledger:
         yield ledger
 
 
@@ -53,7 +53,7 @@ async def test_the_five_states_stay_apart_and_unknown_is_never_zero(ledger, usag
     for state, report in reports.items():
         ledger.spend(report, session=state)
         ledger.now += 1
-    ledger.run(books.void, ledger.reserve(session="refused"))
+    ledger.run(void, ledger.reserve(session="refused"))
     found = (await usage("--by", "session", "--json")).json
     figures = ("session", "input_tokens", "cache_hit_tokens", "output_tokens", "cost", "cost_unknown")
     expected = [
@@ -98,7 +98,7 @@ async def test_currencies_are_never_added_together(ledger, usage):
 
 async def test_turns_requests_attempts_calls_and_messages_are_counted_apart(ledger, usage):
     ledger.spend(turn="2-a", step="one", messages=2)
-    ledger.run(books.delivered_calls, ledger.spend(turn="2-a", step="one", messages=2), 3)
+    ledger.run(delivered_calls, ledger.spend(turn="2-a", step="one", messages=2), 3)
     ledger.spend(turn="2-a", step="two", messages=6)
     ledger.now += 1
     ledger.spend(turn="8-b", messages=8)

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from onceway._engine.actions.passes import LINK_SECONDS, PASS_SECONDS
+from onceway._operator.dashboard_sessions import LINK_SECONDS, PASS_SECONDS
 from tests.dashboard.browser import link
 from tests.dashboard.visitor import open_link, visit
 from tests.support.cli import cli

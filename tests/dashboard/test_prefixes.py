@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from onceway._engine.views import tasks
+from onceway._operator.reports import tasks
 from onceway._store.database import Tx
 from onceway._store.reader import read
 from onceway._store.timelines import END

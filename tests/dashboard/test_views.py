@@ -231,7 +231,7 @@ async def test_a_way_on_that_has_changed_since_it_was_shown_is_not_taken(tmp_pat
 
 async def test_views_and_metrics_need_no_turn_at_the_writer(world, visitor):
     only, free = (await world.chat(prompt_cache_key="s")).attempt, threading.Event()
-    busy = world.bridge.engine.desk.store.run(lambda tx: free.wait(30))
+    busy = world.bridge.engine.services.store.run(lambda tx: free.wait(30))
     try:
         for view in ("overview", "attempts", "tasks", "usage", f"task?id={only}", f"attempt?id={only}"):
             assert (await visitor.call("GET", view)).status == 200

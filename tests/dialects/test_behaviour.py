@@ -117,7 +117,7 @@ async def test_a_redirect_is_not_followed(connect, world, upstream):
 async def test_identical_requests_join_one_generation(connect, world, upstream):
     upstream.script(slow := held(say("Reading.", [A_CALL])))
     asking = [asyncio.create_task(connect(world).ask(tools=TOOLS)) for _ in range(3)]
-    await until(lambda: world.seats() == 3)
+    await until(lambda: world.subscribers() == 3)
     slow.release()
     turns = await asyncio.gather(*asking)
     assert [(turn.text, turn.calls, turn.ids) for turn in turns] == [("Reading.", [A_CALL], ["call_1"])] * 3
@@ -131,9 +131,9 @@ async def test_a_client_that_leaves_gets_the_same_reply_when_it_resends(connect,
     leaving.cancel()
     with suppress(asyncio.CancelledError):
         await leaving
-    await until(lambda: not world.seats())
+    await until(lambda: not world.subscribers())
     slow.release()
-    await world.landed()
+    await world.ended()
     await world.restart()
     turn = await connect(world).ask(tools=TOOLS)
     assert (turn.reasoning, turn.text, turn.calls, turn.ids) == ("Hm.", "Reading.", [A_CALL], ["call_1"])

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from onceway._engine import admission, outcomes
-from onceway._engine.money.books import Books
+from onceway._ledger.ledger import Ledger
 from tests.support.clock import until
 from tests.support.upstream import ANSWER
 from tests.support.world import API_TOKEN
@@ -45,7 +45,7 @@ def posted(world, **fields):
 
 
 async def ended(world):
-    await world.landed()
+    await world.ended()
     return await world.states()
 
 
@@ -67,7 +67,7 @@ async def test_a_reply_is_replayed_to_a_client_that_left_at_the_last(world, upst
 
 async def test_a_request_is_not_written_to_a_connection_that_closed_while_it_was_recorded(world, upstream):
     await world.chat("first")
-    with during(Books, "reserve", upstream.close_connections) as happened:
+    with during(Ledger, "reserve", upstream.close_connections) as happened:
         answer = await world.chat("second")
     assert happened()
     assert (answer.text, upstream.generations, len(upstream.peers)) == (ANSWER, 2, 2)

@@ -24,7 +24,7 @@ async def leave_after_sending(world, upstream, behaviour, **fields):
     asking = asyncio.create_task(world.chat(**fields))
     await hold.reached.wait()
     asking.cancel()
-    await until(lambda: world.clock.waiting_for(10) and not world.seats())
+    await until(lambda: world.clock.waiting_for(10) and not world.subscribers())
     return hold
 
 
@@ -33,7 +33,7 @@ async def test_twenty_identical_requests_join_one_generation(world, upstream):
     first = asyncio.create_task(world.chat(tools=TOOLS, stream=True))
     await hold.reached.wait()
     others = [asyncio.create_task(world.chat(tools=TOOLS, stream=bool(n % 2))) for n in range(20)]
-    await until(lambda: world.seats() == 21)
+    await until(lambda: world.subscribers() == 21)
     hold.release()
     answers = await asyncio.gather(first, *others)
     assert upstream.generations == 1
@@ -45,7 +45,7 @@ async def test_twenty_identical_requests_join_one_generation(world, upstream):
 async def test_identical_requests_that_arrive_together_make_one_generation(world, upstream):
     upstream.script(hold := held(say(ANSWER)))
     asking = asyncio.gather(*(world.chat() for _ in range(20)))
-    await until(lambda: world.seats() == 20)
+    await until(lambda: world.subscribers() == 20)
     hold.release()
     assert {answer.text for answer in await asking} == {ANSWER}
     assert upstream.generations == 1
@@ -77,7 +77,7 @@ async def test_a_key_replays_for_a_day_and_refuses_another_body(world, upstream)
 @pytest.mark.parametrize(("wait", "generations"), [(DAY - 1, 1), (DAY, 2)])
 async def test_a_reply_that_was_never_delivered_is_replayed_for_a_day(world, upstream, wait, generations):
     (await leave_after_sending(world, upstream, say("kept"))).release()
-    await world.landed()
+    await world.ended()
     world.clock.advance(wait)
     assert (await world.chat()).replayed == (generations == 1)
     assert upstream.generations == generations
@@ -213,7 +213,7 @@ async def test_a_client_that_leaves_and_resends_joins_its_own_generation(world, 
     hold = await leave_after_sending(world, upstream, say("kept"))
     world.clock.advance(9)
     again = asyncio.create_task(world.chat())
-    await until(lambda: world.seats())
+    await until(lambda: world.subscribers())
     world.clock.advance(60)
     hold.release()
     assert ((await again).text, upstream.generations) == ("kept", 1)
@@ -223,7 +223,7 @@ async def test_a_generation_that_nobody_comes_back_for_is_closed_and_abandoned(w
     await leave_after_sending(world, upstream, endless(), stream=True)
     world.clock.advance(10)
     await until(lambda: upstream.aborted)
-    await world.landed()
+    await world.ended()
     assert [(each["state"], each["usage"]) for each in await world.attempts()] == [("abandoned", None)]
     assert (await world.chat(stream=True)).text == ANSWER
 

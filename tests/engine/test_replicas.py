@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from onceway._engine.api_course import ApiCourse
-from onceway._engine.flight import GRACE
+from onceway._engine.api_backend import ApiCourse
 from onceway._engine.replicas import SIGHTINGS, SWEEP
+from onceway._engine.running import GRACE
 from onceway._store import steps
 from tests.support import sites
 from tests.support.accounts import table
@@ -69,9 +69,9 @@ async def test_identical_requests_make_one_generation(replicas, upstream, stream
     upstream.script(hold := held(say("Reading.", calls=[A_CALL])))
     asking = asyncio.gather(*(world.chat(tools=TOOLS, stream=stream) for world in worlds * 4))
     await hold.reached.wait()
-    flights = [engine(world)._flights for world in worlds]
+    flights = [engine(world)._running for world in worlds]
     await until(
-        lambda: sum(len(each.seats) for one in flights for same in one.values() for each in same) == 12
+        lambda: sum(len(each.subscribers) for one in flights for same in one.values() for each in same) == 12
     )
     await until(lambda: all(any(engine(world)._flying()) for world in worlds))
     hold.release()
@@ -125,7 +125,7 @@ async def test_a_generation_runs_on_for_a_retry_that_came_to_another_replica(rep
     retry, (step,) = await waiting(b, headers=RETRY), engine(a)._flying()
     for _ in range(4):
         a.clock.advance(GRACE / 2)
-        await eventually(lambda: engine(a).desk.store.run(steps.followed_at, step), a.clock.now())
+        await eventually(lambda: engine(a).services.store.run(steps.followed_at, step), a.clock.now())
     hold.release()
     assert ((await retry).text, upstream.generations) == (ANSWER, 1)
 

@@ -49,7 +49,7 @@ async def not_reading(world, text, *, stream):
 
 async def undelivered(world):
     counting = "SELECT COUNT(*) FROM steps WHERE mark IS NOT NULL AND delivered_at IS NULL"
-    return await world.bridge.engine.desk.store.run(lambda tx: tx.value(counting))
+    return await world.bridge.engine.services.store.run(lambda tx: tx.value(counting))
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -8,7 +8,7 @@ import pytest
 
 from onceway._core import limits
 from onceway._core.wording import is_neutral
-from onceway._engine.job import Job
+from onceway._engine.routed import Job
 from onceway._system.clock import SystemClock
 from tests.support.clock import until
 from tests.support.upstream import ANSWER, Upstream, held, say, status
@@ -124,9 +124,9 @@ async def test_the_real_number_of_requests_in_flight_is_served(world, upstream):
     _allow_many_sockets()
     upstream.default = hold = held(say(ANSWER))
     asking = asyncio.gather(*(world.chat() for _ in range(limits.IN_FLIGHT)))
-    flights = world.bridge.engine._flights
+    flights = world.bridge.engine._running
     await until(
-        lambda: sum(len(each.seats) for (each,) in flights.values()) == limits.IN_FLIGHT, patience=120
+        lambda: sum(len(each.subscribers) for (each,) in flights.values()) == limits.IN_FLIGHT, patience=120
     )
     assert (await world.chat()).code == "bridge_full"
     hold.release()
@@ -238,4 +238,4 @@ async def test_a_request_is_freed_without_the_garbage_collector(tmp_path, upstre
 
 
 def provider_of(world):
-    return world.bridge.engine.router.routes["work"].provider
+    return world.bridge.engine.router.routes["work"].adapter

@@ -6,9 +6,9 @@ from decimal import Decimal
 import msgspec
 
 from onceway._core.ids import new_id
-from onceway._core.replies import Raw, Usage
-from onceway._engine.money import books
-from onceway._ledger.settings import Budget
+from onceway._core.replies import RawReply, Usage
+from onceway._ledger.ledger import Entry, Ledger, bookings, settle
+from onceway._pricing.settings import Budget
 from onceway._providers import deepseek_api
 from onceway._store.database import Database
 from tests.support.clock import START
@@ -26,15 +26,15 @@ def official(**settings):
     return msgspec.convert({"kind": "deepseek-api", **settings}, deepseek_api.Settings)
 
 
-class Ledger:
+class Journal:
     def __init__(self, path, settings=None, provider="official"):
         self.path, self.provider, self.now = path, provider, START
         self.budget = Budget()
         self.restart(settings or official())
 
     def restart(self, settings):
-        self.books = books.Books(self.provider, settings, lambda: self.budget)
-        self.books.warm()
+        self.ledger = Ledger(self.provider, settings, lambda: self.budget)
+        self.ledger.warm()
 
     def __enter__(self):
         self.database = Database(self.path)
@@ -64,24 +64,24 @@ class Ledger:
             "output_limit": 20_000,
             "thinking": None,
         }
-        return books.Entry(**usual | fields)
+        return Entry(**usual | fields)
 
     def reserve(self, **fields):
         entry = self.entry(**fields)
-        self.run(self.books.reserve, entry, self.now)
+        self.run(self.ledger.reserve, entry, self.now)
         return entry.attempt
 
     def settle(self, attempt, usage=CHECK, **raw):
-        self.run(books.settle, attempt, Raw(finish="stop", usage=usage, **raw))
+        self.run(settle, attempt, RawReply(finish="stop", usage=usage, **raw))
 
     def spend(self, usage=CHECK, **fields):
         self.settle(attempt := self.reserve(**fields), usage)
         return attempt
 
     def booking(self, attempt):
-        return self.run(books.bookings, [attempt])[attempt]
+        return self.run(bookings, [attempt])[attempt]
 
     def held(self, cap="cost_per_day"):
         """What is spent, and what is reserved."""
-        (gauge,) = (each for each in self.run(self.books.gauges, self.now) if each.name == cap)
+        (gauge,) = (each for each in self.run(self.ledger.gauges, self.now) if each.name == cap)
         return Decimal(gauge.spent), Decimal(gauge.reserved)

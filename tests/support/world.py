@@ -217,12 +217,14 @@ class World:
         """The journal, oldest first."""
         return (await self.admin("GET", "/attempts?limit=10000")).json[::-1]
 
-    def seats(self):
+    def subscribers(self):
         """How many clients wait for a step."""
-        return sum(len(flight.seats) for same in self.bridge.engine._flights.values() for flight in same)
+        return sum(
+            len(flight.subscribers) for same in self.bridge.engine._running.values() for flight in same
+        )
 
-    async def landed(self):
-        await until(lambda: not self.bridge.engine._flights)
+    async def ended(self):
+        await until(lambda: not self.bridge.engine._running)
 
     async def states(self):
         return [attempt["state"] for attempt in await self.attempts()]

@@ -2,7 +2,7 @@
 
 import json
 
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Contract, judge
 from onceway._toolcalls.live import LiveText
@@ -13,7 +13,7 @@ CATALOGUE = Catalogue(list(TOOLS.values()))
 
 def decide(text, finish="stop", catalogue=CATALOGUE, **contract):
     return judge(
-        Raw(finish=finish, text=text), Contract(decode_text=True, **contract), catalogue, seed="seed"
+        RawReply(finish=finish, text=text), Contract(decode_text=True, **contract), catalogue, seed="seed"
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from onceway._core import jsonio, wording
 from onceway._core.messages import Call, ToolChoice
-from onceway._core.replies import Raw, Reply, Usage
+from onceway._core.replies import RawReply, Reply, Usage
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Contract, fingerprint, judge
 from tests.toolcalls.helpers import CATALOGUE, WRITERS, decide
@@ -14,7 +14,9 @@ HERMES = WRITERS["hermes"]([("get_goal", {})] * 2)
 
 
 def native(*calls, finish="tool_calls", contract=None, catalogue=CATALOGUE, **raw):
-    return judge(Raw(finish=finish, calls=calls, **raw), Contract(**contract or {}), catalogue, seed="seed")
+    return judge(
+        RawReply(finish=finish, calls=calls, **raw), Contract(**contract or {}), catalogue, seed="seed"
+    )
 
 
 def bash(arguments):
@@ -35,7 +37,9 @@ def test_a_missing_id_is_made_and_empty_arguments_are_an_object():
 
 def test_ids_follow_from_the_seed_and_use_letters_only():
     def ids(seed):
-        verdict = judge(Raw(finish="stop", text=HERMES), Contract(decode_text=True), CATALOGUE, seed=seed)
+        verdict = judge(
+            RawReply(finish="stop", text=HERMES), Contract(decode_text=True), CATALOGUE, seed=seed
+        )
         return [call.id for call in verdict.reply.calls]
 
     assert ids("a") == ids("a")

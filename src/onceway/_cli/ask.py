@@ -14,10 +14,10 @@ from onceway._cli.output import Json, emit, say, warn
 from onceway._core.errors import Problem, Stop
 from onceway._core.limits import KIB
 from onceway._core.replies import Usage
-from onceway._engine.money.bookings import bookings
-from onceway._ledger.billing import Tokens
+from onceway._ledger.bookings import bookings
 from onceway._loop import client
 from onceway._loop.client import Answer, Bounds, Failure
+from onceway._pricing.billing import Tokens
 from onceway._providers.chat import errors
 from onceway._store import attempts
 

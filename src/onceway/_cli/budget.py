@@ -5,7 +5,7 @@ from cyclopts import App
 from onceway._cli.budget_set import set_limits
 from onceway._cli.context import Given
 from onceway._cli.output import Json, emit, moment, say, table
-from onceway._engine.money import budgets
+from onceway._operator.reports import budgets
 
 app = App(name="budget")
 app.command(set_limits, name="set")

@@ -11,10 +11,10 @@ from onceway._cli import budget_file, kinds, schema
 from onceway._cli.context import Context, Given
 from onceway._cli.output import Unasked, say, table
 from onceway._core.errors import Problem
-from onceway._ledger import money
-from onceway._ledger.allowance import PRESETS, AccountSettings
-from onceway._ledger.pricelist import PriceList
-from onceway._ledger.settings import ApiSettings
+from onceway._pricing import money
+from onceway._pricing.pricelist import PriceList
+from onceway._pricing.settings import ApiSettings
+from onceway._providers.allowance import PRESETS, AccountSettings
 
 T = TypeVar("T")
 

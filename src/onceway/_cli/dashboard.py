@@ -9,8 +9,8 @@ from onceway._cli.context import Given
 from onceway._cli.output import Flag, Json, emit, say, warn
 from onceway._core import wording
 from onceway._core.errors import Problem
-from onceway._engine.actions import passes
-from onceway._store import passes as stored
+from onceway._operator import dashboard_sessions
+from onceway._store import passes
 
 
 def dashboard(
@@ -35,18 +35,18 @@ def dashboard(
     """
     if revoke:
         with context.database() as database, database.transaction() as tx:
-            stored.clear(tx)
+            passes.clear(tx)
         emit({"revoked": True}) if json else say("No browser or link opens the dashboard any more.")
         return
     if not (address := context.home.address()):
         raise Problem("The running bridge serves the dashboard, and there is none. Run `onceway serve`.")
     with context.database() as database, database.transaction() as tx:
-        code = passes.new_link(tx, context.clock.now())
+        code = dashboard_sessions.new_link(tx, context.clock.now())
     url = f"{address}/?link={code}"
     if json:
-        emit({"url": url, "expires_in": passes.LINK_SECONDS})
+        emit({"url": url, "expires_in": dashboard_sessions.LINK_SECONDS})
         return
     say(url)
-    warn(f"This link works once, within {wording.duration(passes.LINK_SECONDS)}.")
+    warn(f"This link works once, within {wording.duration(dashboard_sessions.LINK_SECONDS)}.")
     if not print_ and not webbrowser.open(url):
         warn("No browser could be started, so open the link yourself.")

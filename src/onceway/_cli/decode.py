@@ -15,7 +15,7 @@ from onceway._cli.output import Json, emit, say
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Tool
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._core.wording import printable
 from onceway._dialects.chat.request import read_tools
 from onceway._engine.toolsets import Toolsets
@@ -49,7 +49,7 @@ def decode(
     finish
         How the reply ended, such as "length".
     """
-    raw = Raw(finish=finish, text=_reply(file))
+    raw = RawReply(finish=finish, text=_reply(file))
     found = _judged(raw, _tools(tools)) if tools else _judged_with_any_tool(raw)
     if json:
         emit(_report(found, raw.text))
@@ -60,11 +60,11 @@ def decode(
     return int(isinstance(found, Rejected))
 
 
-def _judged(raw: Raw, tools: Sequence[Tool]) -> Accepted | Rejected:
+def _judged(raw: RawReply, tools: Sequence[Tool]) -> Accepted | Rejected:
     return judge(raw, Contract(decode_text=True), Toolsets().compile(tools).catalogue, seed="decode")
 
 
-def _judged_with_any_tool(raw: Raw) -> Accepted | Rejected:
+def _judged_with_any_tool(raw: RawReply) -> Accepted | Rejected:
     """Offers, without a schema, each tool that the reply turns out to call."""
     tools: list[Tool] = []
     while isinstance(found := _judged(raw, tools), Rejected) and found.reason == NOT_OFFERED:

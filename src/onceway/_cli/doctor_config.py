@@ -9,10 +9,10 @@ from onceway._cli.doctor_findings import TRY_AGAIN, Finding, fine, problem, warn
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
-from onceway._engine.money.books import Books
-from onceway._ledger.allowance import AccountSettings
-from onceway._ledger.settings import Budget
+from onceway._ledger.ledger import Ledger
+from onceway._pricing.settings import Budget
 from onceway._providers import gemini, local
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.chat.settings import shown_key_env
 from onceway._providers.gemini import surroundings
 from onceway._providers.http import is_loopback
@@ -82,7 +82,7 @@ def _refusal(name: str, settings: ProviderSettings, context: Context) -> tuple[s
     """What else would keep `serve` from starting. No adapter is started, since that may connect."""
     home = context.home.path
     try:
-        Books(name, settings, Budget).warm()
+        Ledger(name, settings, Budget).warm()
         if isinstance(settings, local.Settings):
             model = source.locate(settings.model, home, context.env)
             if model.repository is None:

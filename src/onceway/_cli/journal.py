@@ -15,9 +15,9 @@ from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.states import State
 from onceway._core.wording import printable
-from onceway._engine.actions import holds
-from onceway._engine.verdicts import Held
-from onceway._engine.views import reports
+from onceway._engine.verdicts import StoredReply
+from onceway._operator import holds
+from onceway._operator.reports import journal
 from onceway._store import attempts as stored
 from onceway._store import bodies
 from onceway._store.attempts import Attempt
@@ -52,7 +52,7 @@ def attempts(
     """
     with reading(context) as tx:
         limit = limit or (_ALL if json else _ROWS_IN_A_TABLE)
-        found = reports.listing(
+        found = journal.listing(
             tx, stored.newest(tx, limit, provider=provider and printable(provider), state=state)
         )
     if json:
@@ -77,7 +77,7 @@ def show(id: str, /, *, part: Part | None = None, json: Json = False, context: G
     """
     with reading(context) as tx:
         attempt = holds.named(tx, id)
-        found = _kept(tx, attempt, part) if part else reports.details(tx, attempt)
+        found = _kept(tx, attempt, part) if part else journal.details(tx, attempt)
     if not isinstance(found, bytes):
         emit(found) if json else say("\n".join(_lines(msgspec.to_builtins(found))))
     elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
@@ -92,13 +92,13 @@ def _kept(tx: Tx, attempt: Attempt, part: Part) -> bytes:
     if part == "evidence" and (evidence := bodies.evidence(tx, attempt.id)):
         return evidence.data
     if part == "reply" and (body := bodies.body(tx, attempt.id)):
-        held = jsonio.load(body.raw, Held)
+        held = jsonio.load(body.raw, StoredReply)
         calls = [f"\n{call.name} {call.arguments}" for call in held.raw.calls]
         return "".join([held.text, *calls]).encode(errors="backslashreplace")
     raise Problem(f"The store keeps no {part} for attempt {attempt.id}.")
 
 
-def _row(item: reports.Report) -> tuple[object, ...]:
+def _row(item: journal.Report) -> tuple[object, ...]:
     usage, cost, at = item["usage"], item["cost"], item["created_at"]
     counts = usage and [
         "?" if count is None else str(count) for count in (usage.input_tokens, usage.output_tokens)

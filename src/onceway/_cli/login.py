@@ -11,8 +11,8 @@ from onceway._cli.output import Flag, confirm, say, warn
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
-from onceway._engine.actions import transfers
-from onceway._ledger.allowance import AccountSettings
+from onceway._operator import transfers
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.chat.settings import shown_key_env
 from onceway._providers.sites import capture, deepseek, kimi, owners, qwen, signins
 from onceway._providers.sites.renewal import RenewalSettings

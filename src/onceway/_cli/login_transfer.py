@@ -13,7 +13,7 @@ from onceway._cli.output import say, warn
 from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.shapes import at, parsed
-from onceway._engine.actions.transfers import STEPS, Invitation, Report
+from onceway._operator.transfers import STEPS, Invitation, Report
 from onceway._providers import http
 
 T = TypeVar("T")

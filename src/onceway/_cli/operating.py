@@ -6,7 +6,7 @@ from functools import cache
 
 from onceway._cli.context import Context
 from onceway._engine import recovery
-from onceway._engine.actions.operator import Operator
+from onceway._operator.operator import Operator
 from onceway._providers.protocol import Provider
 from onceway._store import attempts
 from onceway._store.database import Database, Server, Tx

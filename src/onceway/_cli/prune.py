@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import structs
 
+from onceway._accounts.queue import archives_of
 from onceway._cli.context import Given
 from onceway._cli.output import Json, Yes, confirm, emit, say
-from onceway._engine.accounts.lane import archives_of
-from onceway._ledger.allowance import AccountSettings
+from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, bodies, events
 from onceway._system.archives import Archives
 

@@ -1,9 +1,9 @@
 """`onceway budget reset`."""
 
+from onceway._accounts import allowances
 from onceway._cli.context import Given
 from onceway._cli.operating import operating
 from onceway._cli.output import Yes, confirm, say, table
-from onceway._engine.accounts import allowances
 
 
 async def reset(provider: str, /, *, yes: Yes = False, context: Given) -> None:

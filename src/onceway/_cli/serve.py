@@ -72,7 +72,7 @@ async def serve(
             tell(f"onceway is serving {bridge.origin}/v1")
             tell(f"Home, with the file api-token: {context.home.path}")
             if isinstance(context.store, Server):
-                tell(f"Store: {bridge.engine.desk.store.name}")
+                tell(f"Store: {bridge.engine.services.store.name}")
             if config.providers:
                 tell(f"Providers: {', '.join(config.providers)}")
             else:

@@ -12,7 +12,7 @@ from onceway._cli.context import Context
 from onceway._cli.output import warn
 from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
-from onceway._engine.flight import Cut
+from onceway._engine.running import Cut
 from onceway._providers import http
 from onceway._providers.prepare import Preparable
 from onceway._system.home import AlreadyRunning
@@ -42,8 +42,8 @@ async def reach(
             origin, token = bridge.origin, bridge.token
             model = model or context.config.default_model or await _first_model(origin, token)
             route, _ = await bridge.engine.router.resolve(model, OWNER)
-            if isinstance(route.provider, Preparable):
-                await route.provider.prepare()
+            if isinstance(route.adapter, Preparable):
+                await route.adapter.prepare()
             # Whoever asked has gone or has its answer, so there is nothing to wait for.
             stack.callback(bridge.engine.cut_all, Cut.LEFT)
         yield Reached(f"{origin}/v1", token, model)

@@ -6,7 +6,7 @@ from onceway._cli.context import Given
 from onceway._cli.operating import reading
 from onceway._cli.output import Json, emit, moment, say
 from onceway._core import limits
-from onceway._engine.views import reports
+from onceway._operator.reports import journal
 from onceway._system import plugin_reports
 
 
@@ -16,7 +16,7 @@ def status(*, json: Json = False, context: Given) -> None:
     Example: `onceway status`
     """
     with reading(context) as tx:
-        found = reports.status(tx, context.config.providers, context.clock.now())
+        found = journal.status(tx, context.config.providers, context.clock.now())
     address, plugins = context.home.address(), plugin_reports.read(context.home)
     if json:
         emit({"home": str(context.home.path), "address": address, **found, "plugins": plugins})

@@ -9,8 +9,8 @@ from onceway._cli.context import Given
 from onceway._cli.output import Json, Unasked, emit, say, warn
 from onceway._core import clients
 from onceway._core.errors import Problem
-from onceway._engine.views import holders
-from onceway._ledger.settings import Currency
+from onceway._operator.reports import tokens as token_reports
+from onceway._pricing.settings import Currency
 from onceway._store import tokens
 from onceway._store.database import Tx
 from onceway._store.tokens import Token
@@ -76,7 +76,7 @@ def list_(*, json: Json = False, context: Given) -> None:
     Example: `onceway token list`
     """
     with context.database() as database, database.transaction(write=False) as tx:
-        found = holders.report(tx, context.clock.now())
+        found = token_reports.report(tx, context.clock.now())
     emit(found) if json else token_table.show(found)
 
 
@@ -146,4 +146,4 @@ def _named(tx: Tx, name: str) -> Token:
             f"{name} is the home's own API token. To replace it, delete the file `api-token` in the home "
             "and restart the bridge. To limit it, cap the providers with `onceway budget set`."
         )
-    return holders.named(tx, name)
+    return token_reports.named(tx, name)

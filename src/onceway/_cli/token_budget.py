@@ -7,9 +7,9 @@ from typing import get_args
 from onceway._cli import budget_set, schema
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
-from onceway._ledger import money, settings
-from onceway._ledger.caps import SPANS
-from onceway._ledger.pricelist import PriceList
+from onceway._pricing import money, settings
+from onceway._pricing.caps import SPANS
+from onceway._pricing.pricelist import PriceList
 from onceway._store.tokens import Budget
 
 Changes = Mapping[str, Decimal | None]  # None lifts a cap

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from onceway._cli.output import moment, say, table
-from onceway._engine.views.holders import Holder
+from onceway._operator.reports.tokens import Holder
 
 _COLUMNS = ("token", "added", "revoked", "requests", "cap", "limit", "spent", "reserved", "in")
 

@@ -13,11 +13,11 @@ from onceway._cli.output import Flag, Json, emit, say, warn
 from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
-from onceway._engine.money.usage import DAYS, NAMES, Group, Grouping, Report, day_of, report
-from onceway._engine.views import holders
-from onceway._ledger.prices import BASELINE_DATE
-from onceway._ledger.report import Figures
-from onceway._ledger.settings import ApiSettings
+from onceway._ledger.usage import DAYS, NAMES, Group, Grouping, Report, day_of, report
+from onceway._operator.reports import tokens as token_reports
+from onceway._pricing.prices import BASELINE_DATE
+from onceway._pricing.report import Figures
+from onceway._pricing.settings import ApiSettings
 from onceway._providers.balance import HasBalance
 
 _BALANCE = "Balance of {provider}: {currency} {total} ({granted} granted, {topped_up} topped up)."
@@ -69,7 +69,7 @@ async def usage(
     since, until = _period(days, since, until or day_of(context.clock.now()))
     with context.database() as database, database.transaction(write=False) as tx:
         if token is not None and token != OWNER:
-            token = holders.named(tx, token).name
+            token = token_reports.named(tx, token).name
         found = report(tx, by, since, until, provider=provider and printable(provider), token=token)
     if csv:
         _export(by, found, output)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 
 from onceway._cli.output import moment, say, table
-from onceway._engine.money.usage import NAMES, Group, Grouping, Report
-from onceway._ledger.prices import BASELINE_DATE
-from onceway._ledger.report import Figures
+from onceway._ledger.usage import NAMES, Group, Grouping, Report
+from onceway._pricing.prices import BASELINE_DATE
+from onceway._pricing.report import Figures
 
 _MOST_ROWS = 100
 _COUNTS = ("turns", "requests", "attempts", "calls", "messages")

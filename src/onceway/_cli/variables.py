@@ -7,7 +7,7 @@ from typing import Any
 
 from onceway._cli import kinds
 from onceway._core.errors import Problem
-from onceway._ledger.allowance import COUNTERS
+from onceway._providers.allowance import COUNTERS
 
 Table = dict[str, Any]
 Rule = tuple[str, Callable[[str], object]]  # the dotted key that a variable sets, and how to read it

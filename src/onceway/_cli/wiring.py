@@ -1,22 +1,25 @@
 """Put a bridge together from the config."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from onceway._accounts.backend import AccountBackend
+from onceway._accounts.queue import AccountQueue
 from onceway._cli.config import Watched
 from onceway._cli.context import Context
 from onceway._core.errors import Problem
 from onceway._core.ids import new_id
-from onceway._engine.actions.operator import Operator
-from onceway._engine.course import Desk
+from onceway._engine.api_backend import ApiBackend
+from onceway._engine.backend import Backend, Services
 from onceway._engine.engine import Engine
-from onceway._engine.job import Route
-from onceway._engine.money.books import Books
-from onceway._ledger.allowance import AccountSettings
-from onceway._ledger.settings import ApiSettings, Budget
+from onceway._engine.routed import EnabledProvider, RoutedRequest
+from onceway._ledger.ledger import Ledger
+from onceway._operator.operator import Operator
+from onceway._pricing.settings import ApiSettings, Budget
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.http import is_loopback
 from onceway._server.admin import Admin
 from onceway._server.api import Api
@@ -59,13 +62,15 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         stack.push_async_callback(store.close)
         routes = {name: _route(name, context, watched) for name in config.providers}
         for route in routes.values():
-            stack.push_async_callback(route.provider.close)
-            await route.provider.start()
-            route.books.warm()
-        engine = Engine(list(routes.values()), Desk(store, context.clock, owner, config.diagnostics), home)
+            stack.push_async_callback(route.adapter.close)
+            await route.adapter.start()
+            route.ledger.warm()
+        backends = {name: _backend(route, context) for name, route in routes.items()}
+        services = Services(store, context.clock, owner, config.diagnostics)
+        engine = Engine(list(routes.values()), services, backends)
         await engine.start()
         stack.callback(engine.close)
-        operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].provider)
+        operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].adapter)
         handlers = [
             *Api(engine).routes(),
             *Admin(operator).routes(),
@@ -86,15 +91,15 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         )
 
 
-def _browser_routes(routes: Collection[Route], context: Context) -> "BrowserRoutes | None":
+def _browser_routes(routes: Collection[EnabledProvider], context: Context) -> "BrowserRoutes | None":
     """Their code is imported only for a bridge that has a tab, so that start-up stays quick."""
-    if not any(route.provider.profile.in_browser for route in routes):
+    if not any(route.adapter.profile.in_browser for route in routes):
         return None
     from onceway._providers.tabs import TabProvider
     from onceway._providers.tabs.pairing import Pairing
     from onceway._server.browser import BrowserRoutes
 
-    tabs = [route.provider for route in routes if isinstance(route.provider, TabProvider)]
+    tabs = [route.adapter for route in routes if isinstance(route.adapter, TabProvider)]
     return BrowserRoutes(tabs, Pairing.of(context.home.path))
 
 
@@ -116,16 +121,22 @@ def _check(guard: Guard, context: Context) -> None:
         )
 
 
-def _route(name: str, context: Context, watched: Watched) -> Route:
+def _route(name: str, context: Context, watched: Watched) -> EnabledProvider:
     settings = context.provider(name)
-    return Route(
+    return EnabledProvider(
         name,
         settings,
         context.build(name),
-        Books(name, settings, partial(_budget, watched, name)),
+        Ledger(name, settings, partial(_budget, watched, name)),
         lambda: watched.providers()[name],
         keeps_requests=(settings.journal or context.config.journal) == "full",
     )
+
+
+def _backend(route: EnabledProvider, context: Context) -> Callable[[RoutedRequest, Services], Backend]:
+    if not route.account:
+        return ApiBackend
+    return partial(AccountBackend, queue=AccountQueue(route, context.home, context.clock))
 
 
 def _budget(watched: Watched, name: str) -> Budget:

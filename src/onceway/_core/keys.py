@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from onceway._core import jsonio, recall
+from onceway._core import jsonio, prefix_cache
 from onceway._core.messages import Message
 
 _VERSION = "1"
@@ -53,13 +53,15 @@ def trail(messages: Sequence[Message]) -> list[str]:
 class Trails:
     """Gives each history's `trail`, and hashes only what follows the part that it has seen before."""
 
-    def __init__(self, budget: int = recall.BUDGET) -> None:
+    def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
         # For each message, the key and the unfinished hash of the history up to it.
-        self._recall: recall.Recall[Message, tuple[str, Any]] = recall.Recall(attrgetter("text"), budget)
+        self._cache: prefix_cache.PrefixCache[Message, tuple[str, Any]] = prefix_cache.PrefixCache(
+            attrgetter("text"), budget
+        )
 
     def of(self, messages: Sequence[Message], size: int) -> list[str]:
         """`size` is that of the request that they came in."""
-        links = self._recall.scan(messages, _link, ("", hashlib.sha256()), size)
+        links = self._cache.scan(messages, _link, ("", hashlib.sha256()), size)
         return [f"{_VERSION}:", *[key for key, _ in links]]
 
 

@@ -18,7 +18,7 @@ class Usage(Struct, frozen=True):
     total_tokens: int | None = None
 
 
-class Raw(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class RawReply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A reply that came to an end, before anyone has judged it."""
 
     # "stop" and "tool_calls" are normal and "length" is a cut. Any other word is an abnormal end.

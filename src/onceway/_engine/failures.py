@@ -1,12 +1,12 @@
 """Record an attempt that gave no reply, and say what its client is told."""
 
 from onceway._core.errors import Stop
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._core.states import OPEN
 from onceway._engine import outcomes, stops
-from onceway._engine.flight import Cut, CutOff
-from onceway._engine.generation import Failure, Generation
-from onceway._engine.verdicts import Held
+from onceway._engine.attempt_run import AttemptRun, Failure
+from onceway._engine.running import Cut, CutOff
+from onceway._engine.verdicts import StoredReply
 from onceway._providers.protocol import Lost, Refused
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
@@ -18,15 +18,15 @@ _CUT_SHORT = {
 }
 
 
-def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tuple[Attempt, Stop]:
+def record(tx: Tx, run: AttemptRun, failure: Failure, now: float) -> tuple[Attempt, Stop]:
     # Read again: a cut may have come between the record of the send and the send.
-    attempt = attempts.get(tx, generation.attempt.id)
+    attempt = attempts.get(tx, run.attempt.id)
     if attempt.state not in OPEN:
         raise Overtaken(attempt.id)
     match failure:
-        case CutOff(cut=Cut.LEFT) if generation.sent:
-            return outcomes.abandon(tx, attempt, generation.output_bytes, now), stops.closing()
-        case CutOff(cut=cut) if generation.sent:
+        case CutOff(cut=Cut.LEFT) if run.sent:
+            return outcomes.abandon(tx, attempt, run.output_bytes, now), stops.closing()
+        case CutOff(cut=cut) if run.sent:
             attempt = outcomes.lose(tx, attempt, Lost(_CUT_SHORT[cut]), now)
             return attempt, stops.unknown(attempt)
         case CutOff(cut=cut):
@@ -34,12 +34,12 @@ def record(tx: Tx, generation: Generation, failure: Failure, now: float) -> tupl
             return outcomes.refuse(
                 tx, attempt, None, f"{reason} before it was sent", "", now
             ), stops.closing()
-        case Lost() if generation.sent:
+        case Lost() if run.sent:
             attempt = outcomes.lose(tx, attempt, failure, now)
             return attempt, stops.unknown(attempt)
         case Lost():
             stop, detail = stops.not_started(attempt, failure.detail), failure.detail
-        case Refused() if generation.begun and attempt.on_account:
+        case Refused() if run.begun and attempt.on_account:
             return _broken_off(tx, attempt, failure, now)
         case Refused():
             stop, detail = stops.refused(attempt, failure), _with_status(failure)
@@ -55,7 +55,7 @@ def _broken_off(tx: Tx, attempt: Attempt, refusal: Refused, now: float) -> tuple
     stop = stops.refused(attempt, refusal, begun=True)
     stop.attempt = attempt.id
     _pause(tx, attempt, refusal, now)
-    attempt = outcomes.receive(tx, attempt, Held(Raw(finish="error", detail=refusal.detail)), now)
+    attempt = outcomes.receive(tx, attempt, StoredReply(RawReply(finish="error", detail=refusal.detail)), now)
     return outcomes.break_off(tx, attempt, stop.code, str(stop), _with_status(refusal), now), stop
 
 

@@ -3,8 +3,8 @@
 from onceway._core import jsonio, keys
 from onceway._core.states import State
 from onceway._engine import receipts
-from onceway._engine.money import books
-from onceway._engine.verdicts import Held
+from onceway._engine.verdicts import StoredReply
+from onceway._ledger import ledger
 from onceway._providers.protocol import Lost
 from onceway._store import accounts, attempts, bodies, steps
 from onceway._store.attempts import Attempt, Overtaken
@@ -15,21 +15,21 @@ UNKNOWN = "outcome_unknown"
 LOOPED = "stream_repeated_tool_framing"
 
 
-def receive(tx: Tx, attempt: Attempt, held: Held, now: float) -> Attempt:
+def receive(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
     attempt = _end(tx, attempt, State.RECEIVED, now, code=None, reason=None, detail=None)
-    bodies.keep_raw(tx, attempt.id, attempt.receipt, jsonio.dumps(held))
-    books.settle(tx, attempt.id, held.raw)
+    bodies.keep_raw(tx, attempt.id, attempt.receipt, jsonio.dumps(stored))
+    ledger.settle(tx, attempt.id, stored.raw)
     return attempt
 
 
-def receive_late(tx: Tx, attempt: Attempt, held: Held, now: float) -> Attempt:
+def receive_late(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
     """As `receive`, even if another replica has found the attempt unknown, unless a new one has followed."""
     try:
-        return receive(tx, attempt, held, now)
+        return receive(tx, attempt, stored, now)
     except Overtaken:
         attempt = attempts.get(tx, attempt.id)
         if attempt.state is State.UNKNOWN and steps.get(tx, attempt.step).attempt == attempt.id:
-            return receive(tx, attempt, held, now)
+            return receive(tx, attempt, stored, now)
         raise
 
 
@@ -51,7 +51,7 @@ def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:
         link=link,
     )
     if reply.calls:
-        books.delivered_calls(tx, attempt.id, len(reply.calls))
+        ledger.delivered_calls(tx, attempt.id, len(reply.calls))
     return attempt
 
 
@@ -75,7 +75,7 @@ def lose(tx: Tx, attempt: Attempt, lost: Lost, now: float) -> Attempt:
 
 
 def abandon(tx: Tx, attempt: Attempt, output_bytes: int, now: float) -> Attempt:
-    books.shrink(tx, attempt.id, output_bytes)
+    ledger.shrink(tx, attempt.id, output_bytes)
     return _end(tx, attempt, State.ABANDONED, now, reason="the client left, and none came back for the reply")
 
 
@@ -83,7 +83,7 @@ def refuse(tx: Tx, attempt: Attempt, code: str | None, reason: str, detail: str,
     """Nothing was generated. Without a code, the step was not stopped: its client left."""
     if attempt.state is State.RESERVED:
         return _end(tx, attempt, State.DROPPED, now, **_words(code, reason, detail))
-    books.void(tx, attempt.id)
+    ledger.void(tx, attempt.id)
     return _end(tx, attempt, State.REFUSED, now, **_words(code, reason, detail))
 
 

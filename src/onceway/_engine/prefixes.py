@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from onceway._core.messages import Message
-from onceway._engine.job import Job
+from onceway._engine.routed import RoutedRequest
 from onceway._store import prefixes
 from onceway._store.database import Tx
 from onceway._store.prefixes import Run, Start
@@ -26,19 +26,22 @@ _CHANGES = {
 }
 
 
-def note(tx: Tx, job: Job, step: str) -> None:
+def note(tx: Tx, routed: RoutedRequest, step: str) -> None:
     """On the path of every step that names a session: one read and one write."""
-    if not job.session:
+    if not routed.session:
         return
-    trail = "".join([key[-_WIDTH:] for key in job.trail[1:]])
-    model, catalogue = f"{job.route.name}/{job.model.id}", job.toolset.key if job.request.tools else ""
-    runs = prefixes.latest(tx, job.session)
+    trail = "".join([key[-_WIDTH:] for key in routed.trail[1:]])
+    model, catalogue = (
+        f"{routed.route.name}/{routed.model.id}",
+        routed.toolset.key if routed.request.tools else "",
+    )
+    runs = prefixes.latest(tx, routed.session)
     for run in runs:
         if run.model == model and run.catalogue == catalogue and _follows(trail, run, runs):
             prefixes.extend(tx, run, step, trail)
             return
-    start = _start(runs, job.request.messages, Run(0, 0, model, catalogue, trail))
-    prefixes.begin(tx, step, start, session=job.session, model=model, catalogue=catalogue, trail=trail)
+    start = _start(runs, routed.request.messages, Run(0, 0, model, catalogue, trail))
+    prefixes.begin(tx, step, start, session=routed.session, model=model, catalogue=catalogue, trail=trail)
 
 
 def change(start: Start | None) -> str | None:

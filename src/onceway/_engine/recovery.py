@@ -7,7 +7,7 @@ from onceway._core import jsonio
 from onceway._core.clock import MINUTE
 from onceway._core.states import OPEN, State
 from onceway._engine import outcomes, receipts, toolsets
-from onceway._engine.verdicts import Held, verdict
+from onceway._engine.verdicts import StoredReply, verdict
 from onceway._providers.protocol import Lost
 from onceway._store import attempts, bodies
 from onceway._store.attempts import Attempt
@@ -64,8 +64,8 @@ def _judged_again(tx: Tx, attempt: Attempt) -> Accepted | Rejected:
     body = bodies.body(tx, attempt.id)
     try:
         receipt = receipts.of(attempt)
-        held = jsonio.load(body.raw if body else b"", Held)
+        stored = jsonio.load(body.raw if body else b"", StoredReply)
         catalogue = toolsets.stored(bodies.catalogue(tx, receipt.catalogue) or b"")
     except ValueError:
         return _UNREADABLE
-    return verdict(held, receipt.contract, catalogue, attempt.id)
+    return verdict(stored, receipt.contract, catalogue, attempt.id)

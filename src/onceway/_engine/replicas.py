@@ -8,10 +8,10 @@ from onceway._core.errors import Stop
 from onceway._core.states import State
 from onceway._engine import admission, recovery, stops
 from onceway._engine.admission import Answer, Begun, Elsewhere
-from onceway._engine.course import Desk
-from onceway._engine.flight import GRACE, CutOff, Flight
-from onceway._engine.job import Job
+from onceway._engine.backend import Services
 from onceway._engine.logs import log, log_attempt, log_fault
+from onceway._engine.routed import RoutedRequest
+from onceway._engine.running import GRACE, CutOff, RunningStep
 from onceway._store import attempts, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import StoreError, Tx
@@ -21,19 +21,21 @@ SWEEP = 1  # seconds between looks for orphans
 SIGHTINGS = 3  # sweeps in a row that must find an orphan
 
 
-async def follow(flight: Flight, elsewhere: Elsewhere, desk: Desk) -> Answer | Begun | Stop:
+async def follow(running: RunningStep, elsewhere: Elsewhere, services: Services) -> Answer | Begun | Stop:
     """Wait for the step's outcome. If it ends without a generation, this request takes its own turn."""
     found: Answer | Begun | Elsewhere | Stop = elsewhere
     pause = _FIRST_PAUSE
     while isinstance(found, Elsewhere):
-        flight.open(found)
+        running.open(found)
         try:
-            async with flight.cuttable():
+            async with running.cuttable():
                 await asyncio.sleep(pause)
         except CutOff:
             return stops.closing(joined=True)
         pause = min(2 * pause, _LONGEST_PAUSE)
-        found = await desk.store.run(_look, flight.job, flight.step, desk.owner, desk.clock.now())
+        found = await services.store.run(
+            _look, running.routed, running.step, services.owner, services.clock.now()
+        )
     return found
 
 
@@ -54,14 +56,14 @@ class Sweeper:
     One must look so several times in a row, which gives a replica the time to reconnect after an outage.
     """
 
-    def __init__(self, desk: Desk, flying: Callable[[], Set[str]]) -> None:
-        self._desk, self._flying = desk, flying
+    def __init__(self, services: Services, flying: Callable[[], Set[str]]) -> None:
+        self._services, self._flying = services, flying
         self._suspects: Counter[str] = Counter()
         self._failing = False
 
     async def run(self) -> None:
         while True:
-            await self._desk.clock.sleep(SWEEP)
+            await self._services.clock.sleep(SWEEP)
             try:
                 await self._sweep()
             except StoreError as error:
@@ -72,7 +74,7 @@ class Sweeper:
                 log_fault("looking for orphaned attempts", error)
 
     async def _sweep(self) -> None:
-        self._suspects, ended = await self._desk.store.run(self._end_orphans, self._flying())
+        self._suspects, ended = await self._services.store.run(self._end_orphans, self._flying())
         if self._failing:
             log.info("The store is back.")
             self._failing = False
@@ -80,19 +82,21 @@ class Sweeper:
             log_attempt(attempt)
 
     def _end_orphans(self, tx: Tx, flying: Set[str]) -> tuple[Counter[str], list[Attempt]]:
-        now = self._desk.clock.now()
-        orphans = recovery.orphans(tx, now, self._desk.owner, flying)
+        now = self._services.clock.now()
+        orphans = recovery.orphans(tx, now, self._services.owner, flying)
         seen = Counter({each.id: self._suspects[each.id] + 1 for each in orphans})
         return seen, [recovery.recover(tx, each, now) for each in orphans if seen[each.id] >= SIGHTINGS]
 
 
-def _look(tx: Tx, job: Job, step_id: str, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop:
+def _look(
+    tx: Tx, routed: RoutedRequest, step_id: str, owner: str, now: float
+) -> Answer | Begun | Elsewhere | Stop:
     step = steps.get(tx, step_id)
-    attempt = admission.last_attempt(tx, job, step, owner, now)
+    attempt = admission.last_attempt(tx, routed, step, owner, now)
     if isinstance(attempt, Elsewhere):
         return attempt
-    found = _outcome(tx, attempt) or admission.repeat(tx, job, step, owner, now)
-    return found or admission.admit(tx, job, owner, now)
+    found = _outcome(tx, attempt) or admission.repeat(tx, routed, step, owner, now)
+    return found or admission.admit(tx, routed, owner, now)
 
 
 def _outcome(tx: Tx, attempt: Attempt) -> Answer | Stop | None:

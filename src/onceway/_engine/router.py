@@ -9,12 +9,12 @@ from msgspec import structs
 from onceway._core.clients import OWNER
 from onceway._core.errors import Stop
 from onceway._core.wording import neutral, printable
-from onceway._engine.job import Route
 from onceway._engine.logs import log
-from onceway._ledger.allowance import AccountSettings
+from onceway._engine.routed import EnabledProvider
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Model
 
-Offer = tuple[Route, Model]
+Offer = tuple[EnabledProvider, Model]
 
 _SUGGESTIONS = 8
 _PROMPTS_IN_A_WINDOW = 3
@@ -22,7 +22,7 @@ _BYTES_IN_A_TOKEN = 4
 
 
 class Router:
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[EnabledProvider]) -> None:
         self.routes = {route.name: route for route in routes}
         self._shared = {route.name: route for route in routes if not route.account}
 
@@ -36,7 +36,7 @@ class Router:
 
     async def resolve(self, name: str, client: str) -> Offer:
         routes = self._open_to(client)
-        failures: dict[str, tuple[Route, Stop]] = {}
+        failures: dict[str, tuple[EnabledProvider, Stop]] = {}
         provider, _, rest = name.partition("/")
         if rest and (route := routes.get(provider)):
             for offer in await _offers(route, failures):
@@ -55,7 +55,7 @@ class Router:
             case several:
                 raise _not_found(name, "is offered by several providers, so it needs the long form", several)
 
-    def _open_to(self, client: str) -> dict[str, Route]:
+    def _open_to(self, client: str) -> dict[str, EnabledProvider]:
         """An account serves its owner alone."""
         return self.routes if client == OWNER else self._shared
 
@@ -64,16 +64,16 @@ class Router:
         return any(name in (model.id, f"{route.name}/{model.id}") for route, model in offers)
 
 
-async def _offers(route: Route, failures: dict[str, tuple[Route, Stop]]) -> list[Offer]:
+async def _offers(route: EnabledProvider, failures: dict[str, tuple[EnabledProvider, Stop]]) -> list[Offer]:
     try:
-        return [(route, _with_window(route, model)) for model in await route.provider.models()]
+        return [(route, _with_window(route, model)) for model in await route.adapter.models()]
     except Stop as stop:
         log.debug("provider %s gave no model list: %s", route.name, stop.code)
         failures[route.name] = route, stop
         return []
 
 
-def _unlisted(name: str, failures: dict[str, tuple[Route, Stop]]) -> Offer:
+def _unlisted(name: str, failures: dict[str, tuple[EnabledProvider, Stop]]) -> Offer:
     """A stored reply is replayed even while its provider is down. Anything else then meets the outage."""
     provider, _, rest = name.partition("/")
     named = bool(rest) and provider in failures
@@ -83,7 +83,7 @@ def _unlisted(name: str, failures: dict[str, tuple[Route, Stop]]) -> Offer:
     return route, Model(printable(rest if named else name))
 
 
-def _with_window(route: Route, model: Model) -> Model:
+def _with_window(route: EnabledProvider, model: Model) -> Model:
     """Sites publish no window. Clients compact by this one, so that a rebuilt prompt still fits.
 
     With branching, only a summary and the history's tail are ever rebuilt. Without, the request for
@@ -92,7 +92,7 @@ def _with_window(route: Route, model: Model) -> Model:
     settings = route.settings
     if model.context_window or not isinstance(settings, AccountSettings):
         return model
-    prompts = _PROMPTS_IN_A_WINDOW if route.provider.profile.memory == "tree" else 1
+    prompts = _PROMPTS_IN_A_WINDOW if route.adapter.profile.memory == "tree" else 1
     size = min(settings.conversation_bytes, prompts * settings.max_prompt_bytes)
     return structs.replace(model, context_window=size // _BYTES_IN_A_TOKEN)
 

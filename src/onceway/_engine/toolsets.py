@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from onceway._core import jsonio, keys, limits
 from onceway._core.messages import Tool
-from onceway._core.recall import Sightings
+from onceway._core.prefix_cache import Sightings
 from onceway._core.wording import neutral
 from onceway._dialects.fields import invalid
 from onceway._toolcalls.catalogue import BadSchema, Catalogue

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from onceway._core.replies import Raw, Reply
+from onceway._core.replies import RawReply, Reply
 from onceway._engine.logs import log_fault
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
@@ -18,8 +18,8 @@ class Carried(Struct, frozen=True, omit_defaults=True):
     kept_reasoning: str = ""
 
 
-class Held(Struct, frozen=True, omit_defaults=True):
-    raw: Raw
+class StoredReply(Struct, frozen=True, omit_defaults=True):
+    raw: RawReply
     carried: Carried = Carried()
 
     @property
@@ -27,16 +27,20 @@ class Held(Struct, frozen=True, omit_defaults=True):
         return self.carried.cut_text + self.raw.text
 
 
-def verdict(held: Held, contract: Contract, catalogue: Catalogue, attempt: str) -> Accepted | Rejected:
+def verdict(
+    stored: StoredReply, contract: Contract, catalogue: Catalogue, attempt: str
+) -> Accepted | Rejected:
     try:
-        found = judge(structs.replace(held.raw, text=held.text), contract, catalogue, seed=attempt)
+        found = judge(structs.replace(stored.raw, text=stored.text), contract, catalogue, seed=attempt)
     except Exception as error:  # or one such reply would stop every start-up, where it is judged again
         log_fault(f"judging attempt {attempt}", error)
         return _UNJUDGED
     if isinstance(found, Rejected):
         return found
-    reasoning = held.carried.kept_reasoning + found.reply.reasoning
-    reply = structs.replace(found.reply, text=_text(held.carried.kept_text, found.reply), reasoning=reasoning)
+    reasoning = stored.carried.kept_reasoning + found.reply.reasoning
+    reply = structs.replace(
+        found.reply, text=_text(stored.carried.kept_text, found.reply), reasoning=reasoning
+    )
     return Accepted(reply, found.rules)
 
 

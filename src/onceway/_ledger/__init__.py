@@ -1,1 +1,1 @@
-"""Tariffs, cost and budgets. Pure."""
+"""Booking attempts, keeping the caps, and reading the ledger back."""

@@ -1,172 +1,116 @@
-"""The caps of an API provider and of a named token, and the words of a refusal under one."""
+"""A provider's or a token's caps against its meters: the check before sending, and the gauges."""
 
-import itertools
-import math
-from collections.abc import Iterator
-from decimal import ROUND_CEILING, Decimal
+from collections.abc import Mapping
+from decimal import Decimal
 
 from msgspec import Struct
 
-from onceway._core import wording
-from onceway._core.clock import DAY
-from onceway._core.errors import Stop
-from onceway._ledger import money
-from onceway._ledger.settings import Budget
-
-WINDOWS = {"cost_per_day": int(DAY), "cost_per_month": int(30 * DAY)}
-SPANS = {
-    "cost_per_day": "in any 24 hours",
-    "cost_per_month": "in any 30 days",
-    "cost_per_session": "for a client session",
-}
-_CODE = "local_budget_exceeded"
-_UNTIL_PRICED = (
-    "Nothing was sent. Room returns once the model is among the provider's `prices` in config.toml "
-    "and the bridge has been restarted."
-)
-
-Names = tuple[str, str]  # a token's name, and its id
+from onceway._pricing import caps, money
+from onceway._pricing.caps import WINDOWS, Held, Shortfall
+from onceway._pricing.prices import Prices
+from onceway._pricing.settings import Budget
+from onceway._store import meters
+from onceway._store.database import Tx
+from onceway._store.meters import PROVIDER, TOKEN, Scope, Session, Window
+from onceway._store.tokens import Token
 
 
-class Held(Struct, frozen=True):
-    """What counts against a cap, in billionths: known costs, and the worst cases of unknown ones."""
+class Gauge(Struct, frozen=True):
+    """The figures are decimal strings. A session's cap shows the session that was active last."""
 
-    spent: int = 0
-    reserved: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.spent + self.reserved
-
-
-class Shortfall(Struct, frozen=True):
-    """A money cap that has no room for a request."""
-
-    name: str
-    limit: Decimal
-    held: Held
-    wait: float | None  # seconds until older attempts have made room; None if they never will
+    name: str  # the cap's key in the config
+    unit: str  # a currency, or "generations"
+    limit: str | None
+    spent: str
+    reserved: str
+    session: str | None = None
 
 
-def money_caps(budget: Budget) -> dict[str, Decimal]:
-    return {name: limit for name in SPANS if (limit := getattr(budget, name)) is not None}
+def check(tx: Tx, session: Session, currency: str, budget: Budget, worst: int, now: float) -> None:
+    """Raises Stop unless every cap has room. A request that names no session is a session of its own."""
+    in_session, generations = Held(), 0
+    if session.session and (budget.cost_per_session, budget.generations_per_session) != (None, None):
+        in_session, generations = meters.of_session(tx, session, currency)
+    if budget.generations_per_session is not None and generations >= budget.generations_per_session:
+        raise caps.too_many(session.provider, budget.generations_per_session, generations)
+    shortfalls = []
+    for name, limit in caps.money_caps(budget).items():
+        window = Window(PROVIDER, session.provider, currency, WINDOWS[name]) if name in WINDOWS else None
+        held = meters.advance(tx, window, now) if window else in_session
+        shortfalls += _shortfall(tx, name, limit, window, held, worst, now)
+    if shortfalls:
+        raise caps.too_costly(session.provider, currency, worst, shortfalls)
 
 
-def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
-    remedy = _remedy("To raise the cap", provider, _raised(worst, shortfalls))
-    return Stop(_CODE, f"The cap {_no_room(currency, worst, shortfalls)}", remedy)
+def check_token(tx: Tx, token: Token, model: str, prices: Prices | None, worst: int, now: float) -> None:
+    """Raises Stop unless its budget has room. Its meters are kept up even without one, ready for a cap."""
+    names = token.name, token.id
+    if token.budget and not prices:
+        raise caps.token_unpriced(names, model)
+    if not prices or not worst:
+        return
+    currency, shortfalls = prices.currency, []
+    if token.budget and currency not in token.budget:
+        raise caps.token_lacks_currency(names, currency, worst)
+    for name, seconds in WINDOWS.items():
+        held = meters.advance(tx, window := Window(TOKEN, token.name, currency, seconds), now)
+        if (limit := token.budget.get(currency, {}).get(name)) is not None:
+            shortfalls += _shortfall(tx, name, limit, window, held, worst, now)
+    if shortfalls:
+        raise caps.token_too_costly(names, currency, worst, shortfalls)
 
 
-def too_many(provider: str, limit: int, used: int) -> Stop:
-    raised = _higher(Decimal(max(2 * limit, used + 1)), decimals=0)
-    return Stop(
-        _CODE,
-        f"The cap `generations_per_session` allows {wording.figure(limit)} generations for a client session, "
-        f"and this one has had {wording.figure(used)}. Nothing was sent. "
-        "Room returns with a new client session.",
-        _remedy("To raise the cap", provider, {"generations_per_session": raised}),
-    )
+def gauges(tx: Tx, provider: str, currency: str, budget: Budget, now: float) -> list[Gauge]:
+    """The day's and the month's always; a session's only if they are set. It writes nothing."""
+    found = _rolling(tx, PROVIDER, provider, currency, caps.money_caps(budget), now)
+    if budget.cost_per_session is None and budget.generations_per_session is None:
+        return found
+    latest = meters.latest_session(tx, provider)
+    held, generations = meters.of_session(tx, latest, currency) if latest else (Held(), 0)
+    session = latest.session if latest else None
+    if budget.cost_per_session is not None:
+        found.append(_gauge("cost_per_session", currency, budget.cost_per_session, held, session))
+    if (most := budget.generations_per_session) is not None:
+        found.append(
+            Gauge("generations_per_session", "generations", str(most), str(generations), "0", session)
+        )
+    return found
 
 
-def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
-    names = money_caps(budget)
-    return Stop(
-        _CODE,
-        f"{_subject(model)} has no price in {currency}, so "
-        f"{' and '.join(f'`{name}`' for name in names)} cannot be kept. {_UNTIL_PRICED}",
-        _remedy("To lift the cap instead", provider, dict.fromkeys(names, "none")),
-    )
+def token_gauges(tx: Tx, token: Token, now: float) -> list[Gauge]:
+    """In each currency that it has a cap in or has used. It writes nothing."""
+    return [
+        gauge
+        for currency in sorted({*token.budget, *meters.currencies_of(tx, token.name)})
+        for gauge in _rolling(tx, TOKEN, token.name, currency, token.budget.get(currency, {}), now)
+    ]
 
 
-def token_too_costly(names: Names, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
-    remedy = _token_remedy("To raise the cap", names, {"currency": currency, **_raised(worst, shortfalls)})
-    return Stop(_CODE, f"This token's cap {_no_room(currency, worst, shortfalls)}", remedy)
+def _shortfall(
+    tx: Tx, name: str, limit: Decimal, window: Window | None, held: Held, worst: int, now: float
+) -> list[Shortfall]:
+    """Empty if the cap has room."""
+    lacking = held.total + worst - money.billionths(limit)
+    if lacking <= 0 or not worst:
+        return []
+    wait = meters.freed_by(tx, window, now, lacking) - now if window and lacking <= held.total else None
+    return [Shortfall(name, limit, held, wait)]
 
 
-def token_lacks_currency(names: Names, currency: str, worst: int) -> Stop:
-    cap = _higher(max(Decimal(1), Decimal(worst).scaleb(-9)))
-    return Stop(
-        _CODE,
-        f"This model is priced in {currency}, and this token's budget has no cap in {currency}. "
-        "Nothing was sent. Waiting makes no room for it.",
-        _token_remedy("To give it one", names, {"currency": currency, "cost_per_day": cap}),
-    )
+def _rolling(
+    tx: Tx, scope: Scope, whose: str, currency: str, limits: Mapping[str, Decimal], now: float
+) -> list[Gauge]:
+    return [
+        _gauge(
+            name,
+            currency,
+            limits.get(name),
+            meters.read(tx, Window(scope, whose, currency, seconds), now).held,
+        )
+        for name, seconds in WINDOWS.items()
+    ]
 
 
-def token_unpriced(names: Names, model: str) -> Stop:
-    return Stop(
-        _CODE,
-        f"{_subject(model)} has no price, so this token's budget cannot be kept. {_UNTIL_PRICED}",
-        _token_remedy("To lift the budget instead", names, dict.fromkeys(WINDOWS, "none")),
-    )
-
-
-def _subject(model: str) -> str:
-    return wording.neutral(f"The model `{model}`", "This model")
-
-
-def _no_room(currency: str, worst: int, shortfalls: list[Shortfall]) -> str:
-    """Names the cap that holds out longest."""
-    main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
-    limit = wording.figure(money.text(main.limit))
-    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst))
-    return (
-        f"`{main.name}` allows {currency} {limit} {SPANS[main.name]}. "
-        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
-        f"Nothing was sent. {_room(main, worst)}"
-    )
-
-
-def _raised(worst: int, shortfalls: list[Shortfall]) -> dict[str, str]:
-    """A new limit for every cap that is in the way."""
-    return {
-        each.name: _higher(max(each.limit * 2, Decimal(each.held.total + worst).scaleb(-9)))
-        for each in shortfalls
-    }
-
-
-def _room(shortfall: Shortfall, worst: int) -> str:
-    if worst > money.billionths(shortfall.limit):
-        return "Waiting makes no room for it, but a lower `max_tokens` lowers what it could cost."
-    when = (
-        "with a new client session"
-        if shortfall.wait is None
-        else f"within {wording.duration(shortfall.wait)}"
-    )
-    sooner = ", or when a running request ends below its reservation" if shortfall.held.reserved else ""
-    return f"Room returns {when}{sooner}."
-
-
-def _remedy(purpose: str, provider: str, values: dict[str, str]) -> str:
-    flags = _flags(values)
-    if wording.is_neutral(command := f"onceway budget set {provider} {flags}"):
-        return f"{purpose}, run `{command}`."
-    return f"{purpose}, run `onceway budget set NAME {flags}`, with the name that `onceway budget` shows."
-
-
-def _token_remedy(purpose: str, names: Names, values: dict[str, str]) -> str:
-    by_name, by_id = (f"onceway token budget {each} {_flags(values)}" for each in names)
-    return f"{purpose}, the bridge's owner can run `{by_name if wording.is_neutral(by_name) else by_id}`."
-
-
-def _flags(values: dict[str, str]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
-
-
-def _higher(least: Decimal, decimals: int = 2) -> str:
-    """A round amount that can stand in a command, where it cannot be read out in words."""
-    fitting = itertools.takewhile(lambda amount: amount <= money.LARGEST_CAP, _round_amounts(least, decimals))
-    return next((text for amount in fitting if wording.is_neutral(text := f"{amount:f}")), "none")
-
-
-def _round_amounts(least: Decimal, decimals: int) -> Iterator[Decimal]:
-    step = Decimal(1).scaleb(max(least.adjusted() - 1, -decimals))
-    return (step * count for count in itertools.count(max(math.ceil(least / step), 1)))
-
-
-def _roughly(parts: int) -> str:
-    """To the cent or to three digits, or to two if those would have to be read out in words."""
-    amount = Decimal(parts).scaleb(-9)
-    steps = (Decimal(1).scaleb(min(amount.adjusted() + 1 - digits, -2)) for digits in (3, 2))
-    finer, coarser = (money.text(amount.quantize(step, ROUND_CEILING)) for step in steps)
-    return finer if wording.is_neutral(finer) else wording.figure(coarser)
+def _gauge(name: str, currency: str, limit: Decimal | None, held: Held, session: str | None = None) -> Gauge:
+    shown = None if limit is None else money.text(limit)
+    return Gauge(name, currency, shown, money.text_of(held.spent), money.text_of(held.reserved), session)

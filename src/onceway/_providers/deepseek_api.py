@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from onceway._core.errors import Problem
-from onceway._ledger.settings import ApiSettings
+from onceway._pricing.settings import ApiSettings
 from onceway._providers.balance import Balance
 from onceway._providers.chat import settings as checks
 from onceway._providers.chat.deepseek import deepseek_request

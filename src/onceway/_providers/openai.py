@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from onceway._ledger.settings import ApiSettings
+from onceway._pricing.settings import ApiSettings
 from onceway._providers.chat import settings as checks
 from onceway._providers.chat.discovery import Discovery, Windows
 from onceway._providers.chat.endpoint import Endpoint

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from onceway._core.clock import Clock
 from onceway._core.messages import Message, Tool, ToolChoice
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._core.settings import PromptFormat
 
 
@@ -78,7 +78,7 @@ class Retracted(Struct, frozen=True):
 class Finished(Struct, frozen=True):
     """The reply came to an end, normal or not. `raw` holds the whole of it, streamed parts included."""
 
-    raw: Raw
+    raw: RawReply
 
 
 class Refused(Struct, frozen=True):

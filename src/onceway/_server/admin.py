@@ -7,13 +7,12 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from onceway._accounts import allowances
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
-from onceway._engine.accounts import allowances
-from onceway._engine.actions import holds
-from onceway._engine.actions.operator import Operator
-from onceway._engine.money import budgets
-from onceway._engine.views import reports
+from onceway._operator import holds
+from onceway._operator.operator import Operator
+from onceway._operator.reports import budgets, journal
 from onceway._server.dashboard.routes import Dashboard
 from onceway._server.wire import json_response, read_arguments
 from onceway._store import attempts
@@ -82,18 +81,18 @@ class Admin:
     async def _status(self, request: web.Request) -> web.Response:
         operator = self._operator
         return json_response(
-            await self._store.run(reports.status, operator.providers(), operator.clock.now())
+            await self._store.run(journal.status, operator.providers(), operator.clock.now())
         )
 
     async def _attempts(self, request: web.Request) -> web.Response:
         page = await read_arguments(request, _Page)
         return json_response(
-            await self._store.run(lambda tx: reports.listing(tx, attempts.newest(tx, page.limit)))
+            await self._store.run(lambda tx: journal.listing(tx, attempts.newest(tx, page.limit)))
         )
 
     async def _show(self, request: web.Request) -> web.Response:
         name = request.match_info["id"]
-        return json_response(await self._store.run(lambda tx: reports.details(tx, holds.named(tx, name))))
+        return json_response(await self._store.run(lambda tx: journal.details(tx, holds.named(tx, name))))
 
     async def _release(self, request: web.Request) -> web.Response:
         return _done(await self._operator.release(request.match_info["id"]))

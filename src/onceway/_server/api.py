@@ -9,7 +9,7 @@ from onceway._core.errors import Stop
 from onceway._dialects import estimate, fields, known, messages
 from onceway._dialects.protocol import Dialect, Reading
 from onceway._engine.engine import Engine
-from onceway._engine.job import Order
+from onceway._engine.routed import Incoming
 from onceway._server import delivery
 from onceway._server.guard import CLIENT
 from onceway._server.wire import json_response, read_body
@@ -35,7 +35,7 @@ class Api:
         entries = [
             {"id": name, "object": "model", "created": 0, "owned_by": route.name}
             | {"context_window": model.context_window, "images": model.images}
-            | {"browser": route.provider.profile.in_browser}
+            | {"browser": route.adapter.profile.in_browser}
             for name, (route, model) in (await self._engine.router.listing(request[CLIENT])).items()
         ]
         return json_response({"object": "list", "data": entries})
@@ -54,8 +54,8 @@ class Api:
             reading = dialect.read(body, request.headers)
             deliver = delivery.stream if reading.request.stream else delivery.whole
             try:
-                async with self._engine.seat(_order(request, reading, dialect, body)) as seat:
-                    return await deliver(request, self._engine, seat, reading)
+                async with self._engine.subscribe(_incoming(request, reading, dialect, body)) as subscriber:
+                    return await deliver(request, self._engine, subscriber, reading)
             except Stop as stop:
                 raise fields.relocated(stop, reading.schemas) from None
         finally:
@@ -67,9 +67,9 @@ class Api:
         return json_response({"input_tokens": estimate.input_tokens(asked)})
 
 
-def _order(request: web.Request, reading: Reading, dialect: Dialect, body: bytes) -> Order:
+def _incoming(request: web.Request, reading: Reading, dialect: Dialect, body: bytes) -> Incoming:
     key = request.headers.get("Idempotency-Key")
-    return Order(
+    return Incoming(
         reading.request,
         request[CLIENT],
         dialect.name,

@@ -12,7 +12,7 @@ from onceway._core.replies import Piece
 from onceway._dialects.protocol import Reading, Writer
 from onceway._engine.admission import Answer
 from onceway._engine.engine import Engine
-from onceway._engine.flight import Seat
+from onceway._engine.running import Subscriber
 from onceway._server.wire import stop_response
 
 # Seconds that a stream's headers wait for its first byte, so that quick stops are HTTP errors; and then
@@ -20,15 +20,17 @@ from onceway._server.wire import stop_response
 BEAT = 10
 
 
-async def whole(request: web.Request, engine: Engine, seat: Seat, reading: Reading) -> web.StreamResponse:
+async def whole(
+    request: web.Request, engine: Engine, subscriber: Subscriber, reading: Reading
+) -> web.StreamResponse:
     """The headers wait for the outcome, since SDKs take any 200 as success."""
-    await seat.flight.landed.wait()
-    outcome = seat.flight.outcome
+    await subscriber.running.ended.wait()
+    outcome = subscriber.running.outcome
     assert outcome is not None
     if isinstance(outcome, Stop):
         return stop_response(request, outcome)
-    body = reading.writer(outcome.attempt, engine.desk.clock.now()).whole(outcome.reply)
-    response = web.Response(body=body, content_type="application/json", headers=_headers(seat))
+    body = reading.writer(outcome.attempt, engine.services.clock.now()).whole(outcome.reply)
+    response = web.Response(body=body, content_type="application/json", headers=_headers(subscriber))
     with suppress(ConnectionError):
         await response.prepare(request)
         await response.write_eof()
@@ -36,33 +38,35 @@ async def whole(request: web.Request, engine: Engine, seat: Seat, reading: Readi
     return response
 
 
-async def stream(request: web.Request, engine: Engine, seat: Seat, reading: Reading) -> web.StreamResponse:
-    flight = seat.flight
-    with closing(_Heartbeat(seat, engine.desk.clock)):
-        await seat.wait()
-        if isinstance(flight.outcome, Stop) and flight.outcome.code not in reading.in_stream:
-            return stop_response(request, flight.outcome)
+async def stream(
+    request: web.Request, engine: Engine, subscriber: Subscriber, reading: Reading
+) -> web.StreamResponse:
+    running = subscriber.running
+    with closing(_Heartbeat(subscriber, engine.services.clock)):
+        await subscriber.wait()
+        if isinstance(running.outcome, Stop) and running.outcome.code not in reading.in_stream:
+            return stop_response(request, running.outcome)
         headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
-        response = web.StreamResponse(headers=headers | _headers(seat))
-        events = reading.writer(_attempt(seat), engine.desk.clock.now())
+        response = web.StreamResponse(headers=headers | _headers(subscriber))
+        events = reading.writer(_attempt(subscriber), engine.services.clock.now())
         with suppress(ConnectionError):
             await response.prepare(request)
             opening = events.opening()
-            while (outcome := flight.outcome) is None:
-                await response.write(opening + (_news(seat, events) or events.keep_alive()))
+            while (outcome := running.outcome) is None:
+                await response.write(opening + (_news(subscriber, events) or events.keep_alive()))
                 opening = b""
-                await seat.wait()
+                await subscriber.wait()
             if isinstance(outcome, Stop):
-                await response.write_eof(opening + _news(seat, events) + events.failure(outcome))
+                await response.write_eof(opening + _news(subscriber, events) + events.failure(outcome))
             else:
-                await response.write_eof(opening + _news(seat, events) + events.ending(outcome.reply))
+                await response.write_eof(opening + _news(subscriber, events) + events.ending(outcome.reply))
                 _note_delivery(request, engine, outcome, streamed=True)
         return response
 
 
-def _news(seat: Seat, events: Writer) -> bytes:
+def _news(subscriber: Subscriber, events: Writer) -> bytes:
     """Pieces of one kind that are waiting together go out as one event."""
-    pieces = seat.take()
+    pieces = subscriber.take()
     if len(pieces) == 1:
         return events.piece(pieces[0])
     runs = groupby(pieces, attrgetter("reasoning"))
@@ -72,8 +76,8 @@ def _news(seat: Seat, events: Writer) -> bytes:
 class _Heartbeat:
     """Wakes a seat at every beat. A closure that called itself would hold the request in a cycle."""
 
-    def __init__(self, seat: Seat, clock: Clock) -> None:
-        self._seat, self._clock = seat, clock
+    def __init__(self, subscriber: Subscriber, clock: Clock) -> None:
+        self._seat, self._clock = subscriber, clock
         self._timer = clock.call_later(BEAT, self._beat)
 
     def close(self) -> None:
@@ -84,15 +88,15 @@ class _Heartbeat:
         self._timer = self._clock.call_later(BEAT, self._beat)
 
 
-def _attempt(seat: Seat) -> str:
-    outcome = seat.flight.outcome
-    return (outcome and outcome.attempt) or seat.flight.attempt
+def _attempt(subscriber: Subscriber) -> str:
+    outcome = subscriber.running.outcome
+    return (outcome and outcome.attempt) or subscriber.running.attempt
 
 
-def _headers(seat: Seat) -> dict[str, str]:
-    outcome = seat.flight.outcome
+def _headers(subscriber: Subscriber) -> dict[str, str]:
+    outcome = subscriber.running.outcome
     replayed = {"x-onceway-replayed": "true"} if isinstance(outcome, Answer) and outcome.replayed else {}
-    return {"x-onceway-attempt": _attempt(seat), **replayed}
+    return {"x-onceway-attempt": _attempt(subscriber), **replayed}
 
 
 def _note_delivery(request: web.Request, engine: Engine, answer: Answer, *, streamed: bool) -> None:

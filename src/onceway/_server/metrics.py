@@ -15,9 +15,8 @@ from prometheus_client.registry import Collector
 
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
-from onceway._engine.money import budgets
-from onceway._engine.money.budgets import ApiBudget
-from onceway._engine.views import reports, trends
+from onceway._operator.reports import budgets, journal, trends
+from onceway._operator.reports.budgets import ApiBudget
 from onceway._store import attempts, timelines, totals
 from onceway._store.database import Tx
 
@@ -88,7 +87,7 @@ def _ledger(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> It
 
 
 def _journal(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Iterator[Sample]:
-    status, failures = reports.status(tx, providers, now), timelines.failures(tx)
+    status, failures = journal.status(tx, providers, now), timelines.failures(tx)
     running = Counter(attempts.get(tx, each).provider for each in status["open"])
     for name in providers:
         yield "attempts_open", (name,), running[name]

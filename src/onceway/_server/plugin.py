@@ -9,8 +9,8 @@ from msgspec import Meta, Struct, structs
 
 from onceway._core.errors import Problem
 from onceway._dialects import fields
-from onceway._engine.actions.chat_commands import COMMANDS, Typed
-from onceway._engine.actions.operator import Operator
+from onceway._operator.chat_commands import COMMANDS, Typed
+from onceway._operator.operator import Operator
 from onceway._server.wire import json_response, read_arguments
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report

@@ -6,10 +6,10 @@ from aiohttp import web
 from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._dialects import fields
-from onceway._engine.actions.chat_commands import Said
-from onceway._engine.actions.chat_text import paragraphs
-from onceway._engine.actions.operator import Operator
-from onceway._engine.actions.transfers import STEPS, Transfer, Transfers
+from onceway._operator.chat_commands import Said
+from onceway._operator.chat_text import paragraphs
+from onceway._operator.operator import Operator
+from onceway._operator.transfers import STEPS, Transfer, Transfers
 from onceway._providers.http import is_loopback
 from onceway._providers.sites.transfer.offers import Offer
 from onceway._server.guard import bearer, from_a_script

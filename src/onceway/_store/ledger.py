@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from onceway._core.clients import OWNER
-from onceway._ledger.billing import Basis, UsageState
-from onceway._ledger.caps import Held
+from onceway._pricing.billing import Basis, UsageState
+from onceway._pricing.caps import Held
 from onceway._store import meters, totals
 from onceway._store.database import Tx
 

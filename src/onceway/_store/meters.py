@@ -7,7 +7,7 @@ the window's true start, and `advance` keeps the correction, so each row is read
 from typing import NamedTuple
 
 from onceway._core.clients import OWNER
-from onceway._ledger.caps import Held
+from onceway._pricing.caps import Held
 from onceway._store.database import Tx
 
 _END_OF_TIME = 1e18

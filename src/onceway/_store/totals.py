@@ -7,7 +7,7 @@ A report adds the few rows that are not folded yet. Every time zone's days begin
 from collections.abc import Sequence
 
 from onceway._core.clock import HOUR, MINUTE
-from onceway._ledger.report import Sums
+from onceway._pricing.report import Sums
 from onceway._store.database import Row, Tx
 
 SLOT = 15 * MINUTE

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from onceway._core import keys
 from onceway._core.messages import Call, ToolChoice
-from onceway._core.replies import Raw, Reply
+from onceway._core.replies import RawReply, Reply
 from onceway._toolcalls import bare_json, call_ids, decode, strict, watch
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import BREAKS_SCHEMA, NOT_AN_OBJECT, NOT_NAMED, NOT_OFFERED, Fault
@@ -50,7 +50,7 @@ def fingerprint(call: Call) -> str:
     return keys.digest_of((call.name, keys.same_arguments(call.arguments)))
 
 
-def judge(raw: Raw, contract: Contract, catalogue: Catalogue, *, seed: str) -> Accepted | Rejected:
+def judge(raw: RawReply, contract: Contract, catalogue: Catalogue, *, seed: str) -> Accepted | Rejected:
     if unfit := _unfit(raw, contract):
         return unfit
     opened = decode.find(raw.text) if contract.decode_text else None
@@ -68,7 +68,7 @@ def judge(raw: Raw, contract: Contract, catalogue: Catalogue, *, seed: str) -> A
     return (contract.executed and _repeated(accepted.reply, contract.executed)) or accepted
 
 
-def _unfit(raw: Raw, contract: Contract) -> Rejected | None:
+def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
     """What is wrong with the reply as a whole. Asking the model to do better would not mend these."""
     if raw.finish == "looping":
         return Rejected("stream_repeated_tool_framing", _LOOPED, raw.detail)
@@ -84,7 +84,9 @@ def _unfit(raw: Raw, contract: Contract) -> Rejected | None:
     return None
 
 
-def _accept(raw: Raw, opened: Opened | None, contract: Contract, catalogue: Catalogue, seed: str) -> Accepted:
+def _accept(
+    raw: RawReply, opened: Opened | None, contract: Contract, catalogue: Catalogue, seed: str
+) -> Accepted:
     if raw.finish == "length" and (opened or raw.calls):
         raise Fault(_CUT, len(raw.text) if opened else None)
     if opened and raw.calls:
@@ -115,7 +117,7 @@ def _native(call: Call) -> Found:
     return Found(call.name, Value(data, source), None)
 
 
-def _text_only(raw: Raw, contract: Contract, catalogue: Catalogue) -> Reply:
+def _text_only(raw: RawReply, contract: Contract, catalogue: Catalogue) -> Reply:
     cut = raw.finish == "length"
     if not raw.text or raw.text.isspace():
         raise Fault(NO_ANSWER if cut else "the reply is blank")

@@ -41,7 +41,7 @@ class Rig:
 
     @property
     def hub(self):
-        return self.world.bridge.engine.router.routes[self.site.name].provider.hub
+        return self.world.bridge.engine.router.routes[self.site.name].adapter.hub
 
     def ask(self, text="hello"):
         return asyncio.create_task(self.world.chat(text))

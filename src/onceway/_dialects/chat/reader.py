@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from onceway._core import jsonio, limits, recall
+from onceway._core import jsonio, limits, prefix_cache
 from onceway._core.errors import Stop
 from onceway._core.messages import Message, Tool, before_attachments
 from onceway._dialects import fields, history
@@ -32,9 +32,9 @@ def read(body: bytes, headers: Headers) -> Reading:
 class Reader:
     """Gives what `read` gives, and leaves whatever is unusual or wrong to it."""
 
-    def __init__(self, budget: int = recall.BUDGET) -> None:
-        self._largest, self._beginnings = min(budget, recall.LARGEST), recall.Sightings()
-        self._recall: recall.Recall[msgspec.Raw, _Read] = recall.Recall(bytes, budget)
+    def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
+        self._largest, self._beginnings = min(budget, prefix_cache.LARGEST), prefix_cache.Sightings()
+        self._cache: prefix_cache.PrefixCache[msgspec.Raw, _Read] = prefix_cache.PrefixCache(bytes, budget)
         self._last_tools: tuple[list[bytes], tuple[Tool, ...]] = [], ()
 
     def read(self, body: bytes, headers: Headers) -> Reading:
@@ -53,13 +53,13 @@ class Reader:
 
     def _messages(self, size: int, value: object, notes: set[str]) -> tuple[Message, ...]:
         items = listed(value)
-        known = self._recall.known(items)
+        known = self._cache.known(items)
         seen = len(known)
         notes.update(known[-1][1] if known else ())
         for index, entry in enumerate(_decoded(items[seen:]), seen):
             known.append((read_message(entry, ("messages", index), notes), tuple(notes)))
         messages = [message for message, _ in known]
-        self._recall.keep(items, known[: before_attachments(messages, seen)], size)
+        self._cache.keep(items, known[: before_attachments(messages, seen)], size)
         return history.paired(messages, notes)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from onceway._core import limits
-from onceway._core.replies import Raw
+from onceway._core.replies import RawReply
 from onceway._providers.chat import errors
 from onceway._providers.chat.calls import Calls
 from onceway._providers.chat.shapes import CallDelta, Choice, Delta, arguments_text, decode_chunk, read_usage
@@ -81,7 +81,7 @@ class ReplyBuilder:
             and not (self._text or self._reasoning or self._calls)
         ):
             return Refused("context_length_exceeded", detail)
-        raw = Raw(
+        raw = RawReply(
             finish="error" if self.error is not None else self._word(self._finish),
             text=self._text.whole(),
             reasoning=self._reasoning.whole(),

@@ -7,7 +7,7 @@ task begins with the very bytes of the step before, and the provider's cache hit
 from operator import attrgetter
 from typing import Any
 
-from onceway._core import jsonio, recall
+from onceway._core import jsonio, prefix_cache
 from onceway._core.messages import Message, Tool, ToolChoice, before_attachments
 from onceway._providers.protocol import Prompt
 
@@ -20,16 +20,16 @@ class Encoder:
     """Encodes a `request_body`, sparing the messages that an earlier one began with."""
 
     def __init__(self) -> None:
-        self._recall: recall.Recall[Message, bytes] = recall.Recall(attrgetter("text"))
+        self._cache: prefix_cache.PrefixCache[Message, bytes] = prefix_cache.PrefixCache(attrgetter("text"))
 
     def encode(self, body: Json) -> bytes:
         rest = dict(body)
         model, messages = rest.pop("model"), rest.pop("messages")
-        encoded = self._recall.known(messages)
+        encoded = self._cache.known(messages)
         seen = len(encoded)
         encoded += [jsonio.dumps(wire_message(each)) for each in messages[seen:]]
         listed = b",".join(encoded)
-        self._recall.keep(messages, encoded[: before_attachments(messages, seen)], len(listed))
+        self._cache.keep(messages, encoded[: before_attachments(messages, seen)], len(listed))
         return b'{"model":%b,"messages":[%b],%b' % (jsonio.dumps(model), listed, jsonio.dumps(rest)[1:])
 
 

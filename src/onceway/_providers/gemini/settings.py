@@ -3,7 +3,7 @@
 import re
 from pathlib import PureWindowsPath
 
-from onceway._ledger.allowance import AccountSettings
+from onceway._providers.allowance import AccountSettings
 
 # A slug goes on a command line, which on Windows may pass through a batch file.
 _SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]{0,127}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from onceway._core import jsonio
 from onceway._core.messages import output_limit
-from onceway._core.replies import Raw, Usage
+from onceway._core.replies import RawReply, Usage
 from onceway._providers.chat import errors
 from onceway._providers.local import grammar, offer
 from onceway._providers.local.template import TOOL_TAGS
@@ -77,10 +77,10 @@ class Reader:
                 found.append(Finished(self._raw(event)))
         return found
 
-    def _raw(self, last: Json) -> Raw:
+    def _raw(self, last: Json) -> RawReply:
         read, written = self._input_tokens, last["tokens_predicted"]
         hits = last["timings"]["cache_n"]
-        return Raw(
+        return RawReply(
             finish="length" if last["stop_type"] == "limit" else "stop",
             text="".join(self._text),
             model=self._model,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from onceway._ledger.settings import ApiSettings
+from onceway._pricing.settings import ApiSettings
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 

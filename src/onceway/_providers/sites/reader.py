@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 from onceway._core import limits
-from onceway._core.replies import Raw, Usage
+from onceway._core.replies import RawReply, Usage
 from onceway._providers import http
 from onceway._providers.chat.text import rejoin
 from onceway._providers.protocol import (
@@ -68,7 +68,7 @@ class Answer:
     def withdrawn(self, finish: str, detail: str = "", model: str | None = None) -> Iterator[Event]:
         """An abnormal end, which keeps nothing of what was said."""
         yield from self.rewrite("")
-        yield Finished(Raw(finish=finish, detail=detail, model=model))
+        yield Finished(RawReply(finish=finish, detail=detail, model=model))
 
     def of_other_model(self, model: str | None, asked_for: str) -> Iterator[Event]:
         """A reply from a model that nobody asked for is never passed off as that of the one asked."""
@@ -77,7 +77,7 @@ class Answer:
 
     def finished(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Finished:
         text, reasoning = rejoin(self._text), rejoin(self._reasoning)
-        return Finished(Raw(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage))
+        return Finished(RawReply(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage))
 
 
 class Reader(ABC):

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from onceway._ledger.allowance import AccountSettings
 from onceway._providers import http
+from onceway._providers.allowance import AccountSettings
 
 HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]  # "" leaves the header out
 Name = Annotated[str, Meta(min_length=1)]

@@ -6,8 +6,8 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from onceway._ledger.allowance import AccountSettings
 from onceway._providers.account import Needs, Sent, scrubbed, text_of, thinking_as_asked
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Context, Event, Gate, Lost, Model, Profile, Prompt, Refused
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import exchange, pages

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from onceway._ledger.allowance import AccountSettings
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.sites.site import check_origin, origin_of
 
 

@@ -10,8 +10,8 @@ from markupsafe import Markup
 from pygal.etree import etree  # type: ignore[import-untyped]
 
 from onceway._core.wording import printable
-from onceway._engine.views.trends import Series, Trends
-from onceway._ledger.report import Figures
+from onceway._operator.reports.trends import Series, Trends
+from onceway._pricing.report import Figures
 from onceway._server.dashboard import formats
 
 _COLOURS = 8  # as many as the styles have; the quieter models share the last

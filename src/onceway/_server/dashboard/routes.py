@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from onceway._core.errors import Stop
-from onceway._engine.actions import passes
-from onceway._engine.actions.operator import Operator
-from onceway._engine.actions.passes import Pass
+from onceway._operator import dashboard_sessions
+from onceway._operator.dashboard_sessions import DashboardSession
+from onceway._operator.operator import Operator
 from onceway._store.reader import read
 
 if TYPE_CHECKING:
@@ -43,12 +43,12 @@ class Dashboard:
         """It holds no data, so a browser without a pass gets it too, and is told how to get one."""
         operator, code, views = self._operator, request.query.get("link"), await self._loaded()
         now = operator.clock.now()
-        issued = await operator.store.run(passes.redeem, code, now) if code else None
-        known = await read(operator.store.place, passes.knows, _cookie(request), now)
+        issued = await operator.store.run(dashboard_sessions.redeem, code, now) if code else None
+        known = await read(operator.store.place, dashboard_sessions.knows, _cookie(request), now)
         response = _html(views.page(issued.key if issued else ""), 200 if issued or known else 403)
         response.headers["Content-Security-Policy"] = views.policy
         if issued:
-            seconds = int(passes.PASS_SECONDS)
+            seconds = int(dashboard_sessions.PASS_SECONDS)
             response.set_cookie(
                 _cookie_name(request), issued.cookie, max_age=seconds, httponly=True, samesite="Strict"
             )
@@ -65,10 +65,11 @@ class Dashboard:
 
     def _with_pass(self, handler: Handler) -> Handler:
         async def checked(request: web.Request) -> web.StreamResponse:
-            shown = Pass(_cookie(request), request.headers.get(KEY_HEADER, ""))
+            shown = DashboardSession(_cookie(request), request.headers.get(KEY_HEADER, ""))
             operator = self._operator
             if not (
-                all(shown) and await read(operator.store.place, passes.admits, shown, operator.clock.now())
+                all(shown)
+                and await read(operator.store.place, dashboard_sessions.admits, shown, operator.clock.now())
             ):
                 message = "This browser has not been let in to the dashboard."
                 raise Stop("forbidden", message, "Run `onceway dashboard`.", status=403)

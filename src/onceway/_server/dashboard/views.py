@@ -15,8 +15,8 @@ from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._core.wording import printable
-from onceway._engine.actions.ways import Way
-from onceway._engine.views import overview, tasks, trends
+from onceway._operator.remedies import Remedy
+from onceway._operator.reports import overview, tasks, trends
 from onceway._server.dashboard import formats
 from onceway._store.database import Tx
 from onceway._store.timelines import END
@@ -95,7 +95,7 @@ class Views:
         found = view(tx, Asked(query, providers, now))
         return self._templates.get_template(f"{name}.html").render(found, query=query, now=now)
 
-    def way(self, way: Way | None) -> str:
+    def way(self, way: Remedy | None) -> str:
         shown = way and jsonio.dumps({"attempt": way.attempt, "actions": way.actions}).decode()
         return self._templates.get_template("way.html").render(way=way, shown=shown)
 

@@ -1,0 +1,76 @@
+"""An account takes one request at a time, from a bounded queue, and at its own pace."""
+
+import asyncio
+from typing import cast
+
+from onceway._conversations.links import Site
+from onceway._core.clock import Clock
+from onceway._core.errors import Stop
+from onceway._core.wording import figure
+from onceway._engine.routed import EnabledProvider
+from onceway._providers.account import AccountProvider
+from onceway._providers.allowance import AccountSettings, Allowance
+from onceway._system.archives import Archives
+from onceway._system.files import expanded
+from onceway._system.home import Home
+
+_BETWEEN_CALLS = 3  # seconds
+
+
+class AccountQueue:
+    def __init__(self, route: EnabledProvider, home: Home, clock: Clock) -> None:
+        self.name = route.name
+        self.settings = cast(AccountSettings, route.settings)
+        self.adapter = cast(AccountProvider, route.adapter)
+        self.archives = archives_of(self.settings, home)
+        self._route, self._clock = route, clock
+        self._turn = asyncio.Lock()
+        self._present = 0
+        self._called_at: float | None = None
+
+    @property
+    def allowance(self) -> Allowance:
+        return cast(AccountSettings, self._route.current()).budget
+
+    async def enter(self) -> None:
+        if self._present > self.settings.queue:
+            waiting = (
+                f"The account's queue is full: {figure(self.settings.queue)} may wait. Nothing was sent."
+            )
+            raise Stop("local_queue_full", waiting, "Let the others end, which `onceway status` shows.")
+        self._present += 1
+        try:
+            await self._turn.acquire()
+        except BaseException:
+            self._present -= 1
+            raise
+
+    def leave(self, *, called: bool) -> None:
+        if called:
+            self._called_at = self._clock.now()
+        self._present -= 1
+        self._turn.release()
+
+    async def pace_generation(self, last_active: float | None) -> None:
+        await self._wait(last_active, self.settings.min_interval)
+
+    async def pace_call(self, *, just_ended: bool) -> None:
+        """The pause runs from the end of a call: this request's own last one, or another's."""
+        ended_at = self._clock.now() if just_ended else self._called_at
+        await self._wait(ended_at, min(_BETWEEN_CALLS, self.settings.min_interval))
+
+    async def _wait(self, since: float | None, gap: float) -> None:
+        # Never for longer than the gap, even if the system's time was set back.
+        if since is not None and (left := min(gap, since + gap - self._clock.now())) > 0:
+            await self._clock.sleep(left)
+
+
+def archives_of(settings: AccountSettings, home: Home) -> Archives:
+    return Archives(home.path / expanded(settings.archive_root) if settings.archive_root else home.archives)
+
+
+def site_of(provider: AccountProvider, settings: AccountSettings, owner: str, model: str) -> Site:
+    branches = provider.profile.memory == "tree"
+    return Site(
+        owner, model, branches, settings.tools, settings.max_prompt_bytes, settings.conversation_bytes
+    )

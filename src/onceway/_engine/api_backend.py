@@ -1,0 +1,107 @@
+"""A step on an API, which keeps nothing: every generation is given the whole history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from msgspec import structs
+
+from onceway._core import jsonio, keys
+from onceway._core.messages import Message, thinking
+from onceway._core.replies import RawReply, Reply
+from onceway._engine.backend import PreparedAttempt, Services, readable
+from onceway._engine.routed import RoutedRequest
+from onceway._providers.protocol import Cursor, Prompt, Refused
+from onceway._store import bodies, steps
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+from onceway._toolcalls import render
+
+
+class ApiBackend:
+    def __init__(self, routed: RoutedRequest, services: Services) -> None:
+        self._routed, self._services = routed, services
+        self._profile = routed.route.adapter.profile
+        self._with_reasoning = bool(
+            self._profile.needs_reasoning and routed.request.tools and thinking(routed.options) is not False
+        )
+
+    async def first(self, attempt: str) -> PreparedAttempt:
+        routed, request = self._routed, self._routed.request
+        messages, notes = readable(routed)
+        if self._with_reasoning and any(map(_lacks_reasoning, messages)):
+            messages = await self._services.store.run(_restore_reasoning, routed, messages, notes)
+        telemetry = {name: value for name, value in request.telemetry.items() if routed.route.takes(name)}
+        notes += [f"ignored `{name}`" for name in request.telemetry if name not in telemetry]
+        prompt = Prompt(
+            model=routed.model.id,
+            messages=messages,
+            options=routed.options | telemetry,
+            stream=request.stream or self._profile.decode_text,  # a loop can be cut only in a stream
+        )
+        tools, choice, parallel = request.tools, request.tool_choice, request.parallel_calls
+        if form := self._profile.prompt_format:
+            prompt = structs.replace(prompt, messages=render.to_text(messages, tools, choice, parallel, form))
+        else:
+            prompt = structs.replace(prompt, tools=tools, tool_choice=choice, parallel_calls=parallel)
+        return PreparedAttempt(prompt, routed.contract, tuple(notes))
+
+    async def follow(
+        self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
+    ) -> PreparedAttempt:
+        """Servers refuse a history with a broken call in it, so native calls are quoted instead."""
+        if raw.calls:
+            written = "\n".join(f"{call.name} {call.arguments}" for call in raw.calls)
+            note = f"{note}\n\nThe calls that you made:\n{render.as_data(written)}"
+        reasoning = raw.reasoning if self._with_reasoning else None
+        said = [Message("assistant", (raw.text,), reasoning=reasoning)] if raw.text.strip() else []
+        messages = (*prepared.prompt.messages, *said, Message("user", (note,)))
+        return replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
+
+    def rolls_over(self, prepared: PreparedAttempt, refusal: Refused) -> bool:
+        return False
+
+    # An API has no queue, pacing or counted side calls. Its caps are in the books.
+
+    async def spend(self, attempt: str, call: Literal["http", "chat"]) -> None: ...
+
+    async def pace(self) -> None: ...
+
+    def charge(self, tx: Tx, prepared: PreparedAttempt, attempt: Attempt, now: float) -> None: ...
+
+    def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None: ...
+
+    def end(self) -> None: ...
+
+
+def _lacks_reasoning(message: Message) -> bool:
+    return message.role == "assistant" and not message.reasoning
+
+
+def _restore_reasoning(
+    tx: Tx, routed: RoutedRequest, messages: Sequence[Message], notes: list[str]
+) -> tuple[Message, ...]:
+    restored, found, missing = list(messages), 0, 0
+    for index, message in enumerate(messages):
+        if _lacks_reasoning(message):
+            reasoning = _stored_reasoning(tx, routed, message, routed.trail[index])
+            found += bool(reasoning)
+            missing += reasoning is None and message.reasoning is None
+            restored[index] = structs.replace(message, reasoning=reasoning or "")
+    if found:
+        notes.append(f"restored `reasoning_content` from the store ({found} of the messages)")
+    if missing:
+        notes.append(
+            f'sent "" for `reasoning_content` that the store does not have ({missing} of the messages)'
+        )
+    return tuple(restored)
+
+
+def _stored_reasoning(tx: Tx, routed: RoutedRequest, message: Message, history: str) -> str | None:
+    """After compaction the history differs. The reply alone then has to identify its step beyond doubt."""
+    client, mark = routed.incoming.client, keys.mark(message)
+    step = steps.with_reply(tx, client, mark, history, routed.session)
+    if not step and (message.calls or routed.session):
+        step = steps.only_with_reply(tx, client, mark, None if message.calls else routed.session)
+    body = bodies.body(tx, step.attempt) if step else None
+    return jsonio.load(body.reply, Reply).reasoning if body and body.reply else None

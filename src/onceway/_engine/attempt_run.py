@@ -1,0 +1,221 @@
+"""One attempt, from its prompt to the provider's last word. It is the adapter's gate to the record."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from typing import Literal
+
+from msgspec import structs
+
+from onceway._core import jsonio, limits
+from onceway._core.clock import Timer
+from onceway._core.digests import BodyDigest
+from onceway._core.errors import Problem, Stop
+from onceway._core.messages import output_limit, thinking
+from onceway._core.replies import RawReply
+from onceway._core.scrub import scrub, scrub_bytes
+from onceway._core.states import State
+from onceway._engine.backend import Backend, PreparedAttempt, Services
+from onceway._engine.logs import log_fault
+from onceway._engine.receipts import Receipt
+from onceway._engine.running import Cut, CutOff, RunningStep
+from onceway._ledger import ledger
+from onceway._providers.protocol import (
+    CUT_SHORT,
+    Cursor,
+    Finished,
+    Located,
+    Lost,
+    Reasoning,
+    Refused,
+    Retracted,
+    Text,
+)
+from onceway._store import attempts
+from onceway._store.attempts import Attempt, Overtaken
+from onceway._store.bodies import Evidence
+from onceway._store.database import StoreError, Tx
+from onceway._toolcalls.live import LiveText, Looping
+
+Failure = Refused | Lost | Stop | CutOff
+
+_ORDINARY = ("stop", "tool_calls", "length")
+
+
+class AttemptRun:
+    prepared: PreparedAttempt
+
+    def __init__(
+        self, attempt: Attempt, running: RunningStep, backend: Backend, services: Services, live: LiveText
+    ) -> None:
+        self.attempt = attempt
+        self.sent = False
+        self.cursor: Cursor | None = None
+        self._running, self._routed, self._backend, self._services, self._live = (
+            running,
+            running.routed,
+            backend,
+            services,
+            live,
+        )
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._retracted = False
+        self._wire: list[bytes] = []
+        self._wire_bytes = 0
+        self._deadline: Timer | None = None
+
+    async def run(
+        self, compose: Callable[[], Awaitable[PreparedAttempt]], *, show_text: bool
+    ) -> RawReply | Failure:
+        try:
+            async with self._running.cuttable():
+                self.prepared = await compose()
+                return await self._listen(show_text)
+        except Looping:
+            return RawReply(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
+        except (StoreError, Overtaken):
+            raise
+        except (Lost, CutOff) as failure:
+            return failure
+        except Stop as stop:
+            return Lost("the adapter gave up after sending", detail=str(stop)) if self.sent else stop
+        except Problem as problem:
+            return Lost(
+                "the provider failed", detail=scrub(str(problem), self._routed.route.adapter.secrets())
+            )
+        except Exception as error:
+            log_fault(f"running attempt {self.attempt.id}", error)
+            return Lost("the bridge met a fault of its own", detail=type(error).__name__)
+        finally:
+            if self._deadline:
+                self._deadline.cancel()
+
+    @property
+    def begun(self) -> bool:
+        return self.sent and (self._retracted or any(self._text) or any(self._reasoning))
+
+    @property
+    def output_bytes(self) -> int:
+        """At least as much as the model is known to have written. Calls show only on the wire."""
+        seen = "".join(self._text + self._reasoning).encode(errors="surrogatepass")
+        return max(len(seen), self._wire_bytes // 8)
+
+    def evidence(self) -> Evidence:
+        data = scrub_bytes(b"".join(self._wire), self._routed.route.adapter.secrets())
+        return Evidence(data, truncated=self._wire_bytes > limits.EVIDENCE_BYTES)
+
+    async def spend(self, call: Literal["http", "chat"]) -> None:
+        await self._backend.spend(self.attempt.id, call)
+
+    async def send(self, body: bytes, notes: Sequence[str] = ()) -> None:
+        if self.sent:
+            raise RuntimeError("an attempt is sent once")
+        await self._backend.pace()
+        self._running.check()
+        self._running.sent = True
+        sent = self._routed.route.sent.of(body)
+        self.attempt = await self._services.store.run(
+            self._record_send, self._receipt(sent, notes), self._entry(sent)
+        )
+        self.sent = self._running.spent = True
+        limit = self._routed.route.settings.timeout
+        self._deadline = self._services.clock.call_later(limit, lambda: self._running.cut_off(Cut.TIME_LIMIT))
+
+    def record(self, data: bytes) -> None:
+        if self._wire_bytes <= limits.EVIDENCE_BYTES:
+            self._wire.append(data)
+        self._wire_bytes += len(data)
+
+    async def _listen(self, show_text: bool) -> RawReply | Refused:
+        async with aclosing(self._routed.route.adapter.generate(self.prepared.prompt, self)) as events:
+            async for event in events:
+                match event:
+                    case Text(text):
+                        self._text.append(text)
+                        released = self._live.feed(text)
+                        self._running.publish(released if show_text else "")
+                    case Reasoning(text):
+                        self._reasoning.append(text)
+                        self._running.publish(
+                            "" if self.prepared.contract.thinking_off else text, reasoning=True
+                        )
+                    case Retracted():
+                        self._retracted = True
+                        self._text.clear()
+                        self._live = LiveText(
+                            self._routed.toolset.catalogue, decode=self.prepared.contract.decode_text
+                        )
+                    case Located(cursor):
+                        await self._locate(cursor)
+                    case Finished(raw):
+                        return raw if raw.finish in _ORDINARY else self._scrubbed(raw)
+                    case Refused():
+                        return event
+        raise Lost(CUT_SHORT)
+
+    def _scrubbed(self, raw: RawReply) -> RawReply:
+        """Some servers put an error's words where the reply belongs. Such a reply is never delivered."""
+        secrets = self._routed.route.adapter.secrets()
+        return structs.replace(raw, text=scrub(raw.text, secrets), reasoning=scrub(raw.reasoning, secrets))
+
+    async def _locate(self, cursor: Cursor) -> None:
+        """On disk at once: after a crash, this is all that leads to the reply on the site."""
+        self.cursor = cursor
+        if self.sent:
+            await self._services.store.run(
+                attempts.locate, self.attempt.id, cursor.conversation, cursor.message
+            )
+            self.attempt = structs.replace(
+                self.attempt, conversation=cursor.conversation, message=cursor.message
+            )
+
+    def _record_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
+        now, route = self._services.clock.now(), self._routed.route
+        self._backend.charge(tx, self.prepared, self.attempt, now)
+        route.ledger.reserve(tx, entry, now)
+        place = self.cursor or self.prepared.prompt.cursor
+        return attempts.move(
+            tx,
+            self.attempt,
+            State.SENT,
+            purpose=self.prepared.purpose or self.attempt.purpose,
+            sent_at=now,
+            lease_until=now + route.settings.timeout,
+            conversation=place.conversation if place else None,
+            receipt=receipt,
+        )
+
+    def _receipt(self, sent: BodyDigest, notes: Sequence[str]) -> bytes:
+        routed, prepared = self._routed, self.prepared
+        receipt = Receipt(
+            dialect=routed.incoming.dialect,
+            fields=routed.request.fields,
+            request_hash=routed.route.given.of(routed.incoming.body).digest,
+            settings=routed.route.receipt_settings,
+            contract=prepared.contract,
+            catalogue=routed.toolset.key,
+            mode=routed.route.adapter.profile.prompt_format or "native",
+            streamed=prepared.prompt.stream,
+            sent_hash=sent.digest,
+            sent_bytes=sent.size,
+            notes=(*prepared.notes, *notes),
+            passage=prepared.passage,
+        )
+        return jsonio.dumps(receipt)
+
+    def _entry(self, sent: BodyDigest) -> ledger.Entry:
+        routed = self._routed
+        return ledger.Entry(
+            attempt=self.attempt.id,
+            provider=routed.route.name,
+            model=routed.model.id,
+            client=routed.incoming.client,
+            session=routed.session,
+            turn=ledger.turn_of(routed.request, routed.trail),
+            step=self.attempt.step,
+            messages=len(routed.request.messages),
+            input_bound=ledger.input_bound(self.prepared.prompt.messages, self.prepared.prompt.tools, sent),
+            output_limit=output_limit(routed.options),
+            thinking=thinking(routed.options),
+            effort=routed.options.get("reasoning_effort"),
+        )

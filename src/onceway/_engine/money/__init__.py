@@ -1,1 +1,0 @@
-"""Booking attempts, keeping the caps, and reading the ledger back."""

@@ -1,0 +1,147 @@
+"""What the user can do about the bridge. Commands and admin routes both come through here."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from onceway._accounts import allowances, imports
+from onceway._accounts.queue import archives_of, site_of
+from onceway._core import jsonio
+from onceway._core.clock import Clock
+from onceway._core.errors import Problem
+from onceway._core.replies import Reply
+from onceway._core.settings import ProviderSettings
+from onceway._core.states import State
+from onceway._dialects import kept
+from onceway._operator import holds, rechecks, remedies
+from onceway._operator.lookups import LookUp
+from onceway._operator.remedies import Remedy
+from onceway._providers.account import AccountProvider
+from onceway._providers.allowance import AccountSettings
+from onceway._providers.protocol import Provider
+from onceway._store import bodies, steps
+from onceway._store.attempts import Attempt
+from onceway._store.bodies import KeptRequest
+from onceway._store.database import Tx
+from onceway._store.writer import Writer
+from onceway._system.archives import Archives
+from onceway._system.home import Home
+from onceway._toolcalls.judge import Accepted, Rejected
+
+
+@dataclass(frozen=True)
+class Operator:
+    store: Writer
+    clock: Clock
+    home: Home
+    providers: Callable[[], Mapping[str, ProviderSettings]]
+    adapter: Callable[[str], Provider]
+
+    def account(self, name: str) -> AccountSettings:
+        settings = self.providers().get(name)
+        if isinstance(settings, AccountSettings):
+            return settings
+        accounts = [name for name, each in self.providers().items() if isinstance(each, AccountSettings)]
+        known = f"These are: {', '.join(accounts)}." if accounts else "None is."
+        raise Problem(f"No account provider named {name} is turned on. {known}")
+
+    async def release(self, name: str) -> str:
+        return await self.store.run(holds.release, name, self.clock.now())
+
+    async def resume(self, provider: str) -> str:
+        if provider not in self.providers():
+            self.account(provider)
+        return await self.store.run(holds.resume, provider, self.clock.now())
+
+    async def recheck(self, name: str, *, fetch: bool = False) -> tuple[Attempt, Reply]:
+        """The reply then goes to the identical request. `confirm` lets it go to a longer one."""
+        attempt = await self.store.run(holds.named, name)
+        if reply := await self.store.run(_undelivered, attempt):
+            return attempt, reply
+        record = await self.store.run(rechecks.read, attempt)
+        finding = await self._look_up(record) if fetch else rechecks.offline(record, self._site(attempt))
+        attempt = await self.store.run(rechecks.apply, finding, self.clock.now())
+        if isinstance(finding.verdict, Rejected):
+            raise Problem(
+                f"The reply of attempt {attempt.id} is still withheld: {finding.verdict.reason}. "
+                f"`onceway continue {attempt.id}` shows the way on."
+            )
+        return attempt, finding.verdict.reply
+
+    async def confirm(self, attempt: Attempt) -> str:
+        return await self.store.run(holds.offer, attempt, self.clock.now())
+
+    async def import_stop(self, name: str, root: Path | None = None) -> str:
+        attempt = await self.store.run(holds.named, name)
+        return await self.import_request(
+            await self.store.run(imports.stopped_request, attempt), attempt.provider, root
+        )
+
+    async def import_request(self, given: KeptRequest, provider: str, root: Path | None = None) -> str:
+        settings, request = self.account(provider), kept.read(given.dialect, given.body)
+        adapter = cast(AccountProvider, self.adapter(provider))
+        if (owner := adapter.owner()) is None:
+            raise Problem(
+                f"A permit is for one account, and {provider} has none. Run `onceway login {provider}`."
+            )
+        site = site_of(adapter, settings, owner, request.model)
+        archives = Archives(root) if root else archives_of(settings, self.home)
+        return await self.store.run(
+            imports.issue, provider, request, given.body, site, archives, self.clock.now()
+        )
+
+    async def way_on(self, name: str | None = None, session: str | None = None) -> Remedy | None:
+        """For the stop with this id, or else the latest one. It changes nothing."""
+        attempt = await self.store.run(remedies.stop_in_question, name, session, self.clock.now())
+        if attempt is None:
+            return None
+        return await self.store.run(
+            remedies.way_on, attempt, await self._recoverable(attempt), self._site(attempt)
+        )
+
+    async def go_on(self, way: Remedy) -> list[str]:
+        said = []
+        for action in way.actions:
+            match action.verb:
+                case "recheck":
+                    attempt, _ = await self.recheck(action.target)
+                    said.append(await self.confirm(attempt))
+                case "release":
+                    said.append(await self.release(action.target))
+                case "resume":
+                    said.append(await self.resume(action.target))
+                case "history import":
+                    said.append(await self.import_stop(action.target))
+        return said
+
+    async def reset(self, provider: str, revision: str) -> str:
+        await self.store.run(
+            allowances.reset, provider, self.account(provider).budget, revision, self.clock.now()
+        )
+        return f"The six counters of {provider} are at zero. The site's own limits and any pause stand."
+
+    async def _recoverable(self, attempt: Attempt) -> Reply | None:
+        with suppress(Problem):
+            found = rechecks.offline(
+                await self.store.run(rechecks.read, attempt), self._site(attempt)
+            ).verdict
+            return found.reply if isinstance(found, Accepted) else None
+        return await self.store.run(_undelivered, attempt)
+
+    async def _look_up(self, record: rechecks.Record) -> rechecks.Finding:
+        attempt = record.attempt
+        if attempt.state is not State.UNKNOWN or not (site := self._site(attempt)):
+            raise Problem("--fetch is for an unknown attempt on an account that is turned on.")
+        return await LookUp(self.store, self.clock, record, self.account(attempt.provider).budget).run(site)
+
+    def _site(self, attempt: Attempt) -> AccountProvider | None:
+        on = isinstance(self.providers().get(attempt.provider), AccountSettings)
+        return cast(AccountProvider, self.adapter(attempt.provider)) if on and attempt.on_account else None
+
+
+def _undelivered(tx: Tx, attempt: Attempt) -> Reply | None:
+    body = bodies.body(tx, attempt.id)
+    owed = steps.get(tx, attempt.step).delivered_at is None
+    return jsonio.load(body.reply, Reply) if body and body.reply and owed else None

@@ -1,0 +1,111 @@
+"""The journal as commands and admin routes show it. The names of these fields are public."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import structs
+
+from onceway._core import jsonio, limits, repeats
+from onceway._core.settings import ProviderSettings
+from onceway._core.states import OPEN, State
+from onceway._engine import stops
+from onceway._ledger import ledger
+from onceway._store import accounts, attempts, bodies, steps
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+from onceway._store.steps import Step
+
+Report = dict[str, Any]
+
+
+def listing(tx: Tx, found: Sequence[Attempt]) -> list[Report]:
+    booked = ledger.bookings(tx, [attempt.id for attempt in found])
+    return [_summary(attempt, steps.get(tx, attempt.step), booked.get(attempt.id)) for attempt in found]
+
+
+def details(tx: Tx, attempt: Attempt) -> Report:
+    step, booking = steps.get(tx, attempt.step), ledger.bookings(tx, [attempt.id]).get(attempt.id)
+    evidence, request = bodies.evidence(tx, attempt.id), bodies.request(tx, step.id)
+    receipt = None
+    with suppress(ValueError):
+        receipt = jsonio.loads(attempt.receipt or b"")
+    return {
+        **_summary(attempt, step, booking),
+        **(structs.asdict(booking) if booking else {}),
+        "followed_by": step.attempt if step.attempt != attempt.id else None,
+        "detail": attempt.detail,
+        "fault_at": attempt.fault_at,
+        "rules": (attempt.rules or "").split(),
+        "conversation": attempt.conversation,
+        "message": attempt.message,
+        "receipt": receipt,
+        "kept": {
+            "request_bytes": len(request.body) if request else None,
+            "reply": bodies.body(tx, attempt.id) is not None,
+            "evidence_bytes": len(evidence.data) if evidence else None,
+            "evidence_truncated": bool(evidence and evidence.truncated),
+        },
+    }
+
+
+def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
+    unsettled = attempts.lately_unsettled(tx, now - repeats.HOLD_UNKNOWN)
+    held = [stops.unknown(each) for each in unsettled if _holds(tx, each, providers.get(each.provider), now)]
+    for step in steps.struck(tx, repeats.STRIKES):
+        held.append(stops.struck_out(attempts.get(tx, step.attempt)))
+    for step in steps.outstanding(tx, now - repeats.REPLAY_DELIVERED):
+        held.append(stops.calls_outstanding(attempts.get(tx, step.attempt)))
+    evidence = bodies.evidence_bytes(tx)
+    return {
+        "providers": [{"name": name, "kind": settings.kind} for name, settings in providers.items()],
+        "pauses": [
+            {
+                "provider": account.provider,
+                "code": account.pause_code,
+                "attempt": account.pause_attempt,
+                "since": _time(account.paused_at),
+                "message": str(stops.paused(account)),
+            }
+            for account in accounts.paused(tx)
+        ],
+        "held": [{"attempt": stop.attempt, "code": stop.code, "message": str(stop)} for stop in held],
+        "open": [attempt.id for attempt in unsettled if attempt.state in OPEN],
+        "evidence": {"bytes": evidence, "full": evidence >= limits.EVIDENCE_TOTAL_BYTES},
+    }
+
+
+def _holds(tx: Tx, attempt: Attempt, settings: ProviderSettings | None, now: float) -> bool:
+    if attempt.state is not State.UNKNOWN:
+        return False
+    resend = settings is not None and settings.on_unknown == "resend"
+    holding = repeats.holds(attempt.ended_at or now, now, account=bool(attempt.on_account), resend=resend)
+    return holding and steps.get(tx, attempt.step).attempt == attempt.id
+
+
+def _summary(attempt: Attempt, step: Step, booking: ledger.Booking | None) -> Report:
+    return {
+        "id": attempt.id,
+        "step": attempt.step,
+        "token": step.client,
+        "session": step.session or None,
+        "provider": attempt.provider,
+        "model": attempt.model,
+        "state": attempt.state,
+        "purpose": attempt.purpose,
+        "code": attempt.code,
+        "reason": attempt.reason,
+        "created_at": _time(attempt.created_at),
+        "sent_at": _time(attempt.sent_at),
+        "ended_at": _time(attempt.ended_at),
+        "delivered_at": _time(step.delivered_at if attempt.state is State.ACCEPTED else None),
+        "usage": booking and booking.usage,
+        "usage_state": booking and booking.usage_state,
+        "cost": booking and booking.cost,
+        "flags": booking.flags if booking else (),
+    }
+
+
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

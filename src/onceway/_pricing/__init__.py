@@ -1,0 +1,1 @@
+"""Tariffs, cost and budgets. Pure."""
