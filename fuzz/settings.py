@@ -8,8 +8,8 @@ from pathlib import Path
 import tomlkit
 
 from fuzz import inputs
-from onceway._cli import budget_file
-from onceway._cli.context import Context
+from onceway._app import budget_file
+from onceway._app.context import Context
 from onceway._core.errors import Problem
 from onceway._core.shapes import parsed
 from onceway._system.clock import SystemClock

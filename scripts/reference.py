@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect as types
 
-from onceway._cli import config, kinds, schema
+from onceway._app import config, kinds, schema
 from onceway._cli.main import application
 
 ROOT = Path(__file__).resolve().parent.parent

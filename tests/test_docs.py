@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onceway._cli import config
+from onceway._app import config
 from onceway._cli.main import application
 
 ROOT = Path(__file__).parent.parent

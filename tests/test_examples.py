@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from cyclopts import CycloptsError
 
-from onceway._cli import config
+from onceway._app import config
 from onceway._cli.main import application
 from onceway._core.errors import Problem
 from tests.support.upstream import say

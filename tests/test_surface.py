@@ -9,7 +9,7 @@ from unittest.mock import Mock
 from msgspec import inspect
 
 import onceway
-from onceway._cli import config, kinds
+from onceway._app import config, kinds
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.transfer import TransferRoutes

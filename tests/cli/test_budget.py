@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from onceway._accounts import allowances
-from onceway._cli import config
+from onceway._app import config
 from onceway._providers.allowance import PRESETS
 from tests.support.books import Journal
 from tests.support.cli import cli

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from onceway._cli import self_test
+from onceway._app import self_test
 from onceway._system import plugin_reports
 from onceway._system.home import Home
 from tests.support.cli import cli

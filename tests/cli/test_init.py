@@ -7,8 +7,8 @@ import stat
 
 import pytest
 
-from onceway._cli import config, init_text
-from onceway._cli.context import Context
+from onceway._app import config, first_config
+from onceway._app.context import Context
 from tests.support.cli import cli
 from tests.support.upstream import Upstream, status
 
@@ -133,7 +133,7 @@ async def test_a_busy_port_is_passed_over(init, home):
 
 
 def test_whatever_is_in_comments_loads_once_it_is_uncommented(home):
-    text = re.sub(r"(?m)^(# )+(?=\[|[\w.]+ = )", "", init_text.config(0, (), {}))
+    text = re.sub(r"(?m)^(# )+(?=\[|[\w.]+ = )", "", first_config.config(0, (), {}))
     providers = config.parse(text, {}, home).providers
     assert list(providers) == ["deepseek-api", "ollama", "llamacpp", "local", "deepseek"]
     assert providers["ollama"].tools == "hermes"

@@ -75,7 +75,7 @@ def test_every_stop_is_neutral_and_names_a_command(provider, words):
 def written_in_stops():
     """The fixed words of each function that makes a Stop or a Lost, wherever in the source it is."""
     for path in Path(inspect.getfile(onceway)).parent.rglob("*.py"):
-        if "_cli" in path.parts:  # speaks to a person, not to a client
+        if {"_cli", "_app"} & set(path.parts):  # speaks to a person, not to a client
             continue
         for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             name = (

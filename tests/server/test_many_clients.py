@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from onceway._cli.serve import _allow_many_sockets
+from onceway._app.process import allow_many_sockets
 from onceway._core import limits
 from tests.support.accounts import on_account
 from tests.support.clock import until
@@ -91,7 +91,7 @@ async def test_nor_the_next_in_an_accounts_queue(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="it sets a limit on open files")
 async def test_a_thousand_slow_streams_at_once_all_finish(tmp_path, upstream):
     """Through a real `serve`, begun with fewer files than it needs. None ends until all are under way."""
-    _allow_many_sockets()
+    allow_many_sockets()
     all_open = asyncio.Event()
 
     def words(name):

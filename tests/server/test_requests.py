@@ -119,9 +119,9 @@ async def test_requests_in_flight_are_bounded(world, upstream, monkeypatch):
 
 @pytest.mark.soak
 async def test_the_real_number_of_requests_in_flight_is_served(world, upstream):
-    from onceway._cli.serve import _allow_many_sockets
+    from onceway._app.process import allow_many_sockets
 
-    _allow_many_sockets()
+    allow_many_sockets()
     upstream.default = hold = held(say(ANSWER))
     asking = asyncio.gather(*(world.chat() for _ in range(limits.IN_FLIGHT)))
     flights = world.bridge.engine._running

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import aiohttp
 import tomlkit
 
-from onceway._cli import wiring
-from onceway._cli.context import Context
+from onceway._app import wiring
+from onceway._app.context import Context
 from onceway._store.database import Server
 from tests.support.cli import cli
 from tests.support.clock import FakeClock, until

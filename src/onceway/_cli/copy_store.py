@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from onceway._cli.context import Given
-from onceway._cli.output import Json, emit, say
+from onceway._cli.output import emit, say
+from onceway._cli.parameters import Given, Json
 from onceway._core.errors import Problem
 from onceway._engine import recovery
 from onceway._store.connection import DATABASE_URL

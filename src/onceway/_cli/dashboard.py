@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli.context import Given
-from onceway._cli.output import Flag, Json, emit, say, warn
+from onceway._cli.output import emit, say, warn
+from onceway._cli.parameters import Flag, Given, Json
 from onceway._core import wording
 from onceway._core.errors import Problem
 from onceway._operator import dashboard_sessions

@@ -10,8 +10,8 @@ from cyclopts import Parameter
 from msgspec import structs
 from rich.cells import cell_len
 
-from onceway._cli.context import Given
-from onceway._cli.output import Json, emit, say
+from onceway._cli.output import emit, say
+from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Tool

@@ -1,30 +1,15 @@
 """`onceway doctor`."""
 
-from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from onceway._cli import doctor_clients, doctor_config, doctor_home, doctor_models, self_test
-from onceway._cli.context import Context, Given
-from onceway._cli.doctor_findings import TRY_AGAIN, Finding, problem
-from onceway._cli.output import Json, emit, say
-from onceway._core.errors import Problem
-
-Check = Callable[[Context], Iterable[Finding]]
-
-# By the name under which an error in it is reported.
-_CHECKS: tuple[tuple[str, Check], ...] = (
-    ("home", doctor_home.permissions),
-    ("config", doctor_config.config),
-    ("tokens", doctor_home.tokens),
-    ("store", doctor_home.store),
-    ("port", doctor_config.port),
-    ("providers", doctor_config.providers),
-    ("default model", doctor_models.default_model),
-    ("harness", doctor_clients.harness),
-    ("clients", doctor_clients.others),
-)
+from onceway._app import self_test
+from onceway._app.doctor import checks
+from onceway._app.doctor.findings import Finding
+from onceway._app.self_test import Result, Trial
+from onceway._cli.output import emit, say, table
+from onceway._cli.parameters import Given, Json
 
 
 async def doctor(
@@ -46,8 +31,8 @@ async def doctor(
         and count what reaches a built-in provider.
     """
     if test:
-        return await self_test.run(as_json=json)
-    findings = list(_examine(context.untouched()))
+        return await _self_test(json)
+    findings = list(checks.examine(context.untouched()))
     problems = sum(finding.status == "problem" for finding in findings)
     if json:
         emit({"healthy": not problems, "findings": findings})
@@ -60,18 +45,6 @@ async def doctor(
     return int(problems > 0)
 
 
-def _examine(context: Context) -> Iterator[Finding]:
-    """One fault, such as a broken config, can end several checks. It is named once, and the others go on."""
-    named = set()
-    for name, check in _CHECKS:
-        try:
-            yield from check(context)
-        except (Problem, OSError) as error:
-            if str(error) not in named:
-                named.add(str(error))
-                yield problem(name, str(error), TRY_AGAIN)
-
-
 def _show(findings: list[Finding]) -> None:
     width = max(len(finding.check) for finding in findings)
     for finding in findings:
@@ -79,3 +52,31 @@ def _show(findings: list[Finding]) -> None:
         say(f"{status:<7}  {finding.check:<{width}}  {finding.message}")
         if finding.remedy:
             say(f"{'':<7}  {'':<{width}}  {finding.remedy}")
+
+
+async def _self_test(as_json: bool) -> int:
+    results = await self_test.run()
+    passed = all(result.passed for result in results)
+    if as_json:
+        emit({"passed": passed, "faults": results})
+    else:
+        _show_trials(results, passed)
+    return int(not passed)
+
+
+def _show_trials(results: list[Result], passed: bool) -> None:
+    say("Sends, as counted by a built-in provider. The client tries three times, as the SDKs do.\n")
+    rows = [
+        (each.fault, _cell(each.direct), _cell(each.bridged), "ok" if each.passed else _failure(each))
+        for each in results
+    ]
+    table(("Fault", "Without onceway", "Through onceway", ""), rows)
+    say("\nEvery promise held." if passed else "\nA promise was broken. Please report this, with the table.")
+
+
+def _cell(trial: Trial | None) -> str | None:
+    return f"{trial.sends}, {trial.outcome}" if trial else None
+
+
+def _failure(result: Result) -> str:
+    return f"FAILED: expected {_cell(result.promised)}"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from cyclopts import App
 
-from onceway._cli.context import Given
-from onceway._cli.operating import operating
-from onceway._cli.output import Unasked, say
+from onceway._app.operating import operating
+from onceway._cli.output import say
+from onceway._cli.parameters import Given, Unasked
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._dialects.chat import request as chat

@@ -8,11 +8,12 @@ from typing import Annotated
 import dotenv
 from cyclopts import Parameter, validators
 
-from onceway._cli import config, init_survey, init_text, kinds
-from onceway._cli.context import Context, Given
-from onceway._cli.init_survey import Server
-from onceway._cli.init_text import USUAL_PORTS
-from onceway._cli.output import Flag, say, warn
+from onceway._app import config, discovery, first_config, kinds
+from onceway._app.context import Context
+from onceway._app.discovery import Server
+from onceway._app.first_config import USUAL_PORTS
+from onceway._cli.output import say, warn
+from onceway._cli.parameters import Flag, Given
 from onceway._clients import changes
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
@@ -53,18 +54,18 @@ async def init(
     llamacpp_port
         Where on loopback to look for llama.cpp; 0 not to look.
     """
-    path, clients = context.home.config, init_survey.clients(context.env)
+    path, clients = context.home.config, discovery.clients(context.env)
     before = changes.read(path)
     if before is not None and not force:
         say(f"{path} is there already, and stays as it is. `onceway init --force` writes a new one.")
         _next_steps(context, clients, ready=bool(context.config.providers))
         return
-    servers = await init_survey.servers({"ollama": ollama_port, "llamacpp": llamacpp_port})
+    servers = await discovery.servers({"ollama": ollama_port, "llamacpp": llamacpp_port})
     _show(context, servers, clients)
     if not _has_key(context) and not yes and sys.stdin.isatty():
         context = _ask_for_key(context)
     on = [*kinds.automatic(context.env), *(server.name for server in servers)]
-    text = init_text.config(_free(port, context), on, {server.name: server.base_url for server in servers})
+    text = first_config.config(_free(port, context), on, {server.name: server.base_url for server in servers})
     providers = config.parse(text, context.env, path).providers
     backups = changes.write([changes.Change(path, before, text.encode(), users=True, secret=True)])
     say(f"\nWrote {path}" + (f", with {', '.join(providers)} on." if providers else "."))
@@ -76,7 +77,7 @@ async def init(
 def _show(context: Context, servers: Sequence[Server], clients: Sequence[str]) -> None:
     found = [
         *([f"a key in {kinds.DEEPSEEK_KEY}"] if _has_key(context) else []),
-        *(f"{init_text.title(each.name)} at {each.base_url}, {_count(each.models)}" for each in servers),
+        *(f"{first_config.title(each.name)} at {each.base_url}, {_count(each.models)}" for each in servers),
         *(["the embedded model's runtime"] if extra.installed() else []),
         *(f"the client {name}" for name in clients),
     ]

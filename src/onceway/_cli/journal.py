@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from cyclopts import Parameter, validators
 
-from onceway._cli.context import Given
-from onceway._cli.operating import reading
-from onceway._cli.output import Json, emit, moment, say, table
+from onceway._app.operating import reading
+from onceway._cli.output import emit, moment, say, table
+from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.states import State

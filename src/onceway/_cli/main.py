@@ -17,26 +17,26 @@ from onceway._core.errors import Problem, Stop
 _COMMANDS = {
     "init": ("init:init", "Find what is there, and write a first config."),
     "serve": ("serve:serve", "Run the bridge."),
-    "ask": ("ask:ask", "Make one text request."),
-    "excerpt": ("excerpt:excerpt", "Have a model find a passage in a file, and check what it found."),
+    "ask": ("ask.ask:ask", "Make one text request."),
+    "excerpt": ("ask.excerpt:excerpt", "Have a model find a passage in a file, and check what it found."),
     "setup": ("setup:app", "Connect a client to the bridge."),
-    "login": ("login:login", "Save a sign-in for a chat site."),
-    "logout": ("login:logout", "Remove a sign-in."),
-    "userscript": ("userscript:userscript", "Write the scripts for your browser."),
+    "login": ("login.commands:login", "Save a sign-in for a chat site."),
+    "logout": ("login.commands:logout", "Remove a sign-in."),
+    "userscript": ("login.userscript:userscript", "Write the scripts for your browser."),
     "status": ("status:status", "Show pauses and held steps."),
-    "usage": ("usage:usage", "Show tokens and cost."),
+    "usage": ("usage.commands:usage", "Show tokens and cost."),
     "dashboard": ("dashboard:dashboard", "Open the dashboard in a browser."),
-    "budget": ("budget:app", "Show, change or reset limits."),
-    "token": ("token:app", "Add, list or revoke client tokens."),
+    "budget": ("budget.commands:app", "Show, change or reset limits."),
+    "token": ("token.commands:app", "Add, list or revoke client tokens."),
     "attempts": ("journal:attempts", "List the journal."),
     "show": ("journal:show", "Show one attempt and its receipt."),
     "decode": ("decode:decode", "Judge a reply from a file."),
     "prune": ("prune:prune", "Remove evidence and archives."),
     "copy-store": ("copy_store:copy_store", "Copy the home's store into PostgreSQL."),
-    "continue": ("ways:continue_", "Show the latest stop, and take its way on."),
-    "resume": ("ways:resume", "Lift a provider's pause."),
-    "release": ("ways:release", "Let a held step be sent again."),
-    "recheck": ("ways:recheck", "Judge a stored reply again."),
+    "continue": ("recovery:continue_", "Show the latest stop, and take its way on."),
+    "resume": ("recovery:resume", "Lift a provider's pause."),
+    "release": ("recovery:release", "Let a held step be sent again."),
+    "recheck": ("recovery:recheck", "Judge a stored reply again."),
     "history": ("history:app", "Permit the rebuild of a stopped history."),
     "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it."),
     "service": ("service:app", "Start the bridge at login."),
@@ -111,10 +111,11 @@ def application(environ: Mapping[str, str], clock: Clock | None = None, *, overv
 
 
 def _context(environ: Mapping[str, str], clock: Clock | None, env_file: Path | None) -> object:
-    from onceway._cli.context import Context
+    from onceway._app.context import Context
+    from onceway._cli.output import warn
     from onceway._system.clock import SystemClock
 
-    return Context(environ, clock or SystemClock(), env_file)
+    return Context(environ, clock or SystemClock(), env_file, warn=warn)
 
 
 def _finish(command: Coroutine[Any, Any, Any]) -> object:

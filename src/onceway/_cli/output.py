@@ -4,19 +4,11 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Annotated
 
 import msgspec
-from cyclopts import Parameter
 
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
-
-Flag = Annotated[bool, Parameter(negative=())]
-Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
-Yes = Annotated[bool, Parameter(name="--yes", negative=(), help="Confirm without being asked.")]
-# For a command that asks nothing, so that a script can put --yes after whichever one a stop names.
-Unasked = Annotated[bool, Parameter(name="--yes", negative=(), show=False)]
 
 _UNBOUNDED = 10_000
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import structs
 
 from onceway._accounts.queue import archives_of
-from onceway._cli.context import Given
-from onceway._cli.output import Json, Yes, confirm, emit, say
+from onceway._cli.output import confirm, emit, say
+from onceway._cli.parameters import Given, Json, Yes
 from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, bodies, events
 from onceway._system.archives import Archives

@@ -2,19 +2,15 @@
 
 import math
 import shlex
-import shutil
-import subprocess
-import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from onceway._cli import kinds
-from onceway._cli.context import Context, Given
-from onceway._cli.output import Json, Yes, confirm, emit, say, warn
-from onceway._clients import changes
+from onceway._app import autostart, kinds
+from onceway._app.context import Context
+from onceway._cli.output import confirm, emit, say, warn
+from onceway._cli.parameters import Given, Json, Yes
 from onceway._core.errors import Problem
 from onceway._store.connection import DATABASE_URL
 from onceway._system import services
@@ -30,7 +26,7 @@ _OWN_VARIABLES = (
     "ONCEWAY_ADMIN_TOKEN",
     "BRIDGE_BUDGET_TOKEN_FILE",
 )
-_SPARE_SECONDS, _START_SECONDS, _POLL_SECONDS = 15, 10, 0.1
+_START_SECONDS = 10
 
 app = App(name="service", help="Start the bridge at login.\n\nExample: `onceway service install`")
 
@@ -47,9 +43,9 @@ async def install(
     """
     context = context.untouched() if dry_run else context
     # All that the service will know.
-    alone = Context({"ONCEWAY_HOME": str(context.home.path)}, context.clock).untouched()
-    stop_seconds = math.ceil(alone.config.shutdown_timeout) + _SPARE_SECONDS
-    service = _describe(manager, context, stop_seconds)
+    alone = Context({"ONCEWAY_HOME": str(context.home.path)}, context.clock, warn=warn).untouched()
+    stop_seconds = math.ceil(alone.config.shutdown_timeout) + autostart.SPARE_SECONDS
+    service = autostart.describe(manager, context, stop_seconds)
     installed = service.file.exists()
     _warn_of_variables(context, alone)
     if dry_run:
@@ -57,16 +53,16 @@ async def install(
         warn(f"\nA dry run. It would write this to {service.file}, and run:")
         warn(_listed([*(service.stop if installed else ()), *service.start]))
         return
-    _program(service.enabled, context)
+    autostart.program(service.enabled, context)
     if installed:
         _check_ours(service, "Replace it?", yes)
-    if context.home.address() and not (installed and _ours(service)):
+    if context.home.address() and not (installed and autostart.is_ours(service)):
         raise Problem("A bridge is already running on this home. Stop it, and run this again.")
     if installed:
-        await _stop(service, context, stop_seconds)
-    _start(service, context)
+        await autostart.stop(service, context, stop_seconds)
+    autostart.start(service, context)
     say(f"Wrote {service.file}\nThe bridge will start at each login. Its log: {service.log}")
-    if await _until(context, running=True, seconds=_START_SECONDS):
+    if await autostart.until(context, running=True, seconds=_START_SECONDS):
         say(f"onceway is serving {context.home.address()}/v1")
     else:
         warn("It has not answered yet. See its log, or run `onceway doctor`.")
@@ -81,7 +77,7 @@ async def uninstall(
     Example: `onceway service uninstall`
     """
     context = context.untouched()
-    service = _describe(manager, context)
+    service = autostart.describe(manager, context)
     if not service.file.exists():
         say("No service is installed.")
     elif dry_run:
@@ -89,10 +85,10 @@ async def uninstall(
         say(_listed([*service.stop, *service.forget]))
     else:
         _check_ours(service, "Remove it?", yes)
-        await _stop(service, context, seconds=0)
+        await autostart.stop(service, context, seconds=0)
         service.file.unlink()
         for command in service.forget:
-            _run(command, context)
+            autostart.run(command, context)
         say(f"Removed {service.file}")
         if context.home.address():
             warn("A bridge still runs on this home: it is finishing its attempts, or was started by hand.")
@@ -104,10 +100,10 @@ def status(*, json: Json = False, manager: Which = None, context: Given) -> None
 
     Example: `onceway service status`
     """
-    service, address = _describe(manager, context), context.home.address()
+    service, address = autostart.describe(manager, context), context.home.address()
     installed = service.file.exists()
-    ours = installed and _ours(service)
-    enabled = installed and _run(service.enabled, context).returncode == 0
+    ours = installed and autostart.is_ours(service)
+    enabled = installed and autostart.run(service.enabled, context).returncode == 0
     if json:
         state = {"installed": installed, "for_this_home": ours, "enabled": enabled, "address": address}
         emit({"manager": manager or services.native(), "file": str(service.file), **state})
@@ -118,13 +114,6 @@ def status(*, json: Json = False, manager: Which = None, context: Given) -> None
         when = "starts at each login" if enabled else "is switched off; `onceway service install` mends that"
         say(f"Service: {when if ours else 'is for another home'}\nFile: {service.file}\nLog: {service.log}")
     say(f"Bridge: {address}/v1" if address else "Bridge: not running")
-
-
-def _describe(manager: Manager | None, context: Context, stop_seconds: int = _SPARE_SECONDS) -> Service:
-    wanted = services.Wanted(
-        home=context.home.path, python=Path(sys.executable), env=context.env, stop_seconds=stop_seconds
-    )
-    return services.describe(manager or services.native(), wanted)
 
 
 def _warn_of_variables(context: Context, alone: Context) -> None:
@@ -139,65 +128,9 @@ def _warn_of_variables(context: Context, alone: Context) -> None:
         warn(f"A service does not see your shell's variables, so any key must be in {file}")
 
 
-def _ours(service: Service) -> bool:
-    return service.mark in service.file.read_text(service.encoding, errors="replace")
-
-
 def _check_ours(service: Service, question: str, yes: bool) -> None:
-    if not _ours(service):
+    if not autostart.is_ours(service):
         confirm(f"{service.file} is not for this home. {question}", yes=yes)
-
-
-def _start(service: Service, context: Context) -> None:
-    """If the manager refuses, the file is put back as it was."""
-    before, after = changes.read(service.file), service.text.encode(service.encoding)
-    if isinstance(service.log, Path):
-        service.log.touch(mode=0o600)
-    changes.write([changes.Change(service.file, before, after)])
-    for command in service.start:
-        if (done := _run(command, context)).returncode:
-            changes.write([changes.Change(service.file, after, before)])
-            raise Problem(
-                f"`{shlex.join(command)}` failed, so the service was not started: {done.stdout.strip()}\n"
-                "`onceway serve` runs the bridge without a service."
-            )
-
-
-async def _stop(service: Service, context: Context, seconds: float) -> None:
-    for command in service.stop:
-        _run(command, context)
-    if seconds and not await _until(context, running=False, seconds=seconds):
-        raise Problem(
-            "The service is switched off, but a bridge still runs on this home. Stop it, and run this again."
-        )
-
-
-async def _until(context: Context, *, running: bool, seconds: float) -> bool:
-    deadline = context.clock.now() + seconds
-    while bool(context.home.address()) != running:
-        if context.clock.now() >= deadline:
-            return False
-        await context.clock.sleep(_POLL_SECONDS)
-    return True
-
-
-def _program(command: Command, context: Context) -> str:
-    if found := shutil.which(command[0], path=context.env.get("PATH", "")):
-        return found
-    raise Problem(f"{command[0]} is not on PATH, so nothing was changed. `onceway serve` needs no service.")
-
-
-def _run(command: Command, context: Context) -> "subprocess.CompletedProcess[str]":
-    return subprocess.run(
-        [_program(command, context), *command[1:]],
-        env=context.env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        check=False,
-    )
 
 
 def _listed(commands: Iterable[Command]) -> str:

@@ -2,9 +2,9 @@
 
 from importlib import metadata
 
-from onceway._cli.context import Given
-from onceway._cli.operating import reading
-from onceway._cli.output import Json, emit, moment, say
+from onceway._app.operating import reading
+from onceway._cli.output import emit, moment, say
+from onceway._cli.parameters import Given, Json
 from onceway._core import limits
 from onceway._operator.reports import journal
 from onceway._system import plugin_reports

@@ -11,7 +11,7 @@ Give a site the test's clock if tokens, proofs of work or the times in `.at` are
 
 from pathlib import Path
 
-from onceway._cli.login import SITES as _KINDS
+from onceway._cli.login.commands import SITES as _KINDS
 from onceway._providers.sites import capture, owners
 from onceway._providers.sites.signins import SignInFile
 from tests.support.sites.base import ANSWER

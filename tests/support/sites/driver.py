@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from hypothesis import strategies as st
 
-from onceway._cli import kinds
+from onceway._app import kinds
 from onceway._core import keys
 from onceway._core.messages import Message
 from onceway._providers.account import Sent

@@ -1,0 +1,147 @@
+"""The config file, with the environment laid over it."""
+
+import logging
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, field, structs
+
+from onceway._app import kinds, variables
+from onceway._app.schema import BadSetting, convert
+from onceway._core.errors import Problem
+from onceway._core.settings import Diagnostics, Journal, ProviderSettings, Table
+from onceway._system.files import read_text
+
+# A name goes into model ids, file names and the commands that stops suggest.
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+log = logging.getLogger("onceway")
+
+
+class _File(Table, frozen=True, kw_only=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
+    default_model: str | None = None  # for `ask` and `excerpt`
+    shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
+    journal: Journal = "stops"
+    diagnostics: Diagnostics = Diagnostics()
+    providers: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Config:
+    host: str
+    port: int
+    default_model: str | None
+    shutdown_timeout: float
+    journal: Journal
+    diagnostics: Diagnostics
+    providers: dict[str, ProviderSettings]  # those that are turned on
+    overrides: dict[str, str]  # the variable that set a dotted key
+
+
+def load(path: Path, env: Mapping[str, str]) -> Config:
+    return parse(read_text(path) if path.exists() else "", env, path)
+
+
+def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Problem(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
+    except (ValueError, RecursionError):
+        raise Problem(f"{path} holds a number that is too long, or a value nested too deeply.") from None
+    overrides = variables.override_top(document, env)
+    try:
+        file = convert(document, _File)
+        providers = {}
+        for name, table in _tables(file.providers, env).items():
+            overrides |= variables.override_provider(name, table, env)
+            settings = convert(table, kinds.settings_of(table["kind"]), f"providers.{name}")
+            if settings.enabled:
+                providers[name] = settings
+        _check_one_account_each(providers)
+    except BadSetting as error:
+        sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
+        also = f" Variables that set it: {', '.join(sources)}." if sources else ""
+        raise Problem(f"{path}: {error}{also}") from None
+    top = structs.asdict(file)
+    del top["providers"]
+    return Config(**top, providers=providers, overrides=overrides)
+
+
+def _likely_cause(text: str, error: str) -> str:
+    """What text that was pasted from a page or a chat brings along. The line itself may hold a secret."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return " Remove the lines of backticks round it."
+    if not rest[:1].isascii():
+        return (
+            f" The character there is a {unicodedata.name(rest[0], 'strange one').lower()}: type a plain one."
+        )
+    return ""
+
+
+def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variables.Table]:
+    for name, table in written.items():
+        key = f"providers.{name}"
+        if not isinstance(table, dict):
+            raise BadSetting(key, f"`{key}` must be a table. Give each provider a name: [providers.work].")
+        if not _NAME.fullmatch(name):
+            raise BadSetting(
+                key, f"the name in `{key}` may hold only letters, digits, and . _ or - after those."
+            )
+        if not isinstance(table.get("kind"), str) or table["kind"] not in kinds.MODULES:
+            allowed = ", ".join(f'"{kind}"' for kind in kinds.MODULES)
+            raise BadSetting(f"{key}.kind", f"`{key}.kind` must be one of {allowed}.")
+    tables = written or {kind: {"kind": kind} for kind in kinds.automatic(env)}
+    for site in variables.sites_turned_on(env):
+        if all(table["kind"] != kinds.SITES[site] for table in tables.values()):
+            tables.setdefault(site, {"kind": kinds.SITES[site]})
+    return tables
+
+
+def _check_one_account_each(providers: Mapping[str, ProviderSettings]) -> None:
+    for kind in kinds.SITES.values():
+        names = [f"`providers.{name}`" for name, settings in providers.items() if settings.kind == kind]
+        if len(names) > 1:
+            raise BadSetting(
+                "", f"{' and '.join(names)} are of kind {kind}. A site takes one account, so keep one."
+            )
+
+
+class Watched:
+    """The providers' settings as the file now has them, so that a changed budget needs no restart."""
+
+    def __init__(self, path: Path, env: Mapping[str, str], first: Config) -> None:
+        self._path, self._env = path, env
+        self._providers = dict(first.providers)
+        self._stamp: tuple[int, ...] | None = None
+
+    def providers(self) -> Mapping[str, ProviderSettings]:
+        """If the file is broken, or no longer has a provider, the last good settings stand."""
+        if (stamp := self._read_stamp()) != self._stamp:
+            self._stamp = stamp
+            try:
+                latest = load(self._path, self._env).providers
+            except Problem as problem:
+                log.warning("The limits stay as they were. %s", problem)
+            else:
+                same = {
+                    name: new for name, new in latest.items() if type(new) is type(self._providers.get(name))
+                }
+                self._providers = self._providers | same
+        return self._providers
+
+    def _read_stamp(self) -> tuple[int, ...]:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return ()
+        return status.st_mtime_ns, status.st_size, status.st_ino

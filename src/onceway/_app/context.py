@@ -1,0 +1,106 @@
+"""What every command is given: the environment, the clock, and the home and config that they lead to."""
+
+import importlib.util
+import io
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, closing
+from functools import cached_property
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from onceway._app import config, kinds, variables
+from onceway._core.clock import Clock
+from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
+from onceway._providers import protocol
+from onceway._store.connection import DATABASE_URL
+from onceway._store.database import Database, Place, Server
+from onceway._system.extras import install_command
+from onceway._system.files import read_text
+from onceway._system.home import Home
+
+Warn = Callable[[str], object]
+
+log = logging.getLogger("onceway")
+
+
+class Context:
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        clock: Clock,
+        env_file: Path | None = None,
+        *,
+        warn: Warn = log.warning,
+    ) -> None:
+        self.clock, self.warn = clock, warn
+        exported = {name: value for name, value in environ.items() if name not in variables.FILE_ONLY}
+        self._given = {**(_read_env(env_file, warn) if env_file else {}), **exported}
+
+    @cached_property
+    def home(self) -> Home:
+        return Home.locate(self._given)
+
+    @cached_property
+    def env(self) -> Mapping[str, str]:
+        """The environment, over --env-file, over the home's .env."""
+        in_home = self.home.path / ".env"
+        return {**(_read_env(in_home, self.warn) if in_home.exists() else {}), **self._given}
+
+    @cached_property
+    def config(self) -> config.Config:
+        return config.load(self.home.config, self.env)
+
+    @cached_property
+    def store(self) -> Place:
+        if not (url := self.env.get(DATABASE_URL, "").strip()):
+            return self.home.store
+        if not importlib.util.find_spec("psycopg"):
+            raise Problem(f"{DATABASE_URL} needs the extra `postgres`. Run `{install_command('postgres')}`.")
+        return Server(url)
+
+    def provider(self, name: str) -> ProviderSettings:
+        if settings := self.config.providers.get(name):
+            return settings
+        others = f"These are: {', '.join(self.config.providers)}." if self.config.providers else "None is."
+        kind = kinds.SITES.get(name, name if name in kinds.MODULES else "…")
+        raise Problem(
+            f"No provider named {name} is turned on. {others} To turn it on, add to {self.home.config}:\n\n"
+            f'[providers.{name}]\nkind = "{kind}"'
+        )
+
+    def build(self, name: str) -> protocol.Provider:
+        """The provider's adapter, not yet started."""
+        context = protocol.Context(name=name, home=self.home.path, env=self.env, clock=self.clock)
+        return kinds.build(self.provider(name), context)
+
+    def database(self) -> AbstractContextManager[Database]:
+        return closing(Database(self.store))
+
+    def with_variable(self, name: str, value: str) -> "Context":
+        """A copy with one more variable, which only this process's memory holds."""
+        return self._copy({**self._given, name: value})
+
+    def untouched(self) -> "Context":
+        """A copy whose home is neither made nor mended by being looked at."""
+        other = self._copy(self._given)
+        other.home = Home.named(self._given)
+        return other
+
+    def _copy(self, given: Mapping[str, str]) -> "Context":
+        other = Context({}, self.clock, warn=self.warn)
+        other._given = dict(given)
+        return other
+
+
+def _read_env(path: Path, warn: Warn) -> dict[str, str]:
+    values = {}
+    for name, value, (text, first), broken in parse_stream(io.StringIO(read_text(path))):
+        if broken:  # never quoted, since it may hold a key
+            line = first + text.removesuffix(text.lstrip()).count("\n")
+            warn(f"Line {line} of {path} is not NAME=value, so it is ignored.")
+        elif name and value is not None:
+            values[name] = value
+    return values

@@ -1,0 +1,66 @@
+"""The first config: a table for what was found, and one in comments for what was not."""
+
+from collections.abc import Collection, Mapping
+
+from onceway._app import kinds
+
+USUAL_PORTS = {"ollama": 11434, "llamacpp": 8080}
+
+_TOP = """\
+# The settings of onceway. `onceway doctor` checks them, and docs/reference.md lists them all.
+# Budgets take effect at once; any other change needs a restart. Keys go in .env, beside this file.
+
+port = {port}
+
+# Each [providers.NAME] table turns a provider on. To use one that is in comments, remove its `# `.
+"""
+_DEEPSEEK = f"""\
+## DeepSeek's official API, with the key from {kinds.DEEPSEEK_KEY}.
+[providers.deepseek-api]
+kind = "deepseek-api"
+# currency = "USD"  # that of your balance; by default CNY
+# budget.cost_per_day = "20.00"  # a hard cap, over any 24 hours
+"""
+_SERVER = """\
+## {title}, or any other server that speaks Chat Completions.
+[providers.{name}]
+kind = "openai"
+base_url = "{base_url}"
+# context_window = 32768  # as the server is set, so that clients compact in time
+# tools = "hermes"  # for a model without native tool calls
+"""
+_TITLES = {"ollama": "Ollama", "llamacpp": "llama.cpp"}
+_LOCAL = """\
+## A small model inside the bridge, downloaded on first use. It needs the extra `local`.
+[providers.local]
+kind = "local"
+# model = "/path/to/your.gguf"
+"""
+_ACCOUNT = """\
+## Your own chat account. The site's terms may forbid this, and accounts have been restricted for it.
+## Read docs/accounts.md first. Then sign in with `onceway login deepseek`.
+[providers.deepseek]
+kind = "deepseek-web"
+"""
+
+
+def config(port: int, on: Collection[str], base_urls: Mapping[str, str]) -> str:
+    """Providers that are on come first, the best one leading: its first model is the default."""
+    urls = {name: f"http://127.0.0.1:{usual}/v1" for name, usual in USUAL_PORTS.items()} | dict(base_urls)
+    tables = {
+        "deepseek-api": _DEEPSEEK,
+        **{name: _SERVER.format(title=title(name), name=name, base_url=url) for name, url in urls.items()},
+        "local": _LOCAL,
+        "deepseek": _ACCOUNT,
+    }
+    live = [table.replace("## ", "# ") for name, table in tables.items() if name in on]
+    rest = [_commented(table) for name, table in tables.items() if name not in on]
+    return "\n".join([_TOP.format(port=port), *live, *rest])
+
+
+def title(server: str) -> str:
+    return _TITLES[server]
+
+
+def _commented(table: str) -> str:
+    return "".join(line if line.startswith("## ") else f"# {line}" for line in table.splitlines(True))

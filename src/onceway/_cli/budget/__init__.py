@@ -1,0 +1,1 @@
+"""`budget`, `budget set` and `budget reset`."""

@@ -1,0 +1,1 @@
+"""`login`, `logout` and `userscript`."""

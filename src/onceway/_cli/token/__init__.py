@@ -1,0 +1,1 @@
+"""`token` and its subcommands."""

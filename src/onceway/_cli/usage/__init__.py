@@ -1,0 +1,1 @@
+"""`usage`, as tables, JSON or CSV."""

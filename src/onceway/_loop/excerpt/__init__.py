@@ -1,0 +1,1 @@
+"""Have a model quote a file, through the tool loop."""
