@@ -282,3 +282,12 @@ async def test_continue_says_that_a_running_step_is_running(world, upstream):
     assert "new attempt" not in said
     hold.release()
     assert (await asking).text == "Done."
+
+
+@pytest.mark.parametrize("header", ["x-session-id", "session-id", "x-claude-code-session-id"])
+async def test_sessions_that_share_a_cache_key_share_no_reply_and_no_cap(new_world, upstream, header):
+    world = await new_world(budget={"generations_per_session": 1})
+    upstream.script(say("one"), say("two"))
+    answers = [await world.chat(prompt_cache_key="shared", headers={header: name} | RETRY) for name in "ab"]
+    assert [answer.text for answer in answers] == ["one", "two"]
+    assert [each["session"] for each in await world.attempts()] == ["a", "b"]

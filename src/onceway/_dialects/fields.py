@@ -15,6 +15,7 @@ OVERFLOWS = frozenset({"context_length_exceeded", "local_prompt_too_large"})
 
 _NAME_LENGTH = 200
 _SHORT = 80
+_SUBAGENT_HEADERS = ("x-claude-code-agent-id", "thread-id")
 _SESSION_HEADERS = (
     "x-session-id",
     "x-opencode-session-id",
@@ -113,9 +114,10 @@ def one_reply(request: Json) -> None:
         raise invalid(("n",), "must be 1, since a step has one reply")
 
 
-def session(named: str | None, headers: Mapping[str, str], agent: str | None = None) -> str | None:
-    """The client's own chat: the one that the body names, or else a header. A subagent's is its own."""
-    name = named or next(filter(None, map(headers.get, _SESSION_HEADERS)), None)
+def session(cache_key: str | None, headers: Mapping[str, str]) -> str | None:
+    """The client's own chat. A header comes first, since chats may share a cache. A subagent's is its own."""
+    name = next(filter(None, map(headers.get, _SESSION_HEADERS)), cache_key)
+    agent = next(filter(None, map(headers.get, _SUBAGENT_HEADERS)), None)
     if agent and agent != name:
         name = f"{name}/{agent}" if name else agent
     return label(name) if name else None

@@ -10,7 +10,7 @@ from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.digests import BodyDigest
 from onceway._core.errors import Problem, Stop
-from onceway._core.messages import output_limit, thinking
+from onceway._core.messages import thinking
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
@@ -18,7 +18,7 @@ from onceway._engine.backend import Backend, PreparedAttempt, Services
 from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
 from onceway._engine.running import Cut, CutOff, RunningStep
-from onceway._ledger import ledger
+from onceway._ledger import ledger, output_limits
 from onceway._providers.protocol import (
     CUT_SHORT,
     Cursor,
@@ -95,8 +95,15 @@ class AttemptRun:
         return self.sent and (self._retracted or any(self._text) or any(self._reasoning))
 
     @property
-    def output_bytes(self) -> int:
-        """At least as much as the model is known to have written. Calls show only on the wire."""
+    def output_bytes(self) -> int | None:
+        """At least as much as the model had written when it was cut off. None if it may have gone on.
+
+        Only a stream tells a server that its reader has left, and calls show only on the wire.
+        """
+        streaming = self.prepared.prompt.stream and self._wire_bytes > 0
+        one_sample = output_limits.read(self._routed.options).samples == 1
+        if not (streaming and one_sample) or self._routed.route.adapter.profile.goes_on_generating:
+            return None
         seen = "".join(self._text + self._reasoning).encode(errors="surrogatepass")
         return max(len(seen), self._wire_bytes // 8)
 
@@ -215,7 +222,7 @@ class AttemptRun:
             step=self.attempt.step,
             messages=len(routed.request.messages),
             input_bound=ledger.input_bound(self.prepared.prompt.messages, self.prepared.prompt.tools, sent),
-            output_limit=output_limit(routed.options),
+            output_limit=output_limits.read(routed.options),
             thinking=thinking(routed.options),
             effort=routed.options.get("reasoning_effort"),
         )

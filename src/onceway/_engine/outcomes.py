@@ -74,8 +74,9 @@ def lose(tx: Tx, attempt: Attempt, lost: Lost, now: float) -> Attempt:
     return _end(tx, attempt, State.UNKNOWN, now, **_words(UNKNOWN, str(lost), lost.detail))
 
 
-def abandon(tx: Tx, attempt: Attempt, output_bytes: int, now: float) -> Attempt:
-    ledger.shrink(tx, attempt.id, output_bytes)
+def abandon(tx: Tx, attempt: Attempt, output_bytes: int | None, now: float) -> Attempt:
+    if output_bytes is not None:
+        ledger.shrink(tx, attempt.id, output_bytes)
     return _end(tx, attempt, State.ABANDONED, now, reason="the client left, and none came back for the reply")
 
 

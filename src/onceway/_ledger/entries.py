@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from onceway._core.digests import BodyDigest
 from onceway._core.messages import Attachment, Message, Request, Tool
+from onceway._ledger.output_limits import OutputLimit
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
 _PREAMBLE = 256
@@ -35,7 +36,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     step: str
     messages: int
     input_bound: int
-    output_limit: int | None
+    output_limit: OutputLimit
     thinking: bool | None
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 

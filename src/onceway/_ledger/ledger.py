@@ -72,10 +72,9 @@ class Ledger:
     def reserve(self, tx: Tx, entry: Entry, now: float) -> None:
         """Book the attempt at today's prices. Raises Stop if a cap has no room for its worst case."""
         prices, stored, longest = self._quote(entry.model, now)
-        if entry.output_limit is not None and entry.output_limit > 0:  # some servers read -1 as "no limit"
-            longest = min(entry.output_limit, billing.MOST_TOKENS)
-        elif longest is None:
+        if longest is None:
             longest = deepseek_output(entry.thinking, entry.effort)
+        longest = entry.output_limit.most(longest)
         worst = money.billionths(prices.worst_case(entry.input_bound, longest)) if prices else 0
         if entry.client != clients.OWNER:
             token = tokens.get(tx, entry.client)

@@ -50,7 +50,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         parallel_calls=parallel,
         options=_options(document, notes),
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
-        session=fields.session(None, headers, headers.get("x-claude-code-agent-id")),
+        session=fields.session(None, headers),
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )

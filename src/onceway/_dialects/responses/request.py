@@ -49,7 +49,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         options=_options(document, notes),
         telemetry=options.as_given(document, _TELEMETRY),
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
-        session=fields.session(cache_key, headers, headers.get("thread-id")),
+        session=fields.session(cache_key, headers),
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )

@@ -1,0 +1,64 @@
+"""The most output that a request's fields allow. Fields go on as given, and servers heed different ones."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from onceway._core.shapes import at
+from onceway._pricing.billing import MOST_TOKENS
+
+_STANDARD = (("max_tokens",), ("max_completion_tokens",))
+# One server's own. It may win over a standard limit there, and elsewhere it means nothing.
+_PARTICULAR = (
+    ("n_predict",),
+    ("num_predict",),
+    ("options", "num_predict"),
+    ("max_new_tokens",),
+    ("max_output_tokens",),
+    ("max_tokens_to_sample",),
+    ("max_length",),
+    ("min_tokens",),
+    ("sampling_params", "max_new_tokens"),
+    ("generation_config", "max_output_tokens"),
+)
+# Reasoning that some servers allow on top of the limit.
+_ON_TOP = (("thinking_budget",), ("thinking_budget_tokens",), ("reasoning", "max_tokens"))
+# Each sample is generated and billed, though only one comes back.
+_SAMPLES = (("best_of",), ("n_cmpl",), ("num_beams",), ("beam_width",), ("num_return_sequences",))
+
+
+class OutputLimit(Struct, frozen=True):
+    tokens: int = 0
+    binding: bool = False  # False: the model's own limit may apply instead
+    on_top: int = 0
+    samples: int = 1
+
+    def most(self, models_own: int) -> int:
+        each = self.tokens if self.binding else max(self.tokens, models_own)
+        return min((each + self.on_top) * self.samples, MOST_TOKENS)
+
+
+def read(fields: Mapping[str, Any]) -> OutputLimit:
+    standard, particular = _counts(fields, _STANDARD), _counts(fields, _PARTICULAR)
+    limits = standard + particular
+    return OutputLimit(
+        tokens=max(limits, default=0),
+        binding=bool(standard) and all(limits),
+        on_top=sum(_counts(fields, _ON_TOP)),
+        samples=math.prod(filter(None, _counts(fields, _SAMPLES))),
+    )
+
+
+def _counts(fields: Mapping[str, Any], paths: Iterable[tuple[str, ...]]) -> list[int]:
+    given = (at(fields[name], *rest) for name, *rest in paths if name in fields)
+    return [_count(value) for value in given if value is not None]
+
+
+def _count(value: Any) -> int:
+    """Servers take "64" and 64.0 for 64. 0 stands for no limit, which is how many of them read -1."""
+    try:
+        return max(math.ceil(min(value if isinstance(value, int) else float(value), MOST_TOKENS)), 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0
