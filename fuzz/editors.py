@@ -11,11 +11,11 @@ from onceway._clients.edits import decoded, encoded
 from onceway._clients.harness.patch import Patch
 from onceway._clients.harness.yaml_text import YamlText
 from onceway._clients.jsonc import Jsonc
-from onceway._clients.toml_lines import TomlLines
+from onceway._clients.toml import Toml
 
 SEEDS = inputs.seeds("editors")
 
-EDITORS = {"jsonc": Jsonc, "toml": TomlLines, "yaml": Patch}
+EDITORS = {"jsonc": Jsonc, "toml": Toml, "yaml": Patch}
 # None takes a key out.
 EDITS = [
     (("a", "b", "c"), {"url": "x # y", "n": 1}),

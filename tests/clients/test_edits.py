@@ -6,7 +6,7 @@ import pytest
 
 from onceway._clients import changes
 from onceway._clients.edits import SettingsFile
-from onceway._clients.toml_lines import TomlLines
+from onceway._clients.toml import Toml
 from onceway._core.errors import Problem
 
 THEIRS = '# Mine\nmodel = "theirs"  # why\n\n[providers.other]\nurl = "x"\n'
@@ -16,7 +16,7 @@ WANTED = {("model",): "m1", ("providers", "onceway", "token"): "a-token", ("feat
 @pytest.fixture
 def file(tmp_path):
     (tmp_path / "config.toml").write_text(THEIRS)
-    return SettingsFile(tmp_path / "config.toml", TomlLines, secret=True)
+    return SettingsFile(tmp_path / "config.toml", Toml, secret=True)
 
 
 def test_undo_gives_back_the_earlier_values_and_keeps_later_ones(file):

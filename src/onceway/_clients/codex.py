@@ -11,7 +11,7 @@ from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.listing import Model
-from onceway._clients.toml_lines import TomlLines
+from onceway._clients.toml import Toml
 
 _OUR_PROVIDER: Key = ("model_providers", PROVIDER)
 _MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
@@ -112,7 +112,7 @@ class Installation:
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
-        return SettingsFile(self.home / "config.toml", TomlLines, ours=ours).with_menu(_MODEL, self._menu)
+        return SettingsFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
 
     @property
     def _variables(self) -> SettingsFile:

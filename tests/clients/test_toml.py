@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from onceway._clients.documents import Unfit
-from onceway._clients.toml_lines import TomlLines
+from onceway._clients.toml import Toml
 
 SHAPES = [
     "",
@@ -20,7 +20,7 @@ VALUE = {"path": 'C:\\ü "x"', "auth": {"args": ["a", {"b": 1}]}}
 @pytest.mark.parametrize("text", SHAPES)
 @pytest.mark.parametrize(("key", "value"), [(("top",), True), (("a", "new"), 1), (("a", "a b"), VALUE)])
 def test_a_key_that_is_set_and_deleted_leaves_the_text_as_it_was(text, key, value):
-    document, before = TomlLines(text), tomllib.loads(text)
+    document, before = Toml(text), tomllib.loads(text)
     document.set(key, value)
     added = {"a": before.get("a", {}) | {key[1]: value}} if key[1:] else {key[0]: value}
     assert tomllib.loads(document.text()) == before | added
@@ -33,10 +33,10 @@ def test_a_key_that_is_set_and_deleted_leaves_the_text_as_it_was(text, key, valu
 
 
 def test_a_new_value_keeps_its_line_and_comment():
-    document = TomlLines("  a.'b'=1   # one\n[t]\nx = 1 # stays\nold = 2\n[z]")
+    document = Toml("  a.'b'=1   # one\n[t]\nx = 1 # stays\nold = 2\n[z]\n")
     document.set(("a", "b"), "two")
     document.set(("t",), {"x": 1, "y": 2})
-    assert document.text() == "  a.'b'=\"two\"   # one\n[t]\nx = 1 # stays\ny = 2\n[z]"
+    assert document.text() == "  a.'b'=\"two\"   # one\n[t]\nx = 1 # stays\ny = 2\n[z]\n"
 
 
 @pytest.mark.parametrize(
@@ -44,4 +44,4 @@ def test_a_new_value_keeps_its_line_and_comment():
 )
 def test_an_unfit_text_names_the_cause(text, cause):
     with pytest.raises(Unfit, match=cause):
-        TomlLines(text).set(("a", "b"), 1)
+        Toml(text).set(("a", "b"), 1)
