@@ -16,7 +16,7 @@ WANTED = {("model",): "m1", ("providers", "onceway", "token"): "a-token", ("feat
 @pytest.fixture
 def file(tmp_path):
     (tmp_path / "config.toml").write_text(THEIRS)
-    return SettingsFile(tmp_path / "config.toml", Toml, secret=True)
+    return SettingsFile(tmp_path / "config.toml", Toml)
 
 
 def test_undo_gives_back_the_earlier_values_and_keeps_later_ones(file):
@@ -35,13 +35,12 @@ def test_a_change_between_two_runs_outlasts_the_undo(file):
     assert file.get(("model",)) == "later"
 
 
-def test_a_token_is_in_no_diff_and_in_no_file_that_others_can_read(file):
+def test_backups_and_the_record_are_private(file):
     file.path.chmod(0o644)
-    assert 'token = "<token>"' in changes.diff(file.edit(WANTED), ["a-token"])
     changes.write(file.edit(WANTED))
     changes.write(file.edit(WANTED | {("model",): "m2"}))
-    assert {stat.S_IMODE(path.stat().st_mode) for path in file.path.parent.iterdir()} == {0o600}
-    assert len(list(file.path.parent.glob("*.bak"))) == 2
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in file.path.parent.iterdir()}
+    assert (modes.pop("config.toml"), list(modes.values())) == (0o644, [0o600] * 3)
 
 
 def test_a_file_that_changes_after_it_was_read_is_not_overwritten(file):

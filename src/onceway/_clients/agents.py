@@ -1,6 +1,7 @@
 """What the set-ups of the clients have in common."""
 
 import enum
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ GROUP = "Local account bridge"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 PATIENCE_MS = 2 * 60 * 60 * 1000  # longer than an account's full queue takes
 _MOST_OUTPUT = 32_000
+_ADDRESS = re.compile(r"(https?://)(?:.*@)?([\w.:\[\]-]+)(?:(/v1)|[/?#].*)?")
 
 
 class NotSetUp(enum.Enum):
@@ -42,7 +44,6 @@ class Plan:
     changes: list[Change]
     default: Model | None  # None: the user's default model, of another provider, stays
     warnings: Sequence[str] = ()
-    secrets: Sequence[str] = ()  # the user's own, which a diff would show
 
 
 def folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
@@ -94,10 +95,16 @@ def stale(client: str, has: tuple[Any, str | None], base_url: str | None, token:
     """`has` is the client's base URL, and the file that it reads the token from."""
     url, token_file = has
     if base_url is not None and url != base_url:
-        return again(client, f"It is set up for {url}, but the bridge is at {base_url}.")
+        return again(client, f"It is set up for {address(url)}, but the bridge is at {base_url}.")
     if token_file is None or (changes.read(Path(token_file)) or b"").strip() != token.encode():
         return again(client, "It does not have this bridge's API token.")
     return None
+
+
+def address(url: Any) -> str:
+    """A URL from a client's file, for a message. Any part of it but the host may hold a key."""
+    found = _ADDRESS.fullmatch(str(url))
+    return f"{found[1]}{found[2]}{found[3] or ''}" if found else "another address"
 
 
 def again(client: str, fault: str) -> str:

@@ -1,30 +1,15 @@
 """Changes to a client's files: planned in full, then shown as a diff or written."""
 
-import difflib
 import itertools
 import os
-import re
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from onceway._core.errors import Problem
 from onceway._system.files import write_private
-
-_HIDDEN = "<token>"
-# A diff shows the lines around a change too, which may hold the user's own keys. Group 1 stays.
-_KEYS = [
-    re.compile(
-        r"""((?:key|token|secret|password|authorization|cookie)["']?[ \t]*[:=][ \t]*["']?"""
-        r"""(?:(?:bearer|basic) )?)(?!bearer |basic )[^\s"',!{}\[\]][^\s"',}]{5,}""",
-        re.IGNORECASE,
-    ),
-    re.compile(r"(\bBearer )[\w.~+/=-]{8,}"),
-    re.compile(r"()\bsk-[\w-]{8,}"),
-    re.compile(r"(://[^\s/:@]+:)[^\s/@]+(?=@)"),
-]
 
 
 @dataclass(frozen=True)
@@ -34,9 +19,9 @@ class Change:
     path: Path
     before: bytes | None
     after: bytes | None
-    users: bool = False  # the user's own file, which is backed up and shown line by line
+    users: bool = False  # the user's own file, which is backed up
     secret: bool = False  # it holds a token, so only its owner may read it
-    shown: bool = True  # False for a file of nothing but keys
+    public: frozenset[str] | None = None  # the words that a diff may show; None: it only names the file
 
     @property
     def needed(self) -> bool:
@@ -58,15 +43,6 @@ def own_file(path: Path, data: bytes | None) -> Change:
     return Change(path, read(path), data)
 
 
-def diff(changes: Iterable[Change], secrets: Iterable[str] = ()) -> str:
-    shown = "\n".join(line for change in changes if change.needed for line in _lines(change))
-    for secret in secrets:
-        shown = shown.replace(secret, _HIDDEN)
-    for key in _KEYS:
-        shown = key.sub(rf"\1{_HIDDEN}", shown)
-    return shown
-
-
 def write(changes: Sequence[Change]) -> list[Path]:
     """Returns the backups. If one file cannot be written, those before it are put back."""
     needed = [change for change in changes if change.needed]
@@ -82,15 +58,6 @@ def write(changes: Sequence[Change]) -> list[Path]:
                 _put(written, written.before)
             raise Problem(f"{change.path} cannot be written: {error.strerror}. Nothing changed.") from None
     return backups
-
-
-def _lines(change: Change) -> Iterable[str]:
-    if not (change.users and change.shown) or change.before == change.after:
-        return [f"{'remove' if change.after is None else 'write'} {change.path}"]
-    old, new = (
-        (data or b"").decode("utf-8-sig", "replace").splitlines() for data in (change.before, change.after)
-    )
-    return difflib.unified_diff(old, new, str(change.path), str(change.path), lineterm="")
 
 
 def _back_up(path: Path, data: bytes) -> Path:

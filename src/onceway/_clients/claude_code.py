@@ -61,8 +61,7 @@ class Installation:
         }
         planned = settings.edit(wanted)
         ignored = self._ignored(planned[-1].after)
-        keys = [str(saved[name]) for name in _KEYS if saved.get(name)]
-        return Plan(planned, default, [ignored] if ignored else [], keys)
+        return Plan(planned, default, [ignored] if ignored else [])
 
     def undo(self) -> list[Change]:
         return self._settings.undo()

@@ -4,6 +4,7 @@ A record beside the file says what each key held before. A key that someone has 
 """
 
 import codecs
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from onceway._clients import diffs
 from onceway._clients.changes import Change, own_file, read
 from onceway._clients.documents import Document, Key, Unfit
 from onceway._core.errors import Problem
 from onceway._core.keys import digest
 
 KEEP = object()  # as a wanted value: leave the key as it is, and remember what it held before
+_NAMES_A_MODEL = re.compile(r"(?:\w+_)?model(?:_provider|_reasoning_effort)?|fallbackModel", re.IGNORECASE)
 
 
 class _Setting(Struct):
@@ -40,7 +43,6 @@ class SettingsFile:
     path: Path
     parse: Callable[[str], Document]  # is given text without a byte order mark
     blank: str = ""  # what a file that is not there starts as
-    secret: bool = False  # we write a token into it
     # Keys that go on undo whoever wrote them, if the value passes: our provider, or a model of it.
     ours: Mapping[Key, Callable[[Any], bool]] = field(default_factory=dict)
     advice: str = "Put that right, and run the command again."
@@ -64,12 +66,14 @@ class SettingsFile:
         before, record = read(self.path), self._record()
         record = record or _Record(original=before, untouched=digest(before or b""))
         with self._opened(before) as document:
+            earlier = self._public(document, record)
             _withdraw(document, record, keep=wanted)
             for key, value in wanted.items():
                 if value is not KEEP:
                     _put(document, record, key, value, self.ours.get(key))
             after = encoded(document.text(), before)
-        change = Change(self.path, before, after, users=True, secret=self.secret)
+            public = earlier | self._public(document, record) | diffs.words(wanted)
+        change = Change(self.path, before, after, users=True, public=public)
         if after == before:
             return [change]
         record.untouched = digest(after) if record.untouched == digest(before or b"") else ""
@@ -77,15 +81,27 @@ class SettingsFile:
 
     def undo(self) -> list[Change]:
         before, record = read(self.path), self._record() or _Record()
-        after = before
-        if before is not None and record.untouched == digest(before):
-            after = record.original
-        elif before is not None:
-            with self._opened(before) as document:
+        with self._opened(before) as document:
+            public = self._public(document, record)
+            if before is None or record.untouched == digest(before):
+                after = before and record.original
+            else:
                 self._claim(document, record)
                 _withdraw(document, record, keep={})
                 after = encoded(document.text(), before)
-        return [Change(self.path, before, after, users=True), own_file(self._record_path, None)]
+        return [
+            Change(self.path, before, after, users=True, public=public),
+            own_file(self._record_path, None),
+        ]
+
+    def _public(self, document: Document, record: _Record) -> frozenset[str]:
+        """What set-up has written, and the models that the user chose before and since."""
+        written = {setting.key: setting.written for setting in record.settings}
+        choices = [each for each in record.settings if _NAMES_A_MODEL.fullmatch(each.key[-1])]
+        models = [model for each in choices for model in (each.before, document.get(each.key))]
+        return diffs.words(
+            [self.blank, [*self.ours], written, [each for each in models if isinstance(each, str)]]
+        )
 
     def _claim(self, document: Document, record: _Record) -> None:
         for key, passes in self.ours.items():

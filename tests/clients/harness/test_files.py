@@ -231,7 +231,7 @@ async def test_a_dry_run_shows_none_of_the_users_keys(desk, held):
     desk.write(f"- id: llm-pi-ai\n  config:\n    providers:\n      mine:\n        {held}\n")
     desk.write("version: 1\nrefs:\n  MINE: PRIVATE-123\n", desk.keys)
     shown = (await desk.setup("--dry-run")).out
-    assert ("PRIVATE" in shown, shown.count("<token>"), desk.token in shown) == (False, 1, False)
+    assert ("PRIVATE" in shown, desk.token in shown) == (False, False)
     assert "+        apiKeyEnv: ONCEWAY_WEB_TOKEN\n" in shown
 
 

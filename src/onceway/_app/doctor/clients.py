@@ -12,7 +12,7 @@ from onceway._app.context import Context
 from onceway._app.doctor import home_files
 from onceway._app.doctor.findings import Finding, fine, problem, warning
 from onceway._clients import changes, claude_code, codex, opencode
-from onceway._clients.agents import PROVIDER
+from onceway._clients.agents import PROVIDER, address
 from onceway._clients.harness import credentials, profiles
 from onceway._clients.harness.profiles import Installation
 from onceway._clients.harness.rows import OUR_PROVIDER, PLUGIN
@@ -65,7 +65,7 @@ def _connection_faults(
 ) -> Iterator[str]:
     url, ours = at(provider, "baseURL"), _base_url(context)
     if ours and url != ours:
-        yield f"It is set up for {url or 'no address'}, but the bridge is at {ours}."
+        yield f"It is set up for {address(url)}, but the bridge is at {ours}."
     if not _has_api_token(installation, provider, context):
         yield "Its API token is stale."
     if not _holds(at(plugin, "config", "adminTokenFile"), "admin", context):

@@ -26,7 +26,7 @@ async def set_up(
         if plan.default
         else f"Your default model stays. To change that, add --default-model {bridge.models[0].name}."
     )
-    finish([token, *plan.changes], flags, f"{default}\n{steps}", [bridge.token, *plan.secrets])
+    finish([token, *plan.changes], flags, f"{default}\n{steps}")
     warn_of_windows([plan.default] if plan.default else [], smallest_window)
     for warning in plan.warnings:
         warn(f"\n{warning}")

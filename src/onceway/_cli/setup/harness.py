@@ -103,7 +103,7 @@ async def harness(
         planned.append(old_report)
     start = _NEXT[profile].format(dsh=_dsh(home, context.env), patch=f' --patch "{output}"' if output else "")
     steps = f"{_default(target.starts_with() if default is KEEP else default, models)}\n{start}"
-    finish([api, admin, *planned], flags, steps, [bridge.token])
+    finish([api, admin, *planned], flags, steps)
     if output and target.computes_providers():
         warn(f"Your other providers come from a !!js expression, so {output} replaces them. Add them to it.")
     warn_of_windows(models, rows.SMALLEST_WINDOW, "Add --lean, or")

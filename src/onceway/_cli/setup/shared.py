@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from onceway._app.context import Context
 from onceway._cli.output import say, warn
 from onceway._cli.parameters import Flag
-from onceway._clients import changes, listing
+from onceway._clients import changes, diffs, listing
 from onceway._clients.changes import Change
 from onceway._clients.listing import ASSUMED_WINDOW, Model
 from onceway._core.errors import Problem
@@ -93,14 +93,12 @@ def token_file(context: Context, kind: Literal["api", "admin"]) -> Change:
     return Change(copy, changes.read(copy), token + b"\n", secret=True)
 
 
-def finish(
-    planned: Sequence[Change], flags: Flags, next_steps: str = "", secrets: Sequence[str] = ()
-) -> None:
-    """Shows the changes or writes them, in their order. `secrets` are kept out of the diff."""
+def finish(planned: Sequence[Change], flags: Flags, next_steps: str = "") -> None:
+    """Shows the changes or writes them, in their order."""
     if not any(change.needed for change in planned):
         say("There is nothing to undo." if flags.undo else "Nothing to change: it is set up like this.")
     elif flags.dry_run:
-        say(f"{changes.diff(planned, secrets)}\n\nThis was a dry run: nothing was written.")
+        say(f"{diffs.shown(planned)}\n\nThis was a dry run: nothing was written.")
     else:
         edited = [change for change in planned if change.users and change.needed]
         backups = changes.write(planned)

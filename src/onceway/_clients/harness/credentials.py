@@ -42,7 +42,7 @@ def store(home: Path, profile: Profile, token: str) -> Change:
 
     before = changes.read(home / _FILE)
     after = _edited(home / _FILE, before, put)
-    return Change(home / _FILE, before, after, users=not _holds(before, profile), secret=True, shown=False)
+    return Change(home / _FILE, before, after, users=not _holds(before, profile), secret=True)
 
 
 def remove(home: Path, profile: Profile) -> list[Change]:

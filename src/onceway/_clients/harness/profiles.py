@@ -6,7 +6,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from onceway._clients import agents, changes, listing
+from onceway._clients import agents, changes, diffs, listing
 from onceway._clients.agents import PROVIDER
 from onceway._clients.changes import Change
 from onceway._clients.documents import Key
@@ -73,8 +73,8 @@ class Installation:
         """A patch to go over all layers. A row's `config` replaces theirs, so it starts as a copy of it."""
         if output.resolve() in (self._patch.path.resolve(), self._layer.path.resolve()):
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
-        patch = Patch("")
-        for key, value in self._wanted(choices, default, str(plugin / _ENTRY)).items():
+        patch, wanted = Patch(""), self._wanted(choices, default, str(plugin / _ENTRY))
+        for key, value in wanted.items():
             if key[0] == INSERT and self.effective(key):  # a second entry with that id would not load
                 key, value = (key[1], "config"), value["config"]
             elif key[2:] and not patch.get(key[:2]) and (below := self._below(key)):
@@ -84,7 +84,8 @@ class Installation:
         if self.effective((OUR_PROVIDER[0], "disabled")):
             patch.set((OUR_PROVIDER[0], "disabled"), False)
         # The copy of the user's providers may hold their keys.
-        exported = Change(output, changes.read(output), patch.text().encode(), users=True, secret=True)
+        before, after = changes.read(output), patch.text().encode()
+        exported = Change(output, before, after, users=True, secret=True, public=diffs.words(wanted))
         return [*plugin_files(plugin), exported]
 
     def computes_providers(self) -> bool:

@@ -20,6 +20,7 @@ _JS_TAG, _JS_KEY = "tag:yaml.org,2002:js", "__jsExpr"
 _UNFOLDED = 1_000_000
 # Harness takes these, and the library does not.
 _TRAILING_TABS = re.compile(r"\t[ \t]*(?=#|\r?$)", re.MULTILINE)
+_QUOTED = re.compile(r""" ?["'](?!(?:<[a-z ]+>|\\?.)').*""", re.DOTALL)  # but for a sign, or a token's kind
 _COLON = re.compile(r"(?:[ \t]*:)?")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 
@@ -84,9 +85,9 @@ def load(text: str) -> tuple[Any, Node | None]:
         first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
         return value, _node(first, stream, text) if first else None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        # The library's own message quotes the line, which may hold a key.
+        # The library's own message quotes the line, and its cause a word of it. Either may be a key.
         mark = getattr(error, "problem_mark", None)
-        cause = str(getattr(error, "problem", None) or "it cannot be parsed").partition(" with value")[0]
+        cause = _QUOTED.sub("", str(getattr(error, "problem", None) or "it cannot be parsed"))
         raise Unfit(f"it is not valid YAML ({f'line {mark.line + 1}: ' if mark else ''}{cause})") from None
 
 
