@@ -4,19 +4,21 @@ import importlib.util
 import io
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from functools import cached_property
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
 from onceway._app import config, kinds, variables
+from onceway._core import fingerprints
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._providers import protocol
 from onceway._store.connection import DATABASE_URL
 from onceway._store.database import Database, Place, Server
+from onceway._system import known_keys
 from onceway._system.extras import install_command
 from onceway._system.files import read_text
 from onceway._system.home import Home
@@ -38,6 +40,7 @@ class Context:
         self.clock, self.warn = clock, warn
         exported = {name: value for name, value in environ.items() if name not in variables.FILE_ONLY}
         self._given = {**(_read_env(env_file, warn) if env_file else {}), **exported}
+        self._learnt: list[fingerprints.Fingerprint] = []
 
     @cached_property
     def home(self) -> Home:
@@ -78,6 +81,16 @@ class Context:
 
     def database(self) -> AbstractContextManager[Database]:
         return closing(Database(self.store))
+
+    def mask(self, text: str) -> str:
+        """Takes out each credential that a bridge of this home has held, or that this command has learnt."""
+        return fingerprints.mask(text, {*self._learnt, *known_keys.read(Home.named(self._given))})
+
+    def learn_credentials(self) -> None:
+        """For a command that shows a model's words. A bridge may never have run with this shell's keys."""
+        with suppress(Problem):
+            secrets = [secret for name in self.config.providers for secret in self.build(name).secrets()]
+            self._learnt = fingerprints.of(secrets)
 
     def with_variable(self, name: str, value: str) -> "Context":
         """A copy with one more variable, which only this process's memory holds."""

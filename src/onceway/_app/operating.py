@@ -24,6 +24,7 @@ def reading(context: Context) -> Iterator[Tx]:
 
 @asynccontextmanager
 async def operating(context: Context) -> AsyncIterator[Operator]:
+    context.learn_credentials()
     async with AsyncExitStack() as stack:
 
         @cache

@@ -10,6 +10,7 @@ from onceway._accounts.backend import AccountBackend
 from onceway._accounts.queue import AccountQueue
 from onceway._app.config import Watched
 from onceway._app.context import Context
+from onceway._core import fingerprints
 from onceway._core.errors import Problem
 from onceway._core.ids import new_id
 from onceway._engine.api_backend import ApiBackend
@@ -30,6 +31,7 @@ from onceway._server.transfer import TransferRoutes
 from onceway._store.connection import DATABASE_URL
 from onceway._store.database import Database, Server
 from onceway._store.writer import Writer
+from onceway._system import known_keys
 
 if TYPE_CHECKING:
     from onceway._server.browser import BrowserRoutes
@@ -65,6 +67,8 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             stack.push_async_callback(route.adapter.close)
             await route.adapter.start()
             route.ledger.warm()
+        secrets = [secret for route in routes.values() for secret in route.adapter.secrets()]
+        known_keys.add(home, fingerprints.of([guard.api_token, guard.admin_token, *secrets]))
         backends = {name: _backend(route, context) for name, route in routes.items()}
         services = Services(store, context.clock, owner, config.diagnostics)
         engine = Engine(list(routes.values()), services, backends)
@@ -79,7 +83,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         ]
         browser = _browser_routes(routes.values(), context)
         handlers += browser.routes() if browser else []
-        listener = await stack.enter_async_context(listen(handlers, guard, store, host, port))
+        listener = await stack.enter_async_context(listen(handlers, guard, store, host, port, context.mask))
         if browser:
             stack.callback(browser.close)
         stack.push_async_callback(engine.drain, config.shutdown_timeout)

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from msgspec import structs
 from rich.cells import cell_len
 
-from onceway._cli.output import emit, say
+from onceway._cli.output import emit, masked, say
 from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem, Stop
@@ -49,6 +49,7 @@ def decode(
     finish
         How the reply ended, such as "length".
     """
+    context.learn_credentials()
     raw = RawReply(finish=finish, text=_reply(file))
     found = _judged(raw, _tools(tools)) if tools else _judged_with_any_tool(raw)
     if json:
@@ -129,8 +130,8 @@ def _show_accepted(found: Accepted) -> None:
 def _show_rejected(found: Rejected, text: str) -> None:
     say(f"Rejected ({found.code}): {found.reason}." + (f"\n{found.detail}" if found.detail else ""))
     if (at := found.offset) is not None:
-        before = printable(text[max(0, at - _AROUND) : at].rpartition("\n")[2])
-        after = printable(text[at : at + _AROUND].partition("\n")[0])
+        before = printable(masked(text[:at])[-_AROUND:].rpartition("\n")[2])
+        after = printable(masked(text[at:])[:_AROUND].partition("\n")[0])
         say("At line {}, column {}:".format(*_place(text, at)))
         say(f"  {before}{after}\n  {' ' * cell_len(before)}^")
 

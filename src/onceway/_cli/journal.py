@@ -9,7 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from onceway._app.operating import reading
-from onceway._cli.output import emit, moment, say, table
+from onceway._cli.output import emit, masked, moment, say, table
 from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio
 from onceway._core.errors import Problem
@@ -75,6 +75,7 @@ def show(id: str, /, *, part: Part | None = None, json: Json = False, context: G
     part
         Print only this, as it is kept: the request, the reply's text, or the bytes off the wire.
     """
+    context.learn_credentials()
     with reading(context) as tx:
         attempt = holds.named(tx, id)
         found = _kept(tx, attempt, part) if part else journal.details(tx, attempt)
@@ -83,7 +84,7 @@ def show(id: str, /, *, part: Part | None = None, json: Json = False, context: G
     elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
         say(found.decode(errors="backslashreplace"))
     else:
-        sys.stdout.buffer.write(found)
+        sys.stdout.buffer.write(masked(found.decode("latin-1")).encode("latin-1"))
 
 
 def _kept(tx: Tx, attempt: Attempt, part: Part) -> bytes:

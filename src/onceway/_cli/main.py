@@ -59,7 +59,7 @@ def main() -> None:
         sys.stdin = io.TextIOWrapper(io.BytesIO())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     sys.exit(run(sys.argv[1:], os.environ))
 
 
@@ -112,10 +112,12 @@ def application(environ: Mapping[str, str], clock: Clock | None = None, *, overv
 
 def _context(environ: Mapping[str, str], clock: Clock | None, env_file: Path | None) -> object:
     from onceway._app.context import Context
-    from onceway._cli.output import warn
+    from onceway._cli.output import MASK, warn
     from onceway._system.clock import SystemClock
 
-    return Context(environ, clock or SystemClock(), env_file, warn=warn)
+    context = Context(environ, clock or SystemClock(), env_file, warn=warn)
+    MASK.set(context.mask)
+    return context
 
 
 def _finish(command: Coroutine[Any, Any, Any]) -> object:

@@ -1,8 +1,12 @@
-"""What commands print and ask. Text from users and models is escaped, so it cannot drive the terminal."""
+"""What commands print and ask. Text from users and models is escaped, so it cannot drive the terminal.
+
+Nothing is printed with a known credential in it.
+"""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import msgspec
@@ -12,18 +16,25 @@ from onceway._core.wording import printable
 
 _UNBOUNDED = 10_000
 
+MASK: ContextVar[Callable[[str], str]] = ContextVar("mask", default=str)  # that of the command's context
+
+
+def masked(text: str) -> str:
+    return MASK.get()(text)
+
 
 def say(text: str = "") -> None:
-    print(printable(text, keep="\n\t"), flush=True)
+    print(printable(masked(text), keep="\n\t"), flush=True)
 
 
 def warn(text: str) -> None:
-    print(printable(text, keep="\n\t"), file=sys.stderr, flush=True)
+    print(printable(masked(text), keep="\n\t"), file=sys.stderr, flush=True)
 
 
 def emit(value: object) -> None:
     """Indented only for a person, since that takes ten times as long."""
-    print(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None), flush=True)
+    text = json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None)
+    print(masked(text), flush=True)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -34,7 +45,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     grid = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        grid.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
+        grid.add_row(*(Text("-" if cell is None else printable(masked(str(cell)))) for cell in row))
     Console(width=_UNBOUNDED).print(grid)
 
 

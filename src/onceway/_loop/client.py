@@ -16,6 +16,7 @@ from onceway._providers.chat import errors
 
 Json = dict[str, Any]
 
+_ONE_ATTEMPT = {"x-onceway-recover": "off"}
 _JOURNAL = "It may have been generated: `onceway attempts` shows what became of it."
 
 
@@ -95,7 +96,7 @@ async def complete(base_url: str, token: str, request: Mapping[str, Any], bounds
     """Raises Failure."""
     body = encode(request, bounds.request_bytes)
     url = f"{base_url.rstrip('/')}/chat/completions"
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", **_ONE_ATTEMPT}
     try:
         async with (
             http.new_session(silence=bounds.silence) as session,

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ from onceway._store.database import StoreError
 from onceway._store.writer import Writer
 
 _LAST_WRITES_SECONDS = 5
+_FOR_A_PERSON = ("/admin/", "/dashboard/")
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
 
 
@@ -30,15 +31,25 @@ class Listener:
 
 @asynccontextmanager
 async def listen(
-    routes: Iterable[web.RouteDef], guard: Guard, store: Writer, host: str, port: int
+    routes: Iterable[web.RouteDef],
+    guard: Guard,
+    store: Writer,
+    host: str,
+    port: int,
+    mask: Callable[[str], str],
 ) -> AsyncIterator[Listener]:
+    """`mask` takes credentials out of what a person is shown. A client gets a model's words as they are."""
+
     @web.middleware
     async def front(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             await guard.check(request, store)
-            return await handler(request)
+            response = await handler(request)
         except Exception as error:
-            return stop_response(request, _as_stop(error))
+            response = stop_response(request, _as_stop(error))
+        if request.path.startswith(_FOR_A_PERSON) and isinstance(response, web.Response) and response.text:
+            response.body = mask(response.text).encode()
+        return response
 
     _keep_buffers()
     app = web.Application(middlewares=[front], client_max_size=limits.REQUEST_BYTES + 1)
