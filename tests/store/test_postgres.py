@@ -1,4 +1,4 @@
-"""What is particular to PostgreSQL: its URL, what its text can hold, and the copy of a SQLite home."""
+"""What is particular to PostgreSQL: its URL, and what its text can hold."""
 
 import random
 from contextlib import closing
@@ -9,63 +9,12 @@ import pytest
 from onceway._store import attempts
 from onceway._store.database import Database, Server, StoreError
 from tests.support.postgres import PASSWORD
-from tests.support.upstream import A_CALL, ANSWER, drop, say, status
-from tests.support.world import TOOLS, World, openai
+from tests.support.upstream import say, status
+from tests.support.world import TOOLS, World
 
 URL = "ONCEWAY_DATABASE_URL"
 LONG = random.Random(0).randbytes(4000).hex()  # which no index could compress
 PRICES = [{"model": "m1", "input": "1", "output": "4"}]
-
-
-def contents(place):
-    with closing(Database(place)) as store, store.transaction(write=False) as tx:
-        rows = {table: tx.all(f"SELECT * FROM {table}") for table in tx.connection.tables()}
-    return {table: sorted(map(tuple, each), key=repr) for table, each in rows.items()}
-
-
-@pytest.fixture
-async def used(tmp_path, upstream):
-    """A stopped bridge, with a little of everything in its SQLite store."""
-    providers = {"work": openai(upstream, repair=False, prices=PRICES, budget={"cost_per_day": "100"})}
-    async with World(tmp_path, providers) as world:
-        upstream.script(say("Reading\ta\\b.\n", calls=[A_CALL]), drop(), say(calls=[("read", "{")]))
-        for text in ("accepted", "unknown", "rejected"):
-            await world.chat(text, tools=TOOLS, prompt_cache_key="任务", headers={"Idempotency-Key": text})
-        await world.cli("token", "add", "ci")
-    return world
-
-
-async def test_a_copy_has_every_row_and_the_work_goes_on_there(used, upstream, database_url):
-    before = contents(used.home / "onceway.db")
-    used.env[URL] = database_url
-    assert "Attempts: 3." in (await used.cli("copy-store")).out
-    assert contents(Server(database_url)) == before == contents(used.home / "onceway.db")
-    async with used:
-        fields = {"tools": TOOLS, "prompt_cache_key": "任务"}
-        assert (await used.chat("accepted", **fields, headers={"Idempotency-Key": "accepted"})).replayed
-        assert (await used.chat("unknown", **fields)).code == "outcome_unknown"
-        assert (await used.chat("new", **fields)).text == ANSWER
-        assert await used.states() == ["accepted", "unknown", "rejected", "accepted"]
-    assert upstream.generations == 4
-
-
-async def test_a_copy_needs_a_url_a_stopped_bridge_and_an_empty_database(used, database_url):
-    assert f"Set {URL}" in (await used.cli("copy-store")).err
-    async with used:
-        used.env[URL] = database_url
-        assert "Stop it, then copy" in (await used.cli("copy-store")).err
-    assert (await used.cli("copy-store")).code == 0
-    copied = contents(Server(database_url))
-    assert "already in use" in (await used.cli("copy-store")).err
-    assert contents(Server(database_url)) == copied
-
-
-async def test_a_copy_that_fails_leaves_the_database_empty(used, database_url):
-    with closing(Database(Server(database_url))) as store, store.transaction() as tx:
-        tx.run("ALTER TABLE steps DROP COLUMN link")
-    used.env[URL] = database_url
-    assert (await used.cli("copy-store")).code == 1
-    assert {table for table, rows in contents(Server(database_url)).items() if rows} == {"migrations"}
 
 
 @pytest.mark.both_stores

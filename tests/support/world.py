@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import aiohttp
 import tomlkit
 
-from onceway._app import wiring
+from onceway._app import process, wiring
 from onceway._app.context import Context
 from onceway._store.database import Server
 from tests.support.cli import cli
@@ -154,7 +154,7 @@ class World:
             stack.enter_context(context.home.claim())
             self.bridge = await stack.enter_async_context(wiring.running(context, "127.0.0.1", port))
             stack.callback(self.bridge.engine.cut_all)
-            context.home.advertise(self.bridge.origin)
+            await process.announce(context, self.bridge, claimed=True)
             session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
             self.http = await stack.enter_async_context(session)
             self._stack = stack.pop_all()

@@ -1,6 +1,5 @@
 """What every command is given: the environment, the clock, and the home and config that they lead to."""
 
-import importlib.util
 import io
 import logging
 from collections.abc import Callable, Mapping
@@ -10,16 +9,14 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from onceway._app import config, kinds, variables
+from onceway._app import config, kinds, stores, variables
 from onceway._core import fingerprints
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._providers import protocol
-from onceway._store.connection import DATABASE_URL
-from onceway._store.database import Database, Place, Server
+from onceway._store.database import Database, Place
 from onceway._system import known_keys
-from onceway._system.extras import install_command
 from onceway._system.files import read_text
 from onceway._system.home import Home
 
@@ -49,7 +46,7 @@ class Context:
     @cached_property
     def env(self) -> Mapping[str, str]:
         """The environment, over --env-file, over the home's .env."""
-        in_home = self.home.path / ".env"
+        in_home = self.home.env
         return {**(_read_env(in_home, self.warn) if in_home.exists() else {}), **self._given}
 
     @cached_property
@@ -57,12 +54,15 @@ class Context:
         return config.load(self.home.config, self.env)
 
     @cached_property
+    def named_store(self) -> Place:
+        """Only to be talked about. `store` is the one to open."""
+        return stores.named(self.home, self.env)
+
+    @cached_property
     def store(self) -> Place:
-        if not (url := self.env.get(DATABASE_URL, "").strip()):
-            return self.home.store
-        if not importlib.util.find_spec("psycopg"):
-            raise Problem(f"{DATABASE_URL} needs the extra `postgres`. Run `{install_command('postgres')}`.")
-        return Server(url)
+        """Raises Problem if the variables name another store than the home's."""
+        stores.check(self.home, self.named_store)
+        return self.named_store
 
     def provider(self, name: str) -> ProviderSettings:
         if settings := self.config.providers.get(name):

@@ -6,24 +6,43 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from onceway._app import stores
 from onceway._app.context import Context
+from onceway._app.wiring import Bridge
 from onceway._core import limits
 from onceway._store.database import Server
 from onceway._system.home import AlreadyRunning
+
+_TRIES = 30  # of a second each
 
 
 @contextmanager
 def claim(context: Context) -> Iterator[bool]:
     """Replicas may share a home. The first one then holds the claim, and is the one that commands find."""
     with ExitStack() as stack:
-        try:
-            stack.enter_context(context.home.claim())
-            claimed = True
-        except AlreadyRunning:
-            if not isinstance(context.store, Server):
-                raise
-            claimed = False
-        yield claimed
+        yield _claim_or_share(context, stack)
+
+
+def _claim_or_share(context: Context, stack: ExitStack, tries: int = _TRIES) -> bool:
+    try:
+        stack.enter_context(context.home.claim())
+    except AlreadyRunning:
+        if not isinstance(context.named_store, Server):
+            raise
+        serving = context.home.address()
+        if stores.is_shared(context.home):
+            return False
+        if serving or not tries:
+            raise
+        return _claim_or_share(context, stack, tries - 1)  # the other has yet to say which store it uses
+    return True
+
+
+async def announce(context: Context, bridge: Bridge, *, claimed: bool) -> None:
+    """Tell commands the bridge's store, and then its address."""
+    await stores.adopt(context.home, bridge.engine.services.store)
+    if claimed:
+        context.home.advertise(bridge.origin)
 
 
 @contextmanager

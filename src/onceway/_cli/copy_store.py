@@ -1,40 +1,47 @@
 """`onceway copy-store`."""
 
-from contextlib import closing
-
-from onceway._cli.output import emit, say
-from onceway._cli.parameters import Given, Json
+from onceway._app import store_moves
+from onceway._cli.output import confirm, emit, say
+from onceway._cli.parameters import Flag, Given, Json, Yes
 from onceway._core.errors import Problem
-from onceway._engine import recovery
 from onceway._store.connection import DATABASE_URL
-from onceway._store.database import Database, Server
-from onceway._system.home import AlreadyRunning
 
 
-def copy_store(*, json: Json = False, context: Given) -> None:
+def copy_store(
+    *, back: Flag = False, forget: Flag = False, yes: Yes = False, json: Json = False, context: Given
+) -> None:
     """Copy the home's SQLite store into the empty PostgreSQL database that ONCEWAY_DATABASE_URL names.
 
-    All of it is copied, or none. The home's own file stays where it is.
+    All of it is copied, or none. From then on the copy is this home's store, and the old one is left alone.
 
     Example: `onceway copy-store`
-    """
-    home = context.home
-    if not isinstance(context.store, Server):
-        raise Problem(f"Set {DATABASE_URL} to the database to copy into, such as postgresql://host/onceway.")
-    if not home.store.exists():
-        raise Problem(f"There is no store {home.store} to copy. A bridge fills an empty database by itself.")
-    from onceway._store.copy import copy  # needs the extra, which is now known to be there
 
-    try:
-        with home.claim(), closing(Database(home.store)) as source, context.database() as target:
-            with source.transaction() as tx:
-                recovery.recover_all(tx, context.clock.now())
-            with source.transaction(write=False) as reading, target.transaction() as writing:
-                rows = copy(reading, writing)
-    except AlreadyRunning:
-        raise Problem(f"A bridge is running on the home {home.path}. Stop it, then copy.") from None
+    Parameters
+    ----------
+    back
+        Copy that database into a new file in the home instead. The file that is there is kept beside it.
+    forget
+        Copy nothing, and let this home use any store. It is for a database that is gone for good.
+    """
+    if back and forget:
+        raise Problem("Give --back or --forget, not both.")
+    if forget:
+        confirm(
+            "Another store may lack recent spending, and still take tokens that were revoked. Go on?", yes=yes
+        )
+        store_moves.forget(context.home)
+        said = f"This home now uses the store that {DATABASE_URL} names, or else {context.home.store}."
+        emit({"forgotten": True}) if json else say(said)
+        return
+    moved = store_moves.to_file(context) if back else store_moves.to_server(context)
     if json:
-        emit({"store": target.name, "rows": rows})
+        emit(moved)
+        return
+    rows = moved.rows
+    say(f"Copied {sum(rows.values()):,} rows into {moved.store}. Attempts: {rows.get('attempts', 0):,}.")
+    if moved.earlier:
+        say(f"The file that was there is now {moved.earlier}")
+    if back:
+        say(f"Now unset {DATABASE_URL}, in your shell and in {context.home.env}.")
     else:
-        say(f"Copied {sum(rows.values()):,} rows into {target.name}. Attempts: {rows.get('attempts', 0):,}.")
-        say(f"A bridge or command uses that store while {DATABASE_URL} is set.")
+        say(f"The bridge and its commands now need {DATABASE_URL}. Keep it in {context.home.env}.")

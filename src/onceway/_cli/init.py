@@ -101,7 +101,7 @@ def _ask_for_key(context: Context) -> Context:
         return context
     if not is_credential(key):
         raise Problem("A key is one word of printable ASCII, so nothing was written. Copy the key again.")
-    path = context.home.path / ".env"
+    path = context.home.env
     write_private(path, (read_text(path) if path.exists() else "").encode())
     dotenv.set_key(path, kinds.DEEPSEEK_KEY, key)
     say(f"The key is in {path}")
@@ -122,7 +122,7 @@ def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> Non
     if not ready:
         say(
             "\nNo provider is on yet. Do one of these:\n"
-            f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.path / '.env'}\n"
+            f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.env}\n"
             "  start Ollama or llama.cpp, and run `onceway init --force`\n"
             f"  install the embedded model: {extra.install_command()}\n"
             "  turn on one of the config's tables"

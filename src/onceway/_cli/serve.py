@@ -62,8 +62,7 @@ async def serve(
         process.on_signals(lambda: on_signal[-1]()),
     ):
         async with wiring.running(context, host, config.port if port is None else port, allow_host) as bridge:
-            if claimed:
-                context.home.advertise(bridge.origin)
+            await process.announce(context, bridge, claimed=claimed)
             tell(f"onceway is serving {bridge.origin}/v1")
             tell(f"Home, with the file api-token: {context.home.path}")
             if isinstance(context.store, Server):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from onceway._app import autostart, kinds
+from onceway._app import autostart, kinds, stores
 from onceway._app.context import Context
 from onceway._cli.output import confirm, emit, say, warn
 from onceway._cli.parameters import Given, Json, Yes
@@ -53,6 +53,7 @@ async def install(
         warn(f"\nA dry run. It would write this to {service.file}, and run:")
         warn(_listed([*(service.stop if installed else ()), *service.start]))
         return
+    stores.check(alone.home, alone.named_store)
     autostart.program(service.enabled, context)
     if installed:
         _check_ours(service, "Replace it?", yes)
@@ -121,7 +122,7 @@ def _warn_of_variables(context: Context, alone: Context) -> None:
     for settings in context.config.providers.values():
         names += [getattr(settings, "api_key_env", None) or "", *getattr(settings, "pass_env", ())]
     unseen = [name for name in dict.fromkeys(names) if context.env.get(name) != alone.env.get(name)]
-    file = context.home.path / ".env"
+    file = context.home.env
     if unseen:
         warn(f"The service will not see your {', '.join(unseen)}. Put that in {file}, and run this again.")
     else:

@@ -1,6 +1,6 @@
 """What the store needs of a database. The SQL is the same on each; what differs is behind this protocol."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from onceway._core.errors import Problem
@@ -66,6 +66,15 @@ class Connection(Protocol):
 
     def is_present(self, owner: str) -> bool:
         """Whether that other bridge is connected to the store. Ask in a write transaction."""
+
+    def has_bridges(self) -> bool:
+        """Whether a bridge from any home is connected to the store."""
+
+    def dump(self, table: str) -> Generator[Row]:
+        """Every row, without holding them all in memory."""
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        """Add rows in bulk, and count them. They keep their numbers, and later rows go on from those."""
 
     def shrink(self) -> None:
         """Give back the space of deleted rows."""

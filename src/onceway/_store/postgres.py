@@ -6,7 +6,7 @@ and a cap holds across replicas. The other is held by each bridge's connection, 
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
@@ -137,8 +137,17 @@ class Postgres:
     def shrink(self) -> None:
         self._link.execute("VACUUM attempts, bodies, evidence, requests")
 
+    def has_bridges(self) -> bool:
+        ((found,),) = self._link.execute(
+            "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database"
+            " WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock')"
+        )
+        return bool(found)
+
+    def dump(self, table: str) -> Generator[Row]:
+        yield from self._link.cursor().stream(f"SELECT * FROM {table}", binary=True)
+
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
-        """Add rows in bulk, and count them. They keep their numbers, and later rows go on from those."""
         cursor = self._link.cursor(row_factory=tuple_row)
         with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:

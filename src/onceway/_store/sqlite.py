@@ -1,9 +1,10 @@
 """The store as a file in the home. Several processes may have it open, but only one of them is a bridge."""
 
 import sqlite3
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 
-from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, StoreError
+from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, Row, StoreError
 
 DAMAGED = "Restore it from a backup, or move it aside to start an empty journal."
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
@@ -51,6 +52,17 @@ class Sqlite:
     def is_present(self, owner: str) -> bool:
         """A home has only one."""
         return False
+
+    def has_bridges(self) -> bool:
+        """The claim on the home tells that."""
+        return False
+
+    def dump(self, table: str) -> Generator[Row]:
+        yield from self._link.execute(f"SELECT * FROM {table}")
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        return self._link.executemany(insert, map(tuple, rows)).rowcount
 
     def shrink(self) -> None:
         self._link.execute("VACUUM")

@@ -49,8 +49,16 @@ class Home:
         return self.path / "config.toml"
 
     @property
+    def env(self) -> Path:
+        return self.path / ".env"
+
+    @property
     def store(self) -> Path:
         return self.path / "onceway.db"
+
+    @property
+    def store_note(self) -> Path:
+        return self.path / "store.json"
 
     @property
     def archives(self) -> Path:

@@ -15,7 +15,7 @@ from onceway._store import database
 from onceway._store.database import Database, Place, StoreError, Tx
 from onceway._store.sqlite import DAMAGED
 
-_SECRETS = ("*-token", "pairing-key", "clients/*-token", "sign-ins/*.json", "onceway.db", "onceway.db-wal")
+_SECRETS = ("*-token", "pairing-key", "clients/*-token", "sign-ins/*.json", "onceway*.db", "onceway*.db-wal")
 _OTHERS = 0o077
 
 
@@ -56,11 +56,11 @@ def token(context: Context, kind: Literal["api", "admin"]) -> str | None:
 
 
 def store(context: Context) -> Iterator[Finding]:
-    place = context.store
-    if isinstance(place, Path) and not place.exists():
-        yield fine("store", "There is none yet. The bridge makes it.")
-        return
     try:
+        place = context.store
+        if isinstance(place, Path) and not place.exists():
+            yield fine("store", "There is none yet. The bridge makes it.")
+            return
         with closing(Database(place, read_only=True)) as opened, opened.transaction(write=False) as tx:
             yield _examined(place, tx)
     except StoreError as fault:

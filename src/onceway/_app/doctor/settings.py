@@ -64,7 +64,7 @@ def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str,
         return "The extra `local` is not installed.", f"Run `{extra.install_command()}`."
     if not isinstance(settings, AccountSettings):
         return None
-    if isinstance(context.store, Server):
+    if isinstance(context.named_store, Server):
         return (
             "An account cannot use a store that is shared.",
             f"Unset {DATABASE_URL}, or turn the account off.",
@@ -95,7 +95,7 @@ def _refusal(name: str, settings: ProviderSettings, context: Context) -> tuple[s
 
 
 def _key_lack(variable: str, context: Context) -> tuple[str, str] | None:
-    shown, file = shown_key_env(variable), context.home.path / ".env"
+    shown, file = shown_key_env(variable), context.home.env
     if not (key := context.env.get(variable, "").strip()):
         return (
             f"Its key, {shown}, is not set.",

@@ -1,0 +1,4 @@
+-- At most one row, by which a home knows its PostgreSQL database under any address.
+CREATE TABLE identity (
+    id TEXT PRIMARY KEY
+);
