@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from onceway._engine.api_backend import ApiCourse
+from onceway._engine.api_backend import ApiBackend
 from onceway._engine.replicas import SIGHTINGS, SWEEP
 from onceway._engine.running import GRACE
 from onceway._store import steps
@@ -311,7 +311,7 @@ async def test_a_repair_that_was_taken_over_does_not_say_that_nothing_was_sent(a
         if upstream.generations:
             await freeze.wait()
 
-    monkeypatch.setattr(ApiCourse, "pace", pace)
+    monkeypatch.setattr(ApiBackend, "pace", pace)
     asking = await waiting(frozen, tools=TOOLS)
     await freeze.reached.wait()
     for _ in range(SIGHTINGS):
