@@ -240,7 +240,7 @@ def test_a_stop_within_a_stream_has_the_code_that_codex_acts_on(stop, code):
         ({"input": [user("hi")] * (limits.MESSAGES + 1)}, "input"),
         ({"tools": [function("f"), function("f")]}, "tools[1].name"),
         ({"tools": [namespace(n, *(function(f"f{i}") for i in range(300))) for n in "ab"]}, "tools"),
-        ({"tools": [{"type": "web_search"}], "tool_choice": "required"}, "tool_choice"),
+        ({"tool_choice": "required"}, "tool_choice"),
         ({"max_output_tokens": 0}, "max_output_tokens"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",

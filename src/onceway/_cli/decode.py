@@ -90,7 +90,7 @@ def _reply(file: Path | None) -> str:
 def _tools(path: Path) -> tuple[Tool, ...]:
     try:
         found = jsonio.loads(read_text(path))
-        return read_tools(found.get("tools", found) if isinstance(found, dict) else found)
+        return read_tools(found.get("tools", found) if isinstance(found, dict) else found)[0]
     except (ValueError, Stop) as error:
         raise Problem(
             f"{path} does not hold a list of tools in the form of Chat Completions: {error}"

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from onceway._core.errors import Stop
+
 Role = Literal["system", "user", "assistant", "tool"]
 
 
@@ -79,6 +81,7 @@ class Request(Struct, frozen=True, kw_only=True):
     # For the receipt: each field that the client sent, and what reading the request dropped or rewrote.
     fields: dict[str, Any] = {}
     notes: tuple[str, ...] = ()
+    obstacle: Stop | None = None  # what it gets from a target that does not speak its wire
 
 
 def thinking(options: dict[str, Any]) -> bool | None:

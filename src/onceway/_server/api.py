@@ -52,6 +52,8 @@ class Api:
         try:
             body = await read_body(request)
             reading = dialect.read(body, request.headers)
+            if reading.request.obstacle:
+                raise reading.request.obstacle
             deliver = delivery.stream if reading.request.stream else delivery.whole
             try:
                 async with self._engine.subscribe(_incoming(request, reading, dialect, body)) as subscriber:

@@ -8,7 +8,7 @@ import msgspec
 
 from onceway._core import jsonio, limits, prefix_cache
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, Tool, before_attachments
+from onceway._core.messages import Message, before_attachments
 from onceway._dialects import fields, history
 from onceway._dialects.chat import request, response
 from onceway._dialects.chat.messages import listed, read_message, read_messages
@@ -35,7 +35,7 @@ class Reader:
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
         self._largest, self._beginnings = min(budget, prefix_cache.LARGEST), prefix_cache.Sightings()
         self._cache: prefix_cache.PrefixCache[msgspec.Raw, _Read] = prefix_cache.PrefixCache(bytes, budget)
-        self._last_tools: tuple[list[bytes], tuple[Tool, ...]] = [], ()
+        self._last_tools: tuple[list[bytes], request.Tools] = [], ((), ())
 
     def read(self, body: bytes, headers: Headers) -> Reading:
         if _WORTHWHILE < len(body) < self._largest and self._beginnings.again(body[:_WORTHWHILE]):
@@ -44,7 +44,7 @@ class Reader:
                 return _reading(document, headers, partial(self._messages, len(body)), self._tools(document))
         return read(body, headers)
 
-    def _tools(self, document: Json) -> tuple[Tool, ...] | None:
+    def _tools(self, document: Json) -> request.Tools | None:
         if not isinstance(items := document.get("tools"), list):
             return None
         if (given := list(map(bytes, items))) != self._last_tools[0]:
@@ -64,7 +64,7 @@ class Reader:
 
 
 def _reading(
-    document: Json, headers: Headers, messages: request.ReadMessages, tools: tuple[Tool, ...] | None = None
+    document: Json, headers: Headers, messages: request.ReadMessages, tools: request.Tools | None = None
 ) -> Reading:
     asked = request.from_document(document, headers, messages, tools)
     return Reading(asked, partial(response.Completion, asked.model, request.wants_usage(document), headers))

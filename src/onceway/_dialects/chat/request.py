@@ -6,11 +6,13 @@ from typing import Any
 from onceway._core import limits
 from onceway._core.messages import Message, Request, Tool, ToolChoice
 from onceway._dialects import fields
+from onceway._dialects.built_in import BuiltIns
 from onceway._dialects.chat.messages import read_messages
 from onceway._dialects.fields import Json, Place, invalid
 
 DIALECT = "chat"
 
+Tools = tuple[tuple[Tool, ...], tuple[str, ...]]  # the functions, and the types of the built-in tools
 ReadMessages = Callable[[object, set[str]], tuple[Message, ...]]
 
 _READ_HERE = frozenset(
@@ -38,18 +40,23 @@ def from_document(
     document: Json,
     headers: Mapping[str, str],
     read_messages: ReadMessages = read_messages,
-    known_tools: tuple[Tool, ...] | None = None,
+    known_tools: Tools | None = None,
 ) -> Request:
     _check_options(document)
     notes: set[str] = set()
-    tools = known_tools or read_tools(document.get("tools"))
+    tools, kinds = known_tools or read_tools(document.get("tools"))
+    built_ins = BuiltIns(notes)
+    for kind in kinds:
+        built_ins.drop(kind)
+    choice = _choice(document.get("tool_choice"), tools, built_ins)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
     return Request(
         model=fields.a_name(document.get("model"), ("model",)),
         messages=read_messages(document.get("messages"), notes),
         tools=tools,
-        tool_choice=_choice(document.get("tool_choice"), tools),
+        tool_choice=choice,
+        obstacle=built_ins.missed(tools, choice),
         parallel_calls=fields.maybe_flag(document.get("parallel_tool_calls"), ("parallel_tool_calls",)),
         options={name: value for name, value in rest.items() if name not in _TELEMETRY},
         telemetry={name: value for name, value in rest.items() if name in _TELEMETRY},
@@ -65,13 +72,18 @@ def wants_usage(document: Json) -> bool:
     return bool((document.get("stream_options") or {}).get("include_usage"))
 
 
-def read_tools(value: object) -> tuple[Tool, ...]:
+def read_tools(value: object) -> Tools:
     tools: dict[str, Tool] = {}
+    built_in = []
     for index, entry in enumerate(fields.a_list(value, ("tools",), limits.TOOLS)):
+        match entry:
+            case {"type": str(kind)} if kind not in ("function", "custom"):
+                built_in.append(kind)
+                continue
         tool = _tool(entry, ("tools", index))
         if tools.setdefault(tool.name, tool) is not tool:
             raise invalid(("tools", index, "function", "name"), "is also the name of an earlier tool")
-    return tuple(tools.values())
+    return tuple(tools.values()), tuple(built_in)
 
 
 def _check_options(document: Json) -> None:
@@ -99,11 +111,13 @@ def _tool(value: object, place: Place) -> Tool:
     )
 
 
-def _choice(value: Any, tools: tuple[Tool, ...]) -> ToolChoice | None:
+def _choice(value: Any, tools: tuple[Tool, ...], built_ins: BuiltIns) -> ToolChoice | None:
     match value:
         case None:
             return None
-        case "required" if not tools:
+        case {"type": str(kind)} if kind in built_ins.kinds:
+            return ToolChoice("named", kind)
+        case "required" if not tools and not built_ins.kinds:
             raise invalid(("tool_choice",), "requires a call, but `tools` offers none")
         case "auto" | "none" | "required":
             return ToolChoice(value)

@@ -36,6 +36,9 @@ def read(body: bytes, headers: Headers) -> Reading:
         toolbox.reveal(choice.name)
     offered = toolbox.offered()
     tools = tuple(offered.values())
+    if document.get("mcp_servers"):
+        toolbox.built_ins.drop("mcp_servers")
+    missed = toolbox.built_ins.missed(tools, choice)
     # Claude Code fills in defaults, drops a `cd` and trims lines in the calls of its history.
     loose = is_claude_code(headers)
     messages = history.messages(("messages",))
@@ -46,7 +49,8 @@ def read(body: bytes, headers: Headers) -> Reading:
         ),
         loose_calls=loose,
         tools=tools,
-        tool_choice=choice and options.possible(choice, tools),
+        tool_choice=choice if missed or not choice else options.possible(choice, tools),
+        obstacle=missed,
         parallel_calls=parallel,
         options=_options(document, notes),
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),

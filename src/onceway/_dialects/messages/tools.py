@@ -3,7 +3,8 @@
 from onceway._core import limits
 from onceway._core.messages import Tool
 from onceway._core.wording import figure
-from onceway._dialects import fields, options
+from onceway._dialects import fields
+from onceway._dialects.built_in import BuiltIns
 from onceway._dialects.fields import Json, Place, invalid
 
 
@@ -11,7 +12,7 @@ class Toolbox:
     """A deferred tool is offered once the history refers to it, as the client's own search has it do."""
 
     def __init__(self, value: object, notes: set[str]) -> None:
-        self._notes = notes
+        self._notes, self.built_ins = notes, BuiltIns(notes)
         self._tools: dict[str, tuple[Tool, Place]] = {}
         self._hidden: set[str] = set()
         self._server_searches = False
@@ -54,7 +55,7 @@ class Toolbox:
         if kind == "function":
             raise invalid(place, "is in OpenAI's form, but this route takes `name` and `input_schema`")
         if kind != "custom":
-            self._notes.add(f"dropped the built-in tool `{options.shown(kind)}`")
+            self.built_ins.drop(kind, entry.get("name"))
             self._server_searches |= kind.startswith("tool_search")
             return None
         name, schema = fields.a_name(entry.get("name"), (*place, "name")), entry.get("input_schema")

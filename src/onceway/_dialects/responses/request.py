@@ -15,6 +15,7 @@ from onceway._dialects.transcript import Transcript
 
 _AS_GIVEN = options.AS_GIVEN | {"service_tier", "stop", "thinking"}
 _TELEMETRY = frozenset({"user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"})
+_BUILT_IN = ""  # stands for the built-in tool that `tool_choice` asks for: no function has this name
 _SEALED = "reasoning.encrypted_content"
 _STATEFUL = ("previous_response_id", "conversation", "background")
 _READ_HERE = frozenset(
@@ -39,12 +40,14 @@ def read(body: bytes, headers: Headers) -> Reading:
         history.say("system", [instructions], ("instructions",))
     items.write()
     choice, tools = _choice(document.get("tool_choice"), toolbox)
+    missed = toolbox.built_ins.missed(list(tools.values()), choice)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     request = Request(
         model=model,
         messages=history.messages(("input",)),
         tools=tuple(tools.values()),
-        tool_choice=choice and options.possible(choice, list(tools.values())),
+        tool_choice=choice if missed or not choice else options.possible(choice, list(tools.values())),
+        obstacle=missed,
         parallel_calls=fields.maybe_flag(document.get("parallel_tool_calls"), ("parallel_tool_calls",)),
         options=_options(document, notes),
         telemetry=options.as_given(document, _TELEMETRY),
@@ -95,6 +98,11 @@ def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name,
             allowed = {_allowed(each, ("tool_choice", "tools", index)) for index, each in enumerate(listed)}
             left = {name: tool for name, tool in tools.items() if allowed & {name, Name("", name.namespace)}}
             return ToolChoice(mode), left
+        case {"type": SEARCH} if Name(SEARCH) in tools:
+            return ToolChoice("named", SEARCH), tools
+        case {"type": str(kind)} if kind != "allowed_tools":
+            toolbox.built_ins.drop(kind, _BUILT_IN)
+            return ToolChoice("named", _BUILT_IN), tools
     raise invalid(("tool_choice",), 'must be "auto", "none", "required" or name tools that the client runs')
 
 

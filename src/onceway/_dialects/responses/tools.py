@@ -8,7 +8,8 @@ from msgspec import Struct
 from onceway._core import jsonio, keys, limits
 from onceway._core.messages import Call, Tool
 from onceway._core.wording import figure
-from onceway._dialects import fields, options
+from onceway._dialects import fields
+from onceway._dialects.built_in import BuiltIns
 from onceway._dialects.fields import Json, Place, invalid
 
 SEARCH = "tool_search"
@@ -43,7 +44,7 @@ class Toolbox:
     """`offer` it every list of tools, then `settle` their names."""
 
     def __init__(self, notes: set[str]) -> None:
-        self._notes = notes
+        self._notes, self.built_ins = notes, BuiltIns(notes)
         self._offers: dict[Name, _Offer] = {}
         self._flat: dict[Name, str] = {}
         self._named: dict[str, Name] = {}
@@ -121,7 +122,7 @@ class Toolbox:
         elif kind in ("function", "custom"):
             name = Name(fields.a_name(entry.get("name"), (*place, "name")), namespace)
         else:
-            self._notes.add(f"dropped the built-in tool `{options.shown(kind)}`")
+            self.built_ins.drop(kind)
             return
         if name in offers:
             raise invalid((*place, "name"), "is also the name of an earlier tool")
