@@ -98,7 +98,7 @@ def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name,
             allowed = {_allowed(each, ("tool_choice", "tools", index)) for index, each in enumerate(listed)}
             left = {name: tool for name, tool in tools.items() if allowed & {name, Name("", name.namespace)}}
             return ToolChoice(mode), left
-        case {"type": SEARCH} if Name(SEARCH) in tools:
+        case {"type": "tool_search"} if Name(SEARCH) in tools:
             return ToolChoice("named", SEARCH), tools
         case {"type": str(kind)} if kind != "allowed_tools":
             toolbox.built_ins.drop(kind, _BUILT_IN)
