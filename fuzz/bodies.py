@@ -2,10 +2,9 @@
 
 from fuzz import inputs
 from onceway._core import jsonio, keys
+from onceway._core.events import Finished, Lost
 from onceway._core.shapes import parsed
 from onceway._providers.account import Sent
-from onceway._providers.chat import errors as api
-from onceway._providers.protocol import Finished, Lost
 from onceway._providers.sites.deepseek import envelopes as deepseek
 from onceway._providers.sites.deepseek import history
 from onceway._providers.sites.kimi import errors as kimi
@@ -13,6 +12,7 @@ from onceway._providers.sites.qwen import envelopes as qwen
 from onceway._providers.tabs import errors as tab
 from onceway._providers.tabs.asked import gist
 from onceway._providers.tabs.pages import PAGES
+from onceway._wire import errors as api
 
 SEEDS = inputs.seeds("bodies")
 

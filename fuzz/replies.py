@@ -2,9 +2,10 @@
 
 from fuzz import inputs
 from onceway._core import jsonio
-from onceway._providers.chat.body import BodyReader
-from onceway._providers.protocol import Finished, Lost, Text
-from onceway._providers.sse import EventReader
+from onceway._core.events import Finished, Lost
+from onceway._core.messages import Text
+from onceway._wire.body import BodyReader
+from onceway._wire.sse import EventReader
 
 SEEDS = inputs.seeds("replies")
 

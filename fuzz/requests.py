@@ -8,36 +8,37 @@ from onceway._conversations import Foreign, Open, Site, link_after, plan, rebuil
 from onceway._core import jsonio, wording
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
+from onceway._core.prompts import Prompt
 from onceway._core.replies import Reply
-from onceway._dialects import estimate, fields
-from onceway._dialects.known import DIALECTS
 from onceway._engine.routed import EnabledProvider, Incoming, RoutedRequest
 from onceway._engine.toolsets import Toolsets
-from onceway._providers.chat.request import Encoder, request_body
 from onceway._providers.local import offer
-from onceway._providers.protocol import Model, Profile, Prompt
+from onceway._providers.protocol import Model, Profile
 from onceway._toolcalls import render
 from onceway._toolcalls.formats import FORMATS
+from onceway._wire import estimate, fields
+from onceway._wire.chat.write_request import Encoder, request_body
+from onceway._wire.known import WIRES
 
 SEEDS = inputs.seeds("requests")
 
-READERS = {dialect.name: dialect for dialect in DIALECTS}
+READERS = {wire.name: wire for wire in WIRES}
 SITE = Site("owner", "m", branches=True, format="dsml", max_prompt_bytes=4096)
 ROUTE = EnabledProvider("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
 
 
 def check(data):
     name, body = inputs.parted(data)
-    if not (dialect := READERS.get(name)):
+    if not (wire := READERS.get(name)):
         return False
     reading = None
     try:
-        reading = dialect.read(body, {})
+        reading = wire.read(body, {})
         toolset = Toolsets().compile(reading.request.tools)
     except Stop as stop:
         shown = fields.relocated(stop, reading.schemas if reading else ())
         assert wording.is_neutral(str(shown)), shown
-        jsonio.loads(dialect.error(shown, {}))
+        jsonio.loads(wire.error(shown, {}))
         return False
     request = reading.request
     job = RoutedRequest(Incoming(request, "owner", name, body), ROUTE, Model("m"), toolset)

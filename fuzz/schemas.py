@@ -4,9 +4,9 @@ from fuzz import inputs
 from onceway._core import jsonio
 from onceway._core.errors import Stop
 from onceway._core.messages import Tool
-from onceway._dialects import fields
 from onceway._providers.local import grammar
 from onceway._toolcalls.catalogue import BadSchema, Catalogue
+from onceway._wire import fields
 
 SEEDS = inputs.seeds("schemas")
 

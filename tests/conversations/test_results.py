@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from onceway._conversations import STEPS_PER_MARK, Extend, Foreign, Rebuild
-from onceway._dialects.transcript import Transcript, image
+from onceway._wire.transcript import Transcript, image
 from tests.conversations.histories import OPENING, changed, long, shortened
 from tests.conversations.world import assistant, request, result, user
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import onceway
+from onceway._core.events import Refused
 from onceway._core.ids import new_id
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT, figure, neutral
 from onceway._engine import stops
-from onceway._providers.protocol import Refused
 from onceway._providers.sites.codes import CAUSES, TAB_HITCHES
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt

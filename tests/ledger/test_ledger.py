@@ -7,12 +7,12 @@ from onceway._core.digests import BodyDigests
 from onceway._core.errors import Problem
 from onceway._core.keys import trail
 from onceway._core.messages import Attachment, Call, Message, Request
+from onceway._core.prompts import Prompt
 from onceway._core.replies import Usage
 from onceway._ledger.ledger import bookings, delivered_calls, input_bound, shrink, turn_of, void
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.chat.deepseek import deepseek_request
-from onceway._providers.chat.request import Encoder
-from onceway._providers.protocol import Prompt
+from onceway._providers.api.deepseek import deepseek_request
+from onceway._wire.chat.write_request import Encoder
 from tests.support.books import Journal, beijing, official
 
 pytestmark = pytest.mark.both_stores

@@ -5,11 +5,11 @@ import msgspec
 import pytest
 
 from onceway._core.errors import Problem
+from onceway._core.events import Lost, Refused
 from onceway._core.messages import Message
 from onceway._core.replies import Usage
 from onceway._providers import deepseek_api
 from onceway._providers.balance import Balance, HasBalance
-from onceway._providers.protocol import Lost, Refused
 from tests.support.api_adapters import READ, FakeGate, events_of, outcome, prompt, started, user
 from tests.support.clock import until
 from tests.support.deepseek_api import KEY, DeepSeekApi, echo_key, error, no_balance, overflow, queued, usage

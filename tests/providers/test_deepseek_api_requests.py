@@ -9,8 +9,8 @@ import pytest
 
 from onceway._core.messages import Attachment, Call, Message, Tool, ToolChoice
 from onceway._providers import deepseek_api
-from onceway._providers.chat import deepseek
-from onceway._providers.chat.request import Encoder
+from onceway._providers.api import deepseek
+from onceway._wire.chat.write_request import Encoder
 from tests.support.api_adapters import READ, FakeGate, outcome, prompt, started, user
 from tests.support.deepseek_api import KEY, DeepSeekApi
 from tests.support.needs import need

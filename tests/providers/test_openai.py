@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 import pytest
 
 from onceway._core.errors import Stop
-from onceway._core.messages import Attachment, Call, Message, ToolChoice
+from onceway._core.events import Lost, Refused
+from onceway._core.messages import Attachment, Call, Message, Text, ToolChoice
 from onceway._core.replies import Usage
 from onceway._core.wording import is_neutral
 from onceway._providers import openai
-from onceway._providers.chat.endpoint import TRAILER_SECONDS
-from onceway._providers.protocol import Lost, Refused, Text
+from onceway._providers.api.endpoint import TRAILER_SECONDS
 from tests.support.api_adapters import READ, FakeGate, events_of, outcome, prompt, started, user
 from tests.support.clock import FakeClock, until
 from tests.support.upstream import (

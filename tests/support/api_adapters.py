@@ -5,8 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from onceway._core.events import Finished, Refused
 from onceway._core.messages import Message, Tool
-from onceway._providers.protocol import Context, Finished, Prompt, Refused
+from onceway._core.prompts import Prompt
+from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
 
 READ = Tool("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})

@@ -25,8 +25,8 @@ class Turn:
     reasoning: str = ""
     calls: list = field(default_factory=list)  # (name, parsed arguments)
     ids: list = field(default_factory=list)
-    finish: str | None = None  # in the dialect's own word
-    code: str | None = None  # the stop's own, wherever the dialect puts it
+    finish: str | None = None  # in the wire's own word
+    code: str | None = None  # the stop's own, wherever the wire puts it
     message: str = ""
     status: int = 200
     headers: object = None

@@ -13,7 +13,9 @@ from onceway._conversations.links import Site
 from onceway._conversations.plans import Rebuild
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
+from onceway._core.events import Lost, Refused
 from onceway._core.messages import Message, Request
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT
@@ -22,7 +24,6 @@ from onceway._engine.backend import PreparedAttempt, Services, readable
 from onceway._engine.receipts import Passage
 from onceway._engine.routed import RoutedRequest
 from onceway._providers.account import EXACT_OVERFLOW
-from onceway._providers.protocol import Cursor, Lost, Prompt, Refused
 from onceway._store import accounts
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx

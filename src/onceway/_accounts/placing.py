@@ -12,9 +12,9 @@ from onceway._conversations.plans import Extend, Foreign, Full, Open, Plan, Rebu
 from onceway._core import jsonio
 from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Request
+from onceway._core.prompts import Cursor
 from onceway._core.wording import neutral
 from onceway._engine import stops
-from onceway._providers.protocol import Cursor
 from onceway._store.accounts import Permit
 
 

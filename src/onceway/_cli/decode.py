@@ -17,11 +17,11 @@ from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Tool
 from onceway._core.replies import RawReply
 from onceway._core.wording import printable
-from onceway._dialects.chat.request import read_tools
 from onceway._engine.toolsets import Toolsets
 from onceway._system.files import read_text
 from onceway._toolcalls.fault import NOT_OFFERED
 from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
+from onceway._wire.chat.read_request import read_tools
 
 _AROUND = 60  # characters shown on each side of a fault
 

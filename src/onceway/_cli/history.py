@@ -9,9 +9,9 @@ from onceway._cli.output import say
 from onceway._cli.parameters import Given, Unasked
 from onceway._core import limits
 from onceway._core.errors import Problem
-from onceway._dialects.chat import request as chat
 from onceway._store.bodies import KeptRequest
 from onceway._system.files import expanded
+from onceway._wire.chat import read_request as chat
 
 app = App(
     name="history",
@@ -52,7 +52,7 @@ async def import_(
         elif request and source_provider and not id:
             if request.stat().st_size > limits.REQUEST_BYTES:
                 raise Problem(f"{request} is larger than any request that the bridge takes.")
-            given = KeptRequest(chat.DIALECT, request.read_bytes())
+            given = KeptRequest(chat.WIRE, request.read_bytes())
             say(await operator.import_request(given, source_provider, archive_root))
         else:
             raise Problem("Give either an attempt's id, or both --request FILE and --source-provider NAME.")

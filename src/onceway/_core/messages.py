@@ -1,4 +1,4 @@
-"""What a client asks for, in terms that belong to no dialect."""
+"""What a client asks for, in terms that belong to no wire."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -8,6 +8,14 @@ from msgspec import Struct
 from onceway._core.errors import Stop
 
 Role = Literal["system", "user", "assistant", "tool"]
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Reasoning(Struct, frozen=True):
+    text: str
 
 
 class Attachment(Struct, frozen=True):

@@ -7,11 +7,12 @@ from typing import Literal
 from msgspec import structs
 
 from onceway._core import jsonio, keys
+from onceway._core.events import Refused
 from onceway._core.messages import Message, thinking
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
 from onceway._engine.backend import PreparedAttempt, Services, readable
 from onceway._engine.routed import RoutedRequest
-from onceway._providers.protocol import Cursor, Prompt, Refused
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx

@@ -10,7 +10,9 @@ from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.digests import BodyDigest
 from onceway._core.errors import Problem, Stop
-from onceway._core.messages import thinking
+from onceway._core.events import CUT_SHORT, Finished, Located, Lost, Refused, Retracted
+from onceway._core.messages import Reasoning, Text, thinking
+from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
@@ -19,17 +21,6 @@ from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
 from onceway._engine.running import Cut, CutOff, RunningStep
 from onceway._ledger import ledger, output_limits
-from onceway._providers.protocol import (
-    CUT_SHORT,
-    Cursor,
-    Finished,
-    Located,
-    Lost,
-    Reasoning,
-    Refused,
-    Retracted,
-    Text,
-)
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.bodies import Evidence

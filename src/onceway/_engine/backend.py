@@ -6,13 +6,14 @@ from typing import Literal, Protocol
 from msgspec import structs
 
 from onceway._core.clock import Clock
+from onceway._core.events import Refused
 from onceway._core.messages import Attachment, Message
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.settings import Diagnostics
 from onceway._core.states import Purpose
 from onceway._engine.receipts import Passage
 from onceway._engine.routed import RoutedRequest
-from onceway._providers.protocol import Cursor, Prompt, Refused
 from onceway._store.accounts import Permit
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx

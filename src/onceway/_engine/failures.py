@@ -1,13 +1,13 @@
 """Record an attempt that gave no reply, and say what its client is told."""
 
 from onceway._core.errors import Stop
+from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
 from onceway._core.states import OPEN
 from onceway._engine import outcomes, stops
 from onceway._engine.attempt_run import AttemptRun, Failure
 from onceway._engine.running import Cut, CutOff
 from onceway._engine.verdicts import StoredReply
-from onceway._providers.protocol import Lost, Refused
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx

@@ -1,11 +1,11 @@
 """How an attempt ends. Its state, the books and an account's pause change in one transaction."""
 
 from onceway._core import jsonio, keys
+from onceway._core.events import Lost
 from onceway._core.states import State
 from onceway._engine import receipts
 from onceway._engine.verdicts import StoredReply
 from onceway._ledger import ledger
-from onceway._providers.protocol import Lost
 from onceway._store import accounts, attempts, bodies, steps
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from onceway._conversations.links import Draft
 from onceway._core import jsonio
-from onceway._providers.protocol import Cursor
+from onceway._core.prompts import Cursor
 from onceway._store.attempts import Attempt
 from onceway._toolcalls.judge import Contract
 

@@ -5,10 +5,10 @@ from functools import cache
 
 from onceway._core import jsonio
 from onceway._core.clock import MINUTE
+from onceway._core.events import Lost
 from onceway._core.states import OPEN, State
 from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.verdicts import StoredReply, verdict
-from onceway._providers.protocol import Lost
 from onceway._store import attempts, bodies
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx

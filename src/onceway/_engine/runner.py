@@ -8,6 +8,7 @@ from msgspec import structs
 
 from onceway._core import limits
 from onceway._core.errors import Stop
+from onceway._core.events import Lost, Refused
 from onceway._core.repeats import STRIKES
 from onceway._core.replies import RawReply
 from onceway._core.states import Purpose, State
@@ -18,7 +19,6 @@ from onceway._engine.backend import Backend, PreparedAttempt, Services
 from onceway._engine.logs import log_attempt
 from onceway._engine.running import RunningStep
 from onceway._engine.verdicts import Carried, StoredReply, verdict
-from onceway._providers.protocol import Lost, Refused
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.bodies import Evidence

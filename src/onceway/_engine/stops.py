@@ -1,11 +1,11 @@
 """What a client is told when a step stops: what happened, what was spent, and the command that moves on."""
 
 from onceway._core.errors import Stop
+from onceway._core.events import Refused
 from onceway._core.repeats import STRIKES
 from onceway._core.states import State
 from onceway._core.wording import COMPACT, is_neutral, neutral
 from onceway._engine.outcomes import LOOPED, UNKNOWN
-from onceway._providers.protocol import Refused
 from onceway._providers.sites.codes import CAUSES, IN_BROWSER, SIGN_IN, TAB_HITCHES
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt

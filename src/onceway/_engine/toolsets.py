@@ -7,8 +7,8 @@ from onceway._core import jsonio, keys, limits
 from onceway._core.messages import Tool
 from onceway._core.prefix_cache import Sightings
 from onceway._core.wording import neutral
-from onceway._dialects.fields import invalid
 from onceway._toolcalls.catalogue import BadSchema, Catalogue
+from onceway._wire.fields import invalid
 
 _CACHED_LISTS = 32  # compiled, an agent's takes most of a megabyte
 _CACHED_BYTES = 4 * limits.MIB

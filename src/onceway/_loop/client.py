@@ -12,7 +12,7 @@ from onceway._core.messages import Call
 from onceway._core.replies import Usage
 from onceway._core.shapes import at, parsed
 from onceway._providers import http
-from onceway._providers.chat import errors
+from onceway._wire import errors
 
 Json = dict[str, Any]
 

@@ -12,7 +12,7 @@ from onceway._loop.client import Answer, Bounds, Failure
 from onceway._loop.results import Denied, LoopError, LoopResult
 from onceway._loop.tools import BadArguments, Function, as_text, by_name
 from onceway._loop.transcript import Transcript
-from onceway._providers.chat.request import wire_tool
+from onceway._wire.chat.write_request import wire_tool
 
 _OWN_FIELDS = frozenset({"model", "messages", "tools", "stream", "stream_options", "n"})
 

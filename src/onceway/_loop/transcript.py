@@ -8,7 +8,7 @@ from onceway._core.messages import Call, Message
 from onceway._core.replies import Usage
 from onceway._loop.client import Answer, Failure
 from onceway._loop.results import CallRecord, LoopResult, Outcome
-from onceway._providers.chat.request import wire_message
+from onceway._wire.chat.write_request import wire_message
 
 
 class Transcript:

@@ -9,11 +9,11 @@ from msgspec import structs
 from onceway._accounts import allowances
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
+from onceway._core.events import Lost, Refused
 from onceway._engine import outcomes, stops
 from onceway._operator import rechecks
 from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.allowance import Allowance
-from onceway._providers.protocol import Lost, Refused
 from onceway._providers.sites.codes import CAUSES, SIGN_IN
 from onceway._store import attempts, conversations
 from onceway._store.database import Tx

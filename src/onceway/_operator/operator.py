@@ -14,7 +14,6 @@ from onceway._core.errors import Problem
 from onceway._core.replies import Reply
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
-from onceway._dialects import kept
 from onceway._operator import holds, rechecks, remedies
 from onceway._operator.lookups import LookUp
 from onceway._operator.remedies import Remedy
@@ -29,6 +28,7 @@ from onceway._store.writer import Writer
 from onceway._system.archives import Archives
 from onceway._system.home import Home
 from onceway._toolcalls.judge import Accepted, Rejected
+from onceway._wire import kept
 
 
 @dataclass(frozen=True)

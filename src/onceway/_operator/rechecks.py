@@ -8,20 +8,21 @@ from msgspec import structs
 
 from onceway._core import jsonio, keys
 from onceway._core.errors import Problem, Stop
+from onceway._core.events import Event, Finished, Located, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.scrub import MASK
 from onceway._core.states import OPEN, Purpose, State
-from onceway._dialects import kept
 from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.receipts import Receipt
 from onceway._engine.verdicts import StoredReply, verdict
 from onceway._providers.account import AccountProvider, HasHistory, Sent
-from onceway._providers.protocol import Cursor, Event, Finished, Located, Lost
 from onceway._store import attempts, bodies, events, steps
 from onceway._store.attempts import Attempt
 from onceway._store.bodies import Evidence
 from onceway._store.database import Tx
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Rejected
+from onceway._wire import kept
 
 
 @dataclass(frozen=True)

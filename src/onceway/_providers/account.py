@@ -6,10 +6,12 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from onceway._core.events import Event, Finished, Refused
 from onceway._core.messages import Message, thinking
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.scrub import scrub
 from onceway._core.wording import printable
-from onceway._providers.protocol import Cursor, Event, Finished, Gate, Prompt, Provider, Refused
+from onceway._providers.protocol import Gate, Provider
 
 # The detail of the one refusal that permits a rollover: the site said, before any text, that the
 # conversation is full and that it kept nothing of the reply.

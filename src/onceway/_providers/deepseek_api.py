@@ -9,14 +9,16 @@ import msgspec
 from msgspec import Meta, Struct
 
 from onceway._core.errors import Problem
+from onceway._core.events import Event
+from onceway._core.prompts import Prompt
 from onceway._pricing.settings import ApiSettings
+from onceway._providers.api import settings as checks
+from onceway._providers.api.deepseek import deepseek_request
+from onceway._providers.api.endpoint import Endpoint, LookupFailed
 from onceway._providers.balance import Balance
-from onceway._providers.chat import settings as checks
-from onceway._providers.chat.deepseek import deepseek_request
-from onceway._providers.chat.endpoint import Endpoint, LookupFailed
-from onceway._providers.chat.request import Encoder
 from onceway._providers.http import check_base_url
-from onceway._providers.protocol import Context, Event, Gate, Model, Profile, Prompt, Provider
+from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
+from onceway._wire.chat.write_request import Encoder
 
 DEFAULT_ORIGIN = "https://api.deepseek.com"
 KEY_VARIABLE = "DEEPSEEK_API_KEY"

@@ -5,13 +5,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
+from onceway._core.events import Event
+from onceway._core.prompts import Prompt
 from onceway._pricing.settings import ApiSettings
-from onceway._providers.chat import settings as checks
-from onceway._providers.chat.discovery import Discovery, Windows
-from onceway._providers.chat.endpoint import Endpoint
-from onceway._providers.chat.request import Encoder, Json, request_body
+from onceway._providers.api import settings as checks
+from onceway._providers.api.discovery import Discovery, Windows
+from onceway._providers.api.endpoint import Endpoint
 from onceway._providers.http import check_base_url
-from onceway._providers.protocol import Context, Event, Gate, Model, Profile, Prompt, Provider
+from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
+from onceway._wire.chat.write_request import Encoder, Json, request_body
 
 _ESSENTIAL_FIELDS = ("model", "messages", "tools", "stream")
 

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from onceway._core.clock import Clock
-from onceway._core.messages import Message, Tool, ToolChoice
-from onceway._core.replies import RawReply
+from onceway._core.events import Event
+from onceway._core.prompts import Prompt
 from onceway._core.settings import PromptFormat
 
 
@@ -37,78 +37,6 @@ class Model(Struct, frozen=True):
     images: bool = False
     context_window: int | None = None
     listed: bool = True  # False for an old name that still answers
-
-
-class Cursor(Struct, frozen=True):
-    """A place in a provider's conversation: after the reply `message`, or at the start."""
-
-    conversation: str
-    message: str | None = None
-
-
-class Prompt(Struct, frozen=True, kw_only=True):
-    """One generation's input. With a prompt format there are no tools, calls or tool messages in it."""
-
-    model: str
-    messages: tuple[Message, ...]
-    tools: tuple[Tool, ...] = ()
-    tool_choice: ToolChoice | None = None
-    parallel_calls: bool | None = None
-    options: dict[str, Any] = {}
-    stream: bool = True  # False: nobody needs the reply before it is whole
-    cursor: Cursor | None = None  # where to go on; None opens a new conversation
-
-
-class Located(Struct, frozen=True):
-    """Where the reply is, as far as that is known yet. A later one replaces it."""
-
-    cursor: Cursor
-
-
-class Text(Struct, frozen=True):
-    text: str
-
-
-class Reasoning(Struct, frozen=True):
-    text: str
-
-
-class Retracted(Struct, frozen=True):
-    """The text so far no longer stands. Only a provider whose answer is buffered may say so."""
-
-
-class Finished(Struct, frozen=True):
-    """The reply came to an end, normal or not. `raw` holds the whole of it, streamed parts included."""
-
-    raw: RawReply
-
-
-class Refused(Struct, frozen=True):
-    """The provider definitely gave no reply.
-
-    `code` is "busy" (`status` is 429 or 503), "unreachable" (never connected), or the code of the stop.
-    """
-
-    code: str
-    detail: str = ""  # the provider's own words, scrubbed of credentials
-    status: int | None = None
-    retry_after: str | None = None
-
-
-Event = Located | Text | Reasoning | Retracted | Finished | Refused
-
-
-CUT_SHORT = "the reply was cut short"
-TOO_LARGE = "the reply was larger than the bridge takes"
-
-
-class Lost(Exception):
-    """No whole reply came. The message is a neutral phrase of ours, such as those above."""
-
-    def __init__(self, reason: str, *, detail: str = "", status: int | None = None) -> None:
-        super().__init__(reason)
-        self.detail = detail  # the provider's own words, scrubbed of credentials
-        self.status = status
 
 
 class Gate(Protocol):

@@ -13,8 +13,8 @@ from onceway._core.settings import ProviderSettings
 from onceway._operator import holds
 from onceway._operator.operator import Operator
 from onceway._operator.reports import budgets, journal
+from onceway._server.bodies import json_response, read_arguments
 from onceway._server.dashboard.routes import Dashboard
-from onceway._server.wire import json_response, read_arguments
 from onceway._store import attempts
 from onceway._store.database import Tx
 from onceway._store.reader import read

@@ -6,13 +6,13 @@ from aiohttp import web
 
 from onceway._core import limits
 from onceway._core.errors import Stop
-from onceway._dialects import estimate, fields, known, messages
-from onceway._dialects.protocol import Dialect, Reading
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Incoming
 from onceway._server import delivery
+from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
-from onceway._server.wire import json_response, read_body
+from onceway._wire import estimate, fields, known, messages
+from onceway._wire.protocol import Reading, Wire
 
 
 class Api:
@@ -24,8 +24,8 @@ class Api:
         return [
             web.get("/healthz", self._health),
             web.get("/v1/models", self._models),
-            *(web.post(dialect.path, partial(self._step, dialect)) for dialect in known.for_a_server()),
-            web.post(f"{messages.DIALECT.path}/count_tokens", self._count_tokens),
+            *(web.post(wire.path, partial(self._step, wire)) for wire in known.for_a_server()),
+            web.post(f"{messages.WIRE.path}/count_tokens", self._count_tokens),
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
@@ -40,7 +40,7 @@ class Api:
         ]
         return json_response({"object": "list", "data": entries})
 
-    async def _step(self, dialect: Dialect, request: web.Request) -> web.StreamResponse:
+    async def _step(self, wire: Wire, request: web.Request) -> web.StreamResponse:
         if self._in_flight >= limits.IN_FLIGHT:
             message = (
                 f"The bridge has {limits.IN_FLIGHT} requests in flight, which is its limit. Nothing was sent."
@@ -51,12 +51,12 @@ class Api:
         self._in_flight += 1
         try:
             body = await read_body(request)
-            reading = dialect.read(body, request.headers)
+            reading = wire.read(body, request.headers)
             if reading.request.obstacle:
                 raise reading.request.obstacle
             deliver = delivery.stream if reading.request.stream else delivery.whole
             try:
-                async with self._engine.subscribe(_incoming(request, reading, dialect, body)) as subscriber:
+                async with self._engine.subscribe(_incoming(request, reading, wire, body)) as subscriber:
                     return await deliver(request, self._engine, subscriber, reading)
             except Stop as stop:
                 raise fields.relocated(stop, reading.schemas) from None
@@ -64,17 +64,17 @@ class Api:
             self._in_flight -= 1
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
-        asked = messages.DIALECT.read(await read_body(request), request.headers).request
+        asked = messages.WIRE.read(await read_body(request), request.headers).request
         await self._engine.router.resolve(asked.model, request[CLIENT])
         return json_response({"input_tokens": estimate.input_tokens(asked)})
 
 
-def _incoming(request: web.Request, reading: Reading, dialect: Dialect, body: bytes) -> Incoming:
+def _incoming(request: web.Request, reading: Reading, wire: Wire, body: bytes) -> Incoming:
     key = request.headers.get("Idempotency-Key")
     return Incoming(
         reading.request,
         request[CLIENT],
-        dialect.name,
+        wire.name,
         body,
         idempotency_key=fields.label(key) if key else None,
         sdk_retry=request.headers.get("x-stainless-retry-count", "0") not in ("", "0"),

@@ -13,8 +13,8 @@ from onceway._core import limits
 from onceway._core.errors import Problem, Stop
 from onceway._engine import stops
 from onceway._engine.logs import log_fault
+from onceway._server.bodies import stop_response
 from onceway._server.guard import Guard
-from onceway._server.wire import stop_response
 from onceway._store.database import StoreError
 from onceway._store.writer import Writer
 

@@ -12,8 +12,8 @@ from onceway._providers.tabs import TabProvider
 from onceway._providers.tabs.job import Stale
 from onceway._providers.tabs.notes import Note
 from onceway._providers.tabs.pairing import Pairing
+from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import bearer, from_a_script
-from onceway._server.wire import json_response, read_body
 
 _VERBS = ("join", "poll", "take", "move", "decline", "ready", "report", "watch", "leave")
 _REMEDY = "Install the scripts that `onceway userscript --output DIR` writes."

@@ -9,11 +9,11 @@ from aiohttp import web
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
 from onceway._core.replies import Piece
-from onceway._dialects.protocol import Reading, Writer
 from onceway._engine.admission import Answer
 from onceway._engine.engine import Engine
 from onceway._engine.running import Subscriber
-from onceway._server.wire import stop_response
+from onceway._server.bodies import stop_response
+from onceway._wire.protocol import Reading, Writer
 
 # Seconds that a stream's headers wait for its first byte, so that quick stops are HTTP errors; and then
 # the seconds between keep-alives.

@@ -8,12 +8,12 @@ from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from onceway._core.errors import Problem
-from onceway._dialects import fields
 from onceway._operator.chat_commands import COMMANDS, Typed
 from onceway._operator.operator import Operator
-from onceway._server.wire import json_response, read_arguments
+from onceway._server.bodies import json_response, read_arguments
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report
+from onceway._wire import fields
 
 
 class _Hello(Struct):

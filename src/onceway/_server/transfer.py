@@ -5,15 +5,15 @@ from aiohttp import web
 
 from onceway._core import limits
 from onceway._core.errors import Stop
-from onceway._dialects import fields
 from onceway._operator.chat_commands import Said
 from onceway._operator.chat_text import paragraphs
 from onceway._operator.operator import Operator
 from onceway._operator.transfers import STEPS, Transfer, Transfers
 from onceway._providers.http import is_loopback
 from onceway._providers.sites.transfer.offers import Offer
+from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import bearer, from_a_script
-from onceway._server.wire import json_response, read_body
+from onceway._wire import fields
 
 _OFFER_BYTES = 32 * limits.KIB
 _GO_ON = 'No goal is resumed. Send any message, such as "continue", to go on. For a goal, type /goal resume.'

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onceway._core.events import Finished, Lost, Refused
+from onceway._core.prompts import Cursor
 from onceway._providers import gemini
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Context, Cursor, Finished, Lost, Refused
+from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
 from tests.support.gemini.agy import USAGE, result, step
 

@@ -7,8 +7,9 @@ import shutil
 import pytest
 
 from onceway._core.messages import Message
+from onceway._core.prompts import Prompt
 from onceway._providers import gemini
-from onceway._providers.protocol import Context, Prompt
+from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
 from tests.support.gemini import own_tool
 from tests.support.gemini.api import KEY

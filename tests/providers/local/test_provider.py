@@ -9,11 +9,11 @@ import pytest
 
 from fuzz.models import FIELDS, file_of
 from onceway._core.errors import Problem
-from onceway._core.messages import Tool, ToolChoice
+from onceway._core.events import Lost
+from onceway._core.messages import Text, Tool, ToolChoice
 from onceway._providers import local
 from onceway._providers.local import header
 from onceway._providers.prepare import Preparable
-from onceway._providers.protocol import Lost, Text
 from onceway._toolcalls import render
 from tests.support.api_adapters import FakeGate, events_of, outcome, prompt, started, user
 from tests.support.clock import until

@@ -4,8 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from onceway._core import keys
+from onceway._core.events import Located, Lost
+from onceway._core.prompts import Cursor
 from onceway._providers.account import EXACT_OVERFLOW, HasHistory, Sent
-from onceway._providers.protocol import Cursor, Located, Lost
 from tests.support.sites import DeepSeekSite, cut, drop, full, refuse, reply, sign_in, status
 from tests.support.sites.deepseek import envelope
 from tests.support.sites.driver import NAME, FakeGate, driving, outcome_of

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onceway._core.events import Lost
+from onceway._core.messages import Text
+from onceway._core.prompts import Cursor
 from onceway._providers.account import EXACT_OVERFLOW
-from onceway._providers.protocol import Cursor, Lost, Text
 from onceway._providers.sites.deepseek.stream import Stream
 from tests.support.sites.base import event
 from tests.support.sites.driver import ANY_JSON, read_both_ways

@@ -6,8 +6,10 @@ import logging
 import pytest
 
 from onceway._core.errors import Stop
+from onceway._core.events import Located, Lost, Refused
+from onceway._core.messages import Reasoning
+from onceway._core.prompts import Cursor
 from onceway._core.wording import is_neutral
-from onceway._providers.protocol import Cursor, Located, Lost, Reasoning, Refused
 from onceway._providers.sites import codes, signins
 from tests.support.sites import ANSWER, SITES, cut, drop, held, refuse, reply, sign_in, status, wire
 from tests.support.sites.base import document

@@ -3,8 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onceway._core import keys
+from onceway._core.events import Lost
+from onceway._core.prompts import Cursor
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Context, Cursor, Lost
+from onceway._providers.protocol import Context
 from onceway._providers.sites import kimi
 from onceway._providers.sites.kimi.stream import Stream
 from onceway._providers.sites.signins import Credentials

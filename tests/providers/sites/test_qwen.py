@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onceway._core.events import Lost
+from onceway._core.prompts import Cursor
 from onceway._core.replies import Usage
-from onceway._providers.protocol import Cursor, Lost
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.sites.qwen.stream import Stream
 from tests.support.clock import until

@@ -2,7 +2,8 @@
 
 import pytest
 
-from onceway._providers.protocol import Cursor, Finished, Located, Lost
+from onceway._core.events import Finished, Located, Lost
+from onceway._core.prompts import Cursor
 from onceway._providers.tabs.exchange import Exchange
 from onceway._providers.tabs.notes import Head, Note, Request
 from onceway._providers.tabs.pages import PAGES

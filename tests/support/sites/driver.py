@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from onceway._app import kinds
 from onceway._core import keys
-from onceway._core.messages import Message
+from onceway._core.events import Finished, Located, Lost, Refused, Retracted
+from onceway._core.messages import Message, Text
+from onceway._core.prompts import Prompt
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Context, Finished, Located, Lost, Prompt, Refused, Retracted, Text
+from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
 
 NAME = "mine"

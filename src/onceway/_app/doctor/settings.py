@@ -13,7 +13,7 @@ from onceway._ledger.ledger import Ledger
 from onceway._pricing.settings import Budget
 from onceway._providers import gemini, local
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.chat.settings import shown_key_env
+from onceway._providers.api.settings import shown_key_env
 from onceway._providers.gemini import surroundings
 from onceway._providers.http import is_loopback
 from onceway._providers.local import extra, header, source

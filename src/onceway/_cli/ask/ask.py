@@ -20,8 +20,8 @@ from onceway._ledger.bookings import bookings
 from onceway._loop import client
 from onceway._loop.client import Answer, Bounds, Failure
 from onceway._pricing.billing import Tokens
-from onceway._providers.chat import errors
 from onceway._store import attempts
+from onceway._wire import errors
 
 _NO_THINKING_FIELD = "If the server does not take the field `thinking`, add --thinking unset."
 

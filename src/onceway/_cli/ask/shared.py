@@ -10,7 +10,7 @@ from onceway._app import on_demand
 from onceway._app.context import Context
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
-from onceway._providers.chat.settings import shown_key_env
+from onceway._providers.api.settings import shown_key_env
 from onceway._toolcalls.judge import NO_ANSWER
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]

@@ -15,7 +15,7 @@ from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._operator import transfers
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.chat.settings import shown_key_env
+from onceway._providers.api.settings import shown_key_env
 from onceway._providers.sites import capture, deepseek, kimi, login_window, owners, qwen, signins
 from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.signins import Credentials, SignInFile

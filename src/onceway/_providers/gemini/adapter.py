@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, aclosing
 
 from onceway._core import keys, limits
 from onceway._core.errors import Problem
+from onceway._core.events import Event, Located, Lost
+from onceway._core.prompts import Cursor, Prompt
 from onceway._providers.account import (
     AccountProvider,
     Needs,
@@ -23,17 +25,7 @@ from onceway._providers.gemini.agy import Agy
 from onceway._providers.gemini.child import Child, running
 from onceway._providers.gemini.program import Program, Run, UnknownFlag
 from onceway._providers.gemini.settings import Settings
-from onceway._providers.protocol import (
-    Context,
-    Cursor,
-    Event,
-    Gate,
-    Located,
-    Lost,
-    Model,
-    Profile,
-    Prompt,
-)
+from onceway._providers.protocol import Context, Gate, Model, Profile
 from onceway._providers.sites.refusals import Refusal
 
 START_SECONDS = 90  # a signed-out `agy` waits a minute for a sign-in before it says so

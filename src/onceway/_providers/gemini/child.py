@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from onceway._core import limits
-from onceway._providers.protocol import TOO_LARGE, Lost
+from onceway._core.events import TOO_LARGE, Lost
 
 _STDERR_BYTES = 16 * limits.KIB
 # Time to finish writing a renewed sign-in. A system's waits are real ones, whatever the bridge's clock says.

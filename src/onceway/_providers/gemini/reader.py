@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from onceway._core import jsonio
+from onceway._core.events import Event, Lost, Refused
 from onceway._core.shapes import parsed
-from onceway._providers.protocol import Event, Lost, Refused
 from onceway._providers.sites.reader import Answer
 
 Fields = dict[str, Any]

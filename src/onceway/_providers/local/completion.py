@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from onceway._core import jsonio
-from onceway._core.messages import output_limit
+from onceway._core.events import Finished, Lost
+from onceway._core.messages import Text, output_limit
+from onceway._core.prompts import Prompt
 from onceway._core.replies import RawReply, Usage
-from onceway._providers.chat import errors
 from onceway._providers.local import grammar, offer
 from onceway._providers.local.template import TOOL_TAGS
-from onceway._providers.protocol import Finished, Lost, Prompt, Text
-from onceway._providers.sse import EventReader
+from onceway._wire import errors
+from onceway._wire.sse import EventReader
 
 Json = dict[str, Any]
 

@@ -9,12 +9,14 @@ import aiohttp
 
 from onceway._core import jsonio
 from onceway._core.errors import Problem
+from onceway._core.events import Event, Finished, Lost, Refused
+from onceway._core.prompts import Prompt
 from onceway._providers import http
-from onceway._providers.chat import errors
 from onceway._providers.local import completion, header, source
 from onceway._providers.local.runtime import Job, Runtime
 from onceway._providers.local.settings import Settings
-from onceway._providers.protocol import Context, Event, Finished, Gate, Lost, Model, Profile, Prompt, Refused
+from onceway._providers.protocol import Context, Gate, Model, Profile
+from onceway._wire import errors
 
 # No token is anywhere near this long, so a longer prompt cannot fit, and need not be tokenized.
 _MOST_CHARACTERS_A_TOKEN = 128

@@ -6,19 +6,10 @@ from contextlib import aclosing
 from typing import Literal
 
 from onceway._core import keys
+from onceway._core.events import Event, Finished, Lost, Refused
+from onceway._core.prompts import Cursor, Prompt
 from onceway._providers.account import Needs, Sent, scrubbed, text_of
-from onceway._providers.protocol import (
-    Context,
-    Cursor,
-    Event,
-    Finished,
-    Gate,
-    Lost,
-    Model,
-    Profile,
-    Prompt,
-    Refused,
-)
+from onceway._providers.protocol import Context, Gate, Model, Profile
 from onceway._providers.sites.line import Call, Line
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import Recognise, Refusal

@@ -9,8 +9,9 @@ import aiohttp
 
 from onceway._core import limits
 from onceway._core.clock import Clock, Timer
+from onceway._core.events import Event, Lost
 from onceway._providers import http
-from onceway._providers.protocol import Event, Gate, Lost
+from onceway._providers.protocol import Gate
 from onceway._providers.sites import refusals
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import Recognise, Refusal

@@ -4,22 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 from onceway._core import limits
+from onceway._core.events import TOO_LARGE, Event, Finished, Located, Lost, Refused, Retracted
+from onceway._core.messages import Reasoning, Text
+from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply, Usage
 from onceway._providers import http
-from onceway._providers.chat.text import rejoin
-from onceway._providers.protocol import (
-    TOO_LARGE,
-    Cursor,
-    Event,
-    Finished,
-    Located,
-    Lost,
-    Reasoning,
-    Refused,
-    Retracted,
-    Text,
-)
 from onceway._providers.sites.refusals import Recognise, unknown_shape
+from onceway._wire.flow import rejoin
 
 NOT_OURS = "the site's answer was not a new reply to this prompt"
 

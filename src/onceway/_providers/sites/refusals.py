@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from onceway._providers.protocol import Lost, Refused
+from onceway._core.events import Lost, Refused
 
 _BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded"}
 

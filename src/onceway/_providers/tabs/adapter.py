@@ -6,9 +6,11 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
+from onceway._core.events import Event, Lost, Refused
+from onceway._core.prompts import Prompt
 from onceway._providers.account import Needs, Sent, scrubbed, text_of, thinking_as_asked
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.protocol import Context, Event, Gate, Lost, Model, Profile, Prompt, Refused
+from onceway._providers.protocol import Context, Gate, Model, Profile
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import exchange, pages
 from onceway._providers.tabs.exchange import Exchange

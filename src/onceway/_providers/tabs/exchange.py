@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec.structs import replace
 
 from onceway._core import ids, jsonio, keys
+from onceway._core.events import Event, Finished, Located, Lost, Refused
+from onceway._core.prompts import Cursor
 from onceway._providers import http
-from onceway._providers.protocol import Cursor, Event, Finished, Located, Lost, Refused
 from onceway._providers.sites import refusals
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.tabs.asked import Asked, Opening, gist

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.events import CUT_SHORT, Event, Lost
 from onceway._core.shapes import at, parsed
-from onceway._providers.protocol import CUT_SHORT, Event, Lost
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sse import EventReader
 from onceway._providers.tabs import errors
 from onceway._providers.tabs.asked import Opening
+from onceway._wire.sse import EventReader
 
 _ANSWER_PHASES = (None, "", "answer", "final")
 

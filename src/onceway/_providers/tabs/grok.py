@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.events import CUT_SHORT, Event, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
-from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.reader import NOT_OURS
 from onceway._providers.tabs import errors
 from onceway._providers.tabs.asked import Opening

@@ -5,8 +5,8 @@ from collections.abc import Callable, Set
 from enum import Enum, auto
 
 from onceway._core.clock import Clock, Timer
+from onceway._core.events import Lost
 from onceway._core.ids import new_id
-from onceway._providers.protocol import Lost
 from onceway._providers.tabs.notes import Note
 
 TAKE_SECONDS = 8  # for some tab to answer an offer

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from onceway._providers.protocol import CUT_SHORT, Event, Lost
+from onceway._core.events import CUT_SHORT, Event, Lost
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.tabs import errors

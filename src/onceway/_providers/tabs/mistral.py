@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.events import Event, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
-from onceway._providers.protocol import Cursor, Event, Lost
 from onceway._providers.sites.reader import NOT_OURS
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.tabs import errors

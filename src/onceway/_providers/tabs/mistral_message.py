@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from onceway._core.events import Event
 from onceway._core.shapes import at, word
-from onceway._providers.protocol import Event
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
 

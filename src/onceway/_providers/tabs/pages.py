@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from onceway._core.prompts import Cursor
 from onceway._core.settings import ProviderSettings
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Cursor
 from onceway._providers.sites.kimi import errors as kimi_errors
 from onceway._providers.sites.kimi import stream as kimi
 from onceway._providers.sites.qwen import envelopes as qwen_errors

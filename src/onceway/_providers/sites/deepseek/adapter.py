@@ -7,9 +7,11 @@ from dataclasses import replace
 import msgspec
 
 from onceway._core import jsonio, limits, messages
+from onceway._core.events import Event, Located, Lost
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, word
 from onceway._providers.account import AccountProvider, Needs, Sent, safe, text_of
-from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Lost, Prompt
+from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import Adapter, as_sent, common_headers, conversation_of, wants_search
 from onceway._providers.sites.deepseek import envelopes, history, proof
 from onceway._providers.sites.deepseek.settings import Settings

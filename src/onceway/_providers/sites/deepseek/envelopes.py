@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from onceway._core.events import Refused
 from onceway._core.shapes import at, parsed, word, words
 from onceway._providers.account import EXACT_OVERFLOW
-from onceway._providers.protocol import Refused
 
 _CODES = {
     "40002": "session_expired",

@@ -3,9 +3,10 @@
 from typing import Any
 
 from onceway._core import keys
+from onceway._core.events import Event, Located, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, word
 from onceway._providers.account import Sent
-from onceway._providers.protocol import Cursor, Event, Located, Lost
 from onceway._providers.sites.deepseek.message import FILTERED, Message
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape

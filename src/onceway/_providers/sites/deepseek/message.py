@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceway._core import limits
+from onceway._core.events import Event
 from onceway._core.shapes import at
-from onceway._providers.protocol import Event
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.events import CUT_SHORT, Event, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
-from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.deepseek import envelopes
 from onceway._providers.sites.deepseek.message import FILTERED, Message
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sse import EventReader
+from onceway._wire.sse import EventReader
 
 _FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", FILTERED: "content_filter"}
 _IGNORED_EVENTS = (b"update_session", b"title", b"finish")

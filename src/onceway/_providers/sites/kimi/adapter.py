@@ -4,9 +4,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from onceway._core import jsonio, messages
+from onceway._core.events import Event
+from onceway._core.prompts import Prompt
 from onceway._core.shapes import at, parsed
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
-from onceway._providers.protocol import Context, Event, Gate, Prompt
+from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import as_sent, common_headers, wants_search
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.settings import AUTH_ORIGINS, NO_EFFORT, Settings, SiteModel

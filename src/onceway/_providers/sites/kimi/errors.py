@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from onceway._core.events import Refused
 from onceway._core.shapes import at, parsed, unbase64, word, words
-from onceway._providers.protocol import Refused
 
 _CODES = {"unauthenticated": "session_expired", "permission_denied": "access_denied"}
 _REASONS = {

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from onceway._core import keys
+from onceway._core.events import CUT_SHORT, Event, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
 from onceway._providers.account import Sent
-from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.blocks import Blocks
 from onceway._providers.sites.reader import NOT_OURS, Reader

@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 from email.utils import format_datetime
 
 from onceway._core import jsonio, messages
+from onceway._core.events import Event, Located
+from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, number, parsed, word
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
-from onceway._providers.protocol import Context, Cursor, Event, Gate, Located, Prompt
+from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import as_sent, common_headers, conversation_of, wants_search
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.qwen import envelopes

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from onceway._core.events import Refused
 from onceway._core.shapes import at, parsed, word, words
-from onceway._providers.protocol import Refused
 
 # In lower case and without underscores, since the site's spelling varies.
 _CODES = {

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onceway._core.events import CUT_SHORT, Event, Lost
+from onceway._core.prompts import Cursor
 from onceway._core.replies import Usage
 from onceway._core.shapes import at, parsed, word
-from onceway._providers.protocol import CUT_SHORT, Cursor, Event, Lost
 from onceway._providers.sites.qwen import envelopes
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
-from onceway._providers.sse import EventReader
+from onceway._wire.sse import EventReader
 
 _ANSWER_PHASES = (None, "", "answer", "final")
 _REASONING_PHASES = ("think", "thinking_summary")

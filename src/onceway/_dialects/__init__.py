@@ -1,1 +1,0 @@
-"""The clients' wire formats, to and from the core types."""

@@ -1,0 +1,1 @@
+"""What every API shares, whatever its wire."""

@@ -1,0 +1,185 @@
+"""Replies and streams in the form of Responses."""
+
+import itertools
+
+from msgspec import Struct
+
+from onceway._core.errors import Stop
+from onceway._core.jsonio import dumps
+from onceway._core.messages import Call
+from onceway._core.replies import Piece, Reply, Usage
+from onceway._wire.events import event
+from onceway._wire.fields import OVERFLOWS, Json
+from onceway._wire.responses import sealed
+from onceway._wire.responses.tools import Toolbox
+
+# The request's fields that a response repeats, and what they are when it has none.
+_ECHOED: Json = {
+    "parallel_tool_calls": True,
+    "tool_choice": "auto",
+    "tools": [],
+    "metadata": {},
+} | dict.fromkeys(("model", "instructions", "max_output_tokens", "reasoning", "temperature", "text", "top_p"))
+# A call's item: the field that holds what the model wrote, and the events that carry it.
+_WRITTEN = {
+    "function_call": ("arguments", "response.function_call_arguments"),
+    "custom_tool_call": ("input", "response.custom_tool_call_input"),
+}
+_RESENDABLE = {429: "rate_limit_exceeded", 503: "server_error"}
+
+
+class _Channel(Struct, frozen=True):
+    """The names under which a run of text streams."""
+
+    prefix: str  # of the item's id
+    holder: str  # the item's list of parts
+    part_events: str
+    text_events: str
+    more: Json = {}
+
+
+_TEXT = _Channel("msg", "content", "response.content_part", "response.output_text", {"logprobs": []})
+_THOUGHT = _Channel("rs", "content", "response.content_part", "response.reasoning_text")
+_SUMMARY = _Channel("rs", "summary", "response.reasoning_summary_part", "response.reasoning_summary_text")
+
+
+class Response:
+    def __init__(self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool) -> None:
+        echoed = {
+            name: usual if document.get(name) is None else document[name] for name, usual in _ECHOED.items()
+        }
+        self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now), "store": False}
+        self._head |= echoed
+        self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
+        # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
+        summary = (document.get("reasoning") or {}).get("summary") not in (None, "none")
+        self._thought = _SUMMARY if summary else _THOUGHT
+        self._numbers = itertools.count()
+        self._output: list[Json] = []  # the items that are done
+        self._open: _Channel | None = None
+        self._texts: list[str] = []
+
+    def whole(self, reply: Reply) -> bytes:
+        if reply.reasoning:
+            self._output.append(self._item(self._thought, reply.reasoning, "completed"))
+        if reply.text:
+            self._output.append(self._item(_TEXT, reply.text, _status(reply)))
+        for call in reply.calls:
+            self._output.append(self._call_item(call))
+        return dumps(self._finished(reply))
+
+    def opening(self) -> bytes:
+        return self._event("response.created", response=self._state("in_progress", [])) + self.keep_alive()
+
+    def keep_alive(self) -> bytes:
+        """An event, since Codex does not count a comment as a sign of life."""
+        return self._event("response.in_progress", response=self._state("in_progress", []))
+
+    def piece(self, piece: Piece) -> bytes:
+        channel = self._thought if piece.reasoning else _TEXT
+        before = b"" if channel is self._open else self._close("completed") + self._begin(channel)
+        self._texts.append(piece.text)
+        at = self._at(channel)
+        return before + self._event(f"{channel.text_events}.delta", **at, delta=piece.text, **channel.more)
+
+    def ending(self, reply: Reply) -> bytes:
+        events = [self._close(_status(reply)), *map(self._call, reply.calls)]
+        return b"".join([*events, self._event(f"response.{_status(reply)}", response=self._finished(reply))])
+
+    def failure(self, stop: Stop) -> bytes:
+        """Codex sends the request again after nearly any other code. The stop's own is in `type`."""
+        code = "context_length_exceeded" if stop.code in OVERFLOWS else "invalid_prompt"
+        error = {"message": str(stop), "type": stop.code, "retryable": stop.retryable}
+        error["code"] = _RESENDABLE.get(stop.status, code)
+        return self._event("response.failed", response=self._state("failed", self._output) | {"error": error})
+
+    def _begin(self, channel: _Channel) -> bytes:
+        self._open, self._texts = channel, []
+        item = self._item(channel, None, "in_progress")
+        added = self._event("response.output_item.added", output_index=len(self._output), item=item)
+        part = self._item(channel, "", "in_progress")[channel.holder][0]
+        return added + self._event(f"{channel.part_events}.added", **self._at(channel), part=part)
+
+    def _close(self, status: str) -> bytes:
+        channel, self._open = self._open, None
+        if channel is None:
+            return b""
+        text, at = "".join(self._texts), self._at(channel)
+        item = self._item(channel, text, status)
+        events = [
+            self._event(f"{channel.text_events}.done", **at, text=text, **channel.more),
+            self._event(f"{channel.part_events}.done", **at, part=item[channel.holder][0]),
+        ]
+        return b"".join([*events, self._done(item)])
+
+    def _call(self, call: Call) -> bytes:
+        item = self._call_item(call)
+        at = {"output_index": len(self._output)}
+        field, kind = _WRITTEN.get(item["type"], ("", ""))
+        empty = item | {"status": "in_progress"} | ({field: ""} if field else {})
+        events = [self._event("response.output_item.added", **at, item=empty)]
+        if field:
+            whole = {field: item[field]} | ({"name": item["name"]} if field == "arguments" else {})
+            events.append(self._event(f"{kind}.delta", **at, item_id=item["id"], delta=item[field]))
+            events.append(self._event(f"{kind}.done", **at, item_id=item["id"], **whole))
+        return b"".join([*events, self._done(item)])
+
+    def _done(self, item: Json) -> bytes:
+        self._output.append(item)
+        return self._event("response.output_item.done", output_index=len(self._output) - 1, item=item)
+
+    def _item(self, channel: _Channel, text: str | None, status: str) -> Json:
+        """Without a text it has no part yet."""
+        texts, id = [] if text is None else [text], self._id(channel.prefix)
+        if channel is _TEXT:
+            content = [{"type": "output_text", "text": each, "annotations": []} for each in texts]
+            return {"type": "message", "id": id, "role": "assistant", "status": status, "content": content}
+        summary = [{"type": "summary_text", "text": each} for each in texts if channel is _SUMMARY]
+        thought = [{"type": "reasoning_text", "text": each} for each in texts]
+        seal = {"encrypted_content": sealed.seal(text)} if self._seals and text else {}
+        return {"type": "reasoning", "id": id, "summary": summary, "content": thought, **seal}
+
+    def _call_item(self, call: Call) -> Json:
+        item = self._toolbox.item(call)
+        prefix = {"custom_tool_call": "ctc", "tool_search_call": "tsc"}.get(item["type"], "fc")
+        return item | {"id": self._id(prefix), "status": "completed"}
+
+    def _id(self, prefix: str) -> str:
+        return f"{prefix}_{self._attempt}_{len(self._output)}"
+
+    def _at(self, channel: _Channel) -> Json:
+        return {
+            "item_id": self._id(channel.prefix),
+            "output_index": len(self._output),
+            f"{channel.holder}_index": 0,
+        }
+
+    def _finished(self, reply: Reply) -> Json:
+        cut = {"reason": "max_output_tokens"} if reply.finish == "length" else None
+        return self._state(_status(reply), self._output) | {
+            "incomplete_details": cut,
+            "usage": _usage(reply.usage),
+        }
+
+    def _state(self, status: str, output: list[Json]) -> Json:
+        return {**self._head, "status": status, "output": output, "error": None, "usage": None}
+
+    def _event(self, kind: str, **fields: object) -> bytes:
+        return event(kind, sequence_number=next(self._numbers), **fields)
+
+
+def _status(reply: Reply) -> str:
+    return "incomplete" if reply.finish == "length" else "completed"
+
+
+def _usage(usage: Usage | None) -> Json | None:
+    """Without both totals there is none. The wire requires the details, which count what was reported."""
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cache_hit_tokens or 0, "cache_write_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
+    }
