@@ -143,7 +143,11 @@ class AccountBackend:
     def _prompt(self, text: str, cursor: Cursor | None) -> Prompt:
         routed = self._routed
         return Prompt(
-            model=routed.model.id, messages=(Message("user", (text,)),), options=routed.options, cursor=cursor
+            model=routed.model.id,
+            messages=(Message("user", (text,)),),
+            options=routed.options,
+            cursor=cursor,
+            tools_in_text=bool(routed.toolset.catalogue.tools),
         )
 
     async def _require_room(self, cursor: Cursor | None) -> float | None:

@@ -25,3 +25,4 @@ class Prompt(Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
     stream: bool = True  # False: nobody needs the reply before it is whole
     cursor: Cursor | None = None  # where to go on; None opens a new conversation
+    tools_in_text: bool = False  # on an account: the conversation offers the client's tools

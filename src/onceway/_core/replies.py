@@ -32,6 +32,7 @@ class RawReply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     usage: Usage | None = None
     model: str | None = None  # as the provider reported it
     fingerprint: str | None = None
+    skipped: tuple[str, ...] = ()  # the names of a site's unknown frames, which held no text or error
 
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):

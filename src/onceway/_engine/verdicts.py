@@ -41,7 +41,7 @@ def verdict(
     reply = structs.replace(
         found.reply, text=_text(stored.carried.kept_text, found.reply), reasoning=reasoning
     )
-    return Accepted(reply, found.rules)
+    return Accepted(reply, (*found.rules, *(f"skipped-frame:{name}" for name in stored.raw.skipped)))
 
 
 def _text(kept: str, reply: Reply) -> str:

@@ -40,7 +40,8 @@ class Record:
         passage, attempt = self.receipt.passage, self.attempt
         located = Cursor(attempt.conversation, attempt.message) if attempt.conversation else None
         prompt, parent = (passage.prompt_hash, passage.parent) if passage else ("", None)
-        return Sent(attempt.model, prompt, parent, located)
+        tools, search = bool(self.catalogue.tools), self.receipt.fields.get("search") is True
+        return Sent(attempt.model, prompt, parent, located, tools_in_text=tools, search=search)
 
     def judge(self, held: StoredReply, cursor: Cursor | None = None) -> "Finding":
         return Finding(

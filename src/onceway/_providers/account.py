@@ -35,6 +35,8 @@ class Sent(Struct, frozen=True):
     parent: Cursor | None  # where it went on from
     located: Cursor | None  # the last Located that the adapter yielded
     taken: frozenset[str] = frozenset()  # the replies in that conversation that answer other attempts
+    tools_in_text: bool = False  # the request offered the client's tools
+    search: bool = False  # it turned on the site's search
 
 
 class AccountProvider(Provider, Protocol):

@@ -12,6 +12,7 @@ from tests.support.sites.driver import ANY_JSON, read_both_ways
 
 READY = event({"request_message_id": 1, "response_message_id": 2, "model_type": "default"}, "ready")
 FINISHED = {"p": "response/status", "o": "SET", "v": "FINISHED"}
+DONE = b"data: [DONE]\n\n"
 CONTENT = "response/fragments/-1/content"
 PENDING = {"p": "response/has_pending_fragment", "o": "SET", "v": False}
 TEXT, THINK = "RESPONSE", "THINK"
@@ -106,7 +107,7 @@ GOOD_DAY = {
         {"p": CONTENT, "v": "day"},
     ],
     "only a response is the answer": [
-        snapshot(*(fragment("x", kind) for kind in ("TOOL_SEARCH", "TOOL_OPEN", "TIP", "NEW"))),
+        snapshot(*(fragment("x", kind) for kind in ("TOOL_SEARCH", "TOOL_OPEN", "TOOL_FIND", "TIP"))),
         append("y"),
         append([{"url": "u"}], "response/fragments/0/results"),
         append([fragment("Good day")], "response/fragments"),
@@ -118,6 +119,13 @@ GOOD_DAY = {
         {"updated_at": 1},
         snapshot(fragment("Good day")),
         {"p": "response/fragments/-1/elapsed_secs", "o": "SET", "v": 1.5},
+    ],
+    "events that hold no part of the reply": [
+        snapshot(fragment("Good"), fragment(None, "NEW")),
+        event({"message_id": 1, "content": "The prompt"}, "update_parent_message"),
+        event({"file_name": "a b.txt"}, "update_file"),
+        b"event: debug\ndata: took 2 ms\n\n",
+        event(append(" day", "response/fragments/0/content"), "delta"),
     ],
     "the older dialect": [
         snapshot(content="", thinking_content=None),
@@ -156,6 +164,19 @@ UNKNOWN = {
     "a new operation": [snapshot(fragment("Hi")), {"p": CONTENT, "o": "SPLICE", "v": "x"}, FINISHED],
     "text for a new path": [snapshot(fragment("Hi")), append("more", "response/body"), FINISHED],
     "a new event": [snapshot(fragment("Hi")), event({"text": "more"}, "delta"), FINISHED],
+    "text in a new fragment": [snapshot(fragment("Hi"), fragment("more", "NEW")), FINISHED],
+    "text added to a new fragment": [snapshot(fragment("Hi"), fragment("", "NEW")), append("more"), FINISHED],
+    "text in a new field": [snapshot(fragment("Hi")), {"p": "response/body", "o": "SET", "v": "x"}, FINISHED],
+    "text in an event that is no patch": [snapshot(fragment("Hi")), {"content": "more"}, FINISHED],
+    "text after the status": [snapshot(fragment("Good")), FINISHED, append(" day")],
+    "text after the last event": [snapshot(fragment("Good")), FINISHED, DONE, append(" day")],
+    "a snapshot after it": [
+        snapshot(fragment("Good")),
+        FINISHED,
+        DONE,
+        snapshot(fragment("Bad"), status="FINISHED"),
+    ],
+    "a cut patch after it": [snapshot(fragment("Good")), FINISHED, DONE, event(append(" day"))[:-5]],
     "nothing but a new fragment": [snapshot(fragment("Hi", "ANSWER")), FINISHED],
     "nothing but new events": [{"choices": [{"delta": {"content": "Hi"}}]}, FINISHED],
     "a fragment that is not there": [snapshot(), append("Hi"), FINISHED],
@@ -191,6 +212,12 @@ def test_text_that_was_taken_back_is_not_delivered_though_the_reply_finishes(ret
     assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("content_filter", "", "")
 
 
+@pytest.mark.parametrize("retraction", RETRACTIONS.values(), ids=RETRACTIONS)
+def test_text_can_be_taken_back_after_the_last_event(retraction):
+    turn = read(snapshot(fragment("Secret")), FINISHED, DONE, retraction)
+    assert (turn.outcome.finish, turn.standing) == ("content_filter", "")
+
+
 def test_a_filter_holds_whatever_follows():
     filtered = batch({"p": "status", "v": "CONTENT_FILTER"}, {"p": "status", "v": "FINISHED"})
     turn = read(snapshot(fragment("Hm", THINK), fragment("Secret")), filtered, FINISHED, event({}, "finish"))
@@ -199,8 +226,9 @@ def test_a_filter_holds_whatever_follows():
 
 
 @pytest.mark.parametrize("status", ["FINISHED", "INCOMPLETE"])
-def test_an_error_after_the_ending_still_counts(status):
-    turn = read(snapshot(fragment("Hi"), status=status), hint("generation_err", clear=False))
+@pytest.mark.parametrize("last", [b"", DONE, event({}, "close")])
+def test_an_error_after_the_ending_still_counts(status, last):
+    turn = read(snapshot(fragment("Hi"), status=status), last, hint("generation_err", clear=False))
     assert (turn.outcome.code, turn.standing) == ("upstream_failure", "")
 
 

@@ -9,6 +9,7 @@ from onceway._providers.account import Sent
 from onceway._providers.protocol import Context
 from onceway._providers.sites import kimi
 from onceway._providers.sites.kimi.stream import Stream
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.signins import Credentials
 from tests.support.clock import FakeClock
 from tests.support.sites import KimiSite, sign_in, wire
@@ -28,9 +29,9 @@ def tool(**fields):
     return frame({"op": "set", "mask": "block.tool", "block": {"id": "9", "tool": fields}})
 
 
-def read(*frames, parent=None):
+def read(*frames, parent=None, own_tools=None):
     sent = Sent("kimi-instant", keys.digest_of("Hello"), parent, parent)
-    return read_both_ways(lambda: Stream(sent, "k2d6-chat"), b"".join(frames))
+    return read_both_ways(lambda: Stream(sent, "k28-instant", own_tools), b"".join(frames))
 
 
 GOOD_DAY = {
@@ -54,6 +55,10 @@ GOOD_DAY = {
         frame({"ref": {}}) + frame({"usage": {}}) + frame({"op": "set", "chat": {"name": "A title"}}),
         block("set", "2", "text", "Good day"),
     ],
+    "a new block without text": [
+        frame({"op": "set", "block": {"id": "5", "timer": {"seconds": 2}}}),
+        block("set", "1", "text", "Good day"),
+    ],
     "a message with its blocks": [HI, message(id="a", blocks=[{"id": "1", "text": {"content": "Good day"}}])],
 }
 
@@ -71,6 +76,7 @@ UNKNOWN = {
     "no trailer": [CHAT, ASSISTANT, HI, message(id="a", status=COMPLETED), DONE],
     "no chat": [ASSISTANT, HI, ENDING],
     "bytes after the trailer": [CHAT, ASSISTANT, HI, ENDING, b"\0"],
+    "text after done": [CHAT, ASSISTANT, HI, DONE, block("append", "1", "text", "!"), ENDING],
     "another flag": [CHAT, ASSISTANT, frame({"heartbeat": {}}, 1), HI, ENDING],
     "another prompt": [CHAT, user("Goodbye"), ASSISTANT, HI, ENDING],
     "a second reply": [CHAT, ASSISTANT, HI, message(id="b", role="assistant"), ENDING],
@@ -106,10 +112,16 @@ def test_an_answer_from_another_model_is_not_passed_off():
 
 
 @pytest.mark.parametrize(
-    "ran", [tool(name="ipython"), tool(), message(id="a", blocks=[{"tool": {"name": "shell"}}])]
+    "ran",
+    [
+        tool(name="ipython"),
+        tool(),
+        message(id="a", blocks=[{"tool": {"name": "shell"}}]),
+        block("set", "9", "search", ""),
+    ],
 )
 def test_a_reply_for_which_the_site_ran_a_tool_of_its_own_is_withdrawn(ran):
-    turn = read(CHAT, ASSISTANT, ran, HI, ENDING)
+    turn = read(CHAT, ASSISTANT, ran, HI, ENDING, own_tools=OwnTools(client_has_tools=True))
     assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("site_tool", "", "")
 
 
@@ -128,8 +140,16 @@ async def test_only_the_scenario_and_tools_that_were_asked_for_count(tmp_path, s
     async with KimiSite() as site, driving(site, tmp_path) as driver:
         sign_in(tmp_path, NAME, site)
         site.script(wire(echo, ASSISTANT, ran + HI, ENDING))
-        turn = await driver.ask(search=search)
+        turn = await driver.ask(search=search, tools=True)
     assert (turn.outcome.finish, turn.standing) == (finish, "Hi" if finish == "stop" else "")
+
+
+async def test_the_models_are_those_of_the_sites_menu(tmp_path):
+    async with KimiSite() as site, driving(site, tmp_path) as driver:
+        sign_in(tmp_path, NAME, site)
+        for model in ("kimi-instant", "kimi-k3", "kimi-k2.8"):
+            assert (await driver.ask(model=model)).outcome.finish == "stop"
+    assert [each.model for each in site.generations] == ["k28-instant", "k3d1-agent", "k28-agent-preview"]
 
 
 FIELDS = st.sampled_from(["id", "role", "blocks", "text", "think", "parentId", "status", "details", "code"])

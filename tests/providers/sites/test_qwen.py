@@ -13,7 +13,7 @@ from tests.support.clock import until
 from tests.support.sites import QwenSite, sign_in, wire
 from tests.support.sites.base import event
 from tests.support.sites.driver import ANY_JSON, NAME, driving, read_both_ways, settings_of
-from tests.support.sites.qwen import NOTICE, created, delta
+from tests.support.sites.qwen import NOTICE, created, delta, tool_loop
 
 CREATED, END = created("c", "r"), delta("r", status="finished")
 
@@ -103,6 +103,30 @@ UNKNOWN = {
 @pytest.mark.parametrize("events", UNKNOWN.values(), ids=UNKNOWN)
 def test_what_is_not_understood_is_never_an_answer(events):
     assert isinstance(read(*events).outcome, Lost)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        tool_loop("read", "answer", "Tool read does not exists."),
+        tool_loop("search_web", None, "Tool search_web does not exists."),
+        tool_loop("read", "think", "Tool read does not exists."),
+        tool_loop("read", "answer", "Tool read does not exists.")[:1],
+        tool_loop("read", "answer", "Tool read does not exists.")[2:],
+        [{"choices": [{"delta": {"role": "function", "content": "No."}}]}],
+        [{"choices": [{"delta": {"tool_calls": [{"function": {"name": "read"}}]}}]}],
+    ],
+)
+@pytest.mark.parametrize("before", [b"", delta("r", "Reading.", status="finished")])
+def test_a_call_that_the_site_answered_in_the_clients_place_withdraws_the_reply(before, frames):
+    turn = read(CREATED, before, *map(event, frames), delta("r", "I have no tools."), END)
+    assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("site_tool", "", "")
+
+
+@pytest.mark.parametrize("phase", ["web_search", "answer", "image_gen"])
+def test_what_a_tool_of_the_sites_answers_is_never_the_models_text(phase):
+    ran = map(event, tool_loop("web_search", phase, "Found."))
+    assert read(CREATED, delta("r", "Good"), *ran, delta("r", " day"), END).outcome.text == "Good day"
 
 
 def test_a_stopped_reply_keeps_no_text():

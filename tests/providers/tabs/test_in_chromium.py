@@ -8,6 +8,7 @@ import pytest
 import pytest_asyncio
 
 from onceway._core.wording import is_neutral
+from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import job
 from onceway._providers.tabs.pages import PAGES as TABLE
 from tests.support.accounts import Chat, table
@@ -102,8 +103,16 @@ async def test_a_tool_task_of_two_turns(rig, name, quirks):
     await rig.open(name, **quirks)
     rig.site.script(reply(GOOD, "First read it."), "It is 空.")
     chat = Chat(rig.world, system=SYSTEM)
-    assert (await chat.say("Read a.py.")).calls == [READ]
-    assert (await chat.say(stream=True)).text == "It is 空."
+
+    async def say(*text, **fields):
+        asking = asyncio.create_task(chat.say(*text, **fields))
+        if "socket" in quirks:  # it stays open after the reply
+            await until(lambda: rig.world.clock.waiting_for(TRAILER_SECONDS), patience=30)
+            rig.world.clock.advance(TRAILER_SECONDS)
+        return await asking
+
+    assert (await say("Read a.py.")).calls == [READ]
+    assert (await say(stream=True)).text == "It is 空."
     first, second = rig.site.generations
     assert len(first.prompt.encode()) > 24_000
     assert SYSTEM.strip() in first.prompt
@@ -119,6 +128,13 @@ async def test_the_real_harness_finishes_a_task(rig, tmp_path):
     assert (run.code, "The word was found." in run.out) == (0, True), run
     first, second = rig.site.generations
     assert (second.conversation, "MARMALADE" in second.prompt) == (first.conversation, True)
+
+
+async def test_no_call_waits_behind_a_poll_in_a_manager_that_makes_one_request_at_a_time(rig):
+    for _ in range(2):
+        await rig.open("glm")
+    await until(lambda: len(rig.hub.waiting) == 2, patience=30)  # the clock stands, so no poll times out
+    assert ((await rig.ask()).text, len(rig.site.generations)) == (ANSWER, 1)
 
 
 async def test_two_tabs_send_each_prompt_once_and_go_to_its_chat(rig):

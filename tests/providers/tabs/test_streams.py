@@ -1,16 +1,31 @@
 """The parsers of GLM, Grok and Mistral, on bytes that are split anywhere."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from onceway._core.events import Finished, Located, Lost
+from onceway._core.messages import Reasoning
 from onceway._core.prompts import Cursor
+from onceway._providers.account import Sent
 from onceway._providers.tabs.exchange import Exchange
 from onceway._providers.tabs.notes import Head, Note, Request
 from onceway._providers.tabs.pages import PAGES
 from tests.support.sites import reply
 from tests.support.sites.base import encode, event
-from tests.support.tabs import GlmPage, GrokPage, MistralPage
-from tests.support.tabs.pages import begun, bootstrap, completion, line, patches, socket_event, socket_frames
+from tests.support.sites.kimi import frame
+from tests.support.tabs import GlmPage, GrokPage, KimiPage, MistralPage, QwenPage
+from tests.support.tabs.pages import (
+    begun,
+    bootstrap,
+    completion,
+    glm_block,
+    line,
+    patches,
+    socket_event,
+    socket_frames,
+    units,
+)
 
 DONE = completion(phase="done", done=True)
 CREATED = socket_event("response.created", response={"id": "r"})
@@ -19,6 +34,27 @@ OPENED = bootstrap("c", "Hi") + begun("a")
 SUCCESS = patches("a", ("replace", "/generationStatus", "success"))
 END = SUCCESS + b"8:null\n"
 THOUGHT = {"type": "text", "text": "Hm", "_context": {"type": "reasoning"}}
+
+
+OPENER = '<details type="reasoning" done="'
+THINKING = completion(phase="thinking", delta_content=f'{OPENER}false">\n> Hm')
+DETAILS = "<details>\n<summary>More</summary>\n</details>\nEnd"
+
+
+def more(text, phase="answer"):
+    return completion(phase=phase, delta_content=text)
+
+
+def edit(index, text, phase="other"):
+    return completion(phase=phase, edit_index=index, edit_content=text)
+
+
+def closing(text, thought="Hm", phase="answer"):
+    return edit(len(OPENER), f'true">\n> {thought}\n</details>\n{text}', phase)
+
+
+def on_socket(*given, **fields):
+    return b"".join(b"".join(part) for part in socket_frames("r", reply(*given, **fields)))
 
 
 def said(text, **more):
@@ -33,8 +69,13 @@ def whole(**fields):
     return line({"result": {"modelResponse": fields}})
 
 
-def events(page, body, size, request=None, parent=None):
-    exchange = Exchange(PAGES[page.kind], "Hi", parent or Cursor("c"), lambda data: None)
+def events(page, body, size, request=None, parent=None, tools=False):
+    exchange = Exchange(
+        PAGES[page.kind],
+        "Hi",
+        Sent("", "", parent or Cursor("c"), None, tools_in_text=tools),
+        lambda data: None,
+    )
     request = Request(*(request or page().request("c", "Hi")))
     found = list(exchange.take(Note(origin="", request=request, head=Head(200))))
     for start in range(0, len(body), size):
@@ -61,6 +102,34 @@ CASES = {
         (completion(delta_content="a") + event({"type": "chat:title", "data": "T"}) + DONE, "a"),
         (completion(delta_content="a") + b"data: [DONE]\n\n", "lost"),
         (completion(delta_content="a") + completion(phase="other", edit_content="b") + DONE, "lost"),
+        (THINKING + closing("Good") + more(" day") + DONE, "Good day"),
+        (THINKING + closing("Go") + more("od") + edit(59, " day") + DONE, "Good day"),
+        (THINKING + closing("Good", phase="thinking") + more(" day") + DONE, "Good day"),
+        (THINKING + more("\n</details>\n", "thinking") + more("Good day") + DONE, "Good day"),
+        (THINKING + more("\n</det") + more("ails>\nGood day") + DONE, "Good day"),
+        (THINKING + closing("Good day", "A draft\n> </details>\n> of a call") + DONE, "Good day"),
+        (THINKING + closing(DETAILS) + DONE, DETAILS),
+        (THINKING + more(DETAILS) + DONE, DETAILS),
+        (more(DETAILS + glm_block("quoted")) + DONE, DETAILS + glm_block("quoted")),
+        (THINKING + closing("  indented\n") + DONE, "  indented\n"),
+        (completion(content=f'{OPENER}true">\n> Hm\n</details>\nGood') + more(" day") + DONE, "Good day"),
+        (more("Good") + edit(4, " day") + DONE, "Good day"),
+        (more("Good") + more(" day", "other") + DONE, "Good day"),
+        (more("Hm", "thinking") + more("Good night") + edit(6, " day") + DONE, "Good day"),
+        (more("Good day!") + edit(8, "") + DONE, "Good day"),
+        (more("😀😀 night") + edit(5, "day") + DONE, "😀😀 day"),
+        (more("😀") + edit(1, "\ude42") + DONE, "🙂"),
+        (THINKING + closing("Go", "😀") + edit(57, "od") + DONE, "Good"),
+        (edit(0, glm_block("search"), "tool_call") + more("\n") + THINKING + more("Hi") + DONE, "Hi"),
+        (edit(0, glm_block("search")[:-1], "tool_call") + more("Hi") + DONE, "lost"),
+        (THINKING + edit(len(OPENER), 'true">\n> Hm, Good') + DONE, "lost"),
+        (more("Good") + edit(5, "day") + DONE, "lost"),
+        (more("Good") + edit(-1, "day") + DONE, "lost"),
+        (more("Good") + more(" day", "new") + DONE, "lost"),
+        (more("Good") + DONE + edit(4, " day"), "lost"),
+        (more("Good") + DONE + more(" day")[:-9], "lost"),
+        (more("Good") + DONE + edit(0, "Good") + b"data: [DONE]", "Good"),
+        (more("Good") + DONE + completion(error={"detail": "No."}), "upstream_failure"),
         (completion(delta_content=["a"]) + DONE, "lost"),
         (completion(delta_content="a") + completion(error={"detail": "No."}, done=True), "upstream_failure"),
         (encode({"error": {"code": 429}}), "quota_exceeded"),
@@ -75,7 +144,14 @@ CASES = {
         (line({"error": {"code": 8, "message": "Too many requests"}}), "quota_exceeded"),
         (line({"result": {"conversation": {"conversationId": "other"}}}) + whole(message="a"), "lost"),
         (b"<html>\n<title>Just a moment</title>\n</html>", "gateway_challenge"),
-        (b"".join(b"".join(part) for part in socket_frames("r", reply("Good day", "Hm"))), "Good day"),
+        (whole(message="Good") + whole(message="Good day"), "lost"),
+        (whole(message="a") + line({"result": {"title": {"newTitle": "A title"}}}), "a"),
+        (whole(message="a") + line({"error": {"message": "No."}}), "upstream_failure"),
+        (on_socket("Good day", "Hm"), "Good day"),
+        (on_socket("Good") + on_socket(" day").splitlines()[1], "lost"),
+        (on_socket("Good") + socket_event("response.content_part.done", part={"text": "Good"}), "Good"),
+        (on_socket("Good") + socket_event("conversation.title.updated", title="A title"), "Good"),
+        (CREATED + socket_event("response.new", text="Good") + COMPLETED, "lost"),
         (
             socket_event("response.done", response={"id": "old", "status": "completed"})
             + CREATED
@@ -105,6 +181,8 @@ CASES = {
         ),
         (OPENED + chunks(said("a")) + patches("a", ("add", "/contentChunks/-", said("b"))) + END, "ab"),
         (OPENED + patches("a", ("append", "/content", "a")) + b'16:{"json":{"type":"chat"}}\n' + END, "a"),
+        (OPENED + chunks(said("a"), {"type": "markdown", "text": "b"}) + END, "lost"),
+        (OPENED + chunks(said("a")) + patches("a", ("append", "/body", "b")) + END, "lost"),
         (OPENED + chunks(said("a")) + SUCCESS, "lost"),
         (OPENED + chunks(said("a")) + b"8:null\n", "lost"),
         (OPENED + chunks(said("a")) + END.replace(b"success", b"canceled"), "aborted"),
@@ -130,6 +208,86 @@ CASES = {
 )
 def test_the_outcome_is_the_same_however_the_bytes_are_split(page, body, expected):
     assert {outcome(page, body, size) for size in (1, 7, len(body))} == {expected}
+
+
+TOOL_CALL = {"type": "tool_call", "name": "web_search"}
+RAN_A_TOOL = [
+    (GlmPage, edit(0, glm_block("run"), "tool_call") + edit(0, "Done") + DONE),
+    (GlmPage, edit(0, glm_block("run")) + more("Done") + DONE),
+    (GlmPage, more("{}", "tool_call") + more("Done") + DONE),
+    (GrokPage, on_socket("Done", tool="code")),
+    (GrokPage, on_socket("Done", tool="search")),
+    (GrokPage, line({"result": {"codeExecutionResult": {"exitCode": 0}}}) + whole(message="Done")),
+    (GrokPage, line({"result": {"messageTag": "tool_usage_card", "token": "x"}}) + whole(message="Done")),
+    (MistralPage, OPENED + chunks(TOOL_CALL) + chunks(said("Done")) + END),
+    (MistralPage, bootstrap("c", "Hi") + begun("a", contentChunks=[TOOL_CALL, said("Done")]) + END),
+]
+
+
+@pytest.mark.parametrize(("page", "body"), RAN_A_TOOL, ids=range(len(RAN_A_TOOL)))
+def test_any_sign_of_the_sites_own_tool_withdraws_a_reply_that_had_the_clients(page, body):
+    assert {outcome(page, body, size, tools=True) for size in (1, len(body))} == {"site_tool"}
+    assert outcome(page, body) == "Done"
+
+
+@pytest.mark.parametrize(
+    ("page", "body"),
+    [
+        (
+            GlmPage,
+            encode({"messages": [{"role": "user", "content": "Hi"}], "features": {"web_search": True}}),
+        ),
+        (
+            QwenPage,
+            encode(
+                {"messages": [{"role": "user", "content": "Hi", "feature_config": {"auto_search": True}}]}
+            ),
+        ),
+        (
+            KimiPage,
+            frame(
+                {
+                    "message": {"blocks": [{"text": {"content": "Hi"}}]},
+                    "tools": [{"type": "TOOL_TYPE_SEARCH"}],
+                }
+            ),
+        ),
+    ],
+    ids=["glm", "qwen", "kimi"],
+)
+def test_the_tabs_own_switch_turns_the_search_on(page, body):
+    site = page()
+    site._new_chat("c", "alice")
+    site.script(reply("Done", tool="search"), reply("Done", tool="code"))
+    streams = [b"".join(site._answer("c", "Hi")[0].chunks) for _ in range(2)]
+    found = [outcome(page, each, request=(page.path, body), tools=True) for each in streams]
+    assert found == ["Done", "site_tool"]
+
+
+EDITS = st.lists(
+    st.tuples(st.none() | st.floats(0, 1), st.text("a😀\n>é", min_size=1, max_size=4)), max_size=6
+)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(EDITS)
+def test_glms_answer_is_what_the_page_would_show(changes):
+    start = units(f'{OPENER}true">\n> 😀\n</details>\n')
+    body, shown = THINKING + closing("", "😀"), ""
+    for part, text in changes:
+        shown = shown if part is None else shown[: int(part * len(shown))]
+        body += more(text) if part is None else edit(start + units(shown), text)
+        shown += text
+    assert outcome(GlmPage, body + DONE) == shown
+
+
+@pytest.mark.parametrize("size", [1, 3, 100])
+def test_glms_reasoning_streams_without_the_pages_markup(size):
+    thought = f'{OPENER}false">\n> One\n> \n> <b> > two'
+    body = b"".join(more(thought[n : n + size], "thinking") for n in range(0, len(thought), size))
+    *earlier, last = events(GlmPage, body + closing("Hi", "One\n> \n> <b> > two.") + DONE, 10**6)
+    streamed = "".join(each.text for each in earlier if isinstance(each, Reasoning))
+    assert streamed == last.raw.reasoning == "One\n\n<b> > two."
 
 
 @pytest.mark.parametrize("page", CASES)

@@ -220,8 +220,13 @@ class Site:
         return self._wire(generation), hold
 
     def _wire(self, generation):
-        opening, middle, ending = self._stream(generation, generation.reply)
-        if (part := generation.reply.cut_at) is None:
+        reply = generation.reply
+        opening, middle, ending = self._stream(generation, reply)
+        if reply.unknown is not None:
+            middle.append(self._unknown_frame(reply.unknown))
+        if reply.late:
+            ending.append(self._more_text(generation, reply.late))
+        if (part := reply.cut_at) is None:
             return Wire([*opening, *middle, *ending])
         return Wire([*opening, *middle[: int(len(middle) * part)]], end="cut" if part else "drop")
 
@@ -231,6 +236,7 @@ class Site:
         after = len(wire.chunks)
         if hold:
             after = min(self.opening, after - 1) if hold.after is None else hold.after
+            after += len(wire.chunks) if hold.after is not None and after < 0 else 0
         try:
             if after > 0 and wire.end != "drop":
                 await self._write(raw, response, wire.chunks[:after])

@@ -12,6 +12,9 @@ class Reply:
     end: str = "stop"  # or "length", or "filter"
     piece: int = 16  # characters in a delta
     cut_at: float | None = None
+    tool: str | None = None  # "code" or "search": one of the site's own, which runs before the text
+    unknown: dict | None = None  # the fields of a frame of a new type, which comes before the ending
+    late: str = ""  # more text, after the ending
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,9 @@ class Held:
         await self.released.wait()
 
 
-def reply(text, reasoning="", *, end="stop", piece=16):
+def reply(text, reasoning="", *, end="stop", piece=16, **more):
     """With end="length" the site marks the text as cut, and with "filter" it takes it back."""
-    return Reply(text, reasoning, end, piece)
+    return Reply(text, reasoning, end, piece, **more)
 
 
 def refuse(name):
@@ -71,6 +74,7 @@ def cut(behaviour="A reply that the stream did not carry to its end.", reasoning
 def held(behaviour="A reply that took its time.", *, after=None):
     """The stream stops until `release()`: once it has told the reply's id, or after so many chunks.
 
+    A negative number counts from the end.
     The site has the whole reply in its history by then. `reached` is an asyncio.Event.
     """
     return Held(behaviour, after)

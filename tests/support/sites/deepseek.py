@@ -22,6 +22,7 @@ _FIELDS = {
     "search_enabled": bool,
 }
 _STATUS = {"stop": "FINISHED", "length": "INCOMPLETE", "filter": "CONTENT_FILTER"}
+_TOOLS = {"search": ("TOOL_SEARCH", "TOOL_OPEN", "TOOL_FIND"), "code": ("TOOL_CODE",)}  # the last is made up
 _TEMPLATE = {"id": 9, "type": "TEMPLATE_RESPONSE", "content": "Let us talk about something else."}
 
 
@@ -192,6 +193,7 @@ class DeepSeekSite(Site):
         number = int(generation.id)
         snapshot = {"message_id": number, "parent_id": number - 1, "status": "WIP", "fragments": []}
         middle = [event({"v": {"response": snapshot}}), b": keep-alive\n\n"]
+        middle += [event({"p": "response/fragments", "o": "APPEND", "v": [each]}) for each in _ran(reply)]
         for kind, text in (("THINK", reply.reasoning), ("RESPONSE", reply.text)):
             for place, piece in enumerate(pieces(text, reply.piece)):
                 opening = {"p": "response/fragments", "o": "APPEND", "v": [{"type": kind, "content": piece}]}
@@ -211,6 +213,16 @@ class DeepSeekSite(Site):
         ]
         return [_ready(generation)], middle, ending
 
+    def _unknown_frame(self, fields):
+        return event(fields, "progress")
+
+    def _more_text(self, generation, text):
+        return b"data: [DONE]\n\n" + event({"p": "response/fragments/-1/content", "o": "APPEND", "v": text})
+
+
+def _ran(reply):
+    return [{"type": kind, "content": "Reading."} for kind in _TOOLS.get(reply.tool, ())]
+
 
 def _ready(generation):
     number = int(generation.id)
@@ -220,7 +232,11 @@ def _ready(generation):
 
 def _stored(generation):
     number, reply = int(generation.id), generation.reply
-    said = [{"type": "THINK", "content": reply.reasoning}, {"type": "RESPONSE", "content": reply.text}]
+    said = [
+        {"type": "THINK", "content": reply.reasoning},
+        *_ran(reply),
+        {"type": "RESPONSE", "content": reply.text},
+    ]
     return [
         {
             "message_id": number - 1,

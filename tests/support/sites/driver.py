@@ -7,12 +7,11 @@ import msgspec
 from hypothesis import strategies as st
 
 from onceway._app import kinds
-from onceway._core import keys
 from onceway._core.events import Finished, Located, Lost, Refused, Retracted
 from onceway._core.messages import Message, Text
 from onceway._core.prompts import Prompt
-from onceway._providers.account import Sent
 from onceway._providers.protocol import Context
+from onceway._providers.sites.adapter import as_sent
 from tests.support.clock import FakeClock
 
 NAME = "mine"
@@ -71,8 +70,7 @@ class Turn:
 
     @property
     def sent(self):
-        digest = keys.digest_of(self.prompt.messages[0].text)
-        return Sent(self.prompt.model, digest, self.prompt.cursor, self.cursor)
+        return msgspec.structs.replace(as_sent(self.prompt, self.prompt.cursor), located=self.cursor)
 
 
 def outcome_of(events):
@@ -104,9 +102,15 @@ class Driver:
     def __init__(self, provider, site, clock):
         self.provider, self.site, self.clock = provider, site, clock
 
-    def prompt(self, text="Hello", cursor=None, model=None, **options):
+    def prompt(self, text="Hello", cursor=None, model=None, tools=False, **options):
         message = Message("user", (text,))
-        return Prompt(model=model or self.site.model, messages=(message,), cursor=cursor, options=options)
+        return Prompt(
+            model=model or self.site.model,
+            messages=(message,),
+            cursor=cursor,
+            options=options,
+            tools_in_text=tools,
+        )
 
     async def ask(self, *arguments, gate=None, **options):
         prompt, gate, events = self.prompt(*arguments, **options), gate or FakeGate(self.site), []

@@ -14,10 +14,11 @@ from tests.support.sites.renewing import RenewingSite
 
 # Each model's scenario and `kimiplus_id`.
 MODELS = {
-    "k2d6-chat": ("SCENARIO_CHAT", None),
-    "k3-agent": ("SCENARIO_OK_COMPUTER", "ok-computer"),
+    "k28-instant": ("SCENARIO_CHAT", None),
+    "k3d1-agent": ("SCENARIO_OK_COMPUTER", "ok-computer"),
     "k28-agent-preview": ("SCENARIO_OK_COMPUTER", "ok-computer"),
 }
+_TOOLS = {"code": "ipython", "search": "web_search"}
 _STATUS = {"stop": "MESSAGE_STATUS_COMPLETED", "length": "MESSAGE_STATUS_TRUNCATED"}
 
 
@@ -155,6 +156,9 @@ class KimiSite(RenewingSite):
             for block_id, kind, text in (("1", "think", reply.reasoning), ("2", "text", reply.text))
             for place, piece in enumerate(pieces(text, reply.piece))
         ]
+        if reply.tool:
+            ran = {"id": "9", "tool": {"name": _TOOLS[reply.tool]}}
+            middle.insert(0, frame({"op": "set", "mask": "block.tool", "block": ran}))
         if reply.end == "filter":
             return [opening(generation)], middle, [DONE, trailer({"code": "invalid_argument"})]
         return (
@@ -162,6 +166,12 @@ class KimiSite(RenewingSite):
             middle,
             [message(id=generation.id, status=_STATUS[reply.end]), DONE, trailer()],
         )
+
+    def _unknown_frame(self, fields):
+        return frame({"op": "set", "mask": "progress", "progress": fields})
+
+    def _more_text(self, generation, text):
+        return block("append", "2", "text", text)
 
 
 def opening(generation):

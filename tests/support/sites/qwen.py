@@ -37,6 +37,25 @@ def delta(response_id, content="", phase="answer", status="typing", finish_reaso
     return event({"choices": [choice], "response_id": response_id, "usage": usage})
 
 
+def tool_loop(name, phase, result):
+    """The model's call, whose arguments grow, and the site's answer to it."""
+    calls = [
+        {"role": "assistant", "function_call": {"name": name, "arguments": so_far}} for so_far in ("{", "{}")
+    ]
+    deltas = [
+        *({**call, "status": "typing"} for call in calls),
+        {"role": "function", "name": name, "content": result, "status": "typing"},
+        {"role": "function", "name": name, "content": "", "status": "finished"},
+    ]
+    return [{"choices": [{"delta": {**each, "phase": phase}}]} for each in deltas]
+
+
+_TOOLS = {
+    "code": tool_loop("code_interpreter", "code_interpreter", "3 passed"),
+    "search": tool_loop("web_search", "web_search", "Found.")
+    + tool_loop("web_extractor", "web_extractor", "Read."),
+    "client's": tool_loop("read", "answer", "Tool read does not exists."),
+}
 _DOCUMENTS = {
     "rate_limited": ("quota_exceeded", failure("RateLimited", num=7)),
     "rate_limited_429": ("quota_exceeded", failure("RateLimited", status=429, num=7)),
@@ -176,6 +195,7 @@ class QwenSite(RenewingSite):
             for thought, status in [*((each, "typing") for each in thoughts), (reply.reasoning, "finished")]
             if thought
         ]
+        middle += [event({**each, "response_id": generation.id}) for each in _TOOLS.get(reply.tool, ())]
         middle += [delta(generation.id, piece) for piece in pieces(reply.text, reply.piece)]
         ending = {
             "stop": delta(generation.id, status="finished"),
@@ -183,3 +203,9 @@ class QwenSite(RenewingSite):
             "filter": event({"error": {"code": "data_inspection_failed", "details": "No."}}),
         }
         return [created(generation.conversation, generation.id)], middle, [ending[reply.end]]
+
+    def _unknown_frame(self, fields):
+        return event({"response.progress": fields})
+
+    def _more_text(self, generation, text):
+        return b"data: [DONE]\n\n" + delta(generation.id, text)

@@ -1,6 +1,8 @@
 """A real Chromium that can reach only this machine, with an extension in the place of a script manager.
 
 The extension does what each script's header asks: its world, its moment, its sites and its one grant.
+As Tampermonkey does, it makes one request at a time for all tabs; those with `redirect: "manual"` wait only
+for others to the same address.
 """
 
 import importlib.util
@@ -12,6 +14,7 @@ from contextlib import asynccontextmanager
 from tests.support.needs import need
 
 _GRANT = """
+globalThis.GM_info = { scriptHandler: "Tampermonkey" };
 globalThis.GM = {
   xmlHttpRequest({ onload, onerror, ...details }) {
     chrome.runtime.sendMessage(details).then((answer) => (answer ? onload(answer) : onerror()), onerror);
@@ -19,10 +22,14 @@ globalThis.GM = {
 };
 """
 _WORKER = """
-chrome.runtime.onMessage.addListener(({ url, method, headers, data }, sender, answer) => {
-  fetch(url, { method, headers, body: data })
+const queues = new Map();
+chrome.runtime.onMessage.addListener(({ url, method, headers, data, redirect }, sender, answer) => {
+  const queue = redirect === "manual" ? url : "all";
+  const turn = (queues.get(queue) ?? Promise.resolve())
+    .then(() => fetch(url, { method, headers, body: data, redirect }))
     .then(async (response) => ({ status: response.status, responseText: await response.text() }))
     .then(answer, () => answer(null));
+  queues.set(queue, turn);
   return true;
 });
 """

@@ -13,6 +13,7 @@ from tests.support.sites.kimi import KimiSite, frame
 from tests.support.sites.qwen import QwenSite
 
 _SCRIPT = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
+_ANSWER_CHANNEL = "CHANNEL_ASSISTANT_RESPONSE"
 _CHALLENGE = Wire([b"<html>Just a moment...</html>"], 403, "text/html", {"cf-mitigated": "challenge"})
 
 
@@ -78,7 +79,7 @@ class Page(Site):
         """A page always goes on from the last reply."""
         chat = self._chat(chat_id, "alice") or self.new_chat()
         parent = chat.generations[-1].id if chat.generations else None
-        fields = {"id": str(uuid.uuid4()), "model": "k2d6-chat", "thinking": False, "search": False}
+        fields = {"id": str(uuid.uuid4()), "model": "k28-instant", "thinking": False, "search": False}
         return self._generate(chat, {**fields, "parent": parent, "prompt": prompt})
 
     def request(self, chat, text):
@@ -91,6 +92,15 @@ class Page(Site):
 
 def completion(**data):
     return event({"type": "chat:completion", "data": data})
+
+
+def units(text):
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def glm_block(name):
+    ran = {"type": "mcp", "data": {"metadata": {"id": "t1", "name": name, "result": "Done."}}}
+    return f'<glm_block view="">{json.dumps(ran)}</glm_block>'
 
 
 class GlmPage(Page):
@@ -111,12 +121,36 @@ class GlmPage(Page):
         return Wire([completion(error=self._ERRORS[name][1], done=True)])
 
     def _stream(self, generation, reply):
-        middle = [
-            completion(phase=phase, delta_content=piece)
-            for phase, text in (("thinking", reply.reasoning), ("answer", reply.text))
-            for piece in pieces(text, reply.piece)
-        ]
+        """The answer's first piece comes in the edit that closes the reasoning, and its last as an edit."""
+        said, middle, page = pieces(reply.text, reply.piece), [], ""
+
+        def edit(phase, kept, text):
+            middle.append(completion(phase=phase, edit_index=units(kept), edit_content=text))
+            return kept + text
+
+        if reply.reasoning:
+            opener, quoted = (
+                '<details type="reasoning" done="',
+                "\n> " + reply.reasoning.replace("\n", "\n> "),
+            )
+            thought = [f'{opener}false">', *pieces(quoted, reply.piece)]
+            middle += [completion(phase="thinking", delta_content=piece) for piece in thought]
+            first = said.pop(0) if said and not reply.tool else ""
+            page = edit("answer", opener, f'true" duration="1">{quoted}\n</details>\n{first}')
+        if reply.tool:
+            block = glm_block({"code": "execute_code", "search": "search"}[reply.tool])
+            edit("tool_call", page, block.replace("Done.", ""))
+            head, result, tail = block.partition("Done.")
+            page = edit("other", page + head, f"{result}{tail}\n")
+        middle += [completion(phase="answer", delta_content=piece) for piece in said[:-1]]
+        edit("other", page + "".join(said[:-1]), "".join(said[-1:]))
         return [completion(phase="other")], middle, [completion(phase="done", done=True)]
+
+    def _unknown_frame(self, fields):
+        return event({"type": "chat:progress", "data": fields})
+
+    def _more_text(self, generation, text):
+        return b"data: [DONE]\n\n" + completion(phase="answer", delta_content=text)
 
 
 class GrokPage(Page):
@@ -164,8 +198,22 @@ class GrokPage(Page):
 
         made = line({"result": {"conversation": {"conversationId": generation.conversation}}})
         tokens = [result(token=piece) for piece in pieces(reply.reasoning + reply.text, reply.piece)]
+        if reply.tool:
+            card = {
+                "toolUsageCardId": "t1",
+                {"code": "codeExecution", "search": "webSearch"}[reply.tool]: {"args": {}},
+            }
+            tokens.insert(0, result(messageTag="tool_usage_card", toolUsageCard=card))
         whole = result(modelResponse={"responseId": generation.id, "message": reply.text, "partial": False})
         return [result(userResponse={}) if generation.parent else made], tokens, [whole]
+
+    def _unknown_frame(self, fields):
+        return socket_event("response.progress", **fields) if self._on_socket else line({"progress": fields})
+
+    def _more_text(self, generation, text):
+        if self._on_socket:
+            return socket_event("response.chunk", chunk={"text": {"channel": _ANSWER_CHANNEL, "text": text}})
+        return line({"result": {"token": text}})
 
 
 def socket_event(kind, **fields):
@@ -173,12 +221,16 @@ def socket_event(kind, **fields):
 
 
 def socket_frames(reply_id, reply):
-    channels = (("CHANNEL_ASSISTANT_ANALYSIS", reply.reasoning), ("CHANNEL_ASSISTANT_RESPONSE", reply.text))
+    channels = (("CHANNEL_ASSISTANT_ANALYSIS", reply.reasoning), (_ANSWER_CHANNEL, reply.text))
     middle = [
         socket_event("response.chunk", response_id=reply_id, chunk={"text": {"channel": name, "text": piece}})
         for name, text in channels
         for piece in pieces(text, reply.piece)
     ]
+    if name := {"code": "code_execution", "search": "web_search"}.get(reply.tool):
+        card, result = {"tool_usage_card_id": "t1", name: {"args": {}}}, {"tool_call_id": "t1", name: {}}
+        ran = [{"tool_usage_card": card}, {"tool_result": result}]
+        middle[:0] = [socket_event("response.chunk", chunk=each) for each in ran]
     done = socket_event("response.done", response={"id": reply_id, "status": "completed"})
     return [socket_event("response.created", response={"id": reply_id})], middle, [done]
 
@@ -229,8 +281,17 @@ class MistralPage(Page):
                 for p in pieces(reply.text, reply.piece)
             ),
         ]
+        if name := {"code": "code_interpreter", "search": "web_search"}.get(reply.tool):
+            ran = {"type": "tool_call", "id": "t1", "name": name, "publicArguments": {}, "publicResult": {}}
+            middle.append(patches(about, ("add", "/contentChunks/1", ran)))
         ending = [patches(about, ("replace", "/generationStatus", "success")), b"8:null\n"]
         return [bootstrap(chat, generation.prompt), begun(about, chatId=chat)], middle, ending
+
+    def _unknown_frame(self, fields):
+        return line({"json": {"type": "progress", **fields}}, b"15:")
+
+    def _more_text(self, generation, text):
+        return patches(generation.id, ("append", "/contentChunks/1/text", text))
 
 
 class KimiPage(Page, KimiSite):

@@ -110,7 +110,8 @@ def common_headers(origin: str, credentials: Credentials) -> dict[str, str]:
 
 
 def as_sent(prompt: Prompt, parent: Cursor | None) -> Sent:
-    return Sent(prompt.model, keys.digest_of(text_of(prompt.messages)), parent, parent)
+    digest, search = keys.digest_of(text_of(prompt.messages)), wants_search(prompt)
+    return Sent(prompt.model, digest, parent, parent, tools_in_text=prompt.tools_in_text, search=search)
 
 
 def conversation_of(sent: Sent) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from onceway._core import limits
 from onceway._core.events import TOO_LARGE, Event, Finished, Located, Lost, Refused, Retracted
@@ -9,6 +10,8 @@ from onceway._core.messages import Reasoning, Text
 from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply, Usage
 from onceway._providers import http
+from onceway._providers.sites import unknown_frames
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.refusals import Recognise, unknown_shape
 from onceway._wire.flow import rejoin
 
@@ -17,15 +20,21 @@ NOT_OURS = "the site's answer was not a new reply to this prompt"
 # Each rewrite costs the whole text, so this bound keeps a stream's cost linear.
 _REWRITTEN = 64 * limits.REPLY_BYTES
 _PART = 256  # what walking one part of a reply costs, in characters copied
+_SKIPPED_NAMES = 16
 
 
 class Answer:
     """A reply's text and reasoning, and the events that keep a listener up to date with them."""
 
-    def __init__(self) -> None:
+    def __init__(self, own_tools: OwnTools | None = None) -> None:
+        self.used_tool = False  # the site ran one of its own
+        self.misused_tool: str | None = None  # why the reply cannot stand, for what the site ran
+        self._own_tools = own_tools or OwnTools()
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._rewritten = 0
+        self._sealed: str | None = None
+        self._skipped: dict[str, None] = {}
 
     @property
     def text(self) -> str:
@@ -52,6 +61,40 @@ class Answer:
         if text != old_text:
             yield Text(text[len(old_text) :])
 
+    def seal(self) -> None:
+        """The site has said that the text is complete. If it then changes, nobody knows where it ends."""
+        if self._sealed is None:
+            self._sealed = self.text
+
+    def ran(self, tool: str) -> None:
+        """The site ran a tool of its own."""
+        self.used_tool = True
+        if not (self.misused_tool or self._own_tools.allow(tool)):
+            self.misused_tool = f"the site ran its own tool {tool}, which nobody asked for"
+
+    def skip(self, frame: Any, name: str | None = None) -> None:
+        """Note a frame of an unknown type. Raises Lost if it may hold text or an error."""
+        name = name or (next(iter(frame), "") if isinstance(frame, dict) else "")
+        # The second look costs the whole text, but only a frame that is as long can pass it.
+        if not (
+            unknown_frames.says_nothing(name, frame) or unknown_frames.says_nothing(name, frame, self.text)
+        ):
+            raise unknown_shape("a frame of an unknown kind that may hold text or an error")
+        self.note_skipped(name)
+
+    def note_skipped(self, name: str) -> None:
+        if len(self._skipped) < _SKIPPED_NAMES:
+            self._skipped[unknown_frames.shown(name)] = None
+
+    def end(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Iterator[Event]:
+        """A site's normal end, once its whole body has been read."""
+        if self.misused_tool:
+            yield from self.withdrawn("site_tool", self.misused_tool, model)
+        elif self._sealed is not None and rejoin([self._sealed]) != rejoin(self._text):
+            raise unknown_shape("text after the ending")
+        else:
+            yield self.finished(finish, model, usage)
+
     def refused(self, refusal: Refused) -> Iterator[Event]:
         yield from self.rewrite("")
         yield refusal
@@ -68,15 +111,21 @@ class Answer:
 
     def finished(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Finished:
         text, reasoning = rejoin(self._text), rejoin(self._reasoning)
-        return Finished(RawReply(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage))
+        skipped = tuple(self._skipped)
+        return Finished(
+            RawReply(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage, skipped=skipped)
+        )
 
 
 class Reader(ABC):
-    """Feed it a response's body, then close it. It yields one Finished or Refused, or raises Lost."""
+    """Feed it a response's body, then close it. It yields one Finished or Refused, or raises Lost.
 
-    def __init__(self, recognise: Recognise) -> None:
+    A reply finishes normally only on `close`, since whatever follows the site's ending still counts.
+    """
+
+    def __init__(self, recognise: Recognise, own_tools: OwnTools | None) -> None:
         self.done = False
-        self.answer = Answer()
+        self.answer = Answer(own_tools)
         self._recognise = recognise
         self._size = 0
         self._head = b""

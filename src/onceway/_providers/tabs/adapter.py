@@ -11,6 +11,7 @@ from onceway._core.prompts import Prompt
 from onceway._providers.account import Needs, Sent, scrubbed, text_of, thinking_as_asked
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Context, Gate, Model, Profile
+from onceway._providers.sites.adapter import as_sent
 from onceway._providers.sites.line import TRAILER_SECONDS
 from onceway._providers.tabs import exchange, pages
 from onceway._providers.tabs.exchange import Exchange
@@ -78,13 +79,13 @@ class TabProvider:
             if not job.grant():
                 yield _HITCHES[None]
                 return
-            copy = Exchange(self._page, text, prompt.cursor, gate.record)
+            copy = Exchange(self._page, text, as_sent(prompt, prompt.cursor), gate.record)
             async with aclosing(self._follow(job, copy)) as events:
                 async for event in events:
                     yield _for_the_engine(thinking_as_asked(event, prompt), text)
 
     def reread(self, recorded: bytes, sent: Sent) -> Sequence[Event]:
-        events = exchange.reread(self._page, recorded, sent.parent, sent.located)
+        events = exchange.reread(self._page, recorded, sent)
         return [_for_the_engine(event) for event in events]
 
     async def _follow(self, job: Job, copy: Exchange) -> AsyncGenerator[Event, None]:

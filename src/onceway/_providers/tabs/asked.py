@@ -17,6 +17,7 @@ class Asked:
     texts: tuple[str, ...] | None  # one of them is the prompt. None: only the reply will say
     chat: str | None = None
     message: str | None = None  # the id that the page gave the prompt
+    search: bool = False  # the page's own switch for it was on
 
 
 class Opening(Struct, frozen=True, kw_only=True):
@@ -28,6 +29,7 @@ class Opening(Struct, frozen=True, kw_only=True):
     message: str | None
     status: int
     headers: dict[str, str]
+    search: bool = False
 
 
 def gist(text: str) -> str:
@@ -44,13 +46,19 @@ def text_in(content: Any) -> str:
 def in_messages(path: str, body: bytes) -> Asked:
     request = parsed(body)
     said = [each for each in _listed(at(request, "messages")) if at(each, "role") == "user"]
-    return Asked(tuple(text_in(each.get("content")) for each in said[-1:]), word(at(request, "chat_id")))
+    switches = [at(each, "feature_config", "auto_search") for each in said[-1:]]  # Qwen's, then GLM's
+    switches += [at(request, "features", name) for name in ("web_search", "auto_web_search")]
+    texts = tuple(text_in(each.get("content")) for each in said[-1:])
+    return Asked(texts, word(at(request, "chat_id")), search=True in switches)
 
 
 def of_kimi(path: str, body: bytes) -> Asked:
     request = parsed(body[_FRAME_HEAD:])
     texts = [text_in(at(block, "text", "content")) for block in _listed(at(request, "message", "blocks"))]
-    return Asked(("".join(texts),), word(at(request, "chat_id")) or word(at(request, "chatId")))
+    search = any(at(tool, "type") == "TOOL_TYPE_SEARCH" for tool in _listed(at(request, "tools")))
+    return Asked(
+        ("".join(texts),), word(at(request, "chat_id")) or word(at(request, "chatId")), search=search
+    )
 
 
 def of_grok(path: str, body: bytes) -> Asked:

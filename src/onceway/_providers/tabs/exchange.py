@@ -8,7 +8,9 @@ from onceway._core import ids, jsonio, keys
 from onceway._core.events import Event, Finished, Located, Lost, Refused
 from onceway._core.prompts import Cursor
 from onceway._providers import http
+from onceway._providers.account import Sent
 from onceway._providers.sites import refusals
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.tabs.asked import Asked, Opening, gist
 from onceway._providers.tabs.notes import Note
@@ -20,11 +22,12 @@ _HEADERS = ("cf-mitigated", "x-amzn-waf-action")
 class Reply:
     """One response. It ends in a Finished whose chat is known, or in a Refused, or raises Lost."""
 
-    def __init__(self, page: Page, opening: Opening, parent: Cursor | None) -> None:
+    def __init__(self, page: Page, opening: Opening, sent: Sent) -> None:
         self.done = False
-        self._page, self._opening, self._parent = page, opening, parent
+        self._page, self._opening, self._parent = page, opening, sent.parent
+        own_tools = OwnTools.of(sent).or_search(opening.search)
         accepted = opening.status == 200 and not refusals.is_challenge(opening.headers)
-        self._reader: Reader | None = page.reader(opening) if accepted else None
+        self._reader: Reader | None = page.reader(opening, own_tools) if accepted else None
         self._error = b""
         self._chat = opening.chat
         self._shown: str | None = None  # the chat in the tab's address
@@ -92,9 +95,9 @@ class Reply:
 class Exchange:
     """Takes a tab's notes. Nothing is recorded of a request that is known to be another's."""
 
-    def __init__(self, page: Page, text: str, parent: Cursor | None, record: Callable[[bytes], None]) -> None:
+    def __init__(self, page: Page, text: str, sent: Sent, record: Callable[[bytes], None]) -> None:
         self.reply: Reply | None = None
-        self._page, self._gist, self._parent, self._record = page, gist(text), parent, record
+        self._page, self._gist, self._sent, self._record = page, gist(text), sent, record
         self._opening: Opening | None = None
 
     @property
@@ -108,7 +111,7 @@ class Exchange:
             headers = {name: value for name, value in note.head.headers.items() if name in _HEADERS}
             opening = replace(self._opening, status=note.head.status, headers=headers)
             self._record(jsonio.dumps(opening) + b"\n")
-            self.reply = Reply(self._page, opening, self._parent)
+            self.reply = Reply(self._page, opening, self._sent)
         if self.reply is None:
             if note.end:
                 raise Lost("the page's request got no answer")
@@ -122,18 +125,26 @@ class Exchange:
         ours = next((text for text in asked.texts or () if gist(text) == self._gist), None)
         if ours is None and asked.texts is not None:
             raise Lost("the page sent another prompt, so its reply was not taken")
-        chat = self._parent.conversation if self._parent else asked.chat
+        chat = self._sent.parent.conversation if self._sent.parent else asked.chat
         if asked.chat not in (None, chat):
             raise Lost("the page sent the prompt to another chat, so its reply was not taken")
         exact = "" if ours is None else keys.digest_of(ours)
-        return Opening(gist=self._gist, exact=exact, chat=chat, message=asked.message, status=0, headers={})
+        return Opening(
+            gist=self._gist,
+            exact=exact,
+            chat=chat,
+            message=asked.message,
+            status=0,
+            headers={},
+            search=asked.search,
+        )
 
 
-def reread(page: Page, recorded: bytes, parent: Cursor | None, located: Cursor | None) -> list[Event]:
+def reread(page: Page, recorded: bytes, sent: Sent) -> list[Event]:
     first, _, body = recorded.partition(b"\n")
     try:
         opening = jsonio.load(first, Opening)
     except ValueError:
         raise refusals.unknown_shape("a record that no tab made") from None
-    reply = Reply(page, opening, parent)
-    return [*reply.feed(body, located.conversation if located else None), *reply.close()]
+    reply = Reply(page, opening, sent)
+    return [*reply.feed(body, sent.located.conversation if sent.located else None), *reply.close()]

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 
 from onceway._core.events import CUT_SHORT, Event, Lost
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.tabs import errors
@@ -14,13 +15,17 @@ class NotWhole(Exception):
 
 
 class LineReader(Reader):
-    def __init__(self) -> None:
-        super().__init__(errors.recognise)
+    def __init__(self, own_tools: OwnTools) -> None:
+        super().__init__(errors.recognise, own_tools)
         self._held: list[bytes] = []
 
     @abstractmethod
     def _line(self, line: bytes) -> Iterator[Event]:
         """May raise NotWhole."""
+
+    @abstractmethod
+    def _end(self) -> Iterator[Event]:
+        """After the last line."""
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         if self._is_stream is None and chunk.lstrip().startswith(b"{"):
@@ -38,8 +43,9 @@ class LineReader(Reader):
         self._held.append(rest)
 
     def _close(self) -> Iterator[Event]:
+        line = b"".join(self._held).strip()
         try:
-            yield from self._line(b"".join(self._held).strip())
+            yield from self._line(line) if line else ()
         except NotWhole:
             raise Lost(CUT_SHORT) from None
-        raise Lost(CUT_SHORT)
+        yield from self._end()

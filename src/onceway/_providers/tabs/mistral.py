@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from onceway._core.events import Event, Lost
+from onceway._core.events import CUT_SHORT, Event, Lost
 from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import NOT_OURS
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._providers.tabs import errors
@@ -14,12 +15,13 @@ from onceway._providers.tabs.lines import LineReader, NotWhole
 from onceway._providers.tabs.mistral_message import Message
 
 _END = b"8:null"
+_ABOUT_THE_PAGE = b"16"  # the number of lines that are not about the reply
 _UNDER_WAY = (None, "in-progress")
 
 
 class Stream(LineReader):
-    def __init__(self, opening: Opening) -> None:
-        super().__init__()
+    def __init__(self, opening: Opening, own_tools: OwnTools) -> None:
+        super().__init__(own_tools)
         self._opening = opening
         self._chat = opening.chat
         self._prompts = {opening.message} if opening.message else set()  # its ids: the page's, the site's
@@ -27,15 +29,18 @@ class Stream(LineReader):
         self._ours = bool(opening.exact)
         self._id: str | None = None
         self._message = Message(self.answer)
+        self._closed = False
 
     @property
     def ending(self) -> bool:
-        return self._message.status not in _UNDER_WAY
+        return self._closed or self._message.status not in _UNDER_WAY
 
     def _line(self, line: bytes) -> Iterator[Event]:
         number, _, data = line.partition(b":")
         if line == _END:
-            yield from self._end()
+            self._closed = True
+            self.answer.seal()
+            yield from () if self._message.status == "success" else self._end()
             return
         frame = parsed(data if number.isdigit() else line)
         if frame is None and data != b"null":
@@ -47,6 +52,8 @@ class Stream(LineReader):
             yield from self._bootstrap(frame)
         elif at(frame, "type") == "message":
             yield from self._patches(word(frame.get("messageId")), frame.get("patches"))
+        elif at(frame, "type") != "chat" and number != _ABOUT_THE_PAGE and frame is not None:
+            self.answer.skip(frame, word(at(frame, "type")))
 
     def _bootstrap(self, frame: dict[str, Any]) -> Iterator[Event]:
         self._check_chat(at(frame, "chat", "id"))
@@ -98,10 +105,12 @@ class Stream(LineReader):
         self._chat = self._chat or word(chat)
 
     def _end(self) -> Iterator[Event]:
-        if not self.ending:
+        if not self._closed:
+            raise Lost(CUT_SHORT)
+        if self._message.status in _UNDER_WAY:
             raise unknown_shape("an ending without a finished reply")
         if self._message.status == "success":
-            yield self.answer.finished("stop")
+            yield from self.answer.end("stop")
         else:
             yield from self.answer.withdrawn("aborted", self._message.status or "")
 

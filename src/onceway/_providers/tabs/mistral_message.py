@@ -6,15 +6,22 @@ from typing import Any
 
 from onceway._core.events import Event
 from onceway._core.shapes import at, word
+from onceway._providers.sites.own_tools import UNNAMED
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
+
+_TEXT, _TOOL = "text", "tool_call"
 
 
 @dataclass
 class _Chunk:
     pieces: list[str]
-    is_text: bool = True  # not a reference, a picture or one of the site's own tools
+    type: str | None = _TEXT  # or a reference, a picture, one of the site's own tools
     reasoning: bool = False
+
+    @property
+    def is_text(self) -> bool:
+        return self.type == _TEXT
 
 
 class Message:
@@ -37,10 +44,18 @@ class Message:
             case [] | ["contentChunks"] | ["contentChunks", _] | ["contentChunks", _, "_context", *_]:
                 self._reshape(operation, path[1:] if path else None, value)
                 yield from self._rewrite()
+            case ["contentChunks", place, "name"] if self._chunks[self._index(place)].type == _TOOL:
+                self._answer.ran(word(value) or UNNAMED)
+            case ["contentChunks", place, *_] if self._chunks[self._index(place)].type == _TOOL:
+                pass
+            case [*_, name] if operation == "append" and isinstance(value, str):
+                self._answer.skip({name: value})
 
     def _write(self, chunk: _Chunk, operation: object, value: Any) -> Iterator[Event]:
         if not isinstance(value, str | None):
             raise unknown_shape("content that is no text")
+        if chunk.type not in (_TEXT, _TOOL):
+            self._answer.skip({"text": value}, chunk.type)
         if operation != "append":
             chunk.pieces.clear()
         chunk.pieces.append(value or "")
@@ -54,19 +69,21 @@ class Message:
         match path:
             case None:
                 self.status = word(at(value, "generationStatus"))
-                self._content = _chunk({"type": "text", "text": at(value, "content")})
-                self._chunks = _chunks(at(value, "contentChunks"))
+                self._content = self._read({"type": _TEXT, "text": at(value, "content")})
+                self._chunks = self._read_all(at(value, "contentChunks"))
             case [] if operation == "append":
-                self._chunks += _chunks(value)
+                self._chunks += self._read_all(value)
             case []:
-                self._chunks = _chunks(value)
+                self._chunks = self._read_all(value)
             case [place] if operation == "add":
                 end = len(self._chunks)
-                self._chunks.insert(end if place in ("-", str(end)) else self._index(place), _chunk(value))
+                self._chunks.insert(
+                    end if place in ("-", str(end)) else self._index(place), self._read(value)
+                )
             case [place] if operation == "remove":
                 del self._chunks[self._index(place)]
             case [place]:
-                self._chunks[self._index(place)] = _chunk(value)
+                self._chunks[self._index(place)] = self._read(value)
             case [place, "_context"]:
                 self._chunks[self._index(place)].reasoning = at(value, "type") == "reasoning"
             case [place, "_context", "type"]:
@@ -86,15 +103,18 @@ class Message:
         )
         yield from self._answer.rewrite(text, reasoning, parts=len(self._chunks))
 
+    def _read_all(self, value: Any) -> list[_Chunk]:
+        if not isinstance(value, list | None):
+            raise unknown_shape("chunks that are no list")
+        return [self._read(each) for each in value or ()]
 
-def _chunks(value: Any) -> list[_Chunk]:
-    if not isinstance(value, list | None):
-        raise unknown_shape("chunks that are no list")
-    return [_chunk(each) for each in value or ()]
-
-
-def _chunk(value: Any) -> _Chunk:
-    is_text, text = at(value, "type") == "text", at(value, "text")
-    if not isinstance(value, dict) or (is_text and not isinstance(text, str | None)):
-        raise unknown_shape("a chunk whose content is not known")
-    return _Chunk([text] if is_text and text else [], is_text, at(value, "_context", "type") == "reasoning")
+    def _read(self, value: Any) -> _Chunk:
+        kind, text = word(at(value, "type")), at(value, "text")
+        if not isinstance(value, dict) or (kind == _TEXT and not isinstance(text, str | None)):
+            raise unknown_shape("a chunk whose content is not known")
+        if kind == _TOOL:
+            self._answer.ran(word(value.get("name")) or UNNAMED)
+        elif kind != _TEXT and (text or value.get("content")):
+            self._answer.skip({"text": text, "content": value.get("content")}, kind)
+        reasoning = at(value, "_context", "type") == "reasoning"
+        return _Chunk([text] if kind == _TEXT and text else [], kind, reasoning)

@@ -12,6 +12,7 @@ from onceway._core.settings import ProviderSettings
 from onceway._providers.account import Sent
 from onceway._providers.sites.kimi import errors as kimi_errors
 from onceway._providers.sites.kimi import stream as kimi
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.qwen import envelopes as qwen_errors
 from onceway._providers.sites.qwen import stream as qwen
 from onceway._providers.sites.reader import Reader
@@ -42,7 +43,7 @@ class Layout(Struct, frozen=True, kw_only=True):
 class Page:
     layout: Layout
     asked: Callable[[str, bytes], Asked]  # from a request's path and body
-    reader: Callable[[Opening], Reader]
+    reader: Callable[[Opening, OwnTools], Reader]
     recognise: Recognise = errors.recognise
     send_seconds: float = 20  # from the press to the page's request
 
@@ -56,15 +57,15 @@ def is_id(text: str) -> bool:
     return bool(re.fullmatch(_ID, text))
 
 
-def _kimi(opening: Opening) -> Reader:
+def _kimi(opening: Opening, own_tools: OwnTools) -> Reader:
     parent = Cursor(opening.chat) if opening.chat else None
-    return kimi.Stream(Sent("", opening.exact, parent, None), None)
+    return kimi.Stream(Sent("", opening.exact, parent, None), None, own_tools)
 
 
-def _qwen(opening: Opening) -> Reader:
+def _qwen(opening: Opening, own_tools: OwnTools) -> Reader:
     if opening.chat is None:
         raise unknown_shape("a request without a chat")
-    return qwen.Stream(Cursor(opening.chat))
+    return qwen.Stream(Cursor(opening.chat), own_tools)
 
 
 PAGES = {

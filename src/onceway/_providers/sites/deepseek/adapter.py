@@ -17,6 +17,7 @@ from onceway._providers.sites.deepseek import envelopes, history, proof
 from onceway._providers.sites.deepseek.settings import Settings
 from onceway._providers.sites.deepseek.stream import Stream
 from onceway._providers.sites.line import Call
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.refusals import Refusal
 from onceway._providers.sites.signins import SignIn
 
@@ -53,7 +54,8 @@ class DeepSeek(Adapter):
 
     def _reader(self, sent: Sent) -> Stream:
         parent = sent.parent or Cursor(conversation_of(sent))
-        return Stream(parent, None if parent.message else self._settings.models.get(sent.model))
+        model_type = None if parent.message else self._settings.models.get(sent.model)
+        return Stream(parent, model_type, OwnTools.of(sent))
 
     async def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
         parent = prompt.cursor

@@ -8,6 +8,7 @@ from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, word
 from onceway._providers.account import Sent
 from onceway._providers.sites.deepseek.message import FILTERED, Message
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
 
@@ -23,7 +24,7 @@ def find(history: Any, conversation: str, sent: Sent) -> list[Event]:
         raise Lost("the site's history holds no reply to this prompt")
     if len(replies) > 1:
         raise Lost("the site's history holds more than one reply to this prompt")
-    return _events(replies[0], conversation)
+    return _events(replies[0], conversation, OwnTools.of(sent))
 
 
 def _answers(number: int, messages: dict[int, Any], sent: Sent) -> bool:
@@ -53,13 +54,13 @@ def _says(message: Any, digest: str) -> bool:
     return all(isinstance(text, str) for text in texts) and keys.digest_of("".join(texts)) == digest
 
 
-def _events(reply: dict[str, Any], conversation: str) -> list[Event]:
+def _events(reply: dict[str, Any], conversation: str, own_tools: OwnTools) -> list[Event]:
     if reply.get("status") != "FINISHED":
         raise Lost("the reply in the site's history is not finished")
-    message = Message(answer := Answer())
+    message = Message(answer := Answer(own_tools))
     events = list(message.replace(reply))
     if message.status == FILTERED:
         raise Lost("the site has taken back the reply in its history")
     if not answer.text.strip():
         raise unknown_shape("a finished reply without text")
-    return [Located(Cursor(conversation, str(reply["message_id"]))), *events, answer.finished("stop")]
+    return [Located(Cursor(conversation, str(reply["message_id"]))), *events, *answer.end("stop")]

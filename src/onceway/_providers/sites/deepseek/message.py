@@ -13,7 +13,9 @@ from onceway._providers.sites.refusals import unknown_shape
 FILTERED = "CONTENT_FILTER"
 
 _TEXT, _REASONING = "RESPONSE", "THINK"
-_OTHER_FRAGMENTS = ("REQUEST", "SEARCH", "TOOL_SEARCH", "TOOL_OPEN", "TIP")
+_OTHER_FRAGMENTS = ("REQUEST", "TIP")
+_TOOL_FRAGMENTS = ("SEARCH", "TOOL_")  # how their types begin
+_SEARCH_RESULTS = "search_results"  # the older dialect's sign of a search
 _TEMPLATE = "TEMPLATE_RESPONSE"  # the site's stock text in place of a reply that it took back
 # The older dialect has one field for each, in place of fragments.
 _FIELDS = {"thinking_content": _REASONING, "content": _TEXT}
@@ -33,7 +35,6 @@ class Message:
     def __init__(self, answer: Answer) -> None:
         self.status: object = None
         self.spoke = False  # some text or reasoning has come, even if it was taken back
-        self.puzzling = False  # something was passed over that may have been the answer
         self._answer = answer
         self._fields = {name: _Fragment(kind, []) for name, kind in _FIELDS.items()}
         self._fragments: list[_Fragment] = []
@@ -45,6 +46,8 @@ class Message:
         self._set_status(FILTERED if snapshot.get("quasi_status") == FILTERED else snapshot.get("status"))
         for name, fragment in self._fields.items():
             fragment.pieces = [_text(snapshot.get(name))]
+        if snapshot.get(_SEARCH_RESULTS):
+            self._answer.ran("SEARCH")
         yield from self._set_fragments(snapshot.get("fragments") or [])
 
     def patch(self, path: list[str], operation: object, value: Any) -> Iterator[Event]:
@@ -71,12 +74,18 @@ class Message:
                 yield from self._write(self._fragment(index), operation, _text(value))
             case "SET" | "APPEND", ["response", name] if name in _FIELDS:
                 yield from self._write(self._fields[name], operation, _text(value))
+            case "SET" | "APPEND", ["response", name] if name == _SEARCH_RESULTS and value:
+                self._answer.ran("SEARCH")
             case "SET" | "APPEND", [_, *rest] if any(step in _IGNORED or "search" in step for step in rest):
                 pass
             case "SET" | "APPEND", [_, *_, name] if _is_field(name) and isinstance(value, int | float | None):
                 pass  # a switch or a count holds no text
+            case "SET" | "APPEND", ["response", "fragments", index, name, *_] if _is_field(
+                name
+            ) and _is_aside(self._fragment(index).type):
+                pass
             case "SET", [*_, name] if _is_field(name):
-                self.puzzling = True
+                self._answer.skip({name: value})
             case _:
                 raise unknown_shape("a patch with an unknown path or operation")
 
@@ -96,7 +105,10 @@ class Message:
         if kind == _TEMPLATE:
             self._set_status(FILTERED)
         spoken = kind in (_TEXT, _REASONING)
-        self.puzzling |= not spoken and kind not in _OTHER_FRAGMENTS
+        if kind.startswith(_TOOL_FRAGMENTS):
+            self._answer.ran(kind)
+        elif not (spoken or _is_aside(kind)):
+            self._answer.skip(item, kind)
         self._last[kind] = _Fragment(kind, [_text(item.get("content"))] if spoken else [])
         return self._last[kind]
 
@@ -114,6 +126,8 @@ class Message:
 
     def _write(self, fragment: _Fragment, operation: object, text: str) -> Iterator[Event]:
         if fragment.type not in (_TEXT, _REASONING):
+            if not _is_aside(fragment.type):
+                self._answer.skip({"content": text}, fragment.type)
             return
         if operation == "SET":
             fragment.pieces.clear()
@@ -133,6 +147,11 @@ class Message:
         text, reasoning = "".join(whole[_TEXT]), "".join(whole[_REASONING])
         self.spoke |= bool(text or reasoning)
         yield from self._answer.rewrite(text, reasoning, parts=len(self._fragments))
+
+
+def _is_aside(kind: str) -> bool:
+    """Whether a fragment of this type is known to be no part of what the model said."""
+    return kind in (*_OTHER_FRAGMENTS, _TEMPLATE) or kind.startswith(_TOOL_FRAGMENTS)
 
 
 def _is_field(name: str) -> bool:

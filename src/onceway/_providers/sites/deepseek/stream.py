@@ -8,19 +8,22 @@ from onceway._core.prompts import Cursor
 from onceway._core.shapes import at, parsed, word
 from onceway._providers.sites.deepseek import envelopes
 from onceway._providers.sites.deepseek.message import FILTERED, Message
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
 from onceway._wire.sse import EventReader
 
 _FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", FILTERED: "content_filter"}
 _IGNORED_EVENTS = (b"update_session", b"title", b"finish")
+_UNUSED_EVENTS = (b"update_parent_message", b"update_file", b"debug")  # their text is not the model's
+_PATCH_EVENTS = (b"", b"message", b"delta")
 _CONTENTS = ("content", "fragments")
 
 
 class Stream(Reader):
-    def __init__(self, parent: Cursor, model_type: str | None) -> None:
+    def __init__(self, parent: Cursor, model_type: str | None, own_tools: OwnTools | None = None) -> None:
         """`model_type` is the one that was asked for, which only a conversation's first message does."""
-        super().__init__(envelopes.recognise)
+        super().__init__(envelopes.recognise, own_tools)
         self._parent = parent
         self._asked_for = model_type
         self._model_type: str | None = None
@@ -42,19 +45,25 @@ class Stream(Reader):
     def _feed(self, chunk: bytes) -> Iterator[Event]:
         for name, data in self._events.feed(chunk):
             yield from self._event(name, data)
+            if self.ending:
+                self.answer.seal()
 
     def _close(self) -> Iterator[Event]:
         for name, data in self._events.close():
-            if parsed(data) is None and name not in (*_IGNORED_EVENTS, b"close") and data != b"[DONE]":
+            if parsed(data) is not None:
+                yield from self._event(name, data)
+            elif name not in (*_IGNORED_EVENTS, *_UNUSED_EVENTS, b"close") and data != b"[DONE]":
                 raise Lost(CUT_SHORT)
-            yield from self._event(name, data)
         yield from self._end()
 
     def _event(self, name: bytes, data: bytes) -> Iterator[Event]:
         if name in _IGNORED_EVENTS or not data.strip():
             return
         if name == b"close" or data == b"[DONE]":
-            yield from self._end()
+            yield from () if self.ending else self._end()
+            return
+        if name in _UNUSED_EVENTS:
+            self.answer.note_skipped(name.decode())
             return
         if not isinstance(value := parsed(data), dict):
             raise unknown_shape("an event that is no JSON object")
@@ -65,14 +74,14 @@ class Stream(Reader):
             hint = {**value, "type": "error"} if name == b"error" else value
             if refusal := envelopes.of_hint(hint, untouched=not (self._message.spoke or self.ending)):
                 yield from self.answer.refused(refusal)
-        elif name not in (b"", b"message"):
-            raise unknown_shape("an event with an unknown name")
         elif value.keys() & {"p", "o", "v"}:
+            if name not in _PATCH_EVENTS:
+                raise unknown_shape("a patch in an event with an unknown name")
             yield from self._patch(value)
         elif refusal := envelopes.recognise(data):
             yield from self.answer.refused(refusal)
         else:
-            self._message.puzzling = True
+            self.answer.skip(value, name.decode(errors="replace"))
 
     def _patch(self, patch: dict[str, Any]) -> Iterator[Event]:
         value = patch.get("v")
@@ -129,10 +138,8 @@ class Stream(Reader):
             yield from self.answer.withdrawn(finish, model=self._model_type)
         elif self._asked_for and self._model_type not in (None, self._asked_for):
             yield from self.answer.of_other_model(self._model_type, self._asked_for)
-        elif self._message.puzzling and not self.answer.text.strip():
-            raise unknown_shape("no text, and events that are not known")
         else:
-            yield self.answer.finished(finish, self._model_type)
+            yield from self.answer.end(finish, self._model_type)
 
 
 def _steps(path: str) -> list[str]:

@@ -14,6 +14,7 @@ from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.settings import AUTH_ORIGINS, NO_EFFORT, Settings, SiteModel
 from onceway._providers.sites.kimi.stream import Stream
 from onceway._providers.sites.line import Call, Response
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.renewal import Offer, RenewingAdapter
 from onceway._providers.sites.signins import Credentials, SignIn
 
@@ -32,17 +33,17 @@ class Kimi(RenewingAdapter):
         """The generation itself opens the conversation, so no side call spends that chat."""
         return Needs(http=self._renewals() + 1, chats=int(prompt.cursor is None))
 
-    def _reader(self, sent: Sent, *, may_search: bool = True) -> Stream:
+    def _reader(self, sent: Sent) -> Stream:
         if (model := self._settings.models.get(sent.model)) is None:
-            return Stream(sent, None, may_search=may_search)
-        return Stream(sent, model.model, scenario=model.scenario, may_search=may_search)
+            return Stream(sent, None, OwnTools.of(sent))
+        return Stream(sent, model.model, OwnTools.of(sent), scenario=model.scenario)
 
     async def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
         credentials = (await self._fresh(sign_in, gate)).credentials
         headers = {**self._headers(credentials), "Content-Type": "application/connect+json"}
         body = frames.frame(jsonio.dumps(_body(prompt, self._settings.models[prompt.model])))
         call = Call(self._origin(credentials) + _CHAT, headers, body)
-        reader = self._reader(as_sent(prompt, prompt.cursor), may_search=wants_search(prompt))
+        reader = self._reader(as_sent(prompt, prompt.cursor))
         async with aclosing(self._send(call, reader, gate)) as events:
             async for event in events:
                 yield event

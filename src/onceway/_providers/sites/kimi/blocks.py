@@ -1,19 +1,19 @@
 """The blocks that make up a reply of Kimi's."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from onceway._core.events import Event
 from onceway._core.shapes import at, word
+from onceway._providers.sites.own_tools import UNNAMED
 from onceway._providers.sites.reader import Answer
 from onceway._providers.sites.refusals import unknown_shape
 
 # A tool that the site ran on its own servers is no part of the answer, and never becomes a call of ours.
 _KINDS = ("text", "think", "multiStage", "stage", "tool", "search")
 _SPOKEN = ("text", "think")
-_SEARCH_TOOL = re.compile("search|open_url|fetch", re.IGNORECASE)
+_BLOCK_FIELDS = ("id", "parentId", "messageId", "createTime")
 
 
 @dataclass
@@ -23,9 +23,7 @@ class _Block:
 
 
 class Blocks:
-    def __init__(self, answer: Answer, *, may_search: bool) -> None:
-        self.unasked_tool: str | None = None  # one that the site ran of its own accord
-        self._may_search = may_search
+    def __init__(self, answer: Answer) -> None:
         self._answer = answer
         self._blocks: dict[object, _Block] = {}
         self._last: dict[str, _Block] = {}  # of each kind
@@ -57,24 +55,30 @@ class Blocks:
         kind = next((kind for kind in _KINDS if isinstance(at(given, kind), dict)), None)
         key = (kind,) if key is None else key
         if kind == "tool" and (key not in self._blocks or given[kind].get("name")):
-            self._ran(word(given[kind].get("name")) or "unnamed")
+            self._answer.ran(word(given[kind].get("name")) or UNNAMED)
+        elif kind == "search":
+            self._answer.ran(kind)
+        if kind is None:
+            self._skip(key, given)
+            return _Block("unknown"), None
         if key not in self._blocks:
-            if kind is None:
-                raise unknown_shape("a block of an unknown kind")
             nested_text = kind == "text" and given.get("parentId")
             self._blocks[key] = block = _Block("stage" if nested_text else kind)
             self._last[block.kind] = block
         block = self._blocks[key]
-        if block.kind not in _SPOKEN or kind is None:
+        if block.kind not in _SPOKEN:
             return block, None
         text = given[kind].get("content")
         if kind != block.kind or not (isinstance(text, str) or not given[kind] or kind == "think"):
             raise unknown_shape("a block whose content is not known")
         return block, text if isinstance(text, str) else None
 
-    def _ran(self, tool: str) -> None:
-        if not (self._may_search and _SEARCH_TOOL.search(tool)):
-            self.unasked_tool = self.unasked_tool or tool
+    def _skip(self, key: object, given: Any) -> None:
+        if not isinstance(given, dict):
+            raise unknown_shape("a block that is no object")
+        aside = key in self._blocks and self._blocks[key].kind not in _SPOKEN
+        if not aside and (rest := {name: each for name, each in given.items() if name not in _BLOCK_FIELDS}):
+            self._answer.skip(rest)
 
     def _rewrite(self) -> Iterator[Event]:
         for block in self._blocks.values():

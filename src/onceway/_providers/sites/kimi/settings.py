@@ -38,8 +38,8 @@ def _agent(model: str) -> SiteModel:
 
 
 _MODELS = {
-    "kimi-instant": SiteModel(model="k2d6-chat"),
-    "kimi-k3": _agent("k3-agent"),
+    "kimi-instant": SiteModel(model="k28-instant"),
+    "kimi-k3": _agent("k3d1-agent"),
     "kimi-k2.8": _agent("k28-agent-preview"),
 }
 

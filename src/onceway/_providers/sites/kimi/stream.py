@@ -10,6 +10,7 @@ from onceway._core.shapes import at, parsed, word
 from onceway._providers.account import Sent
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.blocks import Blocks
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
 
@@ -20,20 +21,21 @@ _FINISHES = {
     "MESSAGE_STATUS_ERROR": "aborted",
 }
 _IGNORED = {"heartbeat", "ref", "usage", "notification"}
+_ENVELOPE = ("op", "mask", "eventOffset")
 
 
 class Stream(Reader):
     def __init__(
-        self, sent: Sent, model: str | None, *, scenario: str | None = None, may_search: bool = True
+        self, sent: Sent, model: str | None, own_tools: OwnTools | None = None, *, scenario: str | None = None
     ) -> None:
-        """`model`, `scenario` and `may_search` say what was asked for, where that is known."""
-        super().__init__(errors.recognise)
+        """`model` and `scenario` say what was asked for, where that is known."""
+        super().__init__(errors.recognise, own_tools)
         self._sent = sent
         self._asked_for = model
         self._model: str | None = None
         self._scenario_asked_for = self._scenario = scenario
         self._frames = frames.FrameReader()
-        self._blocks = Blocks(self.answer, may_search=may_search)
+        self._blocks = Blocks(self.answer)
         self._chat = sent.parent.conversation if sent.parent else None
         self._parent = sent.parent.message if sent.parent else None
         self._id: str | None = None
@@ -70,8 +72,9 @@ class Stream(Reader):
                 yield from self._block(frame.get("op"), block)
             case {"done": _}:
                 self._said_done = True
+                self.answer.seal()
             case _ if not frame.keys() & _IGNORED:
-                raise unknown_shape("a frame of an unknown kind")
+                self.answer.skip({name: value for name, value in frame.items() if name not in _ENVELOPE})
         if self._chat and (self._id or not self._sent.parent):
             yield from self._locate(Cursor(self._chat, self._id))
 
@@ -121,9 +124,5 @@ class Stream(Reader):
         elif self._scenario_asked_for not in (None, self._scenario):
             detail = f"the site answered in its mode {self._scenario} in place of {self._scenario_asked_for}"
             yield from self.answer.withdrawn("other_model", detail, self._model)
-        elif tool := self._blocks.unasked_tool:
-            # The text would tell of work that was done on the site's machine as if it were the user's.
-            detail = f"the site ran its own tool {tool}, which nobody asked for"
-            yield from self.answer.withdrawn("site_tool", detail, self._model)
         else:
-            yield self.answer.finished(finish, self._model)
+            yield from self.answer.end(finish, self._model)

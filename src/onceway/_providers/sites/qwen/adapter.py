@@ -15,6 +15,7 @@ from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import as_sent, common_headers, conversation_of, wants_search
 from onceway._providers.sites.line import Call, Response
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.qwen import envelopes
 from onceway._providers.sites.qwen.settings import REFRESH_COOKIE, Settings
 from onceway._providers.sites.qwen.stream import Stream
@@ -35,7 +36,7 @@ class Qwen(RenewingAdapter):
         return Needs(http=self._renewals() + chats + 1, chats=chats)
 
     def _reader(self, sent: Sent) -> Stream:
-        return Stream(sent.parent or Cursor(conversation_of(sent)))
+        return Stream(sent.parent or Cursor(conversation_of(sent)), OwnTools.of(sent))
 
     async def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
         credentials = (await self._fresh(sign_in, gate)).credentials

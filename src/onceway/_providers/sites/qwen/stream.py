@@ -7,6 +7,7 @@ from onceway._core.events import CUT_SHORT, Event, Lost
 from onceway._core.prompts import Cursor
 from onceway._core.replies import Usage
 from onceway._core.shapes import at, parsed, word
+from onceway._providers.sites.own_tools import UNNAMED, OwnTools
 from onceway._providers.sites.qwen import envelopes
 from onceway._providers.sites.reader import NOT_OURS, Reader
 from onceway._providers.sites.refusals import unknown_shape
@@ -14,13 +15,16 @@ from onceway._wire.sse import EventReader
 
 _ANSWER_PHASES = (None, "", "answer", "final")
 _REASONING_PHASES = ("think", "thinking_summary")
-_OTHER_PHASES = ("web_search", "search", "KeepAlive")
+_HEARTBEAT_PHASE = "KeepAlive"
+_SITE_TOOLS = ("code_interpreter", "web_extractor", "web_search", "search")  # each is a phase too
+_TOOL_ROLES = ("function", "tool")
+_DELTA_FIELDS = ("role", "content", "phase", "status", "extra")
 _BOOKKEEPING = {"response.info", "response_id", "usage", "choices", "timestamp"}
 
 
 class Stream(Reader):
-    def __init__(self, parent: Cursor) -> None:
-        super().__init__(envelopes.recognise)
+    def __init__(self, parent: Cursor, own_tools: OwnTools | None = None) -> None:
+        super().__init__(envelopes.recognise, own_tools)
         self._parent = parent
         self._events = EventReader()
         self._id: str | None = None
@@ -28,7 +32,7 @@ class Stream(Reader):
         self._summary = ""
         self._finish: str | None = None
         self._usage: Usage | None = None
-        self._puzzling = False
+        self._site_tools = set(_SITE_TOOLS)
 
     @property
     def ending(self) -> bool:
@@ -55,13 +59,13 @@ class Stream(Reader):
         elif name == b"error":
             yield from self.answer.refused(envelopes.challenge_in(data) or envelopes.of_error(frame))
         elif data == b"[DONE]":
-            yield from self._end()
+            yield from () if self.ending else self._end()
+        elif isinstance(frame, dict) and name in (b"", b"message"):
+            yield from self._frame(frame, data)
         elif data.strip():
-            yield from self._frame(name, frame if isinstance(frame, dict) else {}, data)
+            yield from self._unknown(frame, data, name.decode(errors="replace"))
 
-    def _frame(self, name: bytes, frame: dict[str, Any], data: bytes) -> Iterator[Event]:
-        if name not in (b"", b"message"):
-            raise unknown_shape("an event with an unknown name")
+    def _frame(self, frame: dict[str, Any], data: bytes) -> Iterator[Event]:
         if "response.created" in frame:
             yield from self._created(frame["response.created"])
         elif "response.stopped" in frame:
@@ -69,10 +73,16 @@ class Stream(Reader):
                 yield from self.answer.withdrawn("aborted")
         elif frame.get("choices") or (frame and frame.keys() <= _BOOKKEEPING):
             yield from self._choices(frame)
-        elif refusal := envelopes.challenge_in(data):
-            yield from self.answer.refused(refusal)
         else:
-            raise unknown_shape("an event of an unknown kind")
+            yield from self._unknown(frame, data)
+
+    def _unknown(self, frame: Any, data: bytes, name: str = "") -> Iterator[Event]:
+        if refusal := envelopes.challenge_in(data):
+            yield from self.answer.refused(refusal)
+        elif not isinstance(frame, dict):
+            raise unknown_shape("an event that is no JSON object")
+        else:
+            self.answer.skip(frame, name)
 
     def _created(self, created: Any) -> Iterator[Event]:
         if (found := word(at(created, "response_id"))) is None:
@@ -107,27 +117,53 @@ class Stream(Reader):
 
     def _delta(self, delta: dict[str, Any], finish: str | None) -> Iterator[Event]:
         phase, content = delta.get("phase"), delta.get("content") or ""
+        of_tool = self._note_tool(delta)
+        if delta.get("role") in _TOOL_ROLES or word(phase) in self._site_tools:
+            return
         if phase in _REASONING_PHASES:
             yield from self._think(delta)
         elif phase not in _ANSWER_PHASES:
-            if content and phase not in _OTHER_PHASES:
+            if content and phase != _HEARTBEAT_PHASE:
                 raise unknown_shape("text in an unknown phase")
         elif not isinstance(content, str):
             raise unknown_shape("content that is no text")
+        elif of_tool:  # its status is the call's, and not the reply's
+            yield from self._say(content, last=False)
         else:
-            self._puzzling |= bool(delta.keys() - {"role", "content", "phase", "status", "extra"})
+            if unknown := {
+                name: value for name, value in delta.items() if value and name not in _DELTA_FIELDS
+            }:
+                self.answer.skip(unknown)
             finished = delta.get("status") == "finished"
             yield from self._say(content, last=finished or finish is not None)
             if finished:
                 self._finish = self._finish or "stop"
 
+    def _note_tool(self, delta: dict[str, Any]) -> bool:
+        """Whether the delta belongs to the site's tool loop, whose own tools have their name as the phase."""
+        calls = delta.get("tool_calls")
+        call = at(calls[0], "function") if calls and isinstance(calls, list) else delta.get("function_call")
+        phase = word(delta.get("phase"))
+        if not (call or calls or delta.get("role") in _TOOL_ROLES or phase in self._site_tools):
+            return False
+        if phase and phase not in (*_ANSWER_PHASES, *_REASONING_PHASES):
+            self._site_tools.add(phase)
+        name = phase if phase in self._site_tools else word(at(call, "name")) or word(delta.get("name"))
+        if name and name in self._site_tools:
+            self.answer.ran(name)
+        elif name or not self.answer.used_tool:
+            # The model is told that there is no such tool, and goes on as if the client had said so.
+            misuse = f"the site took the call of {name or UNNAMED} for one of its own tools, and answered it"
+            self.answer.misused_tool = self.answer.misused_tool or misuse
+        return True
+
     def _say(self, content: str, *, last: bool) -> Iterator[Event]:
         """The whole text may come once more, with the ending or after it. Before that, every piece counts."""
         if not content or ((last or self.ending) and content == self.answer.text):
             return
-        if self.ending:
+        if self.ending and not self.answer.misused_tool:
             raise unknown_shape("text after the ending")
-        yield from self.answer.add(content)
+        yield from () if self.ending else self.answer.add(content)
 
     def _think(self, delta: dict[str, Any]) -> Iterator[Event]:
         if isinstance(content := delta.get("content"), str):
@@ -149,7 +185,5 @@ class Stream(Reader):
             raise unknown_shape("a reply without an id")
         elif self._finish not in ("stop", "length"):
             yield from self.answer.withdrawn("content_filter" if "filter" in self._finish else "aborted")
-        elif self._puzzling and not self.answer.text.strip():
-            raise unknown_shape("no text, and fields that are not known")
         else:
-            yield self.answer.finished(self._finish, usage=self._usage)
+            yield from self.answer.end(self._finish, usage=self._usage)

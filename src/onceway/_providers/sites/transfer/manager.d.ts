@@ -1,4 +1,5 @@
 // What a script manager gives a userscript that has `@grant GM.xmlHttpRequest`.
+declare const GM_info: { scriptHandler?: string } | undefined;
 declare const GM: {
   xmlHttpRequest(request: {
     method: string;
@@ -7,6 +8,7 @@ declare const GM: {
     data?: string;
     timeout?: number;
     anonymous?: boolean;
+    redirect?: string | undefined;
     onload?: (response: { status: number; responseText: string }) => void;
     onerror?: () => void;
     onabort?: () => void;

@@ -5,6 +5,10 @@
 export const OK = 200;
 
 const CALL_MILLISECONDS = 30_000;
+// Tampermonkey makes one request at a time, so that every call would wait behind a poll, unless it has this
+// option and an address of its own. ScriptCat has hung on the option.
+const SIDE_BY_SIDE =
+  typeof GM_info !== "undefined" && GM_info.scriptHandler === "ScriptCat" ? {} : { redirect: "manual" };
 
 export function randomName() {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -36,7 +40,8 @@ export class Line {
       const failed = () => resolve({ status: 0, body: null });
       const started = GM.xmlHttpRequest({
         method: "POST",
-        url: `${this.#address}/${verb}`,
+        url: `${this.#address}/${verb}?call=${randomName()}`,
+        ...SIDE_BY_SIDE,
         headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
         data: JSON.stringify({ ...from, ticket: this.ticket, ...fields }),
         timeout: CALL_MILLISECONDS,
