@@ -191,7 +191,9 @@ class GrokPage(Page):
 
     def _stream(self, generation, reply):
         if self._on_socket:
-            return socket_frames(generation.id, reply)
+            opening, middle, ending = socket_frames(generation.id, reply)
+            attached = socket_event("conversation.attached", conversation={"id": generation.conversation})
+            return [attached, *opening], middle, ending
 
         def result(**said):
             return line({"result": said if generation.parent else {"response": said}})
