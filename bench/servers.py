@@ -90,6 +90,9 @@ class Server:
         """From each process's CPU clock, whose id Linux makes from the pid. /proc only counts whole ticks."""
         return sum(time.clock_gettime((~each.pid << 3) | 2) for each in self._tree()) * 1e3
 
+    def page_faults(self):
+        return int(Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[7])
+
     def memory_mb(self, *, peak=False):
         pattern = rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+) kB"
         statuses = [Path(f"/proc/{each.pid}/status").read_text() for each in self._tree()]
@@ -140,11 +143,11 @@ def scratch():
         yield Path(folder)
 
 
-def onceway(mock, home):
+def onceway(mock, home, program=(Path(sys.executable), "-m", "onceway")):
     home.mkdir(parents=True, exist_ok=True)
     table = f'[providers.mock]\nkind = "openai"\nbase_url = "{mock.url}"\nmodels = ["mock"]\n'
     (home / "config.toml").write_text(table)
-    command = [Path(sys.executable), "-m", "onceway", "serve", "--port", "PORT"]
+    command = [*program, "serve", "--port", "PORT"]
     return Server("onceway", command, home, {"ONCEWAY_HOME": str(home), "ONCEWAY_API_TOKEN": TOKEN})
 
 

@@ -1,6 +1,5 @@
 """The `onceway` command. So that help is quick, what a command needs is imported only when it is run."""
 
-import gc
 import inspect
 import io
 import os
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from onceway._app import tuning
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem, Stop
 
@@ -47,14 +47,12 @@ _HELP = """A local bridge between coding agents and the models that you can reac
 Example: onceway init
 """
 _USAGE_ERROR, _INTERRUPTED = 2, 130
-# Imports and requests make thousands of objects and few cycles. Python's own 700 starts many collections.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 Finish = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    tuning.collect_less()
     if sys.stdin is None:  # closed by whoever started us: there is nobody to ask
         sys.stdin = io.TextIOWrapper(io.BytesIO())
     for stream in (sys.stdout, sys.stderr):

@@ -1,13 +1,12 @@
 """`onceway serve`."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from onceway._app import kinds, process, wiring
+from onceway._app import kinds, process, tuning, wiring
 from onceway._cli.output import say, warn
 from onceway._cli.parameters import Given
 from onceway._core.errors import Problem
@@ -71,7 +70,7 @@ async def serve(
                 tell(f"Providers: {', '.join(config.providers)}")
             else:
                 caution(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
-            gc.freeze()  # what start-up made stays, so no collection need look at it
+            tuning.keep_buffers()
             await told.wait()
             on_signal.append(bridge.engine.cut_all)
             caution("Stopping. Attempts that were sent may finish first; a second signal cuts them.")

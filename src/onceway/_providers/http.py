@@ -1,12 +1,10 @@
 """HTTP for adapters: one try, to one origin, with no redirect and no proxy from the environment."""
 
-import asyncio
 import ipaddress
-from functools import partial
+from typing import cast
 from urllib.parse import urlsplit
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
 
 from onceway._core import limits
 
@@ -21,38 +19,29 @@ _CONNECT_SECONDS = 15
 _IDLE_SECONDS = 4
 
 
-class _Handler(ResponseHandler):
-    """aiohttp runs its parser once more for every chunk that is read, in case it had been paused."""
-
-    _ever_paused = False
-
-    def pause_reading(self) -> None:
-        self._ever_paused = True
-        super().pause_reading()
-
-    def resume_reading(self, resume_parser: bool = True) -> None:
-        if self._ever_paused:
-            super().resume_reading(resume_parser)
-
-
 def new_session(*, proxy: str | None = None, silence: float | None = None) -> aiohttp.ClientSession:
     """A session without a total time limit, which is the engine's.
 
     Pass `allow_redirects=False` with each request, and credentials too: a proxy sees the session's headers.
     """
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS)
-    handler: type[ResponseHandler] = _Handler
-    connector._factory = partial(handler, loop=asyncio.get_running_loop())  # it has no public way
-    session = aiohttp.ClientSession(
-        connector=connector,
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
         trust_env=False,
+        middlewares=(_once,),
     )
-    # Else aiohttp repeats a GET, PUT or DELETE whose line dropped. It has no public switch for that.
-    session._retry_connection = False
-    return session
+
+
+async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp repeats any request but a POST or PATCH after these two errors, so it is given another."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method == "POST" or isinstance(error, NEVER_SENT):
+            raise
+        raise aiohttp.ClientConnectionError(str(error)) from error
 
 
 async def read_some(response: aiohttp.ClientResponse) -> bytes:
@@ -60,12 +49,19 @@ async def read_some(response: aiohttp.ClientResponse) -> bytes:
     try:
         return await response.content.readany()
     except BROKEN:
-        # aiohttp reports a drop ahead of the bytes that came before it, and has no public way to them.
-        # They may hold the finish.
-        try:
-            return response.content._read_nowait(-1)
-        except BROKEN:
-            return b""
+        return _before_the_drop(response.content)
+
+
+def _before_the_drop(content: aiohttp.StreamReader) -> bytes:
+    """aiohttp reports a drop ahead of the bytes that came before it, and those may hold the finish."""
+    drop = content.exception()
+    content.set_exception(cast(BaseException, None))
+    try:
+        return content.read_nowait()
+    except BROKEN:
+        return b""
+    finally:
+        content.set_exception(cast(BaseException, drop))
 
 
 async def read_error(response: aiohttp.ClientResponse) -> bytes:

@@ -51,7 +51,6 @@ async def listen(
             response.body = mask(response.text).encode()
         return response
 
-    _keep_buffers()
     app = web.Application(middlewares=[front], client_max_size=limits.REQUEST_BYTES + 1)
     app.add_routes(routes)
     # aiohttp's own log quotes malformed requests, and with them tokens and prompts.
@@ -69,14 +68,6 @@ async def listen(
         yield Listener(runner.addresses[0][1], site)
     finally:
         await runner.cleanup()
-
-
-def _keep_buffers() -> None:
-    """Else glibc hands each request's buffers back to the system, and the next faults every page in again.
-
-    It keeps twice as much as the largest block that it has seen freed (see M_MMAP_THRESHOLD in mallopt(3)).
-    """
-    bytes(2 * limits.MIB)
 
 
 def _as_stop(error: Exception) -> Stop:
