@@ -129,6 +129,11 @@ def test_what_a_tool_of_the_sites_answers_is_never_the_models_text(phase):
     assert read(CREATED, delta("r", "Good"), *ran, delta("r", " day"), END).outcome.text == "Good day"
 
 
+@pytest.mark.parametrize("form", [b"%s", b'{"success":false,"data":%s}', b'data: {"error":%s}\n\n'])
+def test_a_deleted_chat_is_known_in_every_form(form):
+    assert read(form % b'{"code":"CHAT_NOT_FOUND"}').outcome.code == "chat_missing"
+
+
 def test_a_stopped_reply_keeps_no_text():
     turn = read(CREATED, delta("r", "Hi"), event({"response.stopped": {"response_id": "r"}}))
     assert (turn.outcome.finish, turn.outcome.text, turn.standing) == ("aborted", "", "")

@@ -106,3 +106,21 @@ async def test_a_reply_from_the_sites_history_is_held_to_the_same_rule(tmp_path,
         stop = await Chat(world).say("Run the tests.", search=search)
         await world.cli("recheck", stop.attempt, "--fetch", "--yes")
         assert await world.states() == ["accepted" if search else "rejected"]
+
+
+@pytest.mark.parametrize("site", [DeepSeekSite, QwenSite])
+async def test_a_deleted_chat_pauses_nothing_and_an_import_goes_on(tmp_path, site):
+    async with on_account(tmp_path, site) as world:
+        await (chat := Chat(world)).say("one")
+        world.site.chats.clear()
+        stop = await chat.say("two")
+        assert (stop.code, await pauses(world), len(world.site.generations)) == ("unknown_history", [], 1)
+        await follow_remedy(world, stop.error["message"])
+        assert ((await chat.say()).text, len(world.site.chats)) == (ANSWER, 1)
+
+
+async def test_an_answer_in_place_of_deepseeks_expert_names_the_model_to_choose(tmp_path):
+    async with on_account(tmp_path, DeepSeekSite) as world:
+        world.site.has_expert = False
+        stop = await world.chat(model="deepseek-expert")
+        assert re.search("may have withdrawn.*deepseek-chat", stop.error["message"])

@@ -87,6 +87,7 @@ class DeepSeekSite(Site):
         super().__init__(clock)
         self.difficulty = difficulty
         self.names_parents = True  # in a history; it is not known whether the site does
+        self.has_expert = True  # sources differ
         self._challenges = {}  # by signature, with the answer
 
     def _make_token(self, account):
@@ -155,12 +156,13 @@ class DeepSeekSite(Site):
         for name, kind in _FIELDS.items():
             self._require(name in body and isinstance(body[name], kind), f"no {name}", _MISSING_FIELD)
         chat = self._chat(body["chat_session_id"], account)
-        self._require(chat, "a chat that is not this account's", envelope(None, 1, "invalid chat session id"))
+        if chat is None:
+            raise No(envelope(None, 1, "invalid chat session id"))
         parent = None if body["parent_message_id"] is None else str(body["parent_message_id"])
         self._require(not parent or chat.find(parent), "an unknown parent", _DOCUMENTS["bad_message_id"][1])
         if parent is None:
             self._require(body.get("model_type") in ("default", "expert"), "no model_type", _MISSING_FIELD)
-            chat.model = body["model_type"]
+            chat.model = body["model_type"] if self.has_expert else "default"
         return chat, {
             "parent": parent,
             "id": str(2 + 2 * sum(each.conversation == chat.id for each in self.generations)),

@@ -156,7 +156,9 @@ class QwenSite(RenewingSite):
     def _completion(self, request):
         account, body = self._authorised(request), request.json
         chat = self._chat(request.query.get("chat_id"), account)
-        self._expect(chat and body.get("chat_id") == body.get("chatId") == chat.id, "an unknown chat")
+        if chat is None:
+            raise No(failure("CHAT_NOT_FOUND"))
+        self._expect(body.get("chat_id") == body.get("chatId") == chat.id, "another chat")
         self._expect(_BODY.items() <= body.items() and len(body["messages"]) == 1, "an older body")
         (message,) = body["messages"]
         self._expect(all(message.get(key) == value for key, value in _MESSAGE.items()), "a thin message")

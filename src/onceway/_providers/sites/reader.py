@@ -104,9 +104,9 @@ class Answer:
         yield from self.rewrite("")
         yield Finished(RawReply(finish=finish, detail=detail, model=model))
 
-    def of_other_model(self, model: str | None, asked_for: str) -> Iterator[Event]:
+    def of_other_model(self, model: str | None, asked_for: str, advice: str = "") -> Iterator[Event]:
         """A reply from a model that nobody asked for is never passed off as that of the one asked."""
-        detail = f"the site answered with its model {model} in place of {asked_for}"
+        detail = f"the site answered with its model {model} in place of {asked_for}{advice}"
         return self.withdrawn("other_model", detail, model)
 
     def finished(self, finish: str, model: str | None = None, usage: Usage | None = None) -> Finished:

@@ -17,6 +17,7 @@ _CODES = {
 }
 # A `biz_code` means something else at each endpoint. This one is a mute at all that the adapter calls.
 _BIZ_CODES = {**_CODES, "5": "account_muted"}
+_NO_CHAT = "invalid chat session id"
 _HINTS = {
     "rate_limit_reached": "quota_exceeded",
     "context_length_exceeded": "conversation_context_exceeded",
@@ -33,6 +34,8 @@ def recognise(body: bytes, status: int = 200) -> Refused | None:
         return Refused("account_muted", detail)
     if code not in (None, "0"):
         return Refused(_CODES.get(code or "", "upstream_failure"), words(code, detail))
+    if biz_code == "1" and _NO_CHAT in detail.lower():
+        return Refused("chat_missing", "the site no longer has it")
     if biz_code not in (None, "0"):
         return Refused(_BIZ_CODES.get(biz_code or "", "upstream_failure"), words(biz_code, detail))
     return None

@@ -17,6 +17,7 @@ _FINISHES = {"FINISHED": "stop", "INCOMPLETE": "length", FILTERED: "content_filt
 _IGNORED_EVENTS = (b"update_session", b"title", b"finish")
 _UNUSED_EVENTS = (b"update_parent_message", b"update_file", b"debug")  # their text is not the model's
 _PATCH_EVENTS = (b"", b"message", b"delta")
+_WITHDRAWN = ", which it may have withdrawn; choose the model deepseek-chat"
 _CONTENTS = ("content", "fragments")
 
 
@@ -137,7 +138,8 @@ class Stream(Reader):
         if finish == "content_filter":
             yield from self.answer.withdrawn(finish, model=self._model_type)
         elif self._asked_for and self._model_type not in (None, self._asked_for):
-            yield from self.answer.of_other_model(self._model_type, self._asked_for)
+            advice = _WITHDRAWN if self._model_type == "default" else ""
+            yield from self.answer.of_other_model(self._model_type, self._asked_for, advice)
         else:
             yield from self.answer.end(finish, self._model_type)
 

@@ -12,6 +12,7 @@ _CODES = {
     "toomanyrequests": "quota_exceeded",
     "unauthorized": "session_expired",
     "contextlengthexceeded": "conversation_context_exceeded",
+    "chatnotfound": "chat_missing",
     "forbidden": "access_denied",
     "accessprohibited": "access_denied",
     "accountpending": "account_restricted",
@@ -42,6 +43,8 @@ def of_envelope(envelope: Any) -> Refused | None:
         return of_error(error)
     if at(envelope, "success") is False:
         return of_error(envelope["data"] if at(envelope, "data", "code") else envelope)
+    if at(envelope, "code") == "CHAT_NOT_FOUND":  # this one also comes bare
+        return of_error(envelope)
     return None
 
 
