@@ -27,6 +27,7 @@ SIZES = (100_000, 1_000_000, 8 * 1024 * 1024)
 FIELDS = {"file_path": {"type": "string"}, "content": {"type": "string"}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
 CATALOGUE = Catalogue([Tool("write", parameters=SCHEMA)])
+CONTRACT = Contract(decode_text=True, split_reasoning=True)
 SOURCE = Path(json.decoder.__file__).read_text(encoding="utf-8")  # ordinary code, as an agent writes it
 
 
@@ -61,13 +62,11 @@ REPLIES = {
 def ours(pieces):
     """Everything that a reply goes through: the live text if it comes in chunks, and then the judge."""
     if len(pieces) > 1:
-        feed = LiveText(CATALOGUE, decode=True).feed
+        feed = LiveText(CONTRACT.reading(CATALOGUE)).feed
         with suppress(Looping):
             for piece in pieces:
                 feed(piece)
-    return judge(
-        RawReply(finish="stop", text="".join(pieces)), Contract(decode_text=True), CATALOGUE, seed="a"
-    )
+    return judge(RawReply(finish="stop", text="".join(pieces)), CONTRACT, CATALOGUE, seed="a")
 
 
 def theirs(pieces):

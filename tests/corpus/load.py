@@ -2,7 +2,8 @@
 
 Cases are reconstructions with invented values. `origin` is "spec" (a maker's format), "prior" (the notes or
 decoder of opencode-deepseek), "report" (a public bug report) or "derived". With `either`, a reject is right
-too.
+too. `expect` may give the `text` to deliver, where that is not the whole reply, and the `reasoning`. Strings
+that are `withheld` must not be in the client's text, even ahead of an error.
 """
 
 import json
@@ -17,7 +18,7 @@ def lines(name):
     return [json.loads(line) for line in (HERE / name).read_bytes().splitlines()]
 
 
-CASES = lines("cases.jsonl")
+CASES = lines("cases.jsonl") + lines("more-cases.jsonl")
 # As a Chat Completions request holds them, and as the judge takes them.
 FUNCTIONS = {tool["function"]["name"]: tool for tool in json.loads((HERE / "tools.json").read_bytes())}
 TOOLS = {name: Tool(**tool["function"]) for name, tool in FUNCTIONS.items()}

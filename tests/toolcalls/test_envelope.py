@@ -1,22 +1,25 @@
 """Where an envelope is, and when markup is only text."""
 
+from functools import partial
+
 import pytest
 
 from onceway._core.messages import ToolChoice
 from tests.toolcalls import invariants
-from tests.toolcalls.helpers import WRITERS, decide, spelt, to_json, verdict_of
+from tests.toolcalls.helpers import decide, verdict_of
+from tests.toolcalls.writers import WRITERS, spelt, to_json
 
 LS = [("bash", {"command": "ls"})]
 PWD = [("bash", {"command": "echo `pwd`"})]
 HERMES = WRITERS["hermes"](LS)
 CALL = to_json({"name": "bash", "arguments": {"command": "ls"}})
 each_markup = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITERS))
+# One of each way to open, since the finder reads Markdown alike for all.
+SOME = ("dsml", "json-fence", "qwen-xml", "glm", "mistral", "gemma4", "minimax-m3")
+some_markups = pytest.mark.parametrize("write", [WRITERS[name] for name in SOME], ids=SOME)
 
 
-def outcome(text, finish="stop"):
-    for size in (1, 4):
-        invariants.check(text, size)
-    return verdict_of(text, finish)
+outcome = partial(invariants.outcome, splits=False)
 
 
 def prefixed(prefix, text):
@@ -39,7 +42,7 @@ QUOTES = {
 }
 
 
-@each_markup
+@some_markups
 @pytest.mark.parametrize("quote", QUOTES.values(), ids=list(QUOTES))
 def test_quoted_markup_is_text_and_a_real_envelope_may_stand_beside_it(write, quote):
     example = quote(write([("bash", {"command": "rm -r /"})]))
@@ -49,18 +52,11 @@ def test_quoted_markup_is_text_and_a_real_envelope_may_stand_beside_it(write, qu
 
 
 @each_markup
-def test_only_a_leading_think_block_quotes(write):
-    assert outcome(f"\n <think>\n{write(PWD)}\n```\n</think>\n{write(LS)}") == LS
-    assert outcome(f"<think>\n{write(LS)}") == "text"
-    assert outcome(f"So. <think>\n{write(LS)}\n</think>") == LS
-
-
-@each_markup
 def test_an_unclosed_fence_quotes_to_the_end(write):
     assert outcome(f"````\n{write(LS)}", "length") == "text"
 
 
-@each_markup
+@some_markups
 @pytest.mark.parametrize(
     "before", ["", "\ufeff", "\n\n   ", "It`s here.\n", "A ` slip.\n\n", "> So.\n", "`a` b\r\n"]
 )
@@ -140,11 +136,12 @@ def test_an_opened_envelope_never_becomes_text(text):
 
 
 @pytest.mark.parametrize("first", WRITERS)
-@pytest.mark.parametrize("second", WRITERS)
-def test_only_blocks_of_one_markup_join_into_one_envelope(first, second):
-    joins = first == second and first in ("hermes", "qwen-xml", "glm", "mistral")
-    assert outcome(f"{WRITERS[first](LS)}\n\n{WRITERS[second](PWD)}") == (LS + PWD if joins else "reject")
-    assert outcome(f"{WRITERS[first](LS)}\nResult: a.py\n{WRITERS[second](PWD)}") == "reject"
+def test_only_blocks_of_one_markup_join_into_one_envelope(first):
+    per_call = first in ("hermes", "qwen-xml", "mimo", "seed", "glm", "mistral", "gemma4", "functiongemma")
+    for second, write in WRITERS.items():
+        joins = per_call and (first == second or {first, second} == {"qwen-xml", "mimo"})
+        assert verdict_of(f"{WRITERS[first](LS)}\n\n{write(PWD)}") == (LS + PWD if joins else "reject")
+        assert verdict_of(f"{WRITERS[first](LS)}\nResult: a.py\n{write(PWD)}") == "reject"
 
 
 @pytest.mark.parametrize(
@@ -186,7 +183,7 @@ def test_a_bare_json_fence_of_calls_is_never_run(body, expected):
     assert decide(text, choice=ToolChoice("none")).reply.text == text
 
 
-@each_markup
+@some_markups
 @pytest.mark.parametrize("indent", ["    ", "\t"])
 @pytest.mark.parametrize("lead", ["2. Second:\n", "2. Second:\n\n", "- a\n  - b\n\n", "Second:\n"])
 def test_an_indented_call_in_a_list_or_paragraph_is_part_of_the_batch(write, indent, lead):

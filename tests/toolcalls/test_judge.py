@@ -7,7 +7,8 @@ from onceway._core.messages import Call, ToolChoice
 from onceway._core.replies import RawReply, Reply, Usage
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Contract, fingerprint, judge
-from tests.toolcalls.helpers import CATALOGUE, WRITERS, decide
+from tests.toolcalls.helpers import CATALOGUE, decide
+from tests.toolcalls.writers import WRITERS
 
 LS = Call("Their-ID_1", "bash", '{ "command" :"ls", "timeout": 1.50 }')
 HERMES = WRITERS["hermes"]([("get_goal", {})] * 2)

@@ -2,8 +2,9 @@ import tracemalloc
 
 import pytest
 
-from onceway._toolcalls.live import LiveText, Looping
-from tests.toolcalls.helpers import CATALOGUE, WRITERS, chunks, spelt, stream, verdict_of
+from onceway._toolcalls.live import Looping
+from tests.toolcalls.helpers import chunks, live_text, stream, verdict_of
+from tests.toolcalls.writers import WRITERS, spelt
 
 LS = [("bash", {"command": "ls"})]
 DSML = spelt('<§ calls>\n<§ invoke name="bash">\n')
@@ -36,7 +37,7 @@ each_markup = pytest.mark.parametrize("write", WRITERS.values(), ids=list(WRITER
 
 
 def released(pieces, *, decode=True):
-    live = LiveText(CATALOGUE, decode=decode)
+    live = live_text(decode_text=decode)
     return [live.feed(piece) for piece in pieces]
 
 
@@ -81,7 +82,7 @@ def test_a_loop_is_cut_as_soon_as_it_is_evident(start, unit, allowed, size):
 @pytest.mark.parametrize("padding", [9_000, 50_123])
 def test_a_loop_deep_in_a_reply_is_cut_within_4_kib(padding):
     evident = DSML + COMMAND.replace("ls", "x" * padding) + COMMAND * 2
-    live, fed = LiveText(CATALOGUE, decode=True), []
+    live, fed = live_text(), []
     pieces = chunks(evident + COMMAND.replace("ls", "😀" * 5000), 16)
     with pytest.raises(Looping):
         [live.feed(piece) for piece in pieces if not fed.append(piece)]

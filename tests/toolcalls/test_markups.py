@@ -1,11 +1,14 @@
 """Values and departures, beyond the corpus."""
 
+import re
+
 import pytest
 
 from onceway._core.messages import Tool
 from onceway._toolcalls.catalogue import Catalogue
 from tests.corpus.load import typed
-from tests.toolcalls.helpers import WRITERS, calls_of, decide, envelope, invoke, parameter, spelt, verdict_of
+from tests.toolcalls.helpers import calls_of, decide, verdict_of
+from tests.toolcalls.writers import WRITERS, envelope, invoke, parameter, spelt
 
 PATH = parameter("file_path", "a")
 LIMIT = parameter("limit", "2", "false")
@@ -126,7 +129,6 @@ def test_layout_is_free(text):
         fence('[{"name": "bash", "arguments": {"command": "a", "timeout": 1e999}}]'),
         f"<tool_call>{OBJECT}",
         f"<tool_call>{OBJECT}{OBJECT}</tool_call>",
-        f"<tool_call>[{OBJECT}]</tool_call>",
         f"[TOOL_CALLS][{OBJECT}",
         '[TOOL_CALLS]read[ARGS]{"file_path": "a"}, "limit": 2}',
         '[TOOL_CALLS]bash[ARGS]{"command": "echo "} done"}',
@@ -179,7 +181,7 @@ def test_a_value_that_holds_the_end_of_its_call_is_never_cut_short(markup, close
     assert verdict_of(WRITERS[markup]([("bash", {"command": f"a{closers}\n```\nb"})])) == "reject"
 
 
-@pytest.mark.parametrize("markup", [name for name in WRITERS if name != "dsml"])
+@pytest.mark.parametrize("markup", [name for name in WRITERS if not re.search("dsml|gemma|m3", name)])
 def test_a_markups_own_tags_are_data_within_a_json_string(markup):
     own = WRITERS[markup]([("bash", {"command": "ls"})] * 3)
     calls = [("grep", {"pattern": "a", "globs": [own]})]

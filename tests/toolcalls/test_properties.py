@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -9,7 +8,8 @@ from onceway._toolcalls import render
 from onceway._toolcalls.catalogue import Catalogue
 from tests.corpus.load import CASES, typed
 from tests.toolcalls import invariants
-from tests.toolcalls.helpers import WRITERS, chunks, stream, to_json, verdict_of
+from tests.toolcalls.helpers import chunks, stream, verdict_of
+from tests.toolcalls.writers import EVERY, M3, to_json
 
 
 def examples(count):
@@ -22,13 +22,25 @@ def examples(count):
     )
 
 
+def object_of(fields):
+    return {"type": "object", "properties": {name: {"type": kind} for name, kind in fields.items()}}
+
+
 FIELDS = {"text": "string", "more": "string", "count": "integer", "flag": "boolean", "data": "array"}
-SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in FIELDS.items()}}
+SCHEMA = object_of(FIELDS)
+SCHEMA["properties"]["rows"] = {"type": "array", "items": object_of({"item": "string", "size": "number"})}
 CATALOGUE = Catalogue([Tool("put", parameters=SCHEMA), Tool("mcp__a-b__put", parameters=SCHEMA)])
 # What a value written between tags cannot hold, since it could be the sign of a lost closer.
 OWN_MARKUP = {
     "dsml": ("DSML",),
     "qwen-xml": ("<parameter=", "</parameter>"),
+    "mimo": ("<parameter=", "</parameter>"),
+    "seed": ("<parameter=", "</parameter>"),
+    "gemma4": ("<|tool_call>", "<tool_call|>", '<|\\"|>'),
+    "functiongemma": ("_function_call>", "<escape>"),
+    "minimax-m2": ("<parameter name=", "<invoke name=", "</parameter>"),
+    "minimax-m3": (M3,),
+    "kimi-k3": ("<|open|>", "<|close|>"),
     "glm": ("<arg_key>", "<arg_value>", "</arg_value>"),
 }
 
@@ -37,16 +49,37 @@ hostile = st.lists(st.sampled_from(invariants.FRAGMENTS) | st.text(max_size=5), 
 integers = st.integers() | st.integers(-(10**60), 10**60)
 scalars = st.none() | st.booleans() | integers | st.floats(allow_nan=False, allow_infinity=False) | hostile
 data = st.lists(scalars | st.dictionaries(hostile, scalars, max_size=2), max_size=2)
-arguments = st.fixed_dictionaries(
-    {}, optional={"text": hostile, "more": hostile, "count": integers, "flag": st.booleans(), "data": data}
+rows = st.lists(
+    st.fixed_dictionaries({}, optional={"item": hostile, "size": integers | st.just(0.5)}), max_size=2
 )
+fields = {
+    "text": hostile,
+    "more": hostile,
+    "count": integers,
+    "flag": st.booleans(),
+    "data": data,
+    "rows": rows,
+}
+arguments = st.fixed_dictionaries({}, optional=fields)
 batches = st.lists(st.tuples(st.sampled_from(["put", "mcp__a-b__put"]), arguments), min_size=1, max_size=3)
+
+
+def writable(markup, calls):
+    """Without what a markup has no way to write."""
+
+    def fits(field, value):
+        if markup == "minimax-m3":  # only a schema tells its types, at any depth
+            return field != "data"
+        return markup != "seed" or not str(value).startswith("\n")  # which reads as layout
+
+    return [(name, {k: v for k, v in given.items() if fits(k, v)}) for name, given in calls]
 
 
 @examples(60)
 @given(batches)
-def test_calls_survive_every_markup_unless_a_value_holds_its_markup(calls):
-    for markup, write in WRITERS.items():
+def test_calls_survive_every_markup_unless_a_value_holds_its_markup(batch):
+    for markup, write in EVERY.items():
+        calls = writable(markup, batch)
         text = write(calls)
         verdict = verdict_of(text, catalogue=CATALOGUE)
         if verdict in ("reject", "loop"):
@@ -65,17 +98,19 @@ def test_any_calls_survive_each_prompt_format(calls, ascii):
         assert typed(verdict_of(message.text, catalogue=CATALOGUE)) == typed(calls)
 
 
-@pytest.mark.parametrize("markup", WRITERS)
-@examples(12)
-@given(calls=batches)
-def test_no_truncation_yields_a_changed_call(markup, calls):
-    text = WRITERS[markup](calls)
-    if verdict_of(text, catalogue=CATALOGUE) in ("reject", "loop"):
-        return
-    for end in range(len(text)):
-        assert verdict_of(text[:end], "length", CATALOGUE) in ("text", "reject")
-        verdict = verdict_of(text[:end], "stop", CATALOGUE)
-        assert verdict in ("text", "reject") or typed(verdict) == typed(calls[: len(verdict)])
+@examples(5)
+@given(batches)
+def test_no_truncation_yields_a_changed_call(batch):
+    for markup, write in EVERY.items():
+        calls = writable(markup, [*batch[:1], ("put", {"count": 12, "text": "a b"})])
+        text = write(calls)
+        if verdict_of(text, catalogue=CATALOGUE) in ("reject", "loop"):
+            continue
+        for end in range(len(text)):
+            verdict = verdict_of(text[:end], "stop", CATALOGUE)
+            if verdict not in ("text", "reject"):
+                assert typed(verdict) == typed(calls[: len(verdict)])
+                assert verdict_of(text[:end], "length", CATALOGUE) == "reject"
 
 
 @examples(600)

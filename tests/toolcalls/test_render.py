@@ -6,7 +6,8 @@ import pytest
 from onceway._core.messages import Attachment, Call, Message, ToolChoice
 from onceway._toolcalls import render
 from tests.corpus.load import TOOLS
-from tests.toolcalls.helpers import WRITERS, decide, verdict_of
+from tests.toolcalls.helpers import decide, verdict_of
+from tests.toolcalls.writers import WRITERS
 
 OFFERED = [TOOLS["read"], TOOLS["bash"]]
 IMAGE = Attachment("image", {"type": "image_url"})

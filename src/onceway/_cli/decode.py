@@ -62,7 +62,12 @@ def decode(
 
 
 def _judged(raw: RawReply, tools: Sequence[Tool]) -> Accepted | Rejected:
-    return judge(raw, Contract(decode_text=True), Toolsets().compile(tools).catalogue, seed="decode")
+    return judge(
+        raw,
+        Contract(decode_text=True, split_reasoning=True),
+        Toolsets().compile(tools).catalogue,
+        seed="decode",
+    )
 
 
 def _judged_with_any_tool(raw: RawReply) -> Accepted | Rejected:
@@ -103,6 +108,7 @@ def _report(found: Accepted | Rejected, text: str) -> dict[str, Any]:
         return {
             "accepted": True,
             "text": reply.text,
+            "reasoning": reply.reasoning,
             "calls": reply.calls,
             "finish": reply.finish,
             "rules": found.rules,
@@ -123,6 +129,8 @@ def _show_accepted(found: Accepted) -> None:
         say(f"  {printable(call.name)} {printable(call.arguments)}")
     if found.rules:
         say(f"Rules used: {', '.join(found.rules)}")
+    if found.reply.reasoning:
+        say(f"Reasoning:\n{found.reply.reasoning}")
     if found.reply.text:
         say(f"Text:\n{found.reply.text}")
 

@@ -130,8 +130,10 @@ class AttemptRun:
                 match event:
                     case Text(text):
                         self._text.append(text)
-                        released = self._live.feed(text)
-                        self._running.publish(released if show_text else "")
+                        released, thought = self._live.feed(text), self._live.reasoning()
+                        if show_text:
+                            self._running.publish(thought, reasoning=True)
+                            self._running.publish(released)
                     case Reasoning(text):
                         self._reasoning.append(text)
                         self._running.publish(
@@ -140,9 +142,7 @@ class AttemptRun:
                     case Retracted():
                         self._retracted = True
                         self._text.clear()
-                        self._live = LiveText(
-                            self._routed.toolset.catalogue, decode=self.prepared.contract.decode_text
-                        )
+                        self._live = LiveText(self.prepared.contract.reading(self._routed.toolset.catalogue))
                     case Located(cursor):
                         await self._locate(cursor)
                     case Finished(raw):

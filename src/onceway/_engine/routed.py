@@ -69,11 +69,14 @@ class RoutedRequest:
         self.session = clients.own(incoming.client, request.session or "")
         self.options = {name: value for name, value in request.options.items() if route.takes(name)}
         self.trail = route.trails.of(request.messages, len(incoming.body))
+        profile = route.adapter.profile
         self.contract = Contract(
             choice=request.tool_choice or ToolChoice(),
             parallel=request.parallel_calls is not False,
             validate=route.settings.validate,
-            decode_text=route.adapter.profile.decode_text,
+            decode_text=profile.decode_text,
+            split_reasoning=profile.prompt_format is not None or profile.wire != incoming.dialect,
+            wants_json=_wants_json(request.options),
             thinking_off=_thinking_disabled(self.options),
         )
         asked = {name: value for name, value in self.options.items() if value is not None}
@@ -93,6 +96,11 @@ def _beyond_the_trail(message: Message) -> object:
     parts = message.parts
     plain = len(parts) == 1 and isinstance(parts[0], str)
     return message.calls, message.reasoning, message.call_id, message.name, None if plain else parts
+
+
+def _wants_json(options: dict[str, Any]) -> bool:
+    wanted = options.get("response_format")
+    return isinstance(wanted, dict) and wanted.get("type") != "text"
 
 
 def _thinking_disabled(options: dict[str, Any]) -> bool:

@@ -150,7 +150,7 @@ class Runner:
             bodies.keep_evidence(tx, attempt.id, attempt.receipt, evidence)
 
     def _new_live(self) -> LiveText:
-        return LiveText(self._routed.toolset.catalogue, decode=self._routed.contract.decode_text)
+        return LiveText(self._routed.contract.reading(self._routed.toolset.catalogue))
 
     def _now(self) -> float:
         return self._services.clock.now()

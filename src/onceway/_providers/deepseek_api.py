@@ -74,7 +74,7 @@ class _Account(Struct):
 
 class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
-        self.profile = Profile(needs_reasoning=True, decode_text=settings.decode_text)
+        self.profile = Profile(wire="chat", needs_reasoning=True, decode_text=settings.decode_text)
         self._name = context.name
         self._key_env = checks.shown_key_env(settings.api_key_env)
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")

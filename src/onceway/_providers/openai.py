@@ -44,6 +44,7 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
 class OpenAICompatible:
     def __init__(self, settings: Settings, context: Context) -> None:
         self.profile = Profile(
+            wire="chat",
             prompt_format=None if settings.tools == "native" else settings.tools,
             decode_text=settings.decode_text or settings.tools != "native",
             ignored_options=frozenset(settings.drop_fields),

@@ -15,6 +15,8 @@ from onceway._core.settings import PromptFormat
 class Profile(Struct, frozen=True, kw_only=True):
     """A provider's quirks, as data. Shared code reads these and never checks for a vendor."""
 
+    # The wire that its API speaks. To a client of the same wire, with native tools, text passes as it is.
+    wire: str | None = None
     # The bridge writes tools, calls and results into the messages' text, in this format.
     prompt_format: PromptFormat | None = None
     # Calls may come as markup in the reply's text. Always so with a prompt format.

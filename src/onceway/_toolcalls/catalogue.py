@@ -37,7 +37,7 @@ class Catalogue:
             for change in checker.changes
         )[:_MOST_NOTES]
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._checkers
 
     def fields(self, name: str) -> dict[str, Any]:

@@ -1,63 +1,202 @@
-"""Splits a whole reply into its prose and the calls of its one envelope."""
+"""Splits a whole reply into its reasoning, its prose and the calls of its one envelope."""
 
 import re
 
 from msgspec import Struct
 
 from onceway._core import jsonio
-from onceway._toolcalls import finder
+from onceway._toolcalls import endings, reasoning, tokens, watch
 from onceway._toolcalls.catalogue import Catalogue
-from onceway._toolcalls.fault import Fault
+from onceway._toolcalls.fault import NO_END, TOO_DEEP, Fault
+from onceway._toolcalls.finder import Closed, Finder, Opened
+from onceway._toolcalls.markups import kimi_k3
 from onceway._toolcalls.reader import Found, Reader
+from onceway._toolcalls.splitter import Reading, Splitter
 
-_SIGNS = re.compile("|".join(map(re.escape, [*finder.OPENERS, *finder.FENCES])))
-_STRAY_TAG = re.compile(rf"\s*+(?:{finder.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
+_TAG = re.compile(tokens.ANY_AWAITED)
+_STRAY_TAG = re.compile(rf"\s*+(?:{tokens.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
 _DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
 _OUTSIDE = "part of a call stands outside the envelope"
+_SECOND = "the reply holds a second envelope"
+_MOST_STRAY_BACKTICKS = 16  # before drafts: each costs a search to the end of its paragraph
 
 
 class Decoded(Struct, frozen=True):
     text: str
     calls: list[Found]
     rules: tuple[str, ...]
+    reasoning: str = ""  # more than the scan found
 
 
-def find(text: str) -> finder.Opened | None:
-    return finder.Finder().finish(text) if _SIGNS.search(text) else None
+class Envelope:
+    """The first envelope that opens in a reply's answer."""
+
+    def __init__(self, splitter: Splitter, before: str, reading: Reading) -> None:
+        self._splitter, self._before, self._reading = splitter, before, reading
+        channels = splitter.channels
+        self._message = channels.opened if channels else None  # of harmony: a call, or a damaged one
+        self._messages = channels.rest if channels else ""
+        if splitter.opened:
+            self.markup, self.offset = splitter.opened.markup, splitter.locate(splitter.opened.offset)
+        elif self._message:
+            self.markup, self.offset = self._message.markup, splitter.in_reply(self._message.offset)
+
+    def is_loop(self) -> bool:
+        rest = self._splitter.finder.rest if self._splitter.opened else self._messages
+        return watch.is_loop(self.markup, rest, self._reading.offer)
+
+    def read(self, catalogue: Catalogue) -> Decoded:
+        """Raises Fault unless the reply has exactly one reading, and the calls are its whole batch."""
+        splitter = self._splitter
+        if splitter.opened and self._message:
+            raise Fault(_SECOND, splitter.in_reply(self._message.offset))
+        try:
+            if splitter.opened:
+                return self._read_answer(splitter.opened, catalogue)
+            reader = Reader(endings.after_envelope(self._messages), 0, catalogue)
+            self.markup.read(reader)
+        except Fault as fault:
+            fault.offset = None if fault.offset is None else self._locate(fault.offset)
+            raise
+        for call in reader.calls:
+            call.offset = self._locate(call.offset or 0)
+        return Decoded(self._before, reader.calls, tuple(reader.rules))
+
+    def _locate(self, offset: int) -> int:
+        return self._splitter.locate(offset) if self._splitter.opened else self.offset + offset
+
+    def _read_answer(self, opened: Opened, catalogue: Catalogue) -> Decoded:
+        splitter = self._splitter
+        text = endings.after_envelope(splitter.answer)
+        reader = _read(text, opened, splitter.finder.loose, catalogue)
+        _check_indents(reader, opened)
+        finder = self._finder_after(splitter.reasoned or splitter.finder.tagged)
+        following = finder.search(text, reader.at)
+        if following:
+            decoded = self._after_drafts(reader, finder, following)
+        else:
+            after = text[reader.at :]
+            _check_rest(reader, after, opened, finder.loose)
+            decoded = Decoded(_prose(self._before, after), reader.calls, tuple(reader.rules))
+        for call in decoded.calls:
+            call.offset = splitter.locate(call.offset or 0)
+        return decoded
+
+    def _finder_after(self, tagged: bool) -> Finder:
+        return Finder(self._reading.offer, after_envelope=True, tagged=tagged)
+
+    def _after_drafts(self, reader: Reader, finder: Finder, following: Opened | Closed | None) -> Decoded:
+        """What `reader` has read is a draft if a lone closer follows. Otherwise this raises Fault."""
+        text, catalogue = reader.text, reader.catalogue
+        assert following
+        second, prose, guards, strays = Fault(_SECOND, following.offset), [], dict(reader.guards), 0
+        if not reasoning.CLOSER.search(text, reader.at):
+            raise second
+        while isinstance(following, Opened):
+            strays += following.stray > 0
+            if finder.tagged or strays > _MOST_STRAY_BACKTICKS:
+                raise second
+            prose.append(text[reader.at : following.offset])
+            reader = _read(text, following, finder.loose, catalogue)
+            guards |= reader.guards
+            finder = self._finder_after(tagged=False)
+            following = finder.search(text, reader.at)
+        if not following:
+            raise second
+        if not following.lone:
+            raise Fault("reasoning closes after a call, which may be a draft", following.offset)
+        prose.append(text[reader.at : following.end])
+        answer = self._answer(text, following, catalogue)
+        after = "".join([*prose, answer.text])
+        if any(guard(after) is not None for guard in guards):
+            raise Fault(NO_END, following.offset)
+        return Decoded(self._before + after, answer.calls, answer.rules, answer.reasoning)
+
+    def _answer(self, text: str, closer: Closed, catalogue: Catalogue) -> Decoded:
+        answer = _split(text[closer.end :], self._reading, closed=True)
+        if not answer.envelope:
+            raise Fault("the only calls are drafts within the reasoning", closer.offset)
+        try:
+            decoded = answer.envelope.read(catalogue)
+        except Fault as fault:
+            fault.offset = closer.end + (fault.offset or 0)
+            raise
+        for call in decoded.calls:
+            call.offset = closer.end + (call.offset or 0)
+        return Decoded(decoded.text, decoded.calls, decoded.rules, answer.reasoning)
 
 
-def read(text: str, opened: finder.Opened, catalogue: Catalogue) -> Decoded:
-    """Raises Fault unless the envelope has exactly one reading and is the whole batch."""
+class Scanned(Struct, frozen=True):
+    text: str  # up to the envelope, if there is one
+    reasoning: str = ""
+    envelope: Envelope | None = None
+
+
+def scan(text: str, reading: Reading) -> Scanned:
+    if not (reading.calls or reading.reasoning):
+        return Scanned(text)
+    if reading.calls and _is_plain(text, reading):
+        return Scanned(endings.without_frame(text))
+    return _split(text, reading, closed=False)
+
+
+def _is_plain(text: str, reading: Reading) -> bool:
+    """A quick answer for most replies, which then need not be followed line by line."""
+    blanks = reasoning.BLANKS.match(text)
+    first = blanks.end() if blanks else 0
+    return not (
+        text.startswith(kimi_k3.FRAME, first)
+        or any(starts(text, first, reading.offer, True) for _, starts in tokens.STARTS)
+        or any(info in text for info in tokens.FENCES)
+        or _TAG.search(text)
+    )
+
+
+def _split(text: str, reading: Reading, *, closed: bool) -> Scanned:
+    splitter = Splitter(reading, closed=closed)
+    prose = splitter.feed(text, True)
+    if reading.calls:
+        prose = endings.without_frame(prose)
+    opened = splitter.opened or (splitter.channels and splitter.channels.opened)
+    return Scanned(prose, splitter.thoughts.take(), Envelope(splitter, prose, reading) if opened else None)
+
+
+def _read(text: str, opened: Opened, loose: int | None, catalogue: Catalogue) -> Reader:
     reader = Reader(text, opened.offset, catalogue)
-    opened.markup.read(reader)
-    if opened.loose is not None:
-        raise Fault(_OUTSIDE, opened.loose)
-    _check_indents(reader, opened)
-    after = text[reader.at :]
-    if after.strip():
-        _check_rest(reader, after, opened)
-    return Decoded(_prose(text[: opened.offset], after), reader.calls, tuple(reader.rules))
+    try:
+        opened.markup.read(reader)
+    except RecursionError:
+        raise Fault(TOO_DEEP, opened.offset) from None
+    if loose is not None:
+        raise Fault(_OUTSIDE, loose)
+    if reader.sees(_STRAY_TAG):
+        raise reader.fault(_OUTSIDE)
+    return reader
 
 
-def _check_indents(reader: Reader, opened: finder.Opened) -> None:
+def _check_indents(reader: Reader, opened: Opened) -> None:
     above, _, lead = reader.text[: opened.offset].rpartition("\n")
     last = above.rpartition("\n")[2].rstrip()
-    if not lead.strip() and _DEEP_INDENT.match(last) and last.endswith(tuple(finder.CLOSERS)):
+    if not lead.strip() and _DEEP_INDENT.match(last) and last.endswith(tokens.CLOSERS):
         raise Fault("an indented call stands directly above the envelope", len(above))
-    if opened.markup.tags and _DEEP_INDENT.fullmatch(lead):
+    if opened.markup.raw_values and _DEEP_INDENT.fullmatch(lead):
         indented_line = jsonio.dumps(f"\n{lead}").decode().strip('"')
         if any(indented_line in call.arguments.source for call in reader.calls):
             raise Fault("the envelope's indentation cannot be told from a value's own", opened.offset)
 
 
-def _check_rest(reader: Reader, after: str, opened: finder.Opened) -> None:
-    rest = finder.Finder(after_envelope=True)
-    if second := rest.finish(after):
-        raise Fault("the reply holds a second envelope", reader.at + second.offset)
-    if rest.loose is not None:
-        raise Fault(_OUTSIDE, reader.at + rest.loose)
-    if reader.sees(_STRAY_TAG) or after.strip() in finder.PARTIAL_OPENERS:
+def _check_rest(reader: Reader, after: str, opened: Opened, loose: int | None) -> None:
+    if not after.strip():
+        return
+    if reader.ends_answer:
+        raise reader.fault("text follows calls that have no closer, so they may be an example")
+    for guard in reader.guards:
+        if (again := guard(after)) is not None:
+            raise Fault(NO_END, reader.at + again)
+    if loose is not None:
+        raise Fault(_OUTSIDE, loose)
+    if after.strip() in tokens.PARTIAL_OPENERS:
         raise reader.fault(_OUTSIDE)
     if opened.stray and _closes_inline_code(after, opened.stray):
         raise Fault("the envelope stands between backticks, and may be an example", opened.offset)
@@ -71,6 +210,4 @@ def _closes_inline_code(after: str, length: int) -> bool:
 def _prose(before: str, after: str) -> str:
     """`before` is kept as it stands, since the client may have it already."""
     after = after.strip()
-    if not before.strip():
-        return after
-    return f"{before}\n{after}" if after and not before[-1].isspace() else before + after
+    return f"{before}\n{after}" if before and after and not before[-1].isspace() else before + after

@@ -6,7 +6,8 @@ Harmless text stands as it is, so that a model can copy from it. Any other becom
 import json
 import re
 
-from onceway._toolcalls import finder
+from onceway._toolcalls import reasoning, tokens
+from onceway._toolcalls.markups import unsupported
 
 # Our own frames, and the special tokens that chat templates mark roles with.
 _ROLES = (
@@ -15,13 +16,18 @@ _ROLES = (
 )
 _ROLE_LINE = r"^(?:#{1,4} ?|\*\*|\[)?(?:system|user|human|assistant|tool(?: result)?)(?:[:\]]|\*\*)"
 _ENVELOPES = "|".join(
-    [*map(re.escape, finder.OPENERS), *(rf"(?:```|~~~)[ \t]*+{info}" for info in finder.FENCES)]
+    [
+        *map(re.escape, [*tokens.OPENERS, *reasoning.TAGS]),
+        unsupported.OTHER_TAG,
+        *(rf"(?:```|~~~)[ \t]*+{info}" for info in tokens.FENCES),
+    ]
 )
 FORGES_ROLE = re.compile(_ROLES, re.IGNORECASE)
 FORGES_ANYTHING = re.compile(f"(?i:{_ROLES}|{_ROLE_LINE})|{_ENVELOPES}", re.MULTILINE)
 _STARTS_MARKUP = re.compile(
-    r"<(?=[/|｜<\w]|\s{1,4}(?i:[/|｜]|message|tool_|system|user|assistant))|\[(?=/?[A-Za-z_]{4,20}\])"
+    r"<(?=[/|｜<\]\w]|\s{1,4}(?i:[/|｜]|message|tool_|system|user|assistant))|\[(?=/?[A-Za-z_]{4,20}\])"
     r"|`(?=``)|~(?=~~)|[\x85\u2028\u2029\ud800-\udfff]"
+    rf"|(?={unsupported.OTHER_TAG})<"
 )
 
 

@@ -2,16 +2,18 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from onceway._core import keys
 from onceway._core.messages import Call, ToolChoice
 from onceway._core.replies import RawReply, Reply
-from onceway._toolcalls import bare_json, call_ids, decode, strict, watch
+from onceway._toolcalls import call_ids, decode, strict
 from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.decode import Envelope
 from onceway._toolcalls.fault import BREAKS_SCHEMA, NOT_AN_OBJECT, NOT_NAMED, NOT_OFFERED, Fault
-from onceway._toolcalls.finder import Opened
+from onceway._toolcalls.markup import Offer
 from onceway._toolcalls.reader import Found, Value
+from onceway._toolcalls.splitter import Reading
 
 Code = Literal["invalid_tool_response", "upstream_failure", "stream_repeated_tool_framing"]
 
@@ -27,8 +29,16 @@ class Contract(Struct, frozen=True, kw_only=True):
     parallel: bool = True
     validate: Literal["schema", "syntax"] = "schema"
     decode_text: bool = False
+    split_reasoning: bool = False  # a block between think tags that leads the text is reasoning
+    wants_json: bool = False  # the request has a JSON `response_format`
     thinking_off: bool = False
     executed: tuple[str, ...] = ()  # fingerprints of calls that must not be made again
+
+    def reading(self, catalogue: Catalogue, *, native_calls: bool = False) -> Reading:
+        """Beside native calls, text that has no marker is at most an echo of them."""
+        may_call = bool(catalogue.tools) and self.choice.mode != "none" and not native_calls
+        offer = Offer(catalogue, may_call, self.wants_json)
+        return Reading(calls=self.decode_text, reasoning=self.split_reasoning, offer=offer)
 
 
 class Accepted(Struct, frozen=True):
@@ -53,11 +63,14 @@ def fingerprint(call: Call) -> str:
 def judge(raw: RawReply, contract: Contract, catalogue: Catalogue, *, seed: str) -> Accepted | Rejected:
     if unfit := _unfit(raw, contract):
         return unfit
-    opened = decode.find(raw.text) if contract.decode_text else None
+    scanned = decode.scan(raw.text, contract.reading(catalogue, native_calls=bool(raw.calls)))
+    opened = scanned.envelope
+    text = raw.text if opened else scanned.text
+    raw = structs.replace(raw, text=text, reasoning=raw.reasoning + scanned.reasoning)
     try:
         accepted = _accept(raw, opened, contract, catalogue, seed)
     except Fault as fault:
-        if opened and watch.loops(opened):
+        if opened and opened.is_loop():
             return Rejected("stream_repeated_tool_framing", _LOOPED, fault.detail, fault.offset)
         cut = raw.finish == "length"
         repairable = not cut and bool(catalogue.tools) and contract.choice.mode != "none"
@@ -85,15 +98,16 @@ def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
 
 
 def _accept(
-    raw: RawReply, opened: Opened | None, contract: Contract, catalogue: Catalogue, seed: str
+    raw: RawReply, opened: Envelope | None, contract: Contract, catalogue: Catalogue, seed: str
 ) -> Accepted:
     if raw.finish == "length" and (opened or raw.calls):
         raise Fault(_CUT, len(raw.text) if opened else None)
     if opened and raw.calls:
         raise Fault("the reply holds both native calls and an envelope", opened.offset)
     if opened:
-        decoded = decode.read(raw.text, opened, catalogue)
+        decoded = opened.read(catalogue)
         text, found, rules = decoded.text, decoded.calls, decoded.rules
+        raw = structs.replace(raw, reasoning=raw.reasoning + decoded.reasoning)
         stem = call_ids.stem(seed)
         ids = [call_ids.numbered(stem, index) for index in range(len(found))]
     elif raw.calls:
@@ -102,7 +116,7 @@ def _accept(
         if len(set(ids)) < len(ids):
             raise Fault("two calls share an id")
     else:
-        return Accepted(_text_only(raw, contract, catalogue))
+        return Accepted(_text_only(raw, contract))
     _check(found, contract, catalogue)
     calls = tuple([Call(id, call.name, call.arguments.source) for id, call in zip(ids, found, strict=True)])
     reply = Reply(finish="tool_calls", text=text, reasoning=raw.reasoning, calls=calls, usage=raw.usage)
@@ -117,14 +131,12 @@ def _native(call: Call) -> Found:
     return Found(call.name, Value(data, source), None)
 
 
-def _text_only(raw: RawReply, contract: Contract, catalogue: Catalogue) -> Reply:
+def _text_only(raw: RawReply, contract: Contract) -> Reply:
     cut = raw.finish == "length"
     if not raw.text or raw.text.isspace():
         raise Fault(NO_ANSWER if cut else "the reply is blank")
     if raw.finish == "tool_calls":
         raise Fault("the reply announces tool calls but holds none")
-    if contract.decode_text and contract.choice.mode != "none" and bare_json.is_calls(raw.text, catalogue):
-        raise Fault("the calls are in a plain json fence, which is never run", 0)
     if contract.choice.mode in ("required", "named"):
         raise Fault("a tool call was required, but the reply holds none")
     return Reply(finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage)

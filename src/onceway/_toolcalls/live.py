@@ -1,11 +1,10 @@
 """The part of a reply's text that may go to the client while the rest is still to come."""
 
-from collections.abc import Callable
-
-from onceway._toolcalls import bare_json
-from onceway._toolcalls.catalogue import Catalogue
-from onceway._toolcalls.finder import Finder
-from onceway._toolcalls.watch import Looping, Watcher
+from onceway._toolcalls import endings
+from onceway._toolcalls.loops import Looping
+from onceway._toolcalls.markup import Markup
+from onceway._toolcalls.splitter import Reading, Splitter
+from onceway._toolcalls.watch import Watcher
 
 __all__ = ["LiveText", "Looping"]
 
@@ -15,71 +14,54 @@ _BATCH = 768
 
 
 class LiveText:
-    """Whatever `feed` has returned is a prefix of the text of the reply, if the judge accepts it."""
+    """If the judge accepts the reply, its text and its reasoning begin with what this has returned."""
 
-    def __init__(self, catalogue: Catalogue, *, decode: bool) -> None:
-        self._catalogue = catalogue
-        self._finder = Finder() if decode else None
-        self._watch: Callable[[str], None] | None = None
-        self._held: list[str] = []
-        self._length = 0  # of the prose so far; or, in an envelope, of what the watcher has yet to see
-        self._released = 0
+    def __init__(self, reading: Reading) -> None:
+        self._offer = reading.offer
+        self._decodes = reading.calls
+        self._splitter = Splitter(reading)
+        self._thoughts = self._splitter.thoughts
+        self._ending = ""  # prose that may turn out to be a token that ends it
+        self._watcher: Watcher | None = None
+        self._held: list[str] = []  # what the watcher has yet to see
+        self._length = 0
         self._next_look = 0
         self._watched = 0
 
     def feed(self, chunk: str) -> str:
         """The text that may go out now. Raises Looping if the stream should be cut."""
-        if self._watch:
+        splitter = self._splitter
+        if self._watcher:
+            if splitter.channels and splitter.opened:
+                chunk = splitter.channels.feed(chunk)
             self._held.append(chunk)
             self._length += len(chunk)
             if self._length >= self._next_look:
-                self._hand_over(self._watch)
+                self._hand_over(self._watcher)
             return ""
-        if self._finder:
-            return self._prose(self._finder, chunk)
-        if self._released:
-            return chunk
-        self._held.append(chunk)
-        return self._release(sum(map(len, self._held))) if chunk.strip() else ""
-
-    def _prose(self, finder: Finder, chunk: str) -> str:
-        opened = finder.feed(chunk)
-        caught_up = self._released == self._length > 0
-        self._length += len(chunk)
-        if caught_up and finder.safe == self._length:
-            self._released = self._length
-            return chunk
-        self._held.append(chunk)
-        text = self._release(finder.safe) if finder.safe > self._released and self._begun(finder) else ""
-        if opened:
-            self._watch = Watcher(opened).feed
-            self._held, self._length = [opened.rest], len(opened.rest)
-            self._hand_over(self._watch)
+        text = splitter.feed(chunk, False)
+        if self._ending or ("<" in text and self._decodes):
+            text = self._ending + text
+            end = endings.certain(text)
+            text, self._ending = text[:end], text[end:]
+        if splitter.opened:
+            self._watch(splitter.opened.markup, splitter.finder.rest)
+        elif splitter.channels and splitter.channels.opened:
+            self._watch(splitter.channels.opened.markup, splitter.channels.rest)
         return text
 
-    def _begun(self, finder: Finder) -> bool:
-        """Whether the reply is sure to begin with prose: not with blanks alone, nor a bare fence of calls."""
-        if self._released:
-            return True
-        if self._length < self._next_look:
-            return False
-        text = "".join(self._held)
-        self._held = [text]
-        self._next_look = self._length + self._length // 8 if self._length > _BATCH else 0
-        if not text[: finder.safe].strip():
-            return False
-        return not (self._catalogue.tools and bare_json.may_become_calls(text, self._catalogue))
+    def reasoning(self) -> str:
+        """The reasoning that was split off since the last call. It goes before the text just returned."""
+        return self._thoughts.take() if self._thoughts.ready else ""
 
-    def _release(self, end: int) -> str:
-        held, length = "".join(self._held), end - self._released
-        self._held = [held[length:]]
-        self._released = end
-        return held[:length]
+    def _watch(self, markup: Markup, rest: str) -> None:
+        self._watcher, self._held = Watcher(markup, self._offer), [rest]
+        self._hand_over(self._watcher)
 
-    def _hand_over(self, watch: Callable[[str], None]) -> None:
+    def _hand_over(self, watcher: Watcher) -> None:
         text = "".join(self._held)
         self._held.clear()
         self._length = 0
         self._watched += len(text)
         self._next_look = _BATCH if self._watched > _EAGER else 0
-        watch(text)
+        watcher.feed(text)

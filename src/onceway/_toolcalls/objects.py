@@ -1,7 +1,9 @@
 """Calls that are written as JSON objects."""
 
+import re
+
 from onceway._toolcalls import strict
-from onceway._toolcalls.fault import NO_CALLS, NOT_AN_OBJECT, NOT_NAMED, TWICE, Fault
+from onceway._toolcalls.fault import NO_CALLS, NO_END, NOT_AN_OBJECT, NOT_NAMED, TWICE, Fault
 from onceway._toolcalls.reader import Found, Reader, Value, tag
 
 API_SHAPE = "api-shape"
@@ -15,21 +17,30 @@ _CLOSE = tag(r"\}")
 _COMMA = tag(",")
 _COLON = tag(":")
 _KEY = tag('(?=")')
+_MORE_JSON = re.compile(r'\s*+(?:\]|,\s*+["{]|[\w.:/-]*+(?:\{|\[(?:ARGS|CALL_ID)\]))|[^{}]*+\}')
+UNCLOSED_ARRAY = "the array of calls is not closed"
 _BROKEN = "a call is not a well-formed JSON object"
 _STRANGE = "a call object holds more than a name and arguments"
 
 
-def read_array(reader: Reader) -> None:
+def read_array(reader: Reader, *, needs_arguments: bool = False) -> None:
     """Reads an array of call objects, up to its closing bracket."""
     reader.expect(_OPEN_ARRAY, "the envelope does not hold an array of calls")
     if reader.sees(CLOSE_ARRAY):
         raise reader.fault(NO_CALLS)
-    read_call(reader)
+    read_call(reader, needs_arguments=needs_arguments)
     while reader.take(_COMMA):
-        read_call(reader)
+        read_call(reader, needs_arguments=needs_arguments)
 
 
-def read_call(reader: Reader) -> None:
+def check_end(reader: Reader) -> None:
+    """Where nothing marks the end, what reads as the rest of the JSON means that it closed too soon."""
+    if reader.sees(_MORE_JSON):
+        raise Fault(NO_END, reader.at)
+
+
+def read_call(reader: Reader, *, needs_arguments: bool = False, key: str = "arguments") -> None:
+    """`key` is the markup's own word for `arguments`, if it has one."""
     start = reader.skip_blanks()
     members = read_members(reader)
     members.pop("id", None)
@@ -40,12 +51,14 @@ def read_call(reader: Reader) -> None:
     if members.keys() == {"function"} and isinstance(members["function"].data, dict):
         reader.allow(API_SHAPE)
         members = read_members(Reader(members["function"].source, 0, reader.catalogue))
-    name, given = members.pop("name", None), members.pop("arguments", None)
+    name, given = members.pop("name", None), members.pop(key, None) or members.pop("arguments", None)
     if name is None or not isinstance(name.data, str):
         raise Fault(NOT_NAMED, start)
     if members:
         raise Fault(_STRANGE, start, ", ".join(members))
     if given is None:
+        if needs_arguments:
+            raise Fault("a call has no arguments", start)
         reader.allow(NO_ARGUMENTS)
         given = Value({}, "{}")
     add_call(reader, name.data, given, start)

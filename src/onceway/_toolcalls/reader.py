@@ -1,16 +1,22 @@
 """What every markup reads an envelope with."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from onceway._toolcalls import strict
 from onceway._toolcalls.catalogue import Catalogue
-from onceway._toolcalls.fault import NOT_NAMED, NOT_OFFERED, Fault
+from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED, NOT_OFFERED, Fault
+
+NO_ROOT_CLOSER = "missing-root-closer"
 
 _BLANKS = re.compile(r"\s*+")
+END = re.compile(r"\s*+\Z")
+
+# Given the prose after an envelope, where it seems to close again. It may have ended within a value.
+Guard = Callable[[str], int | None]
 
 
 class Value(Struct):
@@ -37,9 +43,14 @@ class Reader:
         self.catalogue = catalogue
         self.calls: list[Found] = []
         self.rules: dict[str, None] = {}
+        self.guards: dict[Guard, None] = {}
+        self.ends_answer = False  # no prose may follow the envelope
 
     def allow(self, rule: str) -> None:
         self.rules[rule] = None
+
+    def guard(self, guard: Guard) -> None:
+        self.guards[guard] = None
 
     def sees(self, pattern: re.Pattern[str]) -> bool:
         return pattern.match(self.text, self.at) is not None
@@ -55,6 +66,14 @@ class Reader:
         if not found:
             raise self.fault(otherwise)
         return found
+
+    def close_root(self, closer: re.Pattern[str]) -> None:
+        """Reads the end of the tag around all calls, which a reply that stops here may lack."""
+        if not self.calls:
+            raise self.fault(NO_CALLS if self.sees(closer) else BAD_TAG)
+        if not self.take(closer):
+            self.expect(END, BAD_TAG)
+            self.allow(NO_ROOT_CLOSER)
 
     def skip_blanks(self) -> int:
         self.take(_BLANKS)
@@ -84,6 +103,19 @@ def tag(source: str) -> re.Pattern[str]:
     return re.compile(rf"\s*+(?:{source})")
 
 
+def token(literal: str) -> re.Pattern[str]:
+    return tag(re.escape(literal))
+
+
+def balanced(*pairs: tuple[str, str]) -> Guard:
+    """The prose may not hold more of a closer than of its opener."""
+
+    def extra_closer(prose: str) -> int | None:
+        return next((prose.rfind(end) for start, end in pairs if prose.count(end) > prose.count(start)), None)
+
+    return extra_closer
+
+
 def string(text: str) -> Value:
     return Value(text, strict.quote(text))
 
@@ -95,3 +127,9 @@ def joined(values: Iterable[tuple[str, Value]]) -> Value:
         data[name] = value.data
         members.append(f"{strict.quote(name)}:{value.source}")
     return Value(data, f"{{{','.join(members)}}}")
+
+
+def listed(values: Iterable[Value]) -> Value:
+    """The array that has these items."""
+    items = list(values)
+    return Value([item.data for item in items], f"[{','.join([item.source for item in items])}]")

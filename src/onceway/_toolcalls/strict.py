@@ -6,11 +6,10 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from onceway._core import jsonio, limits
-from onceway._toolcalls.fault import TWICE, Fault
+from onceway._toolcalls.fault import TOO_DEEP, TWICE, Fault
 
 BLANKS = " \t\r\n"
 _INVALID = "a call holds invalid JSON"
-_TOO_DEEP = "a call's arguments are nested too deeply"
 _MOST_DIGITS = 20_000  # the validator's arithmetic is quadratic in the length of a number
 
 
@@ -26,12 +25,12 @@ def read(text: str, at: int) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         raise Fault(_INVALID, error.pos, error.msg.removesuffix(" at").removesuffix(" starting")) from None
     except RecursionError:
-        raise Fault(_TOO_DEEP, at) from None
+        raise Fault(TOO_DEEP, at) from None
     except Fault as fault:
         fault.offset = at
         raise
     if end - at > 2 * limits.NESTING and jsonio.deeper_than(value, limits.NESTING):
-        raise Fault(_TOO_DEEP, at)
+        raise Fault(TOO_DEEP, at)
     return value, end
 
 

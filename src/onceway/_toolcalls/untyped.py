@@ -8,13 +8,12 @@ from msgspec import Struct
 
 from onceway._toolcalls import strict
 from onceway._toolcalls.catalogue import Catalogue
-from onceway._toolcalls.fault import BREAKS_SCHEMA, NO_END, Fault
-from onceway._toolcalls.reader import Found, Reader, Value, joined, string
+from onceway._toolcalls.fault import BREAKS_SCHEMA, NO_END, TWO_READINGS, Fault
+from onceway._toolcalls.reader import Found, Guard, Reader, Value, balanced, joined, string
 
 _MAY_BE_JSON = re.compile(r"[ \t\r\n]*+(?:[-\d\[{]|true|false|null)")
 # An array or an object, as far as the first "<" that is not within a string.
 _CONTAINER = re.compile(r'\s*+[\[{](?:[^"<\\]++|"(?:[^"\\\n]++|\\.)*+")*+')
-_TWO_READINGS = "a value could be a string or another type, and the schema allows both"
 _MOST_TRIED_TOGETHER = 5
 
 
@@ -23,32 +22,31 @@ class Tags(Struct, frozen=True):
 
     closer: str
     openers: tuple[str, ...]  # the first opens a value; within a value, any is the sign of a lost closer
-    last_closer: re.Pattern[str]  # the closer, followed by the end of the call
-    layout: str = ""  # what is dropped once from each side
     spellings: Mapping[str, str] = {}  # other ways to write a JSON scalar
 
 
-def read_value(reader: Reader, tags: Tags) -> list[Value]:
-    """Reads through a value's closer, and returns each thing that the value could mean."""
+def read_literal(reader: Reader, tags: Tags) -> str:
+    """Reads through a value's closer, and returns what stands before it."""
     text, start = reader.text, reader.at
     end = text.find(tags.closer, start)
     container = _CONTAINER.match(text, start)
-    if container and container.end() > end and text.startswith(tags.closer, container.end()):
-        # The first closer is within a JSON string, if this is JSON.
-        readings = _as_json(text[start : container.end()])
-        if readings:
-            reader.at = container.end() + len(tags.closer)
-            return readings
+    # The first closer is within a JSON string, if this is JSON.
+    beyond = container.end() if container else start
+    if beyond > end and text.startswith(tags.closer, beyond) and as_json(text[start:beyond]):
+        end = beyond
     if end < 0:
         raise Fault(NO_END, start)
-    literal = text[start:end].removeprefix(tags.layout).removesuffix(tags.layout)
-    readings = _as_json(tags.spellings.get(literal, literal))
-    if not any(opener in literal for opener in tags.openers):
-        readings.insert(0, string(literal))
-    elif not readings:
+    literal = text[start:end]
+    if any(opener in literal for opener in tags.openers) and not as_json(literal):
         raise Fault(NO_END, start)
     reader.at = end + len(tags.closer)
-    return readings
+    return literal
+
+
+def readings(literal: str, tags: Tags) -> list[Value]:
+    """Each thing that a value could mean."""
+    others = as_json(tags.spellings.get(literal.strip(strict.BLANKS), literal) if tags.spellings else literal)
+    return others if others and tags.closer in literal else [string(literal), *others]
 
 
 def add_call(reader: Reader, name: str, readings: dict[str, list[Value]], offset: int) -> None:
@@ -60,15 +58,17 @@ def add_call(reader: Reader, name: str, readings: dict[str, list[Value]], offset
     reader.calls.append(Found(name, joined(chosen.items()), offset))
 
 
-def check_end(reader: Reader, tags: Tags) -> None:
-    """A call that closes a second time may have ended the first time within a value."""
-    text, at = reader.text, reader.at
-    again = tags.last_closer.search(text, at)
-    if again and text.count(tags.closer, at) > text.count(tags.openers[0], at):
-        raise Fault(NO_END, again.start())
+def ends_once(last_closer: str, *pairs: tuple[str, str]) -> Guard:
+    """A call that closes a second time may have ended the first time within a value.
+
+    `last_closer` is a pattern for a value's closer, followed by the end of the call.
+    """
+    pattern, extra_closer = re.compile(last_closer), balanced(*pairs)
+    return lambda prose: extra_closer(prose) if pattern.search(prose) else None
 
 
-def _as_json(text: str) -> list[Value]:
+def as_json(text: str) -> list[Value]:
+    """The value that `text` is the JSON for, if any, and unless that is a string."""
     if not _MAY_BE_JSON.match(text):
         return []
     try:
@@ -86,7 +86,7 @@ def _together(
     choices = (dict(zip(readings, values, strict=True)) for values in itertools.product(*readings.values()))
     valid = [c for c in choices if catalogue.accepts(name, {field: v.data for field, v in c.items()})]
     if len(valid) > 1:
-        raise Fault(_TWO_READINGS, offset, next(f for f in readings if valid[0][f] is not valid[1][f]))
+        raise Fault(TWO_READINGS, offset, next(f for f in readings if valid[0][f] is not valid[1][f]))
     return valid[0] if valid else None
 
 
@@ -97,6 +97,6 @@ def _alone(catalogue: Catalogue, name: str, field: str, values: list[Value], off
     if len(valid) == 1:
         return valid[0]
     if valid and field in catalogue.fields(name):
-        raise Fault(_TWO_READINGS, offset, field)
+        raise Fault(TWO_READINGS, offset, field)
     problem = "the field does not take this value" if not valid else "the tool declares no such field"
     raise Fault(BREAKS_SCHEMA, offset, f"{name}.{field}: {problem}: {values[-1].source[:80]}")

@@ -1,12 +1,13 @@
 """DeepSeek's DSML, as V3.2, V4 and V4.1 write it."""
 
 import re
+from functools import partial
 from typing import Any
 
-from onceway._toolcalls import strict
+from onceway._toolcalls import loops, strict
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_END, NOT_NAMED, TWICE, Fault
-from onceway._toolcalls.markup import MOST_EXTRA_CLOSERS, Markup, Opening, call_or_end
-from onceway._toolcalls.reader import Found, Reader, Value, joined, string, tag
+from onceway._toolcalls.markup import Markup, Opening, call_or_end
+from onceway._toolcalls.reader import END, NO_ROOT_CLOSER, Found, Reader, Value, joined, string, tag
 
 OTHER_MARKER = "other-marker"
 SELF_CLOSING = "self-closing-invoke"
@@ -17,7 +18,6 @@ ATTRIBUTE_RECORD = "attribute-record"
 JSON_BODY = "json-body"
 WRAPPED_ARGUMENTS = "wrapped-arguments"
 NO_ROOT = "missing-root"
-NO_ROOT_CLOSER = "missing-root-closer"
 NO_INVOKE_CLOSER = "missing-invoke-closer"
 DOUBLED_ROOT = "doubled-root"
 MISSPELT_CLOSER = "misspelt-closer"
@@ -42,7 +42,6 @@ _EXTRA_CLOSER = tag("</(?:｜DSML｜|｜｜DSML｜｜) ?parameter>")
 _RECORD = tag(rf'<{_M}(?=[^\s="<>]++=")')
 _ATTRIBUTE = re.compile(r'([^\s="<>]++)="([^"]*+)"(?:\s*+(>)|\s++)')
 _OBJECT = tag(r"(?=\{)")
-_END = tag(r"\Z")
 _LAST_CLOSER = re.compile(rf"</{_M}parameter>\s*+</{_M}invoke>")
 _OPENER = re.compile(rf"<{_M}parameter\s")
 # A tag of ours other than the root opener, however it is misspelt.
@@ -85,9 +84,12 @@ def _read(reader: Reader) -> None:
         if earlier := _ANY_TAG.search(text, 0, start):  # the batch may have begun there
             raise Fault(BAD_TAG, earlier.start())
     _close_root(reader, rooted=rooted)
-    again = _LAST_CLOSER.search(text, reader.at)
-    if again and not _OPENER.search(text, reader.at, again.start()):
-        raise Fault(NO_END, again.start())
+    reader.guard(_closes_again)
+
+
+def _closes_again(prose: str) -> int | None:
+    again = _LAST_CLOSER.search(prose)
+    return again.start() if again and not _OPENER.search(prose, 0, again.start()) else None
 
 
 def _close_root(reader: Reader, *, rooted: bool) -> None:
@@ -96,7 +98,7 @@ def _close_root(reader: Reader, *, rooted: bool) -> None:
     if _took(reader, _MISSPELT_ROOT_END):
         reader.allow(MISSPELT_CLOSER)
     elif rooted:
-        reader.expect(_END, BAD_TAG)
+        reader.expect(END, BAD_TAG)
         reader.allow(NO_ROOT_CLOSER)
     elif _ANY_TAG.search(reader.text, reader.at):
         raise reader.fault(BAD_TAG)
@@ -182,7 +184,7 @@ def _after_parameter(reader: Reader) -> re.Match[str] | None:
     if _took(reader, _INVOKE_END):
         return None
     extra = 0
-    while extra < MOST_EXTRA_CLOSERS and _took(reader, _EXTRA_CLOSER):
+    while extra < loops.MOST_EXTRA_CLOSERS and _took(reader, _EXTRA_CLOSER):
         extra += 1
     if extra and _took(reader, _INVOKE_END):
         reader.allow(EXTRA_CLOSERS)
@@ -232,6 +234,12 @@ def _spelt(*words: str, slash: str = "") -> tuple[str, ...]:
     return tuple(f"<{slash}{marker}{gap}{word}" for marker in _MARKERS for gap in ("", " ") for word in words)
 
 
+_TAGS = re.compile(
+    rf"<(?:/{_M}(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>{_R}))>"
+    rf"|{_M}(?:(?P<call>invoke)\s{_TEXT}{{0,8}}{_Q}[^<>]{{0,140}}>"
+    rf"|(?:parameter name={_Q})?(?P<parameter>{_TEXT}{{1,128}}+){_Q} string={_Q}\w{{4,5}}{_Q}>))"
+)
+
 MARKUP = Markup(
     name="dsml",
     read=_read,
@@ -244,9 +252,6 @@ MARKUP = Markup(
         ),
     ),
     closers=_spelt("parameter>", "invoke>", *(f"{root}>" for root in _ROOTS), slash="/"),
-    tags=re.compile(
-        rf"<(?:/{_M}(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>{_R}))>"
-        rf"|{_M}(?:(?P<call>invoke)\s{_TEXT}{{0,8}}{_Q}[^<>]{{0,140}}>"
-        rf"|(?:parameter name={_Q})?(?P<parameter>{_TEXT}{{1,128}}+){_Q} string={_Q}\w{{4,5}}{_Q}>))"
-    ),
+    raw_values=True,
+    watch=partial(loops.Tags, _TAGS),
 )

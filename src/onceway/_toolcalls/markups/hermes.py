@@ -1,4 +1,4 @@
-"""`<tool_call>` around one JSON object, as the Qwen2.5 and Granite templates write it."""
+"""`<tool_call>` around one JSON object, as the Qwen2.5 and Granite 4 templates write it."""
 
 from onceway._toolcalls import objects
 from onceway._toolcalls.fault import NO_CALLS
@@ -6,7 +6,7 @@ from onceway._toolcalls.markup import Markup, Opening, call_or_end
 from onceway._toolcalls.reader import Reader, tag
 
 # Other markups share this opener. A block that is in none of them is a damaged one of these.
-_START = r"[{\[]|<(?!function=)|(?<=\n)`"
+_START = r"\{|<(?!function=)|\]<\]|(?<=\n)`"
 _OPENER = tag("<tool_call>")
 _NEXT = tag(r"<tool_call>(?=\s*+\{)")
 _CLOSER = tag("</tool_call>")

@@ -4,7 +4,7 @@ import re
 
 from onceway._toolcalls import objects
 from onceway._toolcalls.markup import Markup
-from onceway._toolcalls.reader import Reader, tag
+from onceway._toolcalls.reader import END, Reader, tag
 
 NO_BRACKET = "missing-bracket"
 NO_FENCE = "missing-fence"
@@ -13,8 +13,6 @@ STRAY_BRACE = "stray-brace"
 _OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+tool_calls[ \t\r]*+\n")
 _CLOSER = tag(r"(`{3,}+|~{3,}+)")
 _BRACE = tag(r"\}(?=\s*+[`~])")
-_END = tag(r"\Z")
-_UNCLOSED = "the array of calls is not closed"
 
 
 def _read(reader: Reader) -> None:
@@ -22,13 +20,13 @@ def _read(reader: Reader) -> None:
     objects.read_array(reader)
     if not reader.take(objects.CLOSE_ARRAY):
         reader.allow(NO_BRACKET)
-    elif reader.take(_END):
+    elif reader.take(END):
         reader.allow(NO_FENCE)
         return
     elif reader.take(_BRACE):
         reader.allow(STRAY_BRACE)
-    if not reader.expect(_CLOSER, _UNCLOSED)[1].startswith(fence):
-        raise reader.fault(_UNCLOSED)
+    if not reader.expect(_CLOSER, objects.UNCLOSED_ARRAY)[1].startswith(fence):
+        raise reader.fault(objects.UNCLOSED_ARRAY)
 
 
 MARKUP = Markup(name="json-fence", read=_read, fence="tool_calls")

@@ -3,22 +3,23 @@
 import re
 
 from onceway._toolcalls import objects
-from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED
-from onceway._toolcalls.markup import Markup, Opening, call_or_end
-from onceway._toolcalls.reader import Reader, tag
+from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_SECTION, NOT_NAMED
+from onceway._toolcalls.markup import Markup, Opening, opens
+from onceway._toolcalls.reader import Reader, balanced, tag, token
 
-_SECTION_END = r"<\|tool_calls_section_end\|>"
-_OPENER = tag(r"<\|tool_calls_section_begin\|>")
-_CLOSER = tag(_SECTION_END)
-_CALL = tag(r"<\|tool_call_begin\|>")
-_ID = tag(r"functions\.([^\s<>]{1,256}):\d++")
-_ARGUMENTS = tag(r"<\|tool_call_argument_begin\|>")
-_CALL_END = tag(r"<\|tool_call_end\|>")
+_SECTION = ("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>")
+_CALL = ("<|tool_call_begin|>", "<|tool_call_end|>")
+_ID_END = "<|tool_call_argument_begin|>"
+_OPENER, _CLOSER = map(token, _SECTION)
+_CALL_START, _CALL_END = map(token, _CALL)
+_ID = tag(r"(?:functions\.)?([^\s<>]{1,256}):[0-9]++")
+_ARGUMENTS = token(_ID_END)
+_BALANCED = balanced(_SECTION, _CALL)
 
 
 def _read(reader: Reader) -> None:
-    reader.expect(_OPENER, "a call stands outside its section")
-    while reader.take(_CALL):
+    reader.expect(_OPENER, NO_SECTION)
+    while reader.take(_CALL_START):
         named = reader.expect(_ID, NOT_NAMED)
         reader.expect(_ARGUMENTS, BAD_TAG)
         objects.add_call(reader, named[1], reader.json(), named.start(1))
@@ -26,14 +27,15 @@ def _read(reader: Reader) -> None:
     if not reader.calls:
         raise reader.fault(NO_CALLS)
     reader.expect(_CLOSER, BAD_TAG)
+    reader.guard(_BALANCED)
 
 
 MARKUP = Markup(
     name="kimi",
     read=_read,
-    openings=(
-        Opening(("<|tool_calls_section_begin|>",), call_or_end(r"[<{]|functions\.", _SECTION_END)),
-        Opening(("<|tool_call_begin|>",), re.compile(r"\s*+functions[._]|[\w.:-]++<|\s*+\Z")),
+    openings=tuple(
+        Opening((opener,), re.compile(rf"\s*+functions[._]|[\w.:-]++<|{opens(re.escape(closer))}"))
+        for opener, closer in (_SECTION, _CALL)
     ),
-    closers=("<|tool_call_end|>", "<|tool_calls_section_end|>"),
+    closers=(_ID_END, _CALL[1], _SECTION[1]),
 )
