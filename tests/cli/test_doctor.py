@@ -227,6 +227,19 @@ async def test_a_stale_client_token_is_cured_by_its_remedy(world, client):
         assert await problems(world) == []
 
 
+@pytest.mark.parametrize("client", [each for each in CLIENTS if each != "opencode"])
+async def test_retries_that_are_off_on_an_api_are_named_with_their_remedy(world, client):
+    async def named():
+        found = (await world.cli("doctor", "--json")).json["findings"]
+        return [each for each in found if "switched off" in each["message"]]
+
+    async with world:
+        await world.cli("setup", *client.split(), "--retries", 0)
+        (found,) = await named()
+        await world.cli(*commands_in(found["remedy"])[0])
+        assert await named() == []
+
+
 @pytest.mark.parametrize("how", ["version", "file", "report", "address"])
 async def test_an_old_plugin_or_address_is_named(world, tmp_path, how):
     async with world:

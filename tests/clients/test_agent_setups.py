@@ -6,6 +6,7 @@ import os
 import pytest
 
 from onceway._clients.agents import NOT_SET_UP
+from onceway._core.shapes import at
 from tests.clients.agent_helpers import CLAUDE_CODE, CLIENTS, CODEX, OPENCODE, User
 from tests.support.world import API_TOKEN, openai
 
@@ -152,6 +153,20 @@ async def test_the_folder_comes_from_the_flag_before_the_clients_variable(user, 
     assert ((tmp_path / "named" / user.file.name).exists(), user.check()) == (True, NOT_SET_UP)
     await user.setup()
     assert ((tmp_path / "moved" / user.file.name).exists(), user.check(), user.files()) == (True, None, {})
+
+
+async def test_the_configs_models_are_the_default_and_the_side_model(user, upstream):
+    user.world.configure({"work": openai(upstream)}, default_model="work/m2", small_model="m1")
+    await user.setup()
+    side = {
+        OPENCODE: ("small_model",),
+        CODEX: ("memories", "extract_model"),
+        CLAUDE_CODE: ("env", "ANTHROPIC_DEFAULT_HAIKU_MODEL"),
+    }
+    assert (model(user), at(user.settings, *side[user.client])) == ("m2", f"{user.client.prefix}m1")
+    user.world.configure({"work": openai(upstream)}, small_model="m3")
+    assert "`small_model` is m3" in (await user.setup()).err
+    assert at(user.settings, *side[user.client]) == f"{user.client.prefix}m2"
 
 
 async def test_an_unknown_default_model_is_an_error_before_any_write(user):

@@ -38,11 +38,12 @@ def calls(client, agent):
     }[client]
 
 
-def start(user):
-    """As a user starts it: OpenCode with its plugins, and with no title given."""
+def start(user, *, titles=False):
+    """As a user starts it: OpenCode with its plugins. A title request would take a reply of the script."""
     agent = user.start()
     if user.client is OPENCODE:
         del agent.env["OPENCODE_PURE"]
+    if user.client is OPENCODE and titles:
         agent.arguments = lambda resume: ["run", "--format", "json", *(["--continue"] if resume else [])]
     return agent
 
@@ -65,12 +66,14 @@ async def test_it_does_a_task_on_a_native_provider_past_a_dead_proxy(client, tmp
         assert (upstream.generations, proxied) == (3, [])
         assert "Helo, wörld" in json.dumps(upstream.requests[1]["messages"], ensure_ascii=False)
         assert user.check() is None
+        assert client is CLAUDE_CODE or "reasoning_effort" not in upstream.requests[0]
+        assert "WebSearch" not in json.dumps(upstream.requests[0])
 
 
 @pytest.mark.parametrize("client", [OPENCODE, CODEX, CLAUDE_CODE], ids=["opencode", "codex", "claude-code"])
 async def test_it_does_a_task_in_one_conversation_of_an_account(client, tmp_path):
     async with on_account(tmp_path / "home") as world:
-        agent, site = start(user := User(client, world, tmp_path)), world.site
+        agent, site = start(user := User(client, world, tmp_path), titles=True), world.site
         read, edit = calls(client, agent)
         site.script(sites.reply(dsml(read, text="Let me look."), "Read first."), dsml(edit), DONE, "Welcome.")
         await user.setup()
@@ -112,10 +115,10 @@ async def test_it_resends_only_as_often_as_asked(client, retries, tmp_path, worl
 
 
 @each(CODEX)
-async def test_it_ends_when_no_bridge_runs(client, tmp_path):
+async def test_without_retries_it_ends_when_no_bridge_runs(client, tmp_path):
     async with Upstream() as upstream, World(tmp_path / "home", {"work": openai(upstream)}) as world:
         agent = start(user := User(client, world, tmp_path))
-        await user.setup()
+        await user.setup("--retries", 0)
     assert "Connection failed" in (await agent.run(TASK, patience=30)).error
 
 

@@ -45,8 +45,22 @@ async def test_check_sees_a_key_that_was_added_later(user):
     assert ("ANTHROPIC_AUTH_TOKEN" in user.check(), "my-own-key" in user.check()) == (True, False)
 
 
-@pytest.mark.parametrize("permissions", [{"deny": ["Bash(rm *)"]}, {"defaultMode": "auto"}])
-async def test_auto_mode_is_turned_off_and_the_permissions_stay(user, permissions):
-    user.write({"permissions": permissions})
+async def test_auto_mode_and_a_search_that_the_model_lacks_are_off_until_undo(user):
+    user.write({"permissions": {"deny": ["Bash(login PRIVATE)"], "defaultMode": "auto"}})
+    assert "PRIVATE" not in (await user.setup("--dry-run")).out
     await user.setup()
-    assert (user.settings["permissions"], user.settings["disableAutoMode"]) == (permissions, "disable")
+    assert user.settings["disableAutoMode"] == "disable"
+    assert user.settings["permissions"] == {
+        "deny": ["Bash(login PRIVATE)", "WebSearch"],
+        "defaultMode": "auto",
+    }
+    user.replace('"WebSearch"', '"WebSearch", "Later"')
+    await user.setup()
+    await user.setup("--undo")
+    assert user.settings == {"permissions": {"deny": ["Bash(login PRIVATE)", "Later"], "defaultMode": "auto"}}
+
+
+async def test_a_model_that_can_search_keeps_the_tool(user, upstream):
+    upstream.models = [{"id": "m1", "web_search": ["messages"]}]
+    await user.setup("--base-url", upstream.base_url)
+    assert "permissions" not in user.settings

@@ -41,7 +41,7 @@ async def test_a_comment_stays_above_its_table(user):
 async def test_tables_may_be_written_in_any_way(user, text):
     user.write(text)
     before = user.settings
-    await user.setup()
+    await user.setup("--retries", 1)
     assert (user.check(), user.settings["model_providers"]["other"]) == (None, {"name": "Other"})
     assert user.settings["features"] == {"apps": False, "unbounded_connection_retries": False}
     user.write(f"# later\n{user.text}")
@@ -53,6 +53,37 @@ async def test_the_catalogue_lists_each_model_once(user):
     await user.setup()
     entries = json.loads((user.file.parent / "onceway" / "models.json").read_bytes())["models"]
     assert [(each["slug"], each["context_window"]) for each in entries] == [("m1", 32_000), ("m2", 32_000)]
+
+
+async def test_the_catalogue_has_efforts_and_sends_none_unasked(user):
+    await user.setup()
+    entry = json.loads((user.file.parent / "onceway" / "models.json").read_bytes())["models"][0]
+    assert [each["effort"] for each in entry["supported_reasoning_levels"]] == [
+        "none",
+        "low",
+        "medium",
+        "high",
+    ]
+    assert "default_reasoning_level" not in entry
+
+
+@pytest.mark.parametrize("before", [None, "high", "xhigh"])
+@pytest.mark.parametrize("picked", ["none", "low"])
+async def test_an_effort_picked_for_our_model_goes_on_undo(user, before, picked):
+    user.write(theirs := f'model_reasoning_effort = "{before}"\n' if before else "")
+    await user.setup()
+    assert user.settings.get("model_reasoning_effort") == ("high" if before == "high" else None)
+    user.write(f'model_reasoning_effort = "{picked}"\n{user.text.removeprefix(theirs)}')
+    await user.setup("--undo")
+    assert user.text == theirs
+
+
+async def test_a_window_meant_for_another_model_is_set_aside_until_undo(user):
+    user.write(theirs := "model_context_window = 8000\n")
+    await user.setup()
+    assert "model_context_window" not in user.settings
+    await user.setup("--undo")
+    assert user.text == theirs
 
 
 async def test_the_users_variables_stay(user):

@@ -39,7 +39,13 @@ export function apply(ctx) {
   register("test-skip", ({ rawInput }) => (Date.now = () => now() + 1000 * Number(rawInput)) && "skipped");
 }
 """
-_OFF = ("session-telemetry-otel", "web-search-deepseek", "web-deepseek-api", "web-fetch-http")
+_OFF = (
+    "session-title-llm",
+    "session-telemetry-otel",
+    "web-search-deepseek",
+    "web-deepseek-api",
+    "web-fetch-http",
+)
 
 
 @dataclass

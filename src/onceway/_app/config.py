@@ -26,7 +26,8 @@ log = logging.getLogger("onceway")
 class _File(Table, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
-    default_model: str | None = None  # for `ask` and `excerpt`
+    default_model: str | None = None  # for `ask`, `excerpt`, `setup` and `launch`
+    small_model: str | None = None  # for clients' titles and other side requests
     shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
     journal: Journal = "stops"
     diagnostics: Diagnostics = Diagnostics()
@@ -38,6 +39,7 @@ class Config:
     host: str
     port: int
     default_model: str | None
+    small_model: str | None
     shutdown_timeout: float
     journal: Journal
     diagnostics: Diagnostics

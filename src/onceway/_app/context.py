@@ -84,7 +84,10 @@ class Context:
 
     def mask(self, text: str) -> str:
         """Takes out each credential that a bridge of this home has held, or that this command has learnt."""
-        return fingerprints.mask(text, {*self._learnt, *known_keys.read(Home.named(self._given))})
+        known = set(self._learnt)
+        with suppress(Problem):  # the message that says why there is no home is printed too
+            known.update(known_keys.read(Home.named(self._given)))
+        return fingerprints.mask(text, known)
 
     def learn_credentials(self) -> None:
         """For a command that shows a model's words. A bridge may never have run with this shell's keys."""

@@ -4,9 +4,9 @@ import enum
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from onceway._clients import changes, listing
 from onceway._clients.changes import Change
@@ -27,16 +27,52 @@ class NotSetUp(enum.Enum):
 
 
 NOT_SET_UP = NotSetUp.NOT_SET_UP
-Finding = str | NotSetUp | None  # a text says what is wrong and what to do, and None that all is well
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
+    """How a client is to be connected, by `setup` or by `launch`."""
+
     base_url: str
     token_file: Path
     models: Sequence[Model]
-    chosen: Model | None
-    retries: int
+    chosen: Model | None = None  # on the command line
+    configured: Model | None = None  # the config's default
+    small: Model | None = None
+    retries: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def usual(self) -> Model:
+        return self.configured or self.models[0]
+
+    def only(self, models: Sequence[Model]) -> Self:
+        configured, small = (each if each in models else None for each in (self.configured, self.small))
+        return replace(self, models=models, configured=configured, small=small)
+
+    def spares_quota(self, default: Model | None) -> bool:
+        """On an account, each title or retry would cost a chat. None: the default is another provider's."""
+        return all(model.account for model in ([default] if default else self.models))
+
+    def retries_on(self, default: Model | None) -> int | None:
+        """None leaves the client's retries on."""
+        return 0 if self.retries is None and self.spares_quota(default) else self.retries
+
+
+@dataclass(frozen=True)
+class SwitchedOff:
+    """What a set-up has switched off, which only an account calls for."""
+
+    model: Any  # the client's default
+    things: Sequence[str]
+
+
+def switched_off(model: Any, *, retries: bool, titles: bool = False) -> SwitchedOff | None:
+    things = [name for name, off in {"retries": retries, "title requests": titles}.items() if off]
+    return SwitchedOff(model, things) if things else None
+
+
+Finding = str | SwitchedOff | NotSetUp | None  # a text says what is wrong and what to do; None: all is well
 
 
 @dataclass(frozen=True)
@@ -62,9 +98,9 @@ def default_model(choices: Choices, current: Any, *, ours: bool) -> Model:
     if ours and current:
         raise Problem(
             f"The default model, {current}, is no longer on offer, so nothing was written. "
-            f"Name another, as with --default-model {choices.models[0].name}."
+            f"Name another, as with --default-model {choices.usual.name}."
         )
-    return choices.models[0]
+    return choices.usual
 
 
 def output(model: Model) -> int:

@@ -3,7 +3,7 @@
 import json
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,20 +20,19 @@ from onceway._clients.listing import Model
 _MODEL, _HELPER, _PICKER = ("model",), ("apiKeyHelper",), ("modelPicker",)
 _URL = "ANTHROPIC_BASE_URL"
 _THROUGH = ", through onceway"
-_FAMILIES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 # These would be sent to the bridge in place of its token. A blank in the settings hides the shell's too.
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 # These are blanked only where the user has set them.
 _ELSEWHERE = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE"))
 _SIDE_MODELS = ("ANTHROPIC_SMALL_FAST_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL")
 _OTHER_MODELS = (("fallbackModel",), ("advisorModel",), ("availableModels",))
-_QUIET = {
-    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",  # a resend that the count of retries does not cover
-    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+_DENIED, _SEARCH = ("permissions", "deny"), "WebSearch"
+_RETRIES, _NO_TITLE = "CLAUDE_CODE_MAX_RETRIES", "CLAUDE_CODE_DISABLE_TERMINAL_TITLE"
+_NO_FALLBACK = "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK"  # with it, any error in a stream ends the task
+_NO_SIDE_REQUESTS = {
+    _NO_TITLE: "1",
     "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "0",
     "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
-    "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
-    "API_TIMEOUT_MS": str(agents.PATIENCE_MS),
 }
 
 
@@ -49,17 +48,7 @@ class Installation:
         settings, saved = self._settings, self._saved()
         current = settings.get(_MODEL)
         default = agents.default_model(choices, current, ours=current in self._menu())
-        variables = _variables(choices, default) | _hidden(choices, saved, env) | _no_proxy(saved, env)
-        wanted: dict[Key, Any] = {
-            _HELPER: _helper(choices.token_file),
-            _MODEL: default.name,
-            **dict.fromkeys(_OTHER_MODELS),
-            # Auto mode's check runs on Anthropic's servers. Without it, that mode denies shell commands.
-            ("disableAutoMode",): "disable",
-            **{("env", name): value for name, value in variables.items()},
-            _PICKER: {"replaceBuiltInOptions": True, "options": [*map(_option, choices.models)]},
-        }
-        planned = settings.edit(wanted)
+        planned = settings.edit(wanted(choices, default, saved, self._file.get(_DENIED), env))
         ignored = self._ignored(planned[-1].after)
         return Plan(planned, default, [ignored] if ignored else [])
 
@@ -74,7 +63,12 @@ class Installation:
             return fault
         if name := next((name for name in (*_KEYS, *_ELSEWHERE) if self._saved().get(name)), None):
             return agents.again("claude-code", f"{name} in {self._file.path} overrides the set-up.")
-        return self._ignored(changes.read(self._file.path))
+        saved = self._saved()
+        return self._ignored(changes.read(self._file.path)) or agents.switched_off(
+            self._file.get(_MODEL),
+            retries=saved.get(_RETRIES) in (0, "0") or bool(saved.get(_NO_FALLBACK)),
+            titles=self._file.wrote(("env", _NO_TITLE)),
+        )
 
     def _ignored(self, data: bytes | None) -> str | None:
         try:
@@ -109,15 +103,39 @@ def check(env: Mapping[str, str], base_url: str | None, token: str) -> Finding:
     return agents.found(lambda: Installation.locate(env).check(base_url, token))
 
 
+def wanted(
+    choices: Choices, default: Model, saved: Mapping[str, Any], denied: Any, env: Mapping[str, str]
+) -> dict[Key, Any]:
+    """`saved` and `denied` are the variables and the denied tools in the user's own settings."""
+    variables = _variables(choices, default) | _hidden(choices, saved, env) | _no_proxy(saved, env)
+    settings: dict[Key, Any] = {
+        _HELPER: shell_command(agents.printing(choices.token_file)),
+        _MODEL: default.name,
+        **dict.fromkeys(_OTHER_MODELS),
+        # Auto mode's check runs on Anthropic's servers. Without it, that mode denies shell commands.
+        ("disableAutoMode",): "disable",
+        **{("env", name): value for name, value in variables.items()},
+        _PICKER: {"replaceBuiltInOptions": True, "options": [*map(_option, choices.models)]},
+    }
+    if not all("messages" in model.web_search for model in (default, choices.small or default)):
+        denied = denied if isinstance(denied, list) else []
+        settings[_DENIED] = KEEP if _SEARCH in denied else [*denied, _SEARCH]
+    return settings
+
+
 def _variables(choices: Choices, default: Model) -> dict[str, Any]:
+    retries = choices.retries_on(default)
     return {
         _URL: choices.base_url.removesuffix("/v1"),
-        **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in _FAMILIES},
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL": (choices.small or default).name,
+        **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in ("SONNET", "OPUS", "FABLE")},
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(default.window),
         "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",  # else the menu's Default is taken to hold a million tokens
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(agents.output(default)),
-        "CLAUDE_CODE_MAX_RETRIES": str(choices.retries),
-        **_QUIET,
+        "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
+        **dict.fromkeys(("API_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(agents.PATIENCE_MS)),
+        **({} if retries is None else {_RETRIES: str(retries)}),
+        **(_NO_SIDE_REQUESTS if choices.spares_quota(default) else {}),
     }
 
 
@@ -141,9 +159,11 @@ def _option(model: Model) -> dict[str, str]:
     return {"model": model.name, "description": f"{model.provider}{_THROUGH}"}
 
 
-def _helper(token_file: Path) -> str:
-    *command, path = agents.printing(token_file)
-    return " ".join([*command, f'"{path}"' if sys.platform == "win32" else shlex.quote(path)])
+def shell_command(words: Sequence[str]) -> str:
+    """On Windows either cmd or Git's bash runs it, and both take double quotes."""
+    if sys.platform == "win32":
+        return " ".join(f'"{word}"' if "\\" in word else word for word in words)
+    return shlex.join(words)
 
 
 def _token_file(helper: Any) -> str | None:

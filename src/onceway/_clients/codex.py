@@ -1,7 +1,7 @@
 """Codex: our provider in its config.toml, a catalogue of our models, and a line in its .env."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,8 @@ _OUR_PROVIDER: Key = ("model_providers", PROVIDER)
 _MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
 _MEMORY_MODELS = (("memories", "extract_model"), ("memories", "consolidation_model"))
 _OPTIONAL_MODELS = (("review_model",), ("agents", "default_subagent_model"))  # else the session's own
-_QUIET: dict[Key, Any] = {
-    ("web_search",): "disabled",  # it runs on OpenAI's servers
-    ("features", "unbounded_connection_retries"): False,
-    ("tui", "auto_recap"): False,
-}
+_EFFORT = ("model_reasoning_effort",)
+_OTHER_WINDOW = (("model_context_window",), ("model_auto_compact_token_limit",))  # these beat the catalogue
 # Codex expands the variables as it starts, so the user's own exemptions hold, whatever they are then.
 _NO_PROXY: Key = (f'NO_PROXY="{",".join(agents.LOOPBACK)},${{NO_PROXY}},${{no_proxy}}" # onceway',)
 
@@ -57,10 +54,13 @@ class Installation:
         config = self._config
         current = config.get(_MODEL)
         default = agents.default_model(choices, current, ours=current in self._menu)
+        settings = wanted(choices, default, self._catalog, config)
+        if self._menu and config.menu[_EFFORT] == ["none"] and config.get(_EFFORT) == "none":
+            settings[_EFFORT] = None  # the menu had no other, so the user did not choose it
         planned = [
             changes.own_file(self._catalog, codex_catalog.written(choices.models)),
             *self._variables.edit({_NO_PROXY: True}),
-            *config.edit(self._wanted(choices, default)),
+            *config.edit(settings),
         ]
         return Plan(planned, default)
 
@@ -80,22 +80,8 @@ class Installation:
             return agents.again("codex", "Its `model_provider` is not the bridge.")
         if config.get(_CATALOG) == str(self._catalog) and not self._menu:
             return agents.again("codex", f"{self._catalog} is missing or damaged.")
-        return None
-
-    def _wanted(self, choices: Choices, default: Model) -> dict[Key, Any]:
-        config = self._config
-        return {
-            _MODEL: default.name,
-            _IN_USE: PROVIDER,
-            _CATALOG: str(self._catalog),
-            **_QUIET,
-            **dict.fromkeys(_MEMORY_MODELS, default.name),
-            **{
-                key: KEEP if listing.find(choices.models, config.get(key)) else None
-                for key in _OPTIONAL_MODELS
-            },
-            _OUR_PROVIDER: _provider(choices),
-        }
+        retries = config.get((*_OUR_PROVIDER, "stream_max_retries"))
+        return agents.switched_off(config.get(_MODEL), retries=retries == 0)
 
     @property
     def _catalog(self) -> Path:
@@ -112,7 +98,8 @@ class Installation:
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
-        return SettingsFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
+        file = SettingsFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
+        return replace(file, menu={_EFFORT: codex_catalog.efforts(changes.read(self._catalog))})
 
     @property
     def _variables(self) -> SettingsFile:
@@ -124,14 +111,32 @@ def check(env: Mapping[str, str], base_url: str | None, token: str) -> Finding:
     return agents.found(lambda: Installation.locate(env).check(base_url, token))
 
 
-def _provider(choices: Choices) -> dict[str, Any]:
+def wanted(choices: Choices, default: Model, catalog: Path, config: SettingsFile) -> dict[Key, Any]:
+    retries = choices.retries_on(default)
+    return {
+        _MODEL: default.name,
+        _IN_USE: PROVIDER,
+        _CATALOG: str(catalog),
+        _EFFORT: KEEP if config.get(_EFFORT) in default.efforts else None,
+        **dict.fromkeys(_OTHER_WINDOW),
+        **({} if "responses" in default.web_search else {("web_search",): "disabled"}),
+        **({} if retries is None else {("features", "unbounded_connection_retries"): False}),
+        **({("tui", "auto_recap"): False} if choices.spares_quota(default) else {}),
+        **dict.fromkeys(_MEMORY_MODELS, (choices.small or default).name),
+        **{key: KEEP if listing.find(choices.models, config.get(key)) else None for key in _OPTIONAL_MODELS},
+        _OUR_PROVIDER: _provider(choices, retries),
+    }
+
+
+def _provider(choices: Choices, retries: int | None) -> dict[str, Any]:
+    """Codex's two counts of retries multiply, so one of them is 0 where the number matters."""
     command, *arguments = agents.printing(choices.token_file)
     return {
         "name": agents.GROUP,
         "base_url": choices.base_url,
         "wire_api": "responses",
-        "request_max_retries": 0,  # it would multiply the next
-        "stream_max_retries": choices.retries,
+        **({} if retries is None else {"request_max_retries": 0, "stream_max_retries": retries}),
         "stream_idle_timeout_ms": agents.PATIENCE_MS,
         "auth": {"command": command, "args": arguments},
+        **({"http_headers": dict(choices.headers)} if choices.headers else {}),
     }

@@ -1,4 +1,4 @@
-"""The file that tells Codex of the bridge's models: its menu, each one's window, and the patch tool."""
+"""What tells Codex of the bridge's models: its menu, their windows and efforts, and the patch tool."""
 
 import json
 from collections.abc import Sequence
@@ -46,8 +46,13 @@ Be brief. Say what you changed, how you checked it, and what is left or failed. 
 _TOOL_OUTPUT_TOKENS = 10_000
 
 
+class _Level(Struct):
+    effort: str
+
+
 class _Entry(Struct):
     slug: str
+    supported_reasoning_levels: list[_Level] = []
 
 
 class _Catalog(Struct):
@@ -60,11 +65,24 @@ def written(models: Sequence[Model]) -> bytes:
 
 
 def names(data: bytes | None) -> list[str]:
+    return [entry.slug for entry in _entries(data)]
+
+
+def efforts(data: bytes | None) -> list[str]:
+    """Those that Codex's menu may save. For a model without any, it saves "none"."""
+    return ["none", *(level.effort for each in _entries(data) for level in each.supported_reasoning_levels)]
+
+
+def _entries(data: bytes | None) -> list[_Entry]:
     """Empty if the file is missing or damaged."""
     try:
-        return [entry.slug for entry in msgspec.json.decode(data or b"", type=_Catalog).models]
+        return msgspec.json.decode(data or b"", type=_Catalog).models
     except (msgspec.DecodeError, UnicodeError):
         return []
+
+
+def _level(effort: str) -> dict[str, str]:
+    return {"effort": effort, "description": "No reasoning" if effort == "none" else f"Reasoning: {effort}"}
 
 
 def _entry(model: Model, place: int) -> dict[str, Any]:
@@ -84,7 +102,8 @@ def _entry(model: Model, place: int) -> dict[str, Any]:
         "shell_type": "unified_exec",
         "apply_patch_tool_type": "freeform",
         "supports_parallel_tool_calls": True,
-        "supported_reasoning_levels": [],
+        # With no default among them, no effort is sent until the user picks one.
+        "supported_reasoning_levels": [*map(_level, model.efforts)],
         "support_verbosity": False,
         "experimental_supported_tools": [],
         "base_instructions": _INSTRUCTIONS,

@@ -9,6 +9,10 @@ class Unfit(Exception):
     """The text is broken, or has a shape that cannot be edited. The message says where."""
 
 
+def is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+
+
 class Document(Protocol):
     """Values go in and come out as plain JSON values. A null is the same as no value."""
 

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from onceway._clients import diffs
 from onceway._clients.changes import Change, own_file, read
-from onceway._clients.documents import Document, Key, Unfit
+from onceway._clients.documents import Document, Key, Unfit, is_names
 from onceway._core.errors import Problem
 from onceway._core.keys import digest
 
@@ -45,11 +45,18 @@ class SettingsFile:
     blank: str = ""  # what a file that is not there starts as
     # Keys that go on undo whoever wrote them, if the value passes: our provider, or a model of it.
     ours: Mapping[Key, Callable[[Any], bool]] = field(default_factory=dict)
+    # Keys that set-up leaves alone, and what the client's menu may save there. On undo such a choice goes.
+    menu: Mapping[Key, Sequence[str]] = field(default_factory=dict)
     advice: str = "Put that right, and run the command again."
 
     def get(self, key: Key) -> Any:
         with self._opened(read(self.path)) as document:
             return document.get(key)
+
+    def wrote(self, key: Key) -> bool:
+        """Whether the key's present value is set-up's, and not the user's."""
+        settings = (self._record() or _Record()).settings
+        return any(setting.key == key and setting.written == self.get(key) for setting in settings)
 
     def with_menu(self, key: Key, names: Sequence[str]) -> "SettingsFile":
         """The client's menu saves its choice under `key`. If that is a model of ours, it goes on undo too.
@@ -66,13 +73,14 @@ class SettingsFile:
         before, record = read(self.path), self._record()
         record = record or _Record(original=before, untouched=digest(before or b""))
         with self._opened(before) as document:
+            self._claim_menu(document, record)
             earlier = self._public(document, record)
             _withdraw(document, record, keep=wanted)
             for key, value in wanted.items():
                 if value is not KEEP:
                     _put(document, record, key, value, self.ours.get(key))
             after = encoded(document.text(), before)
-            public = earlier | self._public(document, record) | diffs.words(wanted)
+            public = earlier | self._public(document, record)
         change = Change(self.path, before, after, users=True, public=public)
         if after == before:
             return [change]
@@ -87,6 +95,7 @@ class SettingsFile:
                 after = before and record.original
             else:
                 self._claim(document, record)
+                self._claim_menu(document, record)
                 _withdraw(document, record, keep={})
                 after = encoded(document.text(), before)
         return [
@@ -96,7 +105,7 @@ class SettingsFile:
 
     def _public(self, document: Document, record: _Record) -> frozenset[str]:
         """What set-up has written, and the models that the user chose before and since."""
-        written = {setting.key: setting.written for setting in record.settings}
+        written = {setting.key: _added(setting) for setting in record.settings}
         choices = [each for each in record.settings if _NAMES_A_MODEL.fullmatch(each.key[-1])]
         models = [model for each in choices for model in (each.before, document.get(each.key))]
         return diffs.words(
@@ -107,6 +116,12 @@ class SettingsFile:
         for key, passes in self.ours.items():
             if (value := document.get(key)) is not None and passes(value):
                 _setting(record, key, None).written = value
+
+    def _claim_menu(self, document: Document, record: _Record) -> None:
+        for key, choices in self.menu.items():
+            if record.settings and (value := document.get(key)) in choices:
+                with self._opened(record.original) as original:
+                    _setting(record, key, original.get(key)).written = value
 
     @contextmanager
     def _opened(self, data: bytes | None) -> Iterator[Document]:
@@ -127,6 +142,13 @@ class SettingsFile:
             return None if data is None else msgspec.json.decode(data, type=_Record)
         except (msgspec.DecodeError, UnicodeError):
             raise Problem(f"{self._record_path} is damaged. Remove it, and run the command again.") from None
+
+
+def _added(setting: _Setting) -> Any:
+    """A list that set-up extends still holds the user's own entries."""
+    if is_names(setting.written) and is_names(setting.before):
+        return [name for name in setting.written if name not in setting.before]
+    return setting.written
 
 
 def _put(
@@ -154,13 +176,23 @@ def _setting(record: _Record, key: Key, current: Any) -> _Setting:
 
 def _withdraw(document: Document, record: _Record, keep: Mapping[Key, Any]) -> None:
     for setting in reversed(record.settings):
-        if setting.key not in keep and document.get(setting.key) == setting.written:
-            _assign(document, setting.key, setting.before)
+        if setting.key not in keep:
+            _take_back(document, setting)
     record.settings = [setting for setting in record.settings if setting.key in keep]
     for table in sorted(record.made, key=len, reverse=True):
         if document.get(table) in ({}, []):
             document.delete(table)
     record.made = [table for table in record.made if document.get(table) is not None]
+
+
+def _take_back(document: Document, setting: _Setting) -> None:
+    """From a list of names that the user has since changed, only our own change is taken back."""
+    current, before = document.get(setting.key), setting.before or []
+    if current == setting.written:
+        _assign(document, setting.key, setting.before)
+    elif all(map(is_names, (current, setting.written, before))):
+        kept = [name for name in current if name in before or name not in setting.written]
+        document.set(setting.key, kept + [name for name in before if name not in (*setting.written, *kept)])
 
 
 def _assign(document: Document, key: Key, value: Any) -> None:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from onceway._clients.documents import Key, Unfit
+from onceway._clients.documents import Key, Unfit, is_names
 from onceway._core.shapes import at
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
@@ -42,7 +42,7 @@ class Jsonc:
             self._append(item, missing[0], _nested(missing[1:], value))
         elif missing and item.value is not None:
             raise Unfit(f"`{'.'.join(key[:depth])}` is not an object")
-        elif _words(item.value) and _words(value):
+        elif is_names(item.value) and is_names(value):
             self._revise(key, value)
         else:
             self._replace(item, _nested(missing, value))
@@ -163,7 +163,3 @@ def _dumped(value: Any, step: str | None = None) -> str:
 
 def _nested(names: Key, value: Any) -> Any:
     return {names[0]: _nested(names[1:], value)} if names else value
-
-
-def _words(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(each, str) for each in value)

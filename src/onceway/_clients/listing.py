@@ -5,13 +5,15 @@ from typing import Annotated
 
 import aiohttp
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._providers import http
 
 ASSUMED_WINDOW = 65_536
+_USUAL_EFFORTS = ("none", "low", "medium", "high")
+_ON_AND_OFF = ("none", "high")
 _SECONDS = 60
 _LISTING_BYTES = 8 * limits.MIB
 _SUGGESTIONS = 12
@@ -26,10 +28,18 @@ class Model(Struct, frozen=True, kw_only=True):
     context_window: int | None = None
     images: bool = False
     browser: bool = False  # it needs the user's tab
+    account: bool = False
+    reasoning_levels: tuple[str, ...] = ()  # empty: the bridge does not know them
+    web_search: tuple[str, ...] = ()  # the wires on which its provider runs a search
 
     @property
     def window(self) -> int:
         return self.context_window or ASSUMED_WINDOW
+
+    @property
+    def efforts(self) -> tuple[str, ...]:
+        """For a client's menu. None of them is sent unless the user picks it."""
+        return self.reasoning_levels or (_ON_AND_OFF if self.account else _USUAL_EFFORTS)
 
 
 class _Entry(Struct):
@@ -38,6 +48,9 @@ class _Entry(Struct):
     context_window: Annotated[int, Meta(gt=0)] | None = None
     images: bool = False
     browser: bool = False
+    account: bool = False
+    reasoning_levels: tuple[str, ...] = ()
+    web_search: tuple[str, ...] = ()
 
 
 class _Listing(Struct):
@@ -108,12 +121,6 @@ def _merged(entries: Sequence[_Entry]) -> list[Model]:
         if entry := left.pop(name, None):
             alias = left.get(f"{entry.owned_by}/{name}")
             names = (name, left.pop(alias.id).id) if alias and alias.owned_by == entry.owned_by else (name,)
-            models[name] = Model(
-                name=name,
-                names=names,
-                provider=entry.owned_by,
-                context_window=entry.context_window,
-                images=entry.images,
-                browser=entry.browser,
-            )
+            facts = structs.asdict(entry)
+            models[name] = Model(name=facts.pop("id"), names=names, provider=facts.pop("owned_by"), **facts)
     return [models.pop(entry.id) for entry in entries if entry.id in models]

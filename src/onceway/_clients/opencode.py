@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from onceway._core.errors import Problem
 
 _OUR_PROVIDER: Key = ("provider", PROVIDER)
 _MODEL, _SMALL_MODEL = ("model",), ("small_model",)
+_NO_TITLES = ("agent", "title", "disable")
 _NAMES = ("opencode.json", "opencode.jsonc")
 _BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 _REFERENCE = re.compile(r'\{file:([^}"\\\x00-\x1f]+)\}')
@@ -57,18 +58,13 @@ class Installation:
     def install(self, choices: Choices, env: Mapping[str, str]) -> Plan:
         choices = _nameable(choices)
         default, target = self._default(choices), self._target()
-        name = f"{PROVIDER}/{default.name}" if default else KEEP
-        wanted = {
-            _MODEL: name,
-            _SMALL_MODEL: name,
-            ("agent", "title", "disable"): True,
-            **self._lists(),
-            _OUR_PROVIDER: _provider(choices),
-        }
         moved = [change for file in self.own if file is not target for change in _withdrawn(file)]
         # With a plugin, OpenCode's start waits for npm. So there is one only where it is needed.
         plugin = _PLUGIN.encode() if _proxied(env) or self.plugin.exists() else None
-        return Plan([changes.own_file(self.plugin, plugin), *moved, *target.edit(wanted)], default)
+        return Plan(
+            [changes.own_file(self.plugin, plugin), *moved, *target.edit(self._wanted(choices, default))],
+            default,
+        )
 
     def undo(self) -> list[Change]:
         return [*(change for file in self.own for change in file.undo()), changes.own_file(self.plugin, None)]
@@ -84,7 +80,21 @@ class Installation:
             return agents.again("opencode", "Its settings turn the bridge's provider off.")
         if _proxied(env) and not self.plugin.exists():
             return agents.again("opencode", "It would send the bridge's requests to your proxy.")
-        return None
+        model = self._effective(_MODEL)
+        return agents.switched_off(
+            model.partition("/")[2] if _is_ours(model) else None,
+            retries=False,
+            titles=any(file.wrote(_NO_TITLES) for file in self.own),
+        )
+
+    def _wanted(self, choices: Choices, default: Model | None) -> dict[Key, Any]:
+        return {
+            _MODEL: f"{PROVIDER}/{default.name}" if default else KEEP,
+            _SMALL_MODEL: f"{PROVIDER}/{(choices.small or default).name}" if default else KEEP,
+            **({_NO_TITLES: True} if choices.spares_quota(default) else {}),
+            **self._lists(),
+            _OUR_PROVIDER: _provider(choices),
+        }
 
     def _target(self) -> SettingsFile:
         there = [file for file in self.own if file.path.exists()]
@@ -136,7 +146,7 @@ def _nameable(choices: Choices) -> Choices:
         raise Problem(
             "OpenCode cannot use a model with `{env:` or `{file:` in its name. Nothing was written."
         )
-    return replace(choices, models=models)
+    return choices.only(models)
 
 
 def _proxied(env: Mapping[str, str]) -> bool:
@@ -150,16 +160,20 @@ def _provider(choices: Choices) -> dict[str, Any]:
             f"OpenCode cannot read {choices.token_file}, for a brace, quote or backslash in that path, "
             "so nothing was written. Set ONCEWAY_HOME to a folder with a plainer name."
         )
+    headers = {"headers": dict(choices.headers)} if choices.headers else {}
     return {
         "name": agents.GROUP,
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": choices.base_url, "apiKey": reference},
+        "options": {"baseURL": choices.base_url, "apiKey": reference, **headers},
         "models": {each.name: _model(each) for each in choices.models},
     }
 
 
 def _model(model: Model) -> dict[str, Any]:
     """OpenCode compacts once less than the output limit is left of the window."""
-    entry = {"limit": {"context": model.window, "output": agents.output(model)}}
+    entry = {
+        "limit": {"context": model.window, "output": agents.output(model)},
+        "variants": {effort: {"reasoningEffort": effort} for effort in model.efforts},
+    }
     images = {"attachment": True, "modalities": {"input": ["text", "image"], "output": ["text"]}}
     return entry | images if model.images else entry

@@ -68,7 +68,8 @@ class Toml:
         document = tomlkit.parse(self._text)
         _drop(document, key)
         text = document.as_string()
-        yield text[:-1] if text.endswith("\n\n") and not self._text.endswith("\n\n") else text
+        ends_blank = f"\n{text}".endswith("\n\n") and not self._text.endswith("\n\n")
+        yield text[:-1] if ends_blank else text
         yield self._rewritten(key, None)
 
     def _rewritten(self, key: Key, value: Any) -> str:

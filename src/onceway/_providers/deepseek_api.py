@@ -124,6 +124,7 @@ def _describe(settings: Settings) -> tuple[Model, ...]:
             checks.takes_images(settings.images, model, default=model in known and known[model].images),
             settings.context_window,
             listed=settings.models is not None or known[model].listed,
+            reasoning_levels=("none", "low", "high", "max"),
         )
         for model in settings.models or known
     )

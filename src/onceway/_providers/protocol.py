@@ -39,6 +39,8 @@ class Model(Struct, frozen=True):
     images: bool = False
     context_window: int | None = None
     listed: bool = True  # False for an old name that still answers
+    reasoning_levels: tuple[str, ...] = ()  # the efforts that it takes, where those are known
+    web_search: tuple[str, ...] = ()  # the wires on which the provider runs a client's search tool
 
 
 class Gate(Protocol):

@@ -35,7 +35,8 @@ class Api:
         entries = [
             {"id": name, "object": "model", "created": 0, "owned_by": route.name}
             | {"context_window": model.context_window, "images": model.images}
-            | {"browser": route.adapter.profile.in_browser}
+            | {"browser": route.adapter.profile.in_browser, "account": route.account}
+            | {"reasoning_levels": model.reasoning_levels, "web_search": model.web_search}
             for name, (route, model) in (await self._engine.router.listing(request[CLIENT])).items()
         ]
         return json_response({"object": "list", "data": entries})

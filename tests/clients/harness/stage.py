@@ -56,9 +56,10 @@ class Stage:
         assert done.code == 0, done.err
         return done
 
-    async def run(self, prompt):
-        """Headless. Titles are for set-up to switch off."""
-        return await self.harness.run(prompt, off=["session-telemetry-otel"])
+    async def run(self, prompt, *, titles=False):
+        """Headless. A title request would take a reply of the script."""
+        off = ["session-telemetry-otel", *([] if titles else ["session-title-llm"])]
+        return await self.harness.run(prompt, off=off)
 
     def add_other_provider(self):
         provider = {
@@ -89,8 +90,9 @@ async def staged(root, kind=Harness, *, clock=None, account=None, **api):
 
 @asynccontextmanager
 async def in_the_web(root, *flags, **options):
+    """Without retries, so that a fault ends the turn at once."""
     async with staged(root, HarnessWeb, **options) as stage:
         stage.add_other_provider()
-        await stage.setup(*flags)
+        await stage.setup("--retries", "0", *flags)
         async with stage.harness:
             yield stage

@@ -43,7 +43,7 @@ async def stopped(chat, prompt="Do the task."):
     return message
 
 
-async def test_a_task_is_finished_with_no_title_request_and_no_token_in_a_tool(stage):
+async def test_a_task_is_finished_with_no_token_in_a_tool(stage):
     chat, before = await stage.harness.chat(), stage.api.generations
     stage.api.script(say(calls=[bash("env")]), say("Done."))
     assert await chat.prompt("Show the environment.") == COMPLETED

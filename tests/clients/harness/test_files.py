@@ -11,7 +11,7 @@ import pytest
 from onceway._clients.harness import credentials
 from onceway._clients.harness.lean import PRESETS
 from onceway._clients.harness.patch import POLICIES, Patch
-from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN
+from onceway._clients.harness.rows import DEFAULT_MODEL, NO_TITLES, OUR_PROVIDER, PLUGIN
 from tests.support.cli import cli
 from tests.support.upstream import Upstream, status
 
@@ -110,7 +110,10 @@ def listed(name, owner, **fields):
 
 @pytest.fixture
 def desk(tmp_path, upstream):
-    upstream.models = [*listed("m1", "work", context_window=32768), *listed("tab", "glm", browser=True)]
+    upstream.models = [
+        *listed("m1", "work", context_window=32768),
+        *listed("tab", "glm", browser=True, account=True),
+    ]
     return Desk(tmp_path, upstream)
 
 
@@ -123,9 +126,7 @@ async def test_a_users_file_is_kept_backed_up_and_given_back(desk, form):
     assert [path.read_bytes() for path in desk.patch.parent.glob("*.bak")] == [original]
     if b"mine" in original:
         lines = iter(written.splitlines())
-        assert all(
-            line in lines for line in original.replace(b"disabled: false", b"disabled: true").splitlines()
-        )
+        assert all(line in lines for line in original.splitlines())
         assert desk.get(*POLICIES[:-1])[0]["provider"] == "mine"
     if form == "bom and crlf":
         assert written.count(b"\n") == written.count(b"\r\n")
@@ -167,9 +168,9 @@ async def test_comments_within_a_value_that_is_replaced_stay(desk, text):
 
 
 async def test_undo_keeps_a_provider_a_row_and_a_choice_that_came_later(desk):
-    await desk.setup()
+    await desk.setup("--default-model", "tab")
     text = desk.patch.read_text().replace("    providers:\n", "    providers:\n      late: {api: x}\n")
-    text = text.replace("provider: onceway\n    model: m1", "provider: late\n    model: z")
+    text = text.replace("provider: onceway\n    model: tab", "provider: late\n    model: z")
     desk.write(text.replace("disabled: true", "disabled: false") + "- id: tool-web\n  disabled: true\n")
     await desk.setup("--undo")
     assert desk.patch.read_text() == (
@@ -205,9 +206,21 @@ async def test_a_run_with_fewer_flags_takes_the_others_away(desk, profile):
     assert desk.patch.read_bytes() == plain
 
 
+async def test_only_an_accounts_default_switches_retries_and_titles_off(desk):
+    def state():
+        return desk.get(*OUR_PROVIDER)["retryPolicy"]["maxRetries"], desk.get(*NO_TITLES)
+
+    await desk.setup("--default-model", "tab")
+    assert state() == (0, True)
+    await desk.setup("--default-model", "m1")
+    assert state() == (15, None)
+    await desk.setup("--retries", "2")
+    assert state() == (2, None)
+
+
 async def test_a_dry_run_shows_a_diff_and_writes_nothing(desk):
     desk.write(THEIRS)
-    before, shown = desk.files(), (await desk.setup("--dry-run")).out
+    before, shown = desk.files(), (await desk.setup("--dry-run", "--default-model", "tab")).out
     assert "\n+            onceway:\n" in shown
     assert "\n-    disabled: false\n" in shown
     assert desk.files() == before
@@ -333,7 +346,7 @@ async def test_a_bridge_that_is_down_or_strange_and_an_unknown_model_write_nothi
 )
 async def test_a_layer_that_would_override_ours_is_refused(desk, row):
     desk.write(f"- {{{row}}}\n", desk.layer)
-    message = await desk.refusal("--default-model", "m1")
+    message = await desk.refusal("--default-model", "tab")
     assert (str(desk.layer) in message, "--output" in message) == (True, True)
 
 

@@ -27,7 +27,7 @@ def notices(request):
     return [each["content"] for each in request["messages"] if "Harness run " in (each["content"] or "")]
 
 
-async def test_a_task_is_finished_with_no_title_request_and_no_token_in_reach(stage, tmp_path):
+async def test_a_task_is_finished_with_no_token_in_reach(stage, tmp_path):
     assert "has not reported in" in (await stage.world.cli("status")).out
     await stage.setup()
     stage.api.script(say(calls=[bash("env > env.txt")]), say("Done."))
@@ -52,14 +52,19 @@ async def test_a_task_is_finished_with_no_title_request_and_no_token_in_reach(st
     ]
 
 
-async def test_a_busy_provider_is_asked_again_only_with_retries(stage):
-    await stage.setup()
-    stage.api.default = status(503)
-    assert (await stage.run("Hello.")).code == 1
-    assert stage.api.generations == 1
-    await stage.setup("--retries", "1")
-    await stage.run("Hello.")
-    assert stage.api.generations == 3
+async def test_on_an_api_it_asks_again_and_its_title_comes_from_the_small_model(tmp_path):
+    async with staged(tmp_path, models=["m1", "m2"]) as stage:
+        config = stage.world.home / "config.toml"
+        config.write_text(f'small_model = "m2"\n{config.read_text()}')
+        await stage.setup()
+        stage.api.script(status(503), status(503))
+        assert (await stage.run("Hello.", titles=True)).code == 0
+        assert {(each["model"], "tools" in each) for each in stage.api.requests} == {
+            ("m1", True),
+            ("m2", False),
+        }
+        last = stage.api.requests[-1]
+        assert (last["messages"][0]["role"], last.get("reasoning_effort")) == ("system", None)
 
 
 async def test_a_plugin_that_fails_to_load_has_not_reported_in(stage):
@@ -116,7 +121,7 @@ async def test_lean_shrinks_the_first_request_and_an_export_works_as_a_patch(sta
     assert await _run_with(stage, "--patch", export) == 0
     await stage.setup("--lean")
     assert (await stage.run("Hello.")).code == 0
-    full, lean = stage.api.requests
+    full, lean = filter(tool_names, stage.api.requests)
     assert "request_goal_review" in tool_names(full)
     assert len(json.dumps(lean)) < 0.6 * len(json.dumps(full))
     assert {"bash", "read", "edit", "write", "grep", "get_goal"} <= set(tool_names(lean))

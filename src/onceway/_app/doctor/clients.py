@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from onceway._app.context import Context
-from onceway._app.doctor import home_files
+from onceway._app.doctor import home_files, models
 from onceway._app.doctor.findings import Finding, fine, problem, warning
 from onceway._clients import changes, claude_code, codex, opencode
-from onceway._clients.agents import PROVIDER, address
+from onceway._clients.agents import PROVIDER, SwitchedOff, address
 from onceway._clients.harness import credentials, profiles
 from onceway._clients.harness.profiles import Installation
 from onceway._clients.harness.rows import OUR_PROVIDER, PLUGIN
@@ -27,7 +27,9 @@ _TOKEN_FILE = re.compile(r'readFileSync\(("(?:[^"\\]|\\.)*")')
 def others(context: Context) -> Iterator[Finding]:
     for name, check in _OTHERS.items():
         found = check(context.env, _base_url(context), _token(context, "api"))
-        if found is None:
+        if isinstance(found, SwitchedOff) and (needless := _needless(name, found, f"setup {name}", context)):
+            yield needless
+        elif found is None or isinstance(found, SwitchedOff):
             yield fine(name, "It is set up for this bridge.")
         elif isinstance(found, str):
             fault, run, command = found.partition(" Run `")
@@ -54,10 +56,21 @@ def _profile(installation: Installation, report: Report | None, context: Context
     if report and report.version != _version() and not faults:  # this also sees a patch that was exported
         faults.append(f"Its plugin last reported in as version {report.version}, and this is {_version()}.")
     yield from (problem(name, fault, remedy) for fault in faults)
-    if report and not faults:
+    off = installation.switched_off() if plugin is not None and not faults else None
+    if off and (needless := _needless(name, off, f"setup harness --profile {installation.profile}", context)):
+        yield needless
+    elif report and not faults:
         yield fine(name, "It is set up for this bridge, and its plugin has reported in.")
     elif plugin is not None and not faults:
         yield warning(name, "Its plugin has not reported in yet.", "Start Harness while the bridge runs.")
+
+
+def _needless(name: str, off: SwitchedOff, command: str, context: Context) -> Finding | None:
+    if models.on_account(off.model, context):
+        return None
+    message = f"Its {' and '.join(off.things)} are switched off, which only an account calls for."
+    risk = " One fault of the provider may then end a task." if "retries" in off.things else ""
+    return warning(name, message + risk, f"Run `onceway {command}`.")
 
 
 def _connection_faults(

@@ -7,6 +7,7 @@ from onceway._app.context import Context
 from onceway._app.doctor.findings import Finding, problem
 from onceway._core.settings import ProviderSettings
 from onceway._providers import deepseek_api, local
+from onceway._providers.allowance import AccountSettings
 from onceway._providers.local import source
 
 
@@ -25,6 +26,16 @@ def default_model(context: Context) -> Iterator[Finding]:
         return
     remedy = f"In {context.home.config}, set `default_model` to one of: {', '.join(choices)}."
     yield problem("default model", f"{wanted} {fault}.", remedy)
+
+
+def on_account(model: object, context: Context) -> bool:
+    """Whether this model is an account's. Without one: whether every provider is an account."""
+    providers = context.config.providers
+    accounts = {name: each for name, each in providers.items() if isinstance(each, AccountSettings)}
+    if model is None:
+        return accounts == providers
+    ids = ((name, each) for name, settings in accounts.items() for each in _ids(settings, context) or ())
+    return any(model in (each, f"{name}/{each}") for name, each in ids)
 
 
 def _ids(settings: ProviderSettings, context: Context) -> Collection[str] | None:

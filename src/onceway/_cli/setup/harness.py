@@ -2,21 +2,20 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from onceway._app import connections
 from onceway._cli.output import warn
 from onceway._cli.parameters import Flag, Given
-from onceway._cli.setup.shared import NO_FLAGS, Flags, connect, finish, token_file, warn_of_windows
+from onceway._cli.setup.shared import NO_FLAGS, Flags, connect, finish, starts_with, warn_of_windows
 from onceway._clients import changes
-from onceway._clients.edits import KEEP
 from onceway._clients.harness import rows
 from onceway._clients.harness.profiles import Installation, usual_home
 from onceway._clients.harness.rows import Choices
-from onceway._clients.listing import Model
 from onceway._core.errors import Problem
 from onceway._system import plugin_reports
 from onceway._system.files import expanded
@@ -76,34 +75,31 @@ async def harness(
         planned = target.undo()
         finish([*planned, old_report] if any(each.needed for each in planned) else [], flags)
         return
-    bridge = await connect(flags, context)
-    models = [model for model in bridge.models if not (without_browser and model.browser)]
+    offer, api = await connect(flags, context)
+    models = [model for model in offer.models if not (without_browser and model.browser)]
     if not models:
         raise Problem("Every model of the bridge needs the browser, so --without-browser would leave none.")
-    default = target.default_model(bridge.models, models, bridge.chosen)
-    api, admin = token_file(context, "api"), token_file(context, "admin")
+    admin = connections.token_file(context, "admin")
     choices = Choices(
+        **vars(offer.only(models)),
         profile=profile,
-        base_url=bridge.base_url,
-        models=models,
-        api_token_file=api.path if output or profile == "headless" else None,
+        token_in_store=not output and profile != "headless",
         admin_token_file=admin.path,
-        retries=flags.retries,
         lean=lean,
         goal_review=goal_review,
         stop_on_error=stop_on_error,
         stop_on_read_error=stop_on_read_error,
     )
+    default = target.default_model(offer.models, choices)
     if output:
         output = expanded(output).absolute()
         planned = target.export(choices, default, output, context.home.path / "clients" / "onceway")
     else:
-        planned = target.install(choices, default, bridge.token)
+        planned = target.install(choices, default, context.home.token("api", context.env))
     if any(each.needed for each in planned):  # what has reported in is no longer what is installed
         planned.append(old_report)
     start = _NEXT[profile].format(dsh=_dsh(home, context.env), patch=f' --patch "{output}"' if output else "")
-    steps = f"{_default(target.starts_with() if default is KEEP else default, models)}\n{start}"
-    finish([api, admin, *planned], flags, steps)
+    finish([api, admin, *planned], flags, f"{starts_with(default, choices)}\n{start}")
     if output and target.computes_providers():
         warn(f"Your other providers come from a !!js expression, so {output} replaces them. Add them to it.")
     warn_of_windows(models, rows.SMALLEST_WINDOW, "Add --lean, or")
@@ -116,11 +112,3 @@ def _dsh(home: Path, env: Mapping[str, str]) -> str:
     if sys.platform == "win32":
         return "$env:DSH_HOME='{}'; dsh".format(str(home).replace("'", "''"))
     return f"DSH_HOME={shlex.quote(str(home))} dsh"
-
-
-def _default(default: dict[str, str], models: Sequence[Model]) -> str:
-    if rows.is_ours(default):
-        return f"New sessions start with {default['model']}."
-    return (
-        f"Your default model stays. To start with one of the bridge's, add --default-model {models[0].name}."
-    )

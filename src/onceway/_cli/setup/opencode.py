@@ -24,5 +24,5 @@ async def opencode(*, flags: Flags = NO_FLAGS, context: Given) -> None:
         finish(target.undo(), flags)
         return
     await set_up(flags, context, partial(target.install, env=context.env), _NEXT, _SMALLEST_WINDOW)
-    if flags.retries:
+    if flags.retries is not None:
         warn("\nOpenCode has no setting for its retries, so --retries changed nothing.")

@@ -1,23 +1,25 @@
 """What every `setup` command has in common: its flags, the bridge's model list, and the writing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from onceway._app import connections
 from onceway._app.context import Context
 from onceway._cli.output import say, warn
 from onceway._cli.parameters import Flag
 from onceway._clients import changes, diffs, listing
+from onceway._clients.agents import Choices
 from onceway._clients.changes import Change
 from onceway._clients.listing import ASSUMED_WINDOW, Model
 from onceway._core.errors import Problem
 from onceway._system.files import expanded
 
 _NAMED = 3
-_WINDOW_REMEDY = "`context_window` in the provider's table, restart the bridge, and run this again."
+_WINDOW_REMEDY = "`context_window` in the provider's table, and run this again."
 
 
 @Parameter(name="*")
@@ -38,7 +40,8 @@ class Flags:
     default_model
         The model that new sessions start with.
     retries
-        How often the client may send a failed request again.
+        How often the client may send a failed request again. By default its retries stay on, or are off
+        if the default model is an account's.
     """
 
     dry_run: Flag = False
@@ -46,7 +49,7 @@ class Flags:
     home: Path | None = None
     base_url: str | None = None
     default_model: str | None = None
-    retries: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100))] = 0
+    retries: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=100))] = None
 
     @property
     def named_home(self) -> Path | None:
@@ -56,16 +59,8 @@ class Flags:
 NO_FLAGS = Flags()
 
 
-@dataclass(frozen=True)
-class Connection:
-    base_url: str
-    token: str
-    models: list[Model]
-    chosen: Model | None  # by --default-model
-
-
-async def connect(flags: Flags, context: Context) -> Connection:
-    """Reads the bridge's model list. An undo has no need of it."""
+async def connect(flags: Flags, context: Context) -> tuple[Choices, Change]:
+    """Reads the bridge's model list; an undo has no need of it. The change is to the token's file."""
     if flags.base_url is not None:
         base_url = listing.checked_url(flags.base_url)
     elif address := context.home.address():
@@ -75,22 +70,9 @@ async def connect(flags: Flags, context: Context) -> Connection:
             "The bridge is not running, so nothing was written. "
             "Start it with `onceway serve`, or name it with --base-url."
         )
-    token = context.home.token("api", context.env)
-    models = await listing.fetch(base_url, token)
-    chosen = None if flags.default_model is None else listing.named(models, flags.default_model)
-    return Connection(base_url, token, models, chosen)
-
-
-def token_file(context: Context, kind: Literal["api", "admin"]) -> Change:
-    """A private file that a client can read the token from, so that its settings need not hold it.
-
-    That is the home's own, unless a variable overrides it. Write the change, and give the client its path.
-    """
-    token, own = context.home.token(kind, context.env).encode(), context.home.path / f"{kind}-token"
-    if (held := changes.read(own)) is not None and held.strip() == token:
-        return Change(own, held, held, secret=True)
-    copy = context.home.path / "clients" / own.name
-    return Change(copy, changes.read(copy), token + b"\n", secret=True)
+    token = connections.token_file(context, "api")
+    choices = await connections.choices(context, base_url, token.path, flags.default_model)
+    return replace(choices, retries=flags.retries), token
 
 
 def finish(planned: Sequence[Change], flags: Flags, next_steps: str = "") -> None:
@@ -110,6 +92,12 @@ def finish(planned: Sequence[Change], flags: Flags, next_steps: str = "") -> Non
             say(f"The earlier version is in {backup}")
     if next_steps and not flags.dry_run:
         say(f"\n{next_steps}")
+
+
+def starts_with(default: Model | None, choices: Choices) -> str:
+    if default:
+        return f"New sessions start with {default.name}."
+    return f"Your default model stays. To change that, add --default-model {choices.usual.name}."
 
 
 def warn_of_windows(

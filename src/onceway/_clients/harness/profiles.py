@@ -12,7 +12,6 @@ from onceway._clients.changes import Change
 from onceway._clients.documents import Key
 from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.harness import credentials, rows
-from onceway._clients.harness.lean import PRESETS
 from onceway._clients.harness.patch import INSERT, Patch
 from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN, Choices
 from onceway._clients.harness.yaml_nodes import is_js
@@ -34,27 +33,30 @@ class Installation:
     def folder(self) -> Path:
         return self.home / "profiles" / self.profile
 
-    def default_model(self, offered: Sequence[Model], kept: Sequence[Model], chosen: Model | None) -> Any:
-        """The value for DEFAULT_MODEL. A default that the user has chosen stands, if it would still work."""
+    def default_model(self, offered: Sequence[Model], choices: Choices) -> Model | None:
+        """A default that the user has chosen stands, if it would still work. None: another provider's."""
         current = self.effective(DEFAULT_MODEL)
-        if chosen is None and current and not rows.is_ours(current):
-            return KEEP
-        model = chosen or (listing.find(offered, current.get("model")) if current else kept[0])
-        if model is None or model not in kept:
+        if choices.chosen is None and current and not rows.is_ours(current):
+            return None
+        model = choices.chosen or (listing.find(offered, current.get("model")) if current else choices.usual)
+        if model is None or model not in choices.models:
             name = model.name if model else current.get("model")
             why = "needs the browser" if model else "is no longer on offer"
             raise Problem(
                 f"The default model, {name}, {why}, so nothing was written. "
-                f"Name another, as with --default-model {kept[0].name}."
+                f"Name another, as with --default-model {choices.usual.name}."
             )
-        if rows.is_ours(current) and current.get("model") == model.name:
-            return KEEP
-        return {"provider": PROVIDER, "model": model.name}
+        return model
 
-    def starts_with(self) -> Any:
-        return self.effective(DEFAULT_MODEL)
+    def switched_off(self) -> agents.SwitchedOff | None:
+        default = self.effective(DEFAULT_MODEL)
+        return agents.switched_off(
+            default.get("model") if rows.is_ours(default) else None,
+            retries=self.effective((*OUR_PROVIDER, "retryPolicy", "maxRetries")) == 0,
+            titles=self._patch.wrote(rows.NO_TITLES),
+        )
 
-    def install(self, choices: Choices, default: Any, token: str) -> list[Change]:
+    def install(self, choices: Choices, default: Model | None, token: str) -> list[Change]:
         if self.profile == "desktop" and not self.folder.is_dir():
             raise Problem(
                 f"There is no desktop profile in {self.home}. Start the Harness app once, and quit it. "
@@ -62,14 +64,14 @@ class Installation:
             )
         wanted = self._wanted(choices, default, f"./{PROVIDER}/{_ENTRY}")
         self._check_layers(wanted)
-        key = [] if choices.api_token_file else [credentials.store(self.home, self.profile, token)]
+        key = [credentials.store(self.home, self.profile, token)] if choices.token_in_store else []
         return [*key, *plugin_files(self.folder / PROVIDER), *self._patch.edit(wanted)]
 
     def undo(self) -> list[Change]:
         plugin = _removal(self.folder / PROVIDER, keep=())
         return [*self._patch.undo(), *plugin, *credentials.remove(self.home, self.profile)]
 
-    def export(self, choices: Choices, default: Any, output: Path, plugin: Path) -> list[Change]:
+    def export(self, choices: Choices, default: Model | None, output: Path, plugin: Path) -> list[Change]:
         """A patch to go over all layers. A row's `config` replaces theirs, so it starts as a copy of it."""
         if output.resolve() in (self._patch.path.resolve(), self._layer.path.resolve()):
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
@@ -92,8 +94,12 @@ class Installation:
         """An export then replaces them."""
         return self._computed(OUR_PROVIDER)
 
-    def _wanted(self, choices: Choices, default: Any, plugin: str) -> dict[Key, Any]:
-        return {DEFAULT_MODEL: default} | rows.wanted(choices, plugin, self.effective(PRESETS))
+    def _wanted(self, choices: Choices, default: Model | None, plugin: str) -> dict[Key, Any]:
+        current = self.effective(DEFAULT_MODEL)
+        first: Any = KEEP
+        if default and not (rows.is_ours(current) and current.get("model") == default.name):
+            first = {"provider": PROVIDER, "model": default.name}
+        return {DEFAULT_MODEL: first} | rows.wanted(choices, default, plugin, self.effective)
 
     def _below(self, key: Key) -> Any:
         config = self.effective(key[:2])

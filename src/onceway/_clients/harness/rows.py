@@ -1,23 +1,36 @@
 """The rows that connect Harness to the bridge."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from onceway._clients import agents
 from onceway._clients.agents import GROUP, PATIENCE_MS, PROVIDER
 from onceway._clients.documents import Key
 from onceway._clients.harness import credentials, lean
 from onceway._clients.harness.patch import INSERT, POLICIES
-from onceway._clients.harness.yaml_nodes import js
+from onceway._clients.harness.yaml_nodes import is_js, js
 from onceway._clients.listing import Model
 from onceway._system.plugin_reports import Profile
 
 OUR_PROVIDER: Key = ("llm-pi-ai", "config", "providers", PROVIDER)
 DEFAULT_MODEL: Key = ("agent-default-model", "config")
 PLUGIN: Key = (INSERT, PROVIDER)
+NO_TITLES: Key = ("session-title-llm", "disabled")
+_TITLES: Key = ("session-title-llm", "config")
+# Harness's own, which a row that names a model has to repeat.
+_TITLE_LIMITS = {
+    "targetWords": 5,
+    "targetCjkCharacters": 10,
+    "maxInputBytes": 4096,
+    "maxOutputTokens": 4096,
+    "timeoutMs": 60_000,
+}
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_RETRIES = 15  # about two minutes. Harness's own 5 last 17 s, which a restart of the bridge may not fit in
 
 SMALLEST_WINDOW = 16_384  # below this, Harness's own prompt and tools leave a task no room
 _MOST_OUTPUT = 32_768
@@ -25,53 +38,60 @@ _CLAMP = 4_096  # Harness shrinks the output limit once less than this would be 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
+class Choices(agents.Choices):
     profile: Profile
-    base_url: str
-    models: Sequence[Model]
-    api_token_file: Path | None  # None where the token is in Harness's store of keys
     admin_token_file: Path
-    retries: int
-    lean: bool
-    goal_review: bool
-    stop_on_error: bool
-    stop_on_read_error: bool
+    token_in_store: bool = False  # in Harness's own store of keys, and so not read from `token_file`
+    lean: bool = False
+    goal_review: bool = True
+    stop_on_error: bool = False
+    stop_on_read_error: bool = False
 
 
-def wanted(choices: Choices, plugin: str, presets: Any) -> dict[Key, Any]:
-    """All but the default model. `plugin` is the path of its first module, `presets` the value at PRESETS."""
+def wanted(
+    choices: Choices, default: Model | None, plugin: str, held: Callable[[Key], Any]
+) -> dict[Key, Any]:
+    """All but the default model. `plugin` is the path of its first module, and `held` reads the profile."""
     # The rows that grow with the models come last, since each change parses the file again.
-    rows: dict[Key, Any] = {("session-title-llm", "disabled"): True}
+    rows: dict[Key, Any] = {}
+    if choices.spares_quota(default):
+        rows[NO_TITLES] = True
+    elif default and choices.small:
+        theirs = held(_TITLES) if isinstance(held(_TITLES), dict) and not is_js(held(_TITLES)) else {}
+        rows[_TITLES] = _TITLE_LIMITS | theirs | {"provider": PROVIDER, "model": choices.small.name}
     if choices.lean:
-        rows |= lean.HEADLESS if choices.profile == "headless" else lean.with_presets(presets)
+        rows |= lean.HEADLESS if choices.profile == "headless" else lean.with_presets(held(lean.PRESETS))
     rows[PLUGIN] = {"id": PROVIDER, "name": plugin, "config": _plugin_config(choices)}
     # The other profiles keep compaction inside presets, which no row reaches. There the plugin applies these.
     if choices.profile == "headless":
         rows[POLICIES] = _policies(choices.models)
-    return rows | {OUR_PROVIDER: _provider(choices)}
+    return rows | {OUR_PROVIDER: _provider(choices, choices.retries_on(default))}
 
 
 def is_ours(default: Any) -> bool:
     return isinstance(default, dict) and default.get("provider") == PROVIDER
 
 
-def _provider(choices: Choices) -> dict[str, Any]:
+def _provider(choices: Choices, retries: int | None) -> dict[str, Any]:
     return {
         "displayName": GROUP,
         "api": "openai-completions",
         "baseURL": choices.base_url,
         **_key(choices),
         "cacheRetention": "long",  # makes Harness send its session's id
-        "retryPolicy": {"mode": "normal", "maxRetries": choices.retries},
+        "compat": {
+            "supportsDeveloperRole": False
+        },  # else its prompt has that role for any model with efforts
+        "retryPolicy": {"mode": "normal", "maxRetries": _RETRIES if retries is None else retries},
         "streamIdleTimeoutMs": PATIENCE_MS,  # keep-alives do not prolong the wait for a first delta
         "models": [_model(model) for model in choices.models],
     }
 
 
 def _key(choices: Choices) -> dict[str, Any]:
-    if choices.api_token_file is None:
+    if choices.token_in_store:
         return {"apiKeyEnv": credentials.name(choices.profile)}
-    return {"headers": {"Authorization": _bearer(choices.api_token_file)}}
+    return {"headers": {"Authorization": _bearer(choices.token_file), **choices.headers}}
 
 
 def _bearer(token_file: Path) -> dict[str, str]:
@@ -81,7 +101,8 @@ def _bearer(token_file: Path) -> dict[str, str]:
 
 
 def _model(model: Model) -> dict[str, Any]:
-    entry = {"id": model.name, "contextWindow": model.window, "maxTokens": _output(model)}
+    entry: dict[str, Any] = {"id": model.name, "contextWindow": model.window, "maxTokens": _output(model)}
+    entry["reasoningEfforts"] = {effort: effort for effort in model.efforts if effort in _EFFORTS}
     return entry | ({"input": ["text", "image"]} if model.images else {})
 
 
