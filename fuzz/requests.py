@@ -10,10 +10,10 @@ from onceway._core.errors import Stop
 from onceway._core.messages import Call
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Reply
-from onceway._engine.routed import EnabledProvider, Incoming, RoutedRequest
+from onceway._engine.routed import Destination, EnabledProvider, Incoming, RoutedRequest, Target
 from onceway._engine.toolsets import Toolsets
 from onceway._providers.local import offer
-from onceway._providers.protocol import Model, Profile
+from onceway._providers.protocol import Model
 from onceway._toolcalls import render
 from onceway._toolcalls.formats import FORMATS
 from onceway._wire import estimate, fields
@@ -24,7 +24,9 @@ SEEDS = inputs.seeds("requests")
 
 READERS = {wire.name: wire for wire in WIRES}
 SITE = Site("owner", "m", branches=True, format="dsml", max_prompt_bytes=4096)
-ROUTE = EnabledProvider("p", SimpleNamespace(validate=True), SimpleNamespace(profile=Profile()), None, None)
+TARGET = Target(
+    EnabledProvider("p", None, None, None, SimpleNamespace(takes=lambda option: True)), Model("m")
+)
 
 
 def check(data):
@@ -41,9 +43,9 @@ def check(data):
         jsonio.loads(wire.error(shown, {}))
         return False
     request = reading.request
-    job = RoutedRequest(Incoming(request, "owner", name, body), ROUTE, Model("m"), toolset)
+    routed = RoutedRequest(Incoming(request, "owner", name, body), Destination((TARGET,)), toolset)
     asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
-    jsonio.loads(Encoder().encode(request_body(Prompt(model="m", options=job.options, **asked))))
+    jsonio.loads(Encoder().encode(request_body(Prompt(model="m", options=routed.options(TARGET), **asked))))
     for form in FORMATS:
         jsonio.dumps(render.to_text(*asked.values(), form))
     offered = offer.read(render.to_text(*asked.values(), "hermes")).tools

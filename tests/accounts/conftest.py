@@ -39,7 +39,7 @@ async def any_account(new_account, simulator):
 async def any_memory(new_account, request):
     """A site with branching, the same site without, and each provider that is not reached over HTTP."""
     world = await new_account(DeepSeekSite if request.param == "linear" else request.param)
-    provider = world.bridge.engine.router.routes["site"].adapter
+    provider = world.bridge.engine.router.providers["site"].adapter
     if request.param == "linear":
         provider.profile = structs.replace(provider.profile, memory="linear")
     world.branches = provider.profile.memory == "tree"

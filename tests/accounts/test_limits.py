@@ -22,7 +22,7 @@ HOUR = 3600
 
 
 def waiting(world):
-    return world.bridge.engine._backends["site"].keywords["queue"]._present
+    return world.bridge.engine.router.providers["site"].backend.queue._present
 
 
 async def used(world):

@@ -125,7 +125,7 @@ async def test_a_generation_finishes_for_a_client_that_left(world):
     asking = asyncio.create_task(world.chat())
     await hold.reached.wait()
     asking.cancel()
-    await until(lambda: not any(flight.subscribers for (flight,) in world.bridge.engine._running.values()))
+    await until(lambda: not world.subscribers())
     world.clock.advance(60)
     hold.release()
     assert ((await world.chat()).text, len(world.site.generations)) == ("Kept.", 1)

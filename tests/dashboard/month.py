@@ -9,7 +9,7 @@ from tests.support.deepseek_api import KEY, DeepSeekApi, usage
 from tests.support.markup import GOOD, dsml
 from tests.support.sites import DeepSeekSite, refuse, reply, sign_in
 from tests.support.upstream import A_CALL, Upstream, cut, say
-from tests.support.world import World, openai
+from tests.support.world import HOLDING, World, openai
 
 TASKS = ("fix-login-redirect", "port-parser-tests", "tidy-release-notes", "speed-up-search", "upgrade-router")
 BAD = dsml(("write", {"path": "src/app.py", "content": "print('hello')"}), text="I will write the file.")
@@ -21,7 +21,13 @@ async def bridge(home):
     async with DeepSeekApi() as api, Upstream(["qwen3-coder"]) as upstream, DeepSeekSite() as site:
         caps = {"cost_per_day": "20.00", "cost_per_month": "150.00"}
         providers = {
-            "official": {"kind": "deepseek-api", "base_url": api.origin, "currency": "CNY", "budget": caps},
+            "official": {
+                "kind": "deepseek-api",
+                "base_url": api.origin,
+                **HOLDING,
+                "currency": "CNY",
+                "budget": caps,
+            },
             "deepseek": table(site, budget={"generations_per_hour": 12}),
             "ollama": openai(upstream, models=["qwen3-coder"]),
         }

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from onceway._core import repeats
 from onceway._core.clock import DAY
+from onceway._engine.next_attempt import UNKNOWN_HOLD
 from onceway._server.dashboard import formats
 from onceway._store.attempts import lately_unsettled
 from onceway._store.reader import read
@@ -19,7 +19,7 @@ from tests.support.faults import older_decoder
 from tests.support.markup import GOOD
 from tests.support.sites import cut as site_cut
 from tests.support.upstream import A_CALL, cut, say, status
-from tests.support.world import TOOLS, World, openai
+from tests.support.world import HOLDING, TOOLS, World, openai
 
 pytestmark = pytest.mark.both_stores
 
@@ -30,7 +30,7 @@ CHECK = usage(0, 100_000, 20_000)  # on Flash, off-peak: CNY 0.18, or USD 0.027
 async def priced(tmp_path, upstream):
     async with DeepSeekApi() as api:
         tables = {
-            name: {"kind": "deepseek-api", "base_url": api.origin, "currency": name.upper()}
+            name: {"kind": "deepseek-api", "base_url": api.origin, **HOLDING, "currency": name.upper()}
             for name in ("cny", "usd")
         }
         tables["cny"]["budget"] = {"cost_per_day": "2.00"}
@@ -200,10 +200,10 @@ async def test_a_stop_waits_until_its_task_has_gone_on(world, upstream, visitor)
 async def test_an_apis_unknown_attempt_is_not_loaded_once_it_holds_nothing(world, upstream):
     upstream.script(cut())
     attempt = (await world.chat()).attempt
-    for seconds, held in ((repeats.HOLD_UNKNOWN - 1, [attempt]), (2, [])):
+    for seconds, held in ((UNKNOWN_HOLD - 1, [attempt]), (2, [])):
         world.clock.advance(seconds)
         assert [each["attempt"] for each in (await world.admin("GET", "/status")).json["held"]] == held
-        since = world.clock.now() - repeats.HOLD_UNKNOWN
+        since = world.clock.now() - UNKNOWN_HOLD
         assert [each.id for each in await read(world.store, lately_unsettled, since)] == held
 
 

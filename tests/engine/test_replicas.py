@@ -16,7 +16,7 @@ from tests.support.accounts import table
 from tests.support.clock import FakeClock, until
 from tests.support.process import ServedWorld
 from tests.support.upstream import A_CALL, ANSWER, drop, held, say, status
-from tests.support.world import TOOLS, World, commands_in, openai
+from tests.support.world import AGENT, TOOLS, World, commands_in, openai
 
 RETRY = {"x-stainless-retry-count": "1"}
 
@@ -67,13 +67,10 @@ async def eventually(read, wanted):
 async def test_identical_requests_make_one_generation(replicas, upstream, stream):
     worlds = await replicas()
     upstream.script(hold := held(say("Reading.", calls=[A_CALL])))
-    asking = asyncio.gather(*(world.chat(tools=TOOLS, stream=stream) for world in worlds * 4))
+    asking = asyncio.gather(*(world.chat(tools=TOOLS, stream=stream, headers=AGENT) for world in worlds * 4))
     await hold.reached.wait()
-    flights = [engine(world)._running for world in worlds]
-    await until(
-        lambda: sum(len(each.subscribers) for one in flights for same in one.values() for each in same) == 12
-    )
-    await until(lambda: all(any(engine(world)._flying()) for world in worlds))
+    await until(lambda: sum(world.subscribers() for world in worlds) == 12)
+    await until(lambda: all(each.step for world in worlds for each in engine(world).running))
     hold.release()
     answers = await asking
     assert upstream.generations == 1

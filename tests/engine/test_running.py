@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from onceway._core.errors import Stop
-from onceway._engine import running
+from onceway._engine import broadcast, running
 from tests.support.clock import FakeClock
 from tests.support.upstream import chunk, held, raw
 from tests.support.world import Answer
@@ -19,31 +19,31 @@ async def step():
 
 
 async def test_the_first_piece_goes_at_once_and_those_close_behind_it_together(step):
-    subscriber = step.subscribe()
-    step.publish("a")
+    subscriber = step.subscribe(streams=True)
+    step.broadcast.publish("a")
     assert subscriber.news.is_set()
     subscriber.news.clear()
     assert [piece.text for piece in subscriber.take()] == ["a"]
-    step.publish("b")
-    step.publish("c")
+    step.broadcast.publish("b")
+    step.broadcast.publish("c")
     async with asyncio.timeout(10):
         await subscriber.wait()
     assert [piece.text for piece in subscriber.take()] == ["b", "c"]
 
 
 async def test_the_outcome_waits_for_no_frame(step, monkeypatch):
-    monkeypatch.setattr(running, "FRAME", 3600)
-    subscriber = step.subscribe()
-    step.publish("a")
+    monkeypatch.setattr(broadcast, "FRAME", 3600)
+    subscriber = step.subscribe(streams=True)
+    step.broadcast.publish("a")
     await subscriber.wait()
-    step.publish("b")
+    step.broadcast.publish("b")
     assert not subscriber.news.is_set()
     step.end(Stop("code", "message"))
     assert subscriber.news.is_set()
 
 
 async def test_gathered_text_goes_out_before_a_stop(world, upstream, monkeypatch):
-    monkeypatch.setattr(running, "FRAME", 3600)
+    monkeypatch.setattr(broadcast, "FRAME", 3600)
     upstream.script(
         held_cut := held(raw([chunk({"content": word}) for word in ("One ", "two")], end="cut"), 1)
     )

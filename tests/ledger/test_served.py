@@ -8,7 +8,7 @@ from onceway._core import wording
 from onceway._core.clock import DAY
 from tests.support.deepseek_api import KEY, DeepSeekApi, error, usage
 from tests.support.upstream import say
-from tests.support.world import World, commands_in
+from tests.support.world import HOLDING, World, commands_in
 
 ONE_WORST_CASE = {"cost_per_day": "0.10"}  # 20,000 output tokens are CNY 0.08
 
@@ -21,7 +21,7 @@ async def api():
 
 @pytest.fixture
 async def world(api, tmp_path):
-    official = {"kind": "deepseek-api", "base_url": api.origin, "budget": ONE_WORST_CASE}
+    official = {"kind": "deepseek-api", "base_url": api.origin, **HOLDING, "budget": ONE_WORST_CASE}
     env = {"DEEPSEEK_API_KEY": KEY}
     async with World(tmp_path, {"official": official}, env=env, model="deepseek-flash") as world:
         yield world

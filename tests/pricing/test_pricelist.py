@@ -80,12 +80,12 @@ def test_a_provider_is_known_by_its_address_and_no_price_is_guessed():
 def test_the_third_partys_list_is_loaded_only_for_a_provider_that_needs_it():
     script = """if True:
         import sys
-        from onceway._ledger.ledger import Books
+        from onceway._ledger.ledger import Ledger
         from onceway._providers import deepseek_api, openai
-        Books("a", deepseek_api.Settings(kind="deepseek-api"), None).warm()
-        Books("b", openai.Settings(kind="openai", base_url="http://127.0.0.1:1/v1"), None).warm()
+        Ledger("a", deepseek_api.Settings(kind="deepseek-api"), None).warm()
+        Ledger("b", openai.Settings(kind="openai", base_url="http://127.0.0.1:1/v1"), None).warm()
         assert "genai_prices" not in sys.modules
-        Books("c", openai.Settings(kind="openai", base_url="https://api.openai.com/v1"), None).warm()
+        Ledger("c", openai.Settings(kind="openai", base_url="https://api.openai.com/v1"), None).warm()
         assert "genai_prices.data" in sys.modules
     """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

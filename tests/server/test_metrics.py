@@ -8,7 +8,7 @@ from tests.support.accounts import on_account
 from tests.support.deepseek_api import KEY, DeepSeekApi, usage
 from tests.support.sites import refuse
 from tests.support.upstream import A_CALL, cut, held, say, status
-from tests.support.world import ADMIN_TOKEN, API_TOKEN, TOOLS, World
+from tests.support.world import ADMIN_TOKEN, API_TOKEN, HOLDING, TOOLS, World
 
 pytestmark = pytest.mark.both_stores
 
@@ -41,7 +41,7 @@ async def test_a_scraper_may_ask_for_open_metrics(world):
 
 async def test_the_figures_are_the_ledgers_and_survive_a_restart(tmp_path):
     async with DeepSeekApi() as api:
-        table = {"kind": "deepseek-api", "base_url": api.origin, "currency": "CNY"}
+        table = {"kind": "deepseek-api", "base_url": api.origin, **HOLDING, "currency": "CNY"}
         tables = {"paid": {**table, "budget": {"cost_per_day": "20.00"}}}
         async with World(tmp_path, tables, env={"DEEPSEEK_API_KEY": KEY}, model="deepseek-flash") as world:
             api.script(say(calls=[A_CALL], usage=usage(0, 100_000, 20_000)), cut(), status(401))

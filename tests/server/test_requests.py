@@ -12,7 +12,7 @@ from onceway._engine.routed import Job
 from onceway._system.clock import SystemClock
 from tests.support.clock import until
 from tests.support.upstream import ANSWER, Upstream, held, say, status
-from tests.support.world import TOOLS, World, openai, tool, user
+from tests.support.world import AGENT, TOOLS, World, openai, tool, user
 
 CHAT = "/v1/chat/completions"
 CALLING = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "read", "arguments": "{}"}}]}
@@ -123,11 +123,8 @@ async def test_the_real_number_of_requests_in_flight_is_served(world, upstream):
 
     allow_many_sockets()
     upstream.default = hold = held(say(ANSWER))
-    asking = asyncio.gather(*(world.chat() for _ in range(limits.IN_FLIGHT)))
-    flights = world.bridge.engine._running
-    await until(
-        lambda: sum(len(each.subscribers) for (each,) in flights.values()) == limits.IN_FLIGHT, patience=120
-    )
+    asking = asyncio.gather(*(world.chat(headers=AGENT) for _ in range(limits.IN_FLIGHT)))
+    await until(lambda: world.subscribers() == limits.IN_FLIGHT, patience=120)
     assert (await world.chat()).code == "bridge_full"
     hold.release()
     assert ({answer.text for answer in await asking}, upstream.generations) == ({ANSWER}, 1)
@@ -238,4 +235,4 @@ async def test_a_request_is_freed_without_the_garbage_collector(tmp_path, upstre
 
 
 def provider_of(world):
-    return world.bridge.engine.router.routes["work"].adapter
+    return world.bridge.engine.router.providers["work"].adapter

@@ -14,7 +14,7 @@ from tests.support.faults import FailingStore
 from tests.support.sdks import SDKS
 from tests.support.sites import DeepSeekSite, sign_in
 from tests.support.upstream import A_CALL, drop, held, say
-from tests.support.world import API_TOKEN, TOOLS, World, openai, user
+from tests.support.world import API_TOKEN, HOLDING, TOOLS, World, openai, user
 
 pytestmark = pytest.mark.both_stores
 
@@ -89,7 +89,7 @@ async def test_a_response_cannot_be_fetched_or_gone_on_from(world, upstream, ada
 
 async def test_stored_reasoning_is_restored_only_for_its_own_token(tmp_path):
     async with DeepSeekApi() as api:
-        official = {"official": {"kind": "deepseek-api", "base_url": api.origin}}
+        official = {"official": {"kind": "deepseek-api", "base_url": api.origin, **HOLDING}}
         async with World(tmp_path, official, env={"DEEPSEEK_API_KEY": KEY}, model="deepseek-flash") as world:
             ada, bob = await world.add_token("ada"), await world.add_token("bob")
             api.script(say(calls=[A_CALL], reasoning="private"))

@@ -31,13 +31,17 @@ def tool(name, required=(), **properties):
     }
 
 
+# Under these, a request makes no attempt but for a repair, and so never waits for the clock.
+HOLDING = {"on_unknown": "hold", "max_wait": 0}
+RECOVERING = {"on_unknown": "resend", "max_wait": 60}
+AGENT = {"User-Agent": "opencode/1.0"}
 TEXT = {"type": "string"}
 TOOLS = [tool("read", ["path"], path=TEXT), tool("write", ["path", "content"], path=TEXT, content=TEXT)]
 
 
 def openai(upstream, **settings):
-    """A provider's table for a scripted upstream."""
-    return {"kind": "openai", "base_url": upstream.base_url, "models": ["m1"], **settings}
+    """A provider's table for a scripted upstream. With `**RECOVERING`, faults are handled as by default."""
+    return {"kind": "openai", "base_url": upstream.base_url, "models": ["m1"], **HOLDING, **settings}
 
 
 def user(text):
@@ -219,12 +223,10 @@ class World:
 
     def subscribers(self):
         """How many clients wait for a step."""
-        return sum(
-            len(flight.subscribers) for same in self.bridge.engine._running.values() for flight in same
-        )
+        return sum(len(running.subscribers) for running in self.bridge.engine.running)
 
     async def ended(self):
-        await until(lambda: not self.bridge.engine._running)
+        await until(lambda: not list(self.bridge.engine.running))
 
     async def states(self):
         return [attempt["state"] for attempt in await self.attempts()]

@@ -3,7 +3,7 @@ import pytest
 from tests.support.clock import FakeClock
 from tests.support.deepseek_api import KEY, DeepSeekApi
 from tests.support.sites import DeepSeekSite, sign_in
-from tests.support.world import World
+from tests.support.world import HOLDING, World
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ async def api():
 @pytest.fixture
 async def strict(tmp_path, api):
     """A bridge to DeepSeek's API, which refuses what it does not know."""
-    providers = {"official": {"kind": "deepseek-api", "base_url": api.origin}}
+    providers = {"official": {"kind": "deepseek-api", "base_url": api.origin, **HOLDING}}
     env = {"DEEPSEEK_API_KEY": KEY}
     async with World(tmp_path / "home", providers, env=env, model="deepseek-flash") as world:
         yield world

@@ -1,170 +1,73 @@
-"""A step on an account: it waits its turn, keeps the pace, and pays for each call."""
+"""An account as the engine sees it."""
 
-import asyncio
-from dataclasses import replace
-from typing import Literal
+import math
 
 from msgspec import structs
 
-from onceway._accounts import allowances, placing, rolling, state
-from onceway._accounts.queue import AccountQueue, site_of
-from onceway._conversations import planner, rebuilds, size
-from onceway._conversations.links import Site
-from onceway._conversations.plans import Rebuild
-from onceway._core import jsonio, keys
+from onceway._accounts import stops
+from onceway._accounts.preparer import AccountPreparer
+from onceway._accounts.queue import AccountQueue
 from onceway._core.errors import Stop
-from onceway._core.events import Lost, Refused
-from onceway._core.messages import Message, Request
-from onceway._core.prompts import Cursor, Prompt
-from onceway._core.replies import RawReply
-from onceway._core.states import Purpose, State
-from onceway._core.wording import COMPACT
-from onceway._engine import stops
-from onceway._engine.backend import PreparedAttempt, Services, readable
-from onceway._engine.receipts import Passage
-from onceway._engine.routed import RoutedRequest
-from onceway._providers.account import EXACT_OVERFLOW
-from onceway._store import accounts
+from onceway._engine.backend import Services, Traits
+from onceway._engine.next_attempt import Policy
+from onceway._engine.routed import RoutedRequest, Target
+from onceway._providers.allowance import AccountSettings
+from onceway._providers.protocol import Model
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
-_COUNTED = {"http": ("http",), "chat": ("chats", "http")}
+_OPTIONS = ("thinking", "reasoning_effort", "search")
+_PROMPTS_IN_A_WINDOW = 3
+_BYTES_IN_A_TOKEN = 4
+
+
+def policy(settings: AccountSettings) -> Policy:
+    """Only a person ends a hold."""
+    return Policy(
+        max_attempts=settings.max_attempts,
+        repair=settings.repair,
+        max_continuations=settings.max_continuations,
+        rollover=settings.rollover,
+        unknown_hold=0 if settings.on_unknown == "resend" else math.inf,
+        exhausted_hold=math.inf,
+    )
 
 
 class AccountBackend:
-    _site: Site
+    traits = Traits(
+        owner_only=True,
+        samples=False,
+        replays_calls=False,
+        streams_text=False,  # sites retract text
+        closable=False,
+        returnable=False,  # its conversation would lack what was said elsewhere
+    )
 
-    def __init__(self, routed: RoutedRequest, services: Services, queue: AccountQueue) -> None:
-        self._routed, self._services, self._queue = routed, services, queue
-        self._has_turn = False
-        self._rolling_over = False
-        self._calls: list[str] = []  # of the attempt in hand
+    def __init__(self, queue: AccountQueue) -> None:
+        self.queue = queue
+        self.policy = policy(queue.settings)
 
-    async def first(self, attempt: str) -> PreparedAttempt:
-        routed, queue = self._routed, self._queue
-        if not self._has_turn:
-            await queue.enter()
-            self._has_turn = True
-        found = await self._services.store.run(state.read, routed, self._services.clock.now())
-        if (owner := queue.adapter.owner()) is None:
-            raise stops.login_required(queue.name, attempt)
-        self._site = site = site_of(queue.adapter, queue.settings, owner, routed.model.id)
-        messages, notes = readable(routed)
-        request = structs.replace(routed.request, messages=messages)
-        # In threads, since a history of thousands of steps takes them up to a second.
-        place = await asyncio.to_thread(
-            placing.find, request, found, site, queue, attempt, roll_over=self._rolling_over
-        )
-        if place.plan.replies >= (allowance := queue.allowance).replies:
-            raise rolling.out_of_replies(queue.name, allowance, place.plan.replies)
-        last_active = await self._require_room(place.cursor)
-        prepared = await asyncio.to_thread(self._prepared, request, place, notes)
-        await queue.pace_generation(last_active)
-        return prepared
+    def takes(self, option: str) -> bool:
+        return option in _OPTIONS
 
-    async def follow(
-        self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
-    ) -> PreparedAttempt:
-        if not (cursor and cursor.message and prepared.passage):
-            raise Lost("the site did not say where its reply is")
-        passage = Passage(
-            why="it follows the step's own last reply",
-            parent=cursor,
-            prompt_hash=keys.digest_of(note),
-            draft=prepared.passage.draft.plus(note),
-        )
-        await self._queue.pace_generation(await self._require_room(cursor))
-        return replace(prepared, prompt=self._prompt(note, cursor), passage=passage)
+    def described(self, model: Model) -> Model:
+        """Sites publish no window. Clients compact by this one, so that a rebuilt prompt still fits.
 
-    def rolls_over(self, prepared: PreparedAttempt, refusal: Refused) -> bool:
-        exact = (refusal.code, refusal.detail) == (stops.FULL, EXACT_OVERFLOW)
-        went_on = prepared.prompt.cursor is not None and prepared.prompt.cursor.message is not None
-        self._rolling_over = self._queue.settings.rollover and exact and went_on
-        return self._rolling_over
+        With branching, only a summary and the history's tail are ever rebuilt. Without, the request for
+        the summary is a rebuild of nearly all of it.
+        """
+        if model.context_window:
+            return model
+        settings = self.queue.settings
+        prompts = _PROMPTS_IN_A_WINDOW if self.queue.adapter.profile.memory == "tree" else 1
+        size = min(settings.conversation_bytes, prompts * settings.max_prompt_bytes)
+        return structs.replace(model, context_window=size // _BYTES_IN_A_TOKEN)
 
-    async def spend(self, attempt: str, call: Literal["http", "chat"]) -> None:
-        await self._queue.pace_call(just_ended=bool(self._calls))
-        await self._services.store.run(self._charge, _COUNTED[call], attempt, self._services.clock.now())
-        self._calls.append(call)
+    def marked(self, attempt: Attempt) -> Attempt:
+        return structs.replace(attempt, on_account=1)
 
-    async def pace(self) -> None:
-        await self._queue.pace_call(just_ended=bool(self._calls))
-        if self._queue.adapter.owner() != self._site.owner:
-            message = "The sign-in changed while this request was waiting. Nothing was generated."
-            raise Stop("login_required", message, "Send it once more. `onceway status` shows the sign-in.")
+    def stop(self, tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
+        return stops.of(tx, attempt, policy, now)
 
-    def charge(self, tx: Tx, prepared: PreparedAttempt, attempt: Attempt, now: float) -> None:
-        opens_chat = (
-            prepared.prompt.cursor is None and "chat" not in self._calls
-        )  # on some sites, without a call
-        self._charge(tx, ("generations", *_COUNTED["chat" if opens_chat else "http"]), attempt.id, now)
-        self._calls.append("generation")
-        if prepared.permit and not accounts.use_up(
-            tx, prepared.permit, attempt.id, self._routed.trail[-1], now
-        ):
-            message = "The permit for this history ran out while it was waiting. Nothing was generated."
-            raise stops.history_stopped("unknown_history", message, attempt.id)
-        accounts.update(tx, attempt.provider, active_at=now)
-        if prepared.prompt.cursor and prepared.prompt.cursor.message is None:
-            accounts.update(tx, attempt.provider, spare_chat=None)
-
-    def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None:
-        if attempt.state is State.DROPPED and cursor and cursor.message is None:
-            spare = (self._site.owner, self._site.model, cursor.conversation)
-            accounts.update(tx, self._queue.name, spare_chat=jsonio.dumps(spare))
-        # Clients send again when a connection is never made, so an outage would use up the day's chats.
-        if attempt.code == stops.UNREACHABLE and len(self._calls) == 1:
-            allowances.void(tx, self._queue.name, attempt.id, now)
-
-    def end(self) -> None:
-        if self._has_turn:
-            self._queue.leave(called=bool(self._calls))
-
-    def _prepared(self, request: Request, place: placing.Place, notes: list[str]) -> PreparedAttempt:
-        routed, plan = self._routed, place.plan
-        text = placing.text(request, routed.incoming.body, place, self._site, self._queue)
-        if size(text) > self._site.max_prompt_bytes:
-            message = f"{COMPACT} It is over this provider's `max_prompt_bytes`. Nothing was sent."
-            raise Stop(
-                "local_prompt_too_large", message, "Room returns once the history is compacted or shortened."
-            )
-        handed_over = place.permit or self._rolling_over
-        executed = rebuilds.executed(request, self._queue.settings.repeatable_tools) if handed_over else ()
-        draft = planner.link_after(request, plan, self._site, text)
-        return PreparedAttempt(
-            self._prompt(text, place.cursor),
-            structs.replace(routed.contract, executed=executed),
-            (*notes, *(f"ignored `{name}`" for name in request.telemetry)),
-            Purpose.REBUILD if isinstance(plan, Rebuild) else None,
-            Passage(why=plan.why, parent=place.cursor, prompt_hash=keys.digest_of(text), draft=draft),
-            place.permit,
-        )
-
-    def _prompt(self, text: str, cursor: Cursor | None) -> Prompt:
-        routed = self._routed
-        return Prompt(
-            model=routed.model.id,
-            messages=(Message("user", (text,)),),
-            options=routed.options,
-            cursor=cursor,
-            tools_in_text=bool(routed.toolset.catalogue.tools),
-        )
-
-    async def _require_room(self, cursor: Cursor | None) -> float | None:
-        """For an attempt's whole sequence, before any of it. Returns when the account was last active."""
-        self._calls = []
-        needs = self._queue.adapter.needs(self._prompt("", cursor))
-        spend = {"generations": 1, "chats": needs.chats, "http": needs.http}
-        return await self._services.store.run(self._require, spend, self._services.clock.now())
-
-    def _require(self, tx: Tx, spend: allowances.Spend, now: float) -> float | None:
-        account = state.unpaused(tx, self._queue.name)
-        allowances.require(tx, self._queue.name, self._queue.allowance, spend, now)
-        return account.active_at
-
-    def _charge(self, tx: Tx, counted: tuple[str, ...], attempt: str, now: float) -> None:
-        accounts.lock(tx, self._queue.name)
-        state.unpaused(tx, self._queue.name)
-        if not self._queue.adapter.profile.counts_http:
-            counted = tuple(counter for counter in counted if counter != "http")
-        allowances.charge(tx, self._queue.name, self._queue.allowance, counted, attempt, now)
+    def preparer(self, routed: RoutedRequest, target: Target, services: Services) -> AccountPreparer:
+        return AccountPreparer(routed, target, services, self.queue)

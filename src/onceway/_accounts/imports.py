@@ -1,5 +1,6 @@
 """`history import`: permit one rebuild of a history that the bridge would not send by itself."""
 
+from onceway._accounts import stops
 from onceway._conversations import rebuilds
 from onceway._conversations.links import Site
 from onceway._core import keys
@@ -7,7 +8,6 @@ from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.messages import Request
 from onceway._core.states import OPEN, State
-from onceway._engine import stops
 from onceway._store import accounts, bodies, events
 from onceway._store.accounts import Permit
 from onceway._store.attempts import Attempt

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from onceway._accounts.pauses import FULL
 from onceway._accounts.queue import AccountQueue
 from onceway._accounts.state import AccountState
 from onceway._conversations import planner, rebuilds
@@ -14,7 +15,6 @@ from onceway._core.errors import Problem, Stop
 from onceway._core.messages import Request
 from onceway._core.prompts import Cursor
 from onceway._core.wording import neutral
-from onceway._engine import stops
 from onceway._store.accounts import Permit
 
 
@@ -25,9 +25,7 @@ class Place:
     permit: Permit | None
 
 
-def find(
-    request: Request, found: AccountState, site: Site, queue: AccountQueue, attempt: str, *, roll_over: bool
-) -> Place:
+def find(request: Request, found: AccountState, site: Site, queue: AccountQueue, *, roll_over: bool) -> Place:
     """Raises Stop if the history may not be sent."""
     plan = _counted(planner.plan(request, found.known, site), found)
     if isinstance(plan, Open):
@@ -44,13 +42,9 @@ def find(
         return Place(plan, Cursor(conversation, message), None)
     if isinstance(plan, Rebuild) and queue.settings.rebuild == "auto":
         return Place(plan, _spare_chat(found, site), None)
-    code = stops.FULL if isinstance(plan, Full) else "unknown_history"
+    code = FULL if isinstance(plan, Full) else "unknown_history"
     message = f"This history cannot go on in its conversation: {plan.why}. Nothing was sent."
-    raise (
-        Stop(code, message, stops.REBUILT_ONCE)
-        if found.rebuilt
-        else stops.history_stopped(code, message, attempt)
-    )
+    raise Stop(code, message)
 
 
 def text(request: Request, body: bytes, place: Place, site: Site, queue: AccountQueue) -> str:

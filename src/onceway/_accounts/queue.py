@@ -1,13 +1,12 @@
 """An account takes one request at a time, from a bounded queue, and at its own pace."""
 
 import asyncio
-from typing import cast
+from collections.abc import Callable
 
 from onceway._conversations.links import Site
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
 from onceway._core.wording import figure
-from onceway._engine.routed import EnabledProvider
 from onceway._providers.account import AccountProvider
 from onceway._providers.allowance import AccountSettings, Allowance
 from onceway._system.archives import Archives
@@ -18,19 +17,25 @@ _BETWEEN_CALLS = 3  # seconds
 
 
 class AccountQueue:
-    def __init__(self, route: EnabledProvider, home: Home, clock: Clock) -> None:
-        self.name = route.name
-        self.settings = cast(AccountSettings, route.settings)
-        self.adapter = cast(AccountProvider, route.adapter)
-        self.archives = archives_of(self.settings, home)
-        self._route, self._clock = route, clock
+    def __init__(
+        self,
+        name: str,
+        settings: AccountSettings,
+        adapter: AccountProvider,
+        allowance: Callable[[], Allowance],
+        home: Home,
+        clock: Clock,
+    ) -> None:
+        self.name, self.settings, self.adapter = name, settings, adapter
+        self.archives = archives_of(settings, home)
+        self._allowance, self._clock = allowance, clock
         self._turn = asyncio.Lock()
         self._present = 0
         self._called_at: float | None = None
 
     @property
     def allowance(self) -> Allowance:
-        return cast(AccountSettings, self._route.current()).budget
+        return self._allowance()
 
     async def enter(self) -> None:
         if self._present > self.settings.queue:

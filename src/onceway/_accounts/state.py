@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from onceway._accounts import pauses, stops
 from onceway._conversations.links import STEPS_PER_MARK, Known, Link
 from onceway._core import jsonio, keys
-from onceway._engine import stops
 from onceway._engine.routed import RoutedRequest
 from onceway._store import accounts, conversations
 from onceway._store.accounts import Account, Permit
@@ -32,12 +32,11 @@ def unpaused(tx: Tx, provider: str) -> Account:
     return account
 
 
-def read(tx: Tx, routed: RoutedRequest, now: float) -> AccountState:
-    provider = routed.route.name
+def read(tx: Tx, routed: RoutedRequest, provider: str, now: float) -> AccountState:
     account = unpaused(tx, provider)
-    steps = [(mark, step, jsonio.load(step.link, Link)) for mark, step in _steps(tx, routed)]
+    steps = [(mark, step, jsonio.load(step.link, Link)) for mark, step in _steps(tx, routed, provider)]
     names = {link.conversation for _, _, link in steps}
-    progress = {name: conversations.progress(tx, provider, name, stops.FULL) for name in names}
+    progress = {name: conversations.progress(tx, provider, name, pauses.FULL) for name in names}
     return AccountState(
         account,
         [_known(mark, step, link, progress[link.conversation], routed.session) for mark, step, link in steps],
@@ -51,13 +50,13 @@ def read(tx: Tx, routed: RoutedRequest, now: float) -> AccountState:
     )
 
 
-def _steps(tx: Tx, routed: RoutedRequest) -> list[tuple[str, Linked]]:
+def _steps(tx: Tx, routed: RoutedRequest, provider: str) -> list[tuple[str, Linked]]:
     """The accepted steps that gave a reply in this history, each once, with that reply's mark."""
     found = {}
     for message, history in zip(routed.request.messages, routed.trail, strict=False):
         if message.role == "assistant":
             mark = keys.mark(message)
-            asker = (routed.incoming.client, routed.route.name)
+            asker = (routed.incoming.client, provider)
             for step in conversations.linked(tx, *asker, mark, history, routed.session, STEPS_PER_MARK):
                 found[step.seq] = mark, step
     return list(found.values())

@@ -33,9 +33,9 @@ async def reach(
             bridge = await stack.enter_async_context(wiring.running(context, "127.0.0.1", 0))
             origin, token = bridge.origin, bridge.token
             model = model or context.config.default_model or await _first_model(origin, token)
-            route, _ = await bridge.engine.router.resolve(model, OWNER)
-            if isinstance(route.adapter, Preparable):
-                await route.adapter.prepare()
+            adapter = (await bridge.engine.router.resolve(model, OWNER)).targets[0].provider.adapter
+            if isinstance(adapter, Preparable):
+                await adapter.prepare()
             # Whoever asked has gone or has its answer, so there is nothing to wait for.
             stack.callback(bridge.engine.cut_all, Cut.LEFT)
         yield Endpoint(f"{origin}/v1", token, model)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache
 
+from onceway._accounts import pauses
 from onceway._app.context import Context
 from onceway._engine import recovery
 from onceway._operator.operator import Operator
@@ -48,4 +49,4 @@ def _recover(context: Context, database: Database) -> None:
         if not attempts.still_open(tx):
             return
     with suppress(AlreadyRunning), context.home.claim(patience=0), database.transaction() as tx:
-        recovery.recover_all(tx, context.clock.now())
+        recovery.recover_all(tx, pauses.on_end, context.clock.now())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from onceway._accounts import pauses
 from onceway._app import stores
 from onceway._app.context import Context
 from onceway._app.stores import Note
@@ -42,7 +43,7 @@ def to_server(context: Context) -> Moved:
             )
         with closing(Database(home.store)) as source, context.database() as target:
             with source.transaction() as tx:
-                recovery.recover_all(tx, context.clock.now())
+                recovery.recover_all(tx, pauses.on_end, context.clock.now())
             with source.transaction() as reading:  # as a writer, so that no command changes it meanwhile
                 with target.transaction() as writing:
                     rows, known_as = copy(reading, writing), identity.ensure(writing)

@@ -1,11 +1,12 @@
 """Put a bridge together from the config."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from onceway._accounts import pauses
 from onceway._accounts.backend import AccountBackend
 from onceway._accounts.queue import AccountQueue
 from onceway._app.config import Watched
@@ -13,15 +14,19 @@ from onceway._app.context import Context
 from onceway._core import fingerprints
 from onceway._core.errors import Problem
 from onceway._core.ids import new_id
+from onceway._core.settings import ProviderSettings
 from onceway._engine.api_backend import ApiBackend
 from onceway._engine.backend import Backend, Services
 from onceway._engine.engine import Engine
-from onceway._engine.routed import EnabledProvider, RoutedRequest
+from onceway._engine.routed import EnabledProvider
+from onceway._engine.router import Router
 from onceway._ledger.ledger import Ledger
 from onceway._operator.operator import Operator
 from onceway._pricing.settings import ApiSettings, Budget
-from onceway._providers.allowance import AccountSettings
+from onceway._providers.account import AccountProvider
+from onceway._providers.allowance import AccountSettings, Allowance
 from onceway._providers.http import is_loopback
+from onceway._providers.protocol import Provider
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.app import listen
@@ -69,12 +74,13 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             route.ledger.warm()
         secrets = [secret for route in routes.values() for secret in route.adapter.secrets()]
         known_keys.add(home, fingerprints.of([guard.api_token, guard.admin_token, *secrets]))
-        backends = {name: _backend(route, context) for name, route in routes.items()}
-        services = Services(store, context.clock, owner, config.diagnostics)
-        engine = Engine(list(routes.values()), services, backends)
+        services = Services(store, context.clock, owner, config.diagnostics, pauses.on_end)
+        engine = Engine(Router(list(routes.values())), services)
         await engine.start()
         stack.callback(engine.close)
-        operator = Operator(store, context.clock, home, watched.providers, lambda name: routes[name].adapter)
+        operator = Operator(
+            store, context.clock, home, watched.providers, lambda name: routes[name].adapter, engine.cancel
+        )
         handlers = [
             *Api(engine).routes(),
             *Admin(operator).routes(),
@@ -126,21 +132,28 @@ def _check(guard: Guard, context: Context) -> None:
 
 
 def _route(name: str, context: Context, watched: Watched) -> EnabledProvider:
-    settings = context.provider(name)
+    settings, adapter = context.provider(name), context.build(name)
     return EnabledProvider(
         name,
         settings,
-        context.build(name),
+        adapter,
         Ledger(name, settings, partial(_budget, watched, name)),
-        lambda: watched.providers()[name],
+        _backend(name, settings, adapter, context, watched),
         keeps_requests=(settings.journal or context.config.journal) == "full",
     )
 
 
-def _backend(route: EnabledProvider, context: Context) -> Callable[[RoutedRequest, Services], Backend]:
-    if not route.account:
-        return ApiBackend
-    return partial(AccountBackend, queue=AccountQueue(route, context.home, context.clock))
+def _backend(
+    name: str, settings: ProviderSettings, adapter: Provider, context: Context, watched: Watched
+) -> Backend:
+    if not isinstance(settings, AccountSettings):
+        return ApiBackend(cast(ApiSettings, settings), adapter.profile)
+
+    def allowance() -> Allowance:
+        return cast(AccountSettings, watched.providers()[name]).budget
+
+    site = cast(AccountProvider, adapter)
+    return AccountBackend(AccountQueue(name, settings, site, allowance, context.home, context.clock))
 
 
 def _budget(watched: Watched, name: str) -> Budget:

@@ -34,6 +34,7 @@ _COMMANDS = {
     "prune": ("prune:prune", "Remove evidence and archives."),
     "copy-store": ("copy_store:copy_store", "Copy the home's store into PostgreSQL."),
     "continue": ("recovery:continue_", "Show the latest stop, and take its way on."),
+    "cancel": ("recovery:cancel", "Close a running attempt."),
     "resume": ("recovery:resume", "Lift a provider's pause."),
     "release": ("recovery:release", "Let a held step be sent again."),
     "recheck": ("recovery:recheck", "Judge a stored reply again."),

@@ -1,7 +1,8 @@
-"""The ways on from a stop: `continue`, `release`, `resume` and `recheck`. None of them generates."""
+"""`continue` and its parts, `release`, `resume` and `recheck`; and `cancel`. None of them generates."""
 
 from collections.abc import Sequence
 
+from onceway._app.admin_client import admin_client
 from onceway._app.operating import operating
 from onceway._cli.output import confirm, emit, say
 from onceway._cli.parameters import Flag, Given, Json, Unasked, Yes
@@ -33,24 +34,43 @@ async def continue_(
         Print the stop as JSON. Only with --yes is its way taken.
     """
     async with operating(context) as operator:
-        way = await operator.way_on(id, session and printable(session))
+        remedy = await operator.remedy(id, session and printable(session))
         if json:
-            emit({"stop": way, "done": await operator.go_on(way) if way and yes else []})
-        elif not way:
+            emit({"stop": remedy, "done": await operator.go_on(remedy) if remedy and yes else []})
+        elif not remedy:
             say("No step has stopped.")
         else:
-            say(f"Attempt {way.attempt} on {way.provider}: {way.code or 'no stop'}\n{way.message}\n")
-            _show_reply(way.text, way.calls)
-            if way.advice:
-                say(way.advice)
-            if way.actions:
-                say("The way on:\n" + "\n".join(f"  {action}" for action in way.actions))
+            say(f"Attempt {remedy.attempt} on {remedy.provider}: {remedy.code or 'no stop'}")
+            say(f"{remedy.message}\n")
+            _show_reply(remedy.text, remedy.calls)
+            if remedy.advice:
+                say(remedy.advice)
+            if remedy.actions:
+                say("The way on:\n" + "\n".join(f"  {action}" for action in remedy.actions))
                 confirm("Go on?", yes=yes)
-                say("\n".join(await operator.go_on(way)))
+                say("\n".join(await operator.go_on(remedy)))
+
+
+async def cancel(id: str, /, *, yes: Unasked = False, context: Given) -> None:
+    """Close a running attempt. Its clients get the stop `cancelled`, and what it has spent stays booked.
+
+    Example: `onceway cancel bcdfghjkmnpqrt`
+
+    Parameters
+    ----------
+    id
+        The attempt, as `onceway attempts` shows it.
+    """
+    if address := context.home.address():
+        async with admin_client(context, address, "attempts", id) as bridge:
+            say((await bridge.call("POST", "cancel", dict[str, str]))["message"])
+    else:
+        async with operating(context) as operator:
+            say(await operator.cancel(id))
 
 
 async def release(id: str, /, *, yes: Unasked = False, context: Given) -> None:
-    """Let a held step be sent again: after an unknown outcome, three rejected replies, or outstanding calls.
+    """Let a held step be sent again: after unknown outcomes, too many attempts or outstanding calls.
 
     Example: `onceway release bcdfghjkmnpqrt`
 

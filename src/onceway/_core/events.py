@@ -1,10 +1,14 @@
 """What a provider says while it answers."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from onceway._core.messages import Reasoning, Text
 from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
+
+Cause = Literal["key", "balance", "quota", "certificate"]
 
 
 class Located(Struct, frozen=True):
@@ -33,6 +37,11 @@ class Refused(Struct, frozen=True):
     detail: str = ""  # the provider's own words, scrubbed of credentials
     status: int | None = None
     retry_after: str | None = None
+    cause: Cause | None = None  # why an API will serve no request at all
+
+    @property
+    def words(self) -> str:
+        return f"HTTP {self.status}: {self.detail}" if self.status else self.detail
 
 
 Event = Located | Text | Reasoning | Retracted | Finished | Refused

@@ -86,6 +86,8 @@ class Request(Struct, frozen=True, kw_only=True):
     stream: bool = False
     loose_calls: bool = False  # this client will send the reply back as a `loose` message
     session: str | None = None
+    acts_on_provider: bool = False  # a generation can change something there, as by an `mcp` tool
+    provider_state: bool = False  # it refers to what one provider keeps, such as an earlier response
     # For the receipt: each field that the client sent, and what reading the request dropped or rewrote.
     fields: dict[str, Any] = {}
     notes: tuple[str, ...] = ()

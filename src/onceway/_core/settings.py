@@ -19,6 +19,7 @@ class ProviderSettings(Table, frozen=True, kw_only=True):
     repair: bool = True
     validate: Literal["schema", "syntax"] = "schema"
     on_unknown: Literal["hold", "resend"] = "hold"
+    max_attempts: Annotated[int, Meta(ge=1, le=100)] = 3  # that may have been billed, for one step
     max_continuations: Annotated[int, Meta(ge=0, le=16)] = 0
     timeout: Seconds = 1800  # for one generation, from sending to the last byte
     journal: Journal | None = None  # None: as the top-level setting says

@@ -19,7 +19,8 @@ class Purpose(StrEnum):
     """Why an attempt was made."""
 
     ANSWER = "answer"
-    RESEND = "resend"  # the client asked again, after an attempt that gave no reply
+    RESEND = "resend"  # after an attempt that gave no reply, by the bridge or because the client asked again
+    FALLBACK = "fallback"  # the same, on another target
     REPAIR = "repair"
     CONTINUATION = "continuation"
     REBUILD = "rebuild"

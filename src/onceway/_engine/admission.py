@@ -1,16 +1,18 @@
 """One transaction decides what a request gets: a stored reply, a stop, a wait, or a new attempt."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
-from onceway._conversations.links import Link
-from onceway._core import jsonio, keys, repeats
+from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
 from onceway._core.ids import new_id
-from onceway._core.repeats import Action, Earlier, Repeat
 from onceway._core.replies import Reply
 from onceway._core.states import OPEN, Purpose, State
-from onceway._engine import prefixes, recovery, stops
-from onceway._engine.routed import RoutedRequest
+from onceway._engine import earlier, endings, ordering, prefixes, recovery, repeats, stops
+from onceway._engine.backend import Services
+from onceway._engine.next_attempt import Further, History, next_attempt
+from onceway._engine.repeats import Share
+from onceway._engine.routed import RoutedRequest, Target
 from onceway._store import attempts, bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.bodies import KeptRequest
@@ -22,6 +24,7 @@ from onceway._store.steps import Step
 class Answer:
     step: str
     attempt: str
+    target: str
     reply: Reply
     replayed: bool = False
 
@@ -30,6 +33,8 @@ class Answer:
 class Begun:
     attempt: Attempt
     idempotency_key: str | None
+    targets: tuple[str, ...]  # in the order to try them
+    wait: float = 0
 
 
 @dataclass(frozen=True)
@@ -40,31 +45,114 @@ class Elsewhere:
     idempotency_key: str | None
 
 
-def admit(tx: Tx, routed: RoutedRequest, owner: str, now: float) -> Answer | Begun | Elsewhere | Stop:
-    """Call this only when no flight of this process could serve the request."""
-    _note_results(tx, routed)
-    key = routed.incoming.idempotency_key
-    step = steps.under_key(tx, routed.incoming.client, key) if key else None
-    if step and step.request_key != routed.key:
-        if _binds_its_key(attempt := attempts.get(tx, step.attempt), now):
-            return stops.key_reused(attempt)
-        step = None
-    step = step or _latest(tx, routed, now)
-    if (
-        step
-        and repeats.may_share(step.idempotency_key, key)
-        and (found := repeat(tx, routed, step, owner, now))
-    ):
-        if key:
-            steps.claim_key(tx, step.id, key)
-        return found
-    return _open_step(tx, routed, owner, now)
+Admitted = Answer | Begun | Elsewhere | Stop
 
 
-def reserve(tx: Tx, routed: RoutedRequest, step: str, purpose: Purpose, owner: str, now: float) -> Attempt:
-    """A further attempt for a step."""
-    attempt = _reserve(tx, routed, step, purpose, owner, now)
-    steps.update(tx, step, attempt=attempt.id)
+@dataclass(frozen=True)
+class Admission:
+    """For a request that has joined none of this bridge's own steps."""
+
+    routed: RoutedRequest
+    services: Services
+    busy: ordering.BusyUntil
+    attended: Set[str]  # the identical steps that this bridge is running or delivering
+
+    def admit(self, tx: Tx, now: float) -> Admitted:
+        routed, key = self.routed, self.routed.incoming.idempotency_key
+        _note_results(tx, routed)
+        step = steps.under_key(tx, routed.incoming.client, key) if key else None
+        if step and step.request_key != routed.key:
+            if _binds_its_key(attempt := attempts.get(tx, step.attempt), now):
+                return stops.key_reused(attempt)
+            step = None
+        step = step or earlier.find(tx, routed, self.attended, self.services.owner, now)
+        if step and (found := self._shared(tx, step, now)):
+            if key:
+                steps.claim_key(tx, step.id, key)
+            return found
+        return self._open_step(tx, now)
+
+    def last_attempt(self, tx: Tx, step: Step, now: float) -> Attempt | Elsewhere:
+        """Ended, if it was an orphan. If another replica runs it, the request is noted as waiting for it."""
+        attempt = attempts.get(tx, step.attempt)
+        if attempt.state not in OPEN:
+            return attempt
+        if not recovery.runs_elsewhere(tx, attempt, self.services.owner, now):
+            return recovery.recover(tx, attempt, self.services.on_end, now)
+        steps.note_follower(tx, step.id, now)
+        return Elsewhere(attempt, step.idempotency_key or self.routed.incoming.idempotency_key)
+
+    def resume(self, tx: Tx, attempt: Attempt, now: float) -> Begun | Stop:
+        """For a step whose last attempt gave no reply."""
+        routed, step, target = self.routed, steps.get(tx, attempt.step), self.target_of(attempt)
+        targets, policy = ordering.in_order(tx, routed, self.busy, now), routed.policy(target)
+        history = History(targets=targets, counted=step.strikes, repeat=True)
+        further = next_attempt(history, endings.outcome(attempt), policy, now)
+        if not isinstance(further, Further):
+            keep_request(tx, routed, step.id, now)
+            return target.provider.backend.stop(tx, attempt, policy, now)
+        steps.update(tx, step.id, left_at=None, strikes=0 if further.afresh else step.strikes)
+        attempt = reserve(tx, routed, step.id, further, self.services.owner, now)
+        return Begun(attempt, step.idempotency_key or routed.incoming.idempotency_key, targets, further.wait)
+
+    def _shared(self, tx: Tx, step: Step, now: float) -> Admitted | None:
+        """What the request gets as a repeat of this step. None: it is a new step."""
+        attempt, repeat = attempts.get(tx, step.attempt), earlier.repeat_of(self.routed)
+        here = step.id in self.attended
+        if here and attempt.state is not State.ACCEPTED:
+            return None
+        has_client = here or earlier.has_client_elsewhere(tx, step, attempt, self.services.owner, now)
+        match repeats.decide(earlier.described(step, attempt, has_client=has_client), repeat, now):
+            case Share.NEW_STEP:
+                return None
+            case Share.REPLAY:
+                return stored_answer(tx, attempt, replayed=True)
+            case Share.CALLS_OUTSTANDING:
+                steps.update(tx, step.id, repeated_at=now)
+                return stops.calls_outstanding(attempt)
+            case Share.SAME_STEP:
+                last = self.last_attempt(tx, step, now)
+                if isinstance(last, Elsewhere):
+                    return last
+                return stored_answer(tx, last, replayed=True) or self.resume(tx, last, now)
+
+    def target_of(self, attempt: Attempt) -> Target:
+        return self.routed.targets.get(attempt.target, self.routed.first)
+
+    def _open_step(self, tx: Tx, now: float) -> Begun:
+        routed, request = self.routed, self.routed.request
+        targets = ordering.in_order(tx, routed, self.busy, now)
+        attempt = _reserve(
+            tx, routed, new_id(), Further(Purpose.ANSWER, targets[0]), self.services.owner, now
+        )
+        step = Step(
+            id=attempt.step,
+            client=routed.incoming.client,
+            session=routed.session,
+            provider=attempt.provider,
+            model=attempt.model,
+            alias=routed.alias or None,
+            request_key=routed.key,
+            idempotency_key=routed.incoming.idempotency_key,
+            history=routed.trail[-1],
+            messages=len(request.messages),
+            catalogue=routed.toolset.key,
+            created_at=now,
+            attempt=attempt.id,
+            loose_calls=int(request.loose_calls),
+            streamed=int(request.stream),
+        )
+        steps.insert(tx, step)
+        prefixes.note(tx, routed, step.id, attempt.target)
+        bodies.keep_catalogue(tx, routed.toolset.key, routed.toolset.data)
+        if self.target_of(attempt).provider.keeps_requests:
+            keep_request(tx, routed, step.id, now)
+        return Begun(attempt, step.idempotency_key, targets)
+
+
+def reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
+    attempt = _reserve(tx, routed, step, further, owner, now)
+    steps.update(tx, step, attempt=attempt.id, provider=attempt.provider, model=attempt.model)
     return attempt
 
 
@@ -72,72 +160,28 @@ def stored_answer(tx: Tx, attempt: Attempt, *, replayed: bool) -> Answer | None:
     body = bodies.body(tx, attempt.id)
     if not (body and body.reply):
         return None
-    return Answer(attempt.step, attempt.id, jsonio.load(body.reply, Reply), replayed)
+    return Answer(attempt.step, attempt.id, attempt.target, jsonio.load(body.reply, Reply), replayed)
 
 
 def keep_request(tx: Tx, routed: RoutedRequest, step: str, now: float) -> None:
-    bodies.keep_request(tx, step, KeptRequest(routed.incoming.dialect, routed.incoming.body), now)
+    bodies.keep_request(tx, step, KeptRequest(routed.incoming.wire, routed.incoming.body), now)
 
 
-def last_attempt(tx: Tx, routed: RoutedRequest, step: Step, owner: str, now: float) -> Attempt | Elsewhere:
-    """Ended, if it was an orphan. If another replica runs it, the request is noted as waiting for it."""
-    attempt = attempts.get(tx, step.attempt)
-    if attempt.state not in OPEN:
-        return attempt
-    if not recovery.runs_elsewhere(tx, attempt, owner, now):
-        return recovery.recover(tx, attempt, now)
-    steps.note_follower(tx, step.id, now)
-    return Elsewhere(attempt, step.idempotency_key or routed.incoming.idempotency_key)
-
-
-def repeat(
-    tx: Tx, routed: RoutedRequest, step: Step, owner: str, now: float
-) -> Answer | Begun | Elsewhere | Stop | None:
-    """What the request gets as a repeat of this step. None: it is a new step."""
-    attempt = last_attempt(tx, routed, step, owner, now)
-    if isinstance(attempt, Elsewhere):
-        return attempt
-    step = steps.get(tx, step.id)  # ending an orphan changes it
-    match repeats.decide(_earlier(step, attempt), _this(routed), now):
-        case Action.NEW_STEP:
-            return None
-        case Action.REPLAY:
-            return stored_answer(tx, attempt, replayed=True)
-        case Action.NEW_ATTEMPT:
-            attempt = reserve(tx, routed, step.id, Purpose.RESEND, owner, now)
-            return Begun(attempt, step.idempotency_key or routed.incoming.idempotency_key)
-        case Action.OUTCOME_UNKNOWN:
-            keep_request(tx, routed, step.id, now)
-            return stops.unknown(attempt)
-        case Action.CALLS_OUTSTANDING:
-            steps.update(tx, step.id, repeated_at=now)
-            return stops.calls_outstanding(attempt)
-        case Action.STRUCK_OUT:
-            return stops.struck_out(attempt)
-
-
-def _earlier(step: Step, attempt: Attempt) -> Earlier:
-    return Earlier(
-        state=attempt.state,
-        ended_at=attempt.ended_at or attempt.created_at,
-        idempotency_key=step.idempotency_key,
-        delivered_at=step.delivered_at,
-        streamed=bool(step.streamed),
-        awaits_results=bool(step.awaits_results),
-        strikes=step.strikes,
+def _reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
+    target = routed.targets[further.target]
+    attempt = Attempt(
+        id=new_id(),
+        step=step,
+        provider=target.provider.name,
+        model=target.model.id,
+        state=State.RESERVED,
+        purpose=further.purpose,
+        owner=owner,
+        lease_until=now + further.wait + target.provider.settings.timeout,
+        created_at=now,
     )
-
-
-def _this(routed: RoutedRequest) -> Repeat:
-    return Repeat(
-        idempotency_key=routed.incoming.idempotency_key,
-        sdk_retry=routed.incoming.sdk_retry,
-        stream=routed.request.stream,
-        in_conversation=bool(routed.session)
-        or any(each.role == "assistant" for each in routed.request.messages),
-        account=routed.route.account,
-        resend_unknown=routed.route.settings.on_unknown == "resend",
-    )
+    attempts.insert(tx, attempt := target.provider.backend.marked(attempt))
+    return attempt
 
 
 def _binds_its_key(attempt: Attempt, now: float) -> bool:
@@ -146,82 +190,9 @@ def _binds_its_key(attempt: Attempt, now: float) -> bool:
     return recent and attempt.state in (*OPEN, State.ACCEPTED)
 
 
-def _open_step(tx: Tx, routed: RoutedRequest, owner: str, now: float) -> Begun:
-    attempt = _reserve(tx, routed, new_id(), Purpose.ANSWER, owner, now)
-    step = Step(
-        id=attempt.step,
-        client=routed.incoming.client,
-        session=routed.session,
-        provider=routed.route.name,
-        model=routed.model.id,
-        request_key=routed.key,
-        idempotency_key=routed.incoming.idempotency_key,
-        history=routed.trail[-1],
-        messages=len(routed.request.messages),
-        catalogue=routed.toolset.key,
-        created_at=now,
-        attempt=attempt.id,
-        loose_calls=int(routed.request.loose_calls),
-    )
-    steps.insert(tx, step)
-    prefixes.note(tx, routed, step.id)
-    bodies.keep_catalogue(tx, routed.toolset.key, routed.toolset.data)
-    if routed.route.keeps_requests:
-        keep_request(tx, routed, step.id, now)
-    return Begun(attempt, step.idempotency_key)
-
-
-def _reserve(tx: Tx, routed: RoutedRequest, step: str, purpose: Purpose, owner: str, now: float) -> Attempt:
-    attempt = Attempt(
-        id=new_id(),
-        step=step,
-        provider=routed.route.name,
-        model=routed.model.id,
-        on_account=int(routed.route.account),
-        state=State.RESERVED,
-        purpose=purpose,
-        owner=owner,
-        lease_until=now + routed.route.settings.timeout,
-        created_at=now,
-    )
-    attempts.insert(tx, attempt)
-    return attempt
-
-
 def _note_results(tx: Tx, routed: RoutedRequest) -> None:
     messages = routed.request.messages
     last = next((i for i in reversed(range(len(messages))) if messages[i].role == "assistant"), None)
     if last is not None and messages[last].calls:
-        steps.note_results(
-            tx, routed.incoming.client, routed.session, keys.mark(messages[last]), routed.trail[last]
-        )
-
-
-def _latest(tx: Tx, routed: RoutedRequest, now: float) -> Step | None:
-    """A reply on offer takes the place of an identical step that has none, such as one that met a pause."""
-    step = steps.latest(tx, routed.key)
-    if (step and step.mark) or not (offered := _take_offer(tx, routed, now)):
-        return step
-    if step and step.id != offered.id:
-        steps.update(tx, step.id, request_key=f"answered by {offered.id}")
-    return offered
-
-
-def _take_offer(tx: Tx, routed: RoutedRequest, now: float) -> Step | None:
-    """A recovered reply that the user has confirmed goes to its history plus new user messages, once."""
-    asker = (routed.incoming.client, routed.session, routed.route.name, routed.model.id, routed.toolset.key)
-    count = len(routed.request.messages)
-    for step in steps.on_offer(tx, now):
-        if (step.client, step.session, step.provider, step.model, step.catalogue) != asker:
-            continue
-        if routed.extends(step.history, step.messages):
-            link = step.link and jsonio.dumps(jsonio.load(step.link, Link).skipping(count - step.messages))
-            now_answers = {
-                "request_key": routed.key,
-                "history": routed.trail[-1],
-                "messages": count,
-                "link": link,
-            }
-            steps.update(tx, step.id, offered_until=None, idempotency_key=None, **now_answers)
-            return steps.get(tx, step.id)
-    return None
+        mark = keys.mark(messages[last])
+        steps.note_results(tx, routed.incoming.client, routed.session, mark, routed.trail[last])

@@ -7,37 +7,81 @@ from typing import Literal
 from msgspec import structs
 
 from onceway._core import jsonio, keys
+from onceway._core.errors import Stop
 from onceway._core.events import Refused
 from onceway._core.messages import Message, thinking
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
-from onceway._engine.backend import PreparedAttempt, Services, readable
-from onceway._engine.routed import RoutedRequest
+from onceway._engine import endings, outcomes, stops
+from onceway._engine.backend import PreparedAttempt, Services, Traits
+from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
+from onceway._engine.readable import readable
+from onceway._engine.routed import RoutedRequest, Target
+from onceway._pricing.settings import ApiSettings
+from onceway._providers.protocol import Model, Profile
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._toolcalls import render
 
+_SILENCE = 300  # seconds
+
+
+def policy(settings: ApiSettings) -> Policy:
+    resends = settings.on_unknown == "resend"
+    return Policy(
+        max_attempts=settings.max_attempts,
+        recovers=resends,
+        max_wait=settings.max_wait,
+        repair=settings.repair,
+        max_continuations=settings.max_continuations,
+        unknown_hold=0 if resends else UNKNOWN_HOLD,
+    )
+
 
 class ApiBackend:
-    def __init__(self, routed: RoutedRequest, services: Services) -> None:
-        self._routed, self._services = routed, services
-        self._profile = routed.route.adapter.profile
+    def __init__(self, settings: ApiSettings, profile: Profile) -> None:
+        self.policy = policy(settings)
+        # A model on this machine may take any time to load, or to read a long prompt.
+        self.traits = Traits(silence=settings.silence or (None if profile.on_this_machine else _SILENCE))
+        self._ignored = profile.ignored_options
+
+    def takes(self, option: str) -> bool:
+        return option not in self._ignored
+
+    def described(self, model: Model) -> Model:
+        return model
+
+    def marked(self, attempt: Attempt) -> Attempt:
+        return attempt
+
+    def stop(self, tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
+        return stops.of(tx, attempt, policy, now)
+
+    def preparer(self, routed: RoutedRequest, target: Target, services: Services) -> "ApiPreparer":
+        return ApiPreparer(routed, target, services)
+
+
+class ApiPreparer:
+    def __init__(self, routed: RoutedRequest, target: Target, services: Services) -> None:
+        self._routed, self._target, self._services = routed, target, services
+        self._profile, self._options = target.provider.adapter.profile, routed.options(target)
         self._with_reasoning = bool(
-            self._profile.needs_reasoning and routed.request.tools and thinking(routed.options) is not False
+            self._profile.needs_reasoning and routed.request.tools and thinking(self._options) is not False
         )
 
-    async def first(self, attempt: str) -> PreparedAttempt:
-        routed, request = self._routed, self._routed.request
-        messages, notes = readable(routed)
+    async def first(self, attempt: Attempt) -> PreparedAttempt:
+        routed, request, target = self._routed, self._routed.request, self._target
+        messages, notes = readable(routed, target, images=target.model.images)
         if self._with_reasoning and any(map(_lacks_reasoning, messages)):
             messages = await self._services.store.run(_restore_reasoning, routed, messages, notes)
-        telemetry = {name: value for name, value in request.telemetry.items() if routed.route.takes(name)}
+        takes = target.provider.backend.takes
+        telemetry = {name: value for name, value in request.telemetry.items() if takes(name)}
         notes += [f"ignored `{name}`" for name in request.telemetry if name not in telemetry]
         prompt = Prompt(
-            model=routed.model.id,
+            model=target.model.id,
             messages=messages,
-            options=routed.options | telemetry,
+            options=self._options | telemetry,
             stream=request.stream or self._profile.decode_text,  # a loop can be cut only in a stream
         )
         tools, choice, parallel = request.tools, request.tool_choice, request.parallel_calls
@@ -45,7 +89,7 @@ class ApiBackend:
             prompt = structs.replace(prompt, messages=render.to_text(messages, tools, choice, parallel, form))
         else:
             prompt = structs.replace(prompt, tools=tools, tool_choice=choice, parallel_calls=parallel)
-        return PreparedAttempt(prompt, routed.contract, tuple(notes))
+        return PreparedAttempt(prompt, routed.contract(target), tuple(notes))
 
     async def follow(
         self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
@@ -59,8 +103,13 @@ class ApiBackend:
         messages = (*prepared.prompt.messages, *said, Message("user", (note,)))
         return replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
 
-    def rolls_over(self, prepared: PreparedAttempt, refusal: Refused) -> bool:
-        return False
+    def refused(
+        self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float
+    ) -> tuple[Attempt, Ending]:
+        stop = stops.refused(attempt, refusal)
+        return outcomes.refuse(tx, attempt, stop.code, stop.told, refusal.words, now), endings.of_refusal(
+            refusal
+        )
 
     # An API has no queue, pacing or counted side calls. Its caps are in the books.
 

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import structs
 
 from onceway._core import jsonio, limits
-from onceway._core.clock import Timer
 from onceway._core.digests import BodyDigest
 from onceway._core.errors import Problem, Stop
 from onceway._core.events import CUT_SHORT, Finished, Located, Lost, Refused, Retracted
@@ -16,10 +15,12 @@ from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
-from onceway._engine.backend import Backend, PreparedAttempt, Services
+from onceway._engine.backend import PreparedAttempt, Preparer, Services
 from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
-from onceway._engine.running import Cut, CutOff, RunningStep
+from onceway._engine.routed import Target
+from onceway._engine.running import CutOff, RunningStep
+from onceway._engine.watchdog import Watchdog
 from onceway._ledger import ledger, output_limits
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
@@ -36,32 +37,34 @@ class AttemptRun:
     prepared: PreparedAttempt
 
     def __init__(
-        self, attempt: Attempt, running: RunningStep, backend: Backend, services: Services, live: LiveText
+        self, attempt: Attempt, target: Target, running: RunningStep, preparer: Preparer, services: Services
     ) -> None:
-        self.attempt = attempt
+        self.attempt, self.preparer = attempt, preparer
         self.sent = False
         self.cursor: Cursor | None = None
-        self._running, self._routed, self._backend, self._services, self._live = (
-            running,
-            running.routed,
-            backend,
-            services,
-            live,
-        )
+        self._running, self._routed, self._services = running, running.routed, services
+        self._target, self._provider = target, target.provider
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._retracted = False
         self._wire: list[bytes] = []
         self._wire_bytes = 0
-        self._deadline: Timer | None = None
+        self._watch: Watchdog | None = None
 
     async def run(
-        self, compose: Callable[[], Awaitable[PreparedAttempt]], *, show_text: bool
+        self,
+        prepare: Callable[[Attempt], Awaitable[PreparedAttempt]],
+        live: LiveText,
+        *,
+        wait: float,
+        show_text: bool,
     ) -> RawReply | Failure:
         try:
             async with self._running.cuttable():
-                self.prepared = await compose()
-                return await self._listen(show_text)
+                if wait:
+                    await self._services.clock.sleep(wait)
+                self.prepared = await prepare(self.attempt)
+                return await self._listen(live, show_text)
         except Looping:
             return RawReply(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
         except (StoreError, Overtaken):
@@ -69,17 +72,15 @@ class AttemptRun:
         except (Lost, CutOff) as failure:
             return failure
         except Stop as stop:
-            return Lost("the adapter gave up after sending", detail=str(stop)) if self.sent else stop
+            return Lost("the adapter gave up after sending", detail=stop.told) if self.sent else stop
         except Problem as problem:
-            return Lost(
-                "the provider failed", detail=scrub(str(problem), self._routed.route.adapter.secrets())
-            )
+            return Lost("the provider failed", detail=scrub(str(problem), self._provider.adapter.secrets()))
         except Exception as error:
             log_fault(f"running attempt {self.attempt.id}", error)
             return Lost("the bridge met a fault of its own", detail=type(error).__name__)
         finally:
-            if self._deadline:
-                self._deadline.cancel()
+            if self._watch:
+                self._watch.cancel()
 
     @property
     def begun(self) -> bool:
@@ -92,57 +93,59 @@ class AttemptRun:
         Only a stream tells a server that its reader has left, and calls show only on the wire.
         """
         streaming = self.prepared.prompt.stream and self._wire_bytes > 0
-        one_sample = output_limits.read(self._routed.options).samples == 1
-        if not (streaming and one_sample) or self._routed.route.adapter.profile.goes_on_generating:
+        one_sample = output_limits.read(self._routed.options(self._target)).samples == 1
+        if not (streaming and one_sample) or self._provider.adapter.profile.goes_on_generating:
             return None
         seen = "".join(self._text + self._reasoning).encode(errors="surrogatepass")
         return max(len(seen), self._wire_bytes // 8)
 
     def evidence(self) -> Evidence:
-        data = scrub_bytes(b"".join(self._wire), self._routed.route.adapter.secrets())
+        data = scrub_bytes(b"".join(self._wire), self._provider.adapter.secrets())
         return Evidence(data, truncated=self._wire_bytes > limits.EVIDENCE_BYTES)
 
     async def spend(self, call: Literal["http", "chat"]) -> None:
-        await self._backend.spend(self.attempt.id, call)
+        await self.preparer.spend(self.attempt.id, call)
 
     async def send(self, body: bytes, notes: Sequence[str] = ()) -> None:
         if self.sent:
             raise RuntimeError("an attempt is sent once")
-        await self._backend.pace()
+        await self.preparer.pace()
         self._running.check()
         self._running.sent = True
-        sent = self._routed.route.sent.of(body)
+        sent = self._provider.sent.of(body)
         self.attempt = await self._services.store.run(
             self._record_send, self._receipt(sent, notes), self._entry(sent)
         )
         self.sent = self._running.spent = True
-        limit = self._routed.route.settings.timeout
-        self._deadline = self._services.clock.call_later(limit, lambda: self._running.cut_off(Cut.TIME_LIMIT))
+        silence = self._provider.backend.traits.silence if self.prepared.prompt.stream else None
+        self._watch = Watchdog(self._running, self._services.clock, self._provider.settings.timeout, silence)
 
     def record(self, data: bytes) -> None:
         if self._wire_bytes <= limits.EVIDENCE_BYTES:
             self._wire.append(data)
         self._wire_bytes += len(data)
+        if self._watch:
+            self._watch.heard()
 
-    async def _listen(self, show_text: bool) -> RawReply | Refused:
-        async with aclosing(self._routed.route.adapter.generate(self.prepared.prompt, self)) as events:
+    async def _listen(self, live: LiveText, show_text: bool) -> RawReply | Refused:
+        async with aclosing(self._provider.adapter.generate(self.prepared.prompt, self)) as events:
             async for event in events:
                 match event:
                     case Text(text):
                         self._text.append(text)
-                        released, thought = self._live.feed(text), self._live.reasoning()
+                        released, thought = live.feed(text), live.reasoning()
                         if show_text:
-                            self._running.publish(thought, reasoning=True)
-                            self._running.publish(released)
+                            self._running.broadcast.publish(thought, reasoning=True)
+                            self._running.broadcast.publish(released)
                     case Reasoning(text):
                         self._reasoning.append(text)
-                        self._running.publish(
+                        self._running.broadcast.publish(
                             "" if self.prepared.contract.thinking_off else text, reasoning=True
                         )
                     case Retracted():
                         self._retracted = True
                         self._text.clear()
-                        self._live = LiveText(self.prepared.contract.reading(self._routed.toolset.catalogue))
+                        live = LiveText(self.prepared.contract.reading(self._routed.toolset.catalogue))
                     case Located(cursor):
                         await self._locate(cursor)
                     case Finished(raw):
@@ -153,7 +156,7 @@ class AttemptRun:
 
     def _scrubbed(self, raw: RawReply) -> RawReply:
         """Some servers put an error's words where the reply belongs. Such a reply is never delivered."""
-        secrets = self._routed.route.adapter.secrets()
+        secrets = self._provider.adapter.secrets()
         return structs.replace(raw, text=scrub(raw.text, secrets), reasoning=scrub(raw.reasoning, secrets))
 
     async def _locate(self, cursor: Cursor) -> None:
@@ -168,9 +171,9 @@ class AttemptRun:
             )
 
     def _record_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
-        now, route = self._services.clock.now(), self._routed.route
-        self._backend.charge(tx, self.prepared, self.attempt, now)
-        route.ledger.reserve(tx, entry, now)
+        now = self._services.clock.now()
+        self.preparer.charge(tx, self.prepared, self.attempt, now)
+        self._provider.ledger.reserve(tx, entry, now)
         place = self.cursor or self.prepared.prompt.cursor
         return attempts.move(
             tx,
@@ -178,7 +181,7 @@ class AttemptRun:
             State.SENT,
             purpose=self.prepared.purpose or self.attempt.purpose,
             sent_at=now,
-            lease_until=now + route.settings.timeout,
+            lease_until=now + self._provider.settings.timeout,
             conversation=place.conversation if place else None,
             receipt=receipt,
         )
@@ -186,13 +189,13 @@ class AttemptRun:
     def _receipt(self, sent: BodyDigest, notes: Sequence[str]) -> bytes:
         routed, prepared = self._routed, self.prepared
         receipt = Receipt(
-            dialect=routed.incoming.dialect,
+            dialect=routed.incoming.wire,
             fields=routed.request.fields,
-            request_hash=routed.route.given.of(routed.incoming.body).digest,
-            settings=routed.route.receipt_settings,
+            request_hash=self._provider.given.of(routed.incoming.body).digest,
+            settings=self._provider.receipt_settings,
             contract=prepared.contract,
             catalogue=routed.toolset.key,
-            mode=routed.route.adapter.profile.prompt_format or "native",
+            mode=self._provider.adapter.profile.prompt_format or "native",
             streamed=prepared.prompt.stream,
             sent_hash=sent.digest,
             sent_bytes=sent.size,
@@ -202,18 +205,18 @@ class AttemptRun:
         return jsonio.dumps(receipt)
 
     def _entry(self, sent: BodyDigest) -> ledger.Entry:
-        routed = self._routed
+        routed, options = self._routed, self._routed.options(self._target)
         return ledger.Entry(
             attempt=self.attempt.id,
-            provider=routed.route.name,
-            model=routed.model.id,
+            provider=self._provider.name,
+            model=self._target.model.id,
             client=routed.incoming.client,
             session=routed.session,
             turn=ledger.turn_of(routed.request, routed.trail),
             step=self.attempt.step,
             messages=len(routed.request.messages),
             input_bound=ledger.input_bound(self.prepared.prompt.messages, self.prepared.prompt.tools, sent),
-            output_limit=output_limits.read(routed.options),
-            thinking=thinking(routed.options),
-            effort=routed.options.get("reasoning_effort"),
+            output_limit=output_limits.read(options),
+            thinking=thinking(options),
+            effort=options.get("reasoning_effort"),
         )

@@ -1,24 +1,31 @@
-"""What differs between an API and an account, as one step sees it."""
+"""What differs between kinds of provider. The engine asks a backend, and never which kind it has."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from msgspec import structs
+from msgspec import Struct
 
 from onceway._core.clock import Clock
+from onceway._core.errors import Stop
 from onceway._core.events import Refused
-from onceway._core.messages import Attachment, Message
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.settings import Diagnostics
 from onceway._core.states import Purpose
+from onceway._engine.next_attempt import Ending, Policy
 from onceway._engine.receipts import Passage
-from onceway._engine.routed import RoutedRequest
-from onceway._store.accounts import Permit
+from onceway._providers.protocol import Model
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
 from onceway._toolcalls.judge import Contract
+
+if TYPE_CHECKING:
+    from onceway._engine.routed import RoutedRequest, Target
+
+# Runs in the transaction that ends an attempt or stores its reply, even if its provider is no longer on.
+OnEnd = Callable[[Tx, Attempt, float], None]
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,17 @@ class Services:
     clock: Clock
     owner: str  # this process, as attempts name it
     diagnostics: Diagnostics
+    on_end: OnEnd
+
+
+class Traits(Struct, frozen=True, kw_only=True):
+    owner_only: bool = False  # a named token cannot use it
+    samples: bool = True  # a program that asks the same again gets a new reply
+    replays_calls: bool = True  # a repeat gets calls again whose results have not come back
+    streams_text: bool = True
+    closable: bool = True  # a generation whose client has left is closed
+    returnable: bool = True  # a client session that has left it may come back
+    silence: float | None = None  # seconds without a byte after which a stream is closed
 
 
 @dataclass(frozen=True)
@@ -40,21 +58,18 @@ class PreparedAttempt:
     notes: tuple[str, ...] = ()
     purpose: Purpose | None = None  # None: the one that the attempt was reserved with
     passage: Passage | None = None
-    permit: Permit | None = None
 
 
-class Backend(Protocol):
-    """The coroutines may raise a Stop, and nothing has then been generated."""
+class Preparer(Protocol):
+    """Prepares one step's attempts on one target. If it raises a Stop, nothing has been generated."""
 
-    async def first(self, attempt: str) -> PreparedAttempt: ...
+    async def first(self, attempt: Attempt) -> PreparedAttempt:
+        """The request itself, with nothing of the step's earlier attempts."""
 
     async def follow(
         self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
     ) -> PreparedAttempt:
         """Say `note` in answer to the reply `raw`, which is at `cursor`."""
-
-    def rolls_over(self, prepared: PreparedAttempt, refusal: Refused) -> bool:
-        """Whether to call `first` once more, which then rebuilds."""
 
     async def spend(self, attempt: str, call: Literal["http", "chat"]) -> None: ...
 
@@ -62,7 +77,12 @@ class Backend(Protocol):
         """Wait until the generation's own call may be made."""
 
     def charge(self, tx: Tx, prepared: PreparedAttempt, attempt: Attempt, now: float) -> None:
-        """Runs in the transaction that records the send, and may raise a Stop."""
+        """Runs in the transaction that records the send."""
+
+    def refused(
+        self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float
+    ) -> tuple[Attempt, Ending]:
+        """Records a refusal. `begun`: some of a reply had come before it."""
 
     def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None:
         """Runs in the transaction that ends an attempt without a reply. It had got as far as `cursor`."""
@@ -70,24 +90,24 @@ class Backend(Protocol):
     def end(self) -> None: ...
 
 
-def readable(routed: RoutedRequest) -> tuple[tuple[Message, ...], list[str]]:
-    """The history as this model can take it, and a note on each thing that it does not get."""
-    request = routed.request
-    notes = [f"ignored `{name}`" for name in request.options if name not in routed.options]
-    notes += routed.toolset.catalogue.notes
-    if routed.model.images and not routed.route.account:
-        return request.messages, [*request.notes, *notes]
-    kinds = [
-        part.kind for message in request.messages for part in message.parts if isinstance(part, Attachment)
-    ]
-    notes += [f"put a placeholder for each {kind} ({kinds.count(kind)})" for kind in sorted(set(kinds))]
-    messages = tuple(map(_with_placeholders, request.messages)) if kinds else request.messages
-    return messages, [*request.notes, *notes]
+class Backend(Protocol):
+    """One for each provider that is turned on."""
 
+    @property
+    def policy(self) -> Policy: ...
 
-def _with_placeholders(message: Message) -> Message:
-    parts = [
-        part if isinstance(part, str) else f"[{part.kind} omitted: this model takes only text]"
-        for part in message.parts
-    ]
-    return structs.replace(message, parts=tuple(parts))
+    @property
+    def traits(self) -> Traits: ...
+
+    def takes(self, option: str) -> bool: ...
+
+    def described(self, model: Model) -> Model:
+        """As clients are to see it."""
+
+    def marked(self, attempt: Attempt) -> Attempt:
+        """A new attempt, with whatever its later readers must know of this kind of provider."""
+
+    def stop(self, tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
+        """What a client is told of an attempt that has ended without a reply."""
+
+    def preparer(self, routed: "RoutedRequest", target: "Target", services: Services) -> Preparer: ...

@@ -1,18 +1,18 @@
-"""The engine's door: requests come in, and get a seat on the flight that serves them."""
+"""The engine's door: a request comes in, and its client subscribes to the step that serves it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from onceway._core import repeats
 from onceway._core.clock import HOUR
 from onceway._core.errors import Stop
-from onceway._engine import admission, recovery, replicas, stops
-from onceway._engine.admission import Answer, Begun, Elsewhere
-from onceway._engine.backend import Backend, Services
+from onceway._engine import recovery, replicas, stops
+from onceway._engine.admission import Admission, Answer, Begun, Elsewhere
+from onceway._engine.backend import Services
 from onceway._engine.logs import log, log_attempt, log_fault
-from onceway._engine.routed import EnabledProvider, Incoming, RoutedRequest
+from onceway._engine.registry import Registry
+from onceway._engine.routed import Incoming, RoutedRequest
 from onceway._engine.router import Router
 from onceway._engine.runner import Runner
 from onceway._engine.running import Cut, RunningStep, Subscriber
@@ -21,18 +21,15 @@ from onceway._store import bodies, steps
 from onceway._store.attempts import Overtaken
 from onceway._store.database import Server, StoreError
 
-Backends = Mapping[str, Callable[[RoutedRequest, Services], Backend]]  # by provider
-
 _EXPIRY_BATCH = 500
 
 
 class Engine:
-    def __init__(self, routes: Sequence[EnabledProvider], services: Services, backends: Backends) -> None:
-        self.router = Router(routes)
-        self.services = services
-        self._backends = backends
+    def __init__(self, router: Router, services: Services) -> None:
+        self.router, self.services = router, services
+        self.running = Registry(services)
         self._toolsets = Toolsets()
-        self._running: dict[str, list[RunningStep]] = {}
+        self._busy_until: dict[str, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stranded: set[str] = set()  # attempts whose end could not be written
         self._shared = isinstance(services.store.place, Server)
@@ -41,23 +38,26 @@ class Engine:
 
     async def start(self) -> None:
         """On SQLite, the caller holds the claim on the home."""
+        services = self.services
         if self._shared:
-            self._sweeping = self._spawn(replicas.Sweeper(self.services, self._flying).run())
+            self._sweeping = self._spawn(replicas.Sweeper(services, self.running).run())
         else:
-            for attempt in await self.services.store.run(recovery.recover_all, self.services.clock.now()):
+            for attempt in await services.store.run(
+                recovery.recover_all, services.on_end, services.clock.now()
+            ):
                 log_attempt(attempt)
         self._expire()
 
     async def drain(self, seconds: float) -> None:
         """Send nothing more, and let what was sent finish, for this long at most."""
         self.close()
-        steps_running = [running for same in self._running.values() for running in same]
-        for running in steps_running:
+        under_way = list(self.running)
+        for running in under_way:
             running.last_attempt = True
             if not running.sent:
                 running.cut_off(Cut.SHUTDOWN)
         deadline = self.services.clock.call_later(seconds, self.cut_all)
-        await asyncio.gather(*(running.ended.wait() for running in steps_running))
+        await asyncio.gather(*(running.ended.wait() for running in under_way))
         deadline.cancel()
 
     def close(self) -> None:
@@ -66,60 +66,61 @@ class Engine:
             self._sweeping.cancel()
 
     def cut_all(self, cut: Cut = Cut.SHUTDOWN) -> None:
-        """A reply that is cut off on an account is always an unknown outcome."""
-        for same in self._running.values():
-            for running in same:
-                running.cut_off(Cut.SHUTDOWN if running.routed.route.account else cut)
+        """A generation that cannot be closed always ends as an unknown outcome."""
+        for running in self.running:
+            running.cut_off(cut if running.closable else Cut.SHUTDOWN)
+
+    async def cancel(self, step: str) -> None:
+        """If this bridge runs the step, close it and wait for that to be recorded."""
+        for running in self.running:
+            if running.step == step and not running.joined:
+                running.cut_off(Cut.CANCELLED)
+                await running.ended.wait()
 
     @asynccontextmanager
     async def subscribe(self, incoming: Incoming) -> AsyncIterator[Subscriber]:
-        """Leaving the block says that the client has gone. Raises Stop for a request that has no route."""
-        route, model = await self.router.resolve(incoming.request.model, incoming.client)
-        routed = RoutedRequest(incoming, route, model, self._toolsets.compile(incoming.request.tools))
-        running = await self._joinable(routed) or self._launch(routed)
-        subscriber = running.subscribe()
+        """Leaving the block says that the client has gone. Raises Stop for a request that has no target."""
+        destination = await self.router.resolve(incoming.request.model, incoming.client)
+        routed = RoutedRequest(incoming, destination, self._toolsets.compile(incoming.request.tools))
+        running = await self.running.join_or(routed, self._start)
+        if running.step:
+            self._note_joining(running, incoming.idempotency_key)
+        subscriber = running.subscribe(streams=incoming.request.stream)
         try:
             yield subscriber
         finally:
             running.leave(subscriber)
+            self.running.let_go(running)
+            if self._shared and running.step and not (running.subscribers or running.delivered):
+                self._note(steps.update, running.step, left_at=self.services.clock.now())
 
-    def delivered(self, answer: Answer, *, streamed: bool) -> None:
+    def delivered(self, running: RunningStep, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
-        noting = self.services.store.note(
-            steps.note_delivery, answer.step, self.services.clock.now(), streamed=streamed
-        )
-        noting.add_done_callback(_warn_if_failed)
+        running.delivered = True
+        self._note(steps.note_delivery, running.step, self.services.clock.now(), streamed=streamed)
 
-    async def _joinable(self, routed: RoutedRequest) -> RunningStep | None:
-        key = routed.incoming.idempotency_key
-        while same := [
-            each for each in self._running.get(routed.key, ()) if repeats.may_share(each.idempotency_key, key)
-        ]:
-            running = same[-1]
-            if not running.joinable:
-                await (running.ended if running.admitted.is_set() else running.admitted).wait()
-                continue
-            if key and not running.idempotency_key:
-                running.idempotency_key = key
-                self.services.store.run(steps.claim_key, running.step, key).add_done_callback(_warn_if_failed)
-            return running
-        return None
+    def _note_joining(self, running: RunningStep, key: str | None) -> None:
+        if key and not running.idempotency_key:
+            running.idempotency_key = key
+            self._note(steps.claim_key, running.step, key)
+        if self._shared and not running.subscribers:
+            self._note(steps.update, running.step, left_at=None)
 
-    def _launch(self, routed: RoutedRequest) -> RunningStep:
+    def _note(self, operation: Any, *arguments: object, **columns: object) -> None:
+        self.services.store.note(operation, *arguments, **columns).add_done_callback(_warn_if_failed)
+
+    def _start(self, routed: RoutedRequest) -> RunningStep:
         if self._closing:
             raise stops.closing()
-        running = RunningStep(routed, self.services.clock, self._deserted)
-        self._running.setdefault(routed.key, []).append(running)
-        self._spawn(self._fly(running))
+        admission = Admission(routed, self.services, self._busy_until, self.running.attended(routed.key))
+        self.running.add(running := RunningStep(routed, self.services.clock, self._deserted))
+        self._spawn(self._run(running, admission))
         return running
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
-
-    def _flying(self) -> set[str]:
-        return {running.step for same in self._running.values() for running in same}
 
     def _deserted(self, running: RunningStep) -> None:
         async def ask_the_others() -> None:
@@ -137,35 +138,29 @@ class Engine:
         else:
             running.cut_off(Cut.LEFT)
 
-    async def _fly(self, running: RunningStep) -> None:
+    async def _run(self, running: RunningStep, admission: Admission) -> None:
         try:
-            outcome = await self._serve(running)
+            outcome = await self._serve(running, admission)
         except Exception as error:
             outcome = self._strand(running, error)
-        same = self._running[running.routed.key]
-        same.remove(running)
-        if not same:
-            del self._running[running.routed.key]
         running.end(outcome)
+        self.running.let_go(running)
 
-    async def _serve(self, running: RunningStep) -> Answer | Stop:
-        services, routed = self.services, running.routed
+    async def _serve(self, running: RunningStep, admission: Admission) -> Answer | Stop:
+        services, store = self.services, self.services.store
         if stranded := set(self._stranded):
-            await services.store.run(recovery.recover_own, stranded, services.owner, services.clock.now())
+            await store.run(recovery.recover_own, stranded, services, services.clock.now())
             self._stranded -= stranded
-        admitted = await services.store.note(admission.admit, routed, services.owner, services.clock.now())
+        admitted = await store.note(admission.admit, services.clock.now())
         if isinstance(admitted, Elsewhere):
-            admitted = await replicas.follow(running, admitted, services)
+            admitted = await replicas.follow(running, admitted, admission)
         if not isinstance(admitted, Begun):
             return admitted
-        running.open(admitted)
-        backend = self._backends[routed.route.name](routed, services)
+        running.idempotency_key, running.joined = admitted.idempotency_key, False
         try:
-            return await Runner(running, backend, services).run(admitted.attempt)
+            return await Runner(running, admitted, services, self._busy_until).run()
         except Overtaken:
-            return await services.store.run(replicas.overtaken, running.attempt, spent=running.spent)
-        finally:
-            backend.end()
+            return await store.run(replicas.overtaken, admission, running.attempt, spent=running.spent)
 
     def _strand(self, running: RunningStep, error: Exception) -> Stop:
         if isinstance(error, StoreError):
@@ -181,15 +176,14 @@ class Engine:
 
     def _expire(self) -> None:
         """In batches, so that requests get their turn at the store in between."""
+        services = self.services
 
         def again(batch: asyncio.Future[int]) -> None:
             more = not _warn_if_failed(batch) and batch.result() == _EXPIRY_BATCH
-            self.services.clock.call_later(1 if more else HOUR, self._expire)
+            services.clock.call_later(1 if more else HOUR, self._expire)
 
         if not self._closing:
-            self.services.store.run(
-                bodies.expire, self.services.clock.now(), _EXPIRY_BATCH
-            ).add_done_callback(again)
+            services.store.run(bodies.expire, services.clock.now(), _EXPIRY_BATCH).add_done_callback(again)
 
 
 def _warn_if_failed(write: asyncio.Future[Any]) -> bool:

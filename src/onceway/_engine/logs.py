@@ -8,17 +8,19 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal
 
+from onceway._core.states import Purpose
 from onceway._core.wording import printable
+from onceway._engine.next_attempt import Decision, End, Further
 from onceway._store.attempts import Attempt
 
 log = logging.getLogger("onceway")
 
 
-def log_attempt(attempt: Attempt, status: int | None = None) -> None:
+def log_attempt(attempt: Attempt, status: int | None = None, following: Decision | None = None) -> None:
     took = None
     if attempt.sent_at is not None and attempt.ended_at is not None:
         took = round(attempt.ended_at - attempt.sent_at, 3)
-    model = None if attempt.on_account else attempt.model
+    model, recovery = attempt.logged_model, _recovery(following)
     fields = {
         "attempt": attempt.id,
         "provider": attempt.provider,
@@ -28,11 +30,24 @@ def log_attempt(attempt: Attempt, status: int | None = None) -> None:
         "code": attempt.code,
         "status": status,
         "seconds": took,
+        "recovery": recovery,
     }
     remarks = (attempt.code, f"HTTP {status}" if status else None, None if took is None else f"{took:.1f} s")
     outcome = ", ".join(filter(None, (attempt.state, *remarks)))
-    route = f"{attempt.provider}/{model}" if model else attempt.provider
-    log.info("%s %s %s: %s", attempt.id, route, attempt.purpose, outcome, extra={"fields": fields})
+    outcome += f"; {recovery}" if recovery else ""
+    target = attempt.target if model else attempt.provider
+    log.info("%s %s %s: %s", attempt.id, target, attempt.purpose, outcome, extra={"fields": fields})
+
+
+def _recovery(following: Decision | None) -> str | None:
+    match following:
+        case Further(purpose=Purpose.FALLBACK, target=target, wait=wait):
+            return f"fallback to {target}" + (f" in {wait:.1f} s" if wait else "")
+        case Further(purpose=purpose, wait=wait):
+            return f"{purpose} in {wait:.1f} s" if wait else f"{purpose} follows"
+        case End.ASK_AGAIN:
+            return "the client is asked to send it again"
+    return None
 
 
 def log_fault(doing: str, error: BaseException) -> None:

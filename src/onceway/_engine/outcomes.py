@@ -1,18 +1,21 @@
-"""How an attempt ends. Its state, the books and an account's pause change in one transaction."""
+"""How an attempt ends. Its state and the books change in one transaction."""
 
 from onceway._core import jsonio, keys
-from onceway._core.events import Lost
+from onceway._core.events import Lost, Refused
+from onceway._core.replies import RawReply
 from onceway._core.states import State
 from onceway._engine import receipts
 from onceway._engine.verdicts import StoredReply
 from onceway._ledger import ledger
-from onceway._store import accounts, attempts, bodies, steps
+from onceway._store import attempts, bodies, steps
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx
 from onceway._toolcalls.judge import Accepted, Rejected
 
 UNKNOWN = "outcome_unknown"
-LOOPED = "stream_repeated_tool_framing"
+CANCELLED = "cancelled"
+
+_FREE_DEPARTURES = 3  # attempts of a step that its client may leave before they count against it
 
 
 def receive(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
@@ -55,28 +58,32 @@ def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:
     return attempt
 
 
-def reject(tx: Tx, attempt: Attempt, rejected: Rejected, now: float, *, strike: bool = True) -> Attempt:
-    if strike:
+def reject(tx: Tx, attempt: Attempt, rejected: Rejected, now: float, *, counts: bool = True) -> Attempt:
+    if counts:
         steps.add_strike(tx, attempt.step)
-    if rejected.code == LOOPED:
-        pause(tx, attempt, LOOPED, now)
     words = _words(rejected.code, rejected.reason, rejected.detail)
     return _end(tx, attempt, State.REJECTED, now, fault_at=rejected.offset, **words)
 
 
-def break_off(tx: Tx, attempt: Attempt, code: str, message: str, detail: str, now: float) -> Attempt:
-    """Rejected for the site's refusal in mid-reply, which is no strike against the step."""
-    return _end(tx, attempt, State.REJECTED, now, **_words(code, message, detail))
+def break_off(tx: Tx, attempt: Attempt, refusal: Refused, reason: str, now: float) -> Attempt:
+    """For a refusal in mid-reply. It has generated, but what it wrote was taken back, and is not kept."""
+    attempt = receive(tx, attempt, StoredReply(RawReply(finish="error", detail=refusal.detail)), now)
+    return _end(tx, attempt, State.REJECTED, now, **_words(refusal.code, reason, refusal.words))
 
 
 def lose(tx: Tx, attempt: Attempt, lost: Lost, now: float) -> Attempt:
-    pause(tx, attempt, UNKNOWN, now)
+    steps.add_strike(tx, attempt.step)
     return _end(tx, attempt, State.UNKNOWN, now, **_words(UNKNOWN, str(lost), lost.detail))
 
 
-def abandon(tx: Tx, attempt: Attempt, output_bytes: int | None, now: float) -> Attempt:
+def abandon(tx: Tx, attempt: Attempt, output_bytes: int | None, now: float, *, cancelled: bool) -> Attempt:
     if output_bytes is not None:
         ledger.shrink(tx, attempt.id, output_bytes)
+    left = sum(each.state is State.ABANDONED and not each.code for each in attempts.failed(tx, attempt.step))
+    if cancelled or left >= _FREE_DEPARTURES:
+        steps.add_strike(tx, attempt.step)
+    if cancelled:
+        return _end(tx, attempt, State.ABANDONED, now, code=CANCELLED, reason="it was cancelled")
     return _end(tx, attempt, State.ABANDONED, now, reason="the client left, and none came back for the reply")
 
 
@@ -88,14 +95,7 @@ def refuse(tx: Tx, attempt: Attempt, code: str | None, reason: str, detail: str,
     return _end(tx, attempt, State.REFUSED, now, **_words(code, reason, detail))
 
 
-def pause(tx: Tx, attempt: Attempt, code: str, now: float) -> None:
-    if attempt.on_account:
-        accounts.pause(tx, attempt.provider, code, attempt.id, now)
-
-
 def _end(tx: Tx, attempt: Attempt, state: State, now: float, **columns: object) -> Attempt:
-    if attempt.on_account and attempt.state is State.SENT:
-        accounts.update(tx, attempt.provider, active_at=now)
     return attempts.move(tx, attempt, state, ended_at=now, **columns)
 
 

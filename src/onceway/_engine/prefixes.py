@@ -26,15 +26,12 @@ _CHANGES = {
 }
 
 
-def note(tx: Tx, routed: RoutedRequest, step: str) -> None:
+def note(tx: Tx, routed: RoutedRequest, step: str, model: str) -> None:
     """On the path of every step that names a session: one read and one write."""
     if not routed.session:
         return
     trail = "".join([key[-_WIDTH:] for key in routed.trail[1:]])
-    model, catalogue = (
-        f"{routed.route.name}/{routed.model.id}",
-        routed.toolset.key if routed.request.tools else "",
-    )
+    catalogue = routed.toolset.key if routed.request.tools else ""
     runs = prefixes.latest(tx, routed.session)
     for run in runs:
         if run.model == model and run.catalogue == catalogue and _follows(trail, run, runs):

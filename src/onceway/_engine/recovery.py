@@ -8,6 +8,7 @@ from onceway._core.clock import MINUTE
 from onceway._core.events import Lost
 from onceway._core.states import OPEN, State
 from onceway._engine import outcomes, receipts, toolsets
+from onceway._engine.backend import OnEnd, Services
 from onceway._engine.verdicts import StoredReply, verdict
 from onceway._store import attempts, bodies
 from onceway._store.attempts import Attempt
@@ -18,23 +19,24 @@ _UNREADABLE = Rejected("invalid_tool_response", "its record cannot be read", "",
 _LEEWAY = MINUTE  # after its lease, before the attempt of a replica that is connected but frozen is ended
 
 
-def recover_all(tx: Tx, now: float) -> list[Attempt]:
+def recover_all(tx: Tx, on_end: OnEnd, now: float) -> list[Attempt]:
     """Only for whoever holds the claim on a SQLite home, since every open attempt is then an orphan."""
-    return [recover(tx, attempt, now) for attempt in attempts.still_open(tx)]
+    return [recover(tx, attempt, on_end, now) for attempt in attempts.still_open(tx)]
 
 
-def recover_own(tx: Tx, ids: Iterable[str], owner: str, now: float) -> list[Attempt]:
+def recover_own(tx: Tx, ids: Iterable[str], services: Services, now: float) -> list[Attempt]:
     found = filter(None, (attempts.find(tx, attempt) for attempt in ids))
-    return [recover(tx, each, now) for each in found if each.state in OPEN and each.owner == owner]
+    own = [each for each in found if each.state in OPEN and each.owner == services.owner]
+    return [recover(tx, each, services.on_end, now) for each in own]
 
 
-def orphans(tx: Tx, now: float, owner: str, flying: Set[str]) -> list[Attempt]:
-    """The open attempts that nobody runs. `owner` is the bridge that asks, and `flying` are its steps."""
+def orphans(tx: Tx, now: float, owner: str, running: Set[str]) -> list[Attempt]:
+    """The open attempts that nobody runs. `owner` is the bridge that asks, and `running` are its steps."""
     is_present = cache(tx.connection.is_present)
 
     def is_run(attempt: Attempt) -> bool:
         if attempt.owner == owner:
-            return attempt.step in flying
+            return attempt.step in running
         return _is_leased(attempt, now) and is_present(attempt.owner)
 
     return [attempt for attempt in attempts.still_open(tx) if not is_run(attempt)]
@@ -45,7 +47,12 @@ def runs_elsewhere(tx: Tx, attempt: Attempt, owner: str, now: float) -> bool:
     return tx.connection.shared and attempt.owner != owner and _is_leased(attempt, now)
 
 
-def recover(tx: Tx, attempt: Attempt, now: float) -> Attempt:
+def recover(tx: Tx, attempt: Attempt, on_end: OnEnd, now: float) -> Attempt:
+    on_end(tx, attempt := _ended(tx, attempt, now), now)
+    return attempt
+
+
+def _ended(tx: Tx, attempt: Attempt, now: float) -> Attempt:
     if attempt.state is State.RESERVED:
         return outcomes.refuse(tx, attempt, None, "the bridge stopped before sending it", "", now)
     if attempt.state is State.SENT:

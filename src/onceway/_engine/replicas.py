@@ -2,17 +2,16 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Iterable
 
 from onceway._core.errors import Stop
 from onceway._core.states import State
-from onceway._engine import admission, recovery, stops
-from onceway._engine.admission import Answer, Begun, Elsewhere
+from onceway._engine import admission, outcomes, recovery, stops
+from onceway._engine.admission import Admission, Admitted, Answer, Begun, Elsewhere
 from onceway._engine.backend import Services
 from onceway._engine.logs import log, log_attempt, log_fault
-from onceway._engine.routed import RoutedRequest
-from onceway._engine.running import GRACE, CutOff, RunningStep
-from onceway._store import attempts, steps
+from onceway._engine.running import GRACE, Cut, CutOff, RunningStep
+from onceway._store import attempts, events, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import StoreError, Tx
 
@@ -21,21 +20,20 @@ SWEEP = 1  # seconds between looks for orphans
 SIGHTINGS = 3  # sweeps in a row that must find an orphan
 
 
-async def follow(running: RunningStep, elsewhere: Elsewhere, services: Services) -> Answer | Begun | Stop:
-    """Wait for the step's outcome. If it ends without a generation, this request takes its own turn."""
-    found: Answer | Begun | Elsewhere | Stop = elsewhere
+async def follow(running: RunningStep, elsewhere: Elsewhere, asking: Admission) -> Answer | Begun | Stop:
+    """Wait for the step's outcome. If it ends without a reply, this request is its repeat."""
+    found: Admitted = elsewhere
     pause = _FIRST_PAUSE
     while isinstance(found, Elsewhere):
-        running.open(found)
+        running.idempotency_key, running.joined = found.idempotency_key, True
+        running.turn_to(found.attempt)
         try:
             async with running.cuttable():
                 await asyncio.sleep(pause)
         except CutOff:
             return stops.closing(joined=True)
         pause = min(2 * pause, _LONGEST_PAUSE)
-        found = await services.store.run(
-            _look, running.routed, running.step, services.owner, services.clock.now()
-        )
+        found = await asking.services.store.run(_look, asking, running.step)
     return found
 
 
@@ -44,20 +42,23 @@ def is_followed(tx: Tx, step: str, now: float) -> bool:
     return now - steps.followed_at(tx, step) < GRACE
 
 
-def overtaken(tx: Tx, attempt_id: str, *, spent: bool) -> Answer | Stop:
+def overtaken(tx: Tx, asking: Admission, attempt_id: str, *, spent: bool) -> Answer | Stop:
     """Another replica took this one for dead, and has ended its attempt."""
     attempt = attempts.get(tx, attempt_id)
-    return _outcome(tx, attempt) or stops.taken_over(attempt, spent=spent)
+    if outcome := _outcome(tx, asking, attempt):
+        return outcome
+    recovers = asking.routed.policy(asking.target_of(attempt)).recovers
+    return stops.ask_again(tx, attempt) if recovers else stops.taken_over(attempt, spent=spent)
 
 
 class Sweeper:
-    """Ends the attempts that nobody runs.
+    """Ends the attempts that nobody runs, and closes those that were cancelled elsewhere.
 
-    One must look so several times in a row, which gives a replica the time to reconnect after an outage.
+    An orphan must look so several times in a row, so that a replica can reconnect after an outage.
     """
 
-    def __init__(self, services: Services, flying: Callable[[], Set[str]]) -> None:
-        self._services, self._flying = services, flying
+    def __init__(self, services: Services, running: Iterable[RunningStep]) -> None:
+        self._services, self._running = services, running
         self._suspects: Counter[str] = Counter()
         self._failing = False
 
@@ -74,37 +75,47 @@ class Sweeper:
                 log_fault("looking for orphaned attempts", error)
 
     async def _sweep(self) -> None:
-        self._suspects, ended = await self._services.store.run(self._end_orphans, self._flying())
+        own = {running.step: running for running in self._running}
+        self._suspects, ended, cancelled = await self._services.store.run(self._look_round, own)
         if self._failing:
             log.info("The store is back.")
             self._failing = False
         for attempt in ended:
             log_attempt(attempt)
+        for step in cancelled:
+            own[step].cut_off(Cut.CANCELLED)
 
-    def _end_orphans(self, tx: Tx, flying: Set[str]) -> tuple[Counter[str], list[Attempt]]:
-        now = self._services.clock.now()
-        orphans = recovery.orphans(tx, now, self._services.owner, flying)
+    def _look_round(
+        self, tx: Tx, own: dict[str, RunningStep]
+    ) -> tuple[Counter[str], list[Attempt], list[str]]:
+        services, now = self._services, self._services.clock.now()
+        orphans = recovery.orphans(tx, now, services.owner, own.keys())
         seen = Counter({each.id: self._suspects[each.id] + 1 for each in orphans})
-        return seen, [recovery.recover(tx, each, now) for each in orphans if seen[each.id] >= SIGHTINGS]
+        ended = [
+            recovery.recover(tx, each, services.on_end, now) for each in orphans if seen[each.id] >= SIGHTINGS
+        ]
+        providers = {running.target.partition("/")[0] for running in own.values()}
+        asked = {
+            name for each in providers for name in events.attempts_since(tx, each, events.CANCEL, now - GRACE)
+        }
+        return seen, ended, [step for step, each in own.items() if each.attempt in asked and not each.joined]
 
 
-def _look(
-    tx: Tx, routed: RoutedRequest, step_id: str, owner: str, now: float
-) -> Answer | Begun | Elsewhere | Stop:
-    step = steps.get(tx, step_id)
-    attempt = admission.last_attempt(tx, routed, step, owner, now)
+def _look(tx: Tx, asking: Admission, step: str) -> Admitted:
+    now = asking.services.clock.now()
+    attempt = asking.last_attempt(tx, steps.get(tx, step), now)
     if isinstance(attempt, Elsewhere):
         return attempt
-    found = _outcome(tx, attempt) or admission.repeat(tx, routed, step, owner, now)
-    return found or admission.admit(tx, routed, owner, now)
+    return _outcome(tx, asking, attempt) or asking.resume(tx, attempt, now)
 
 
-def _outcome(tx: Tx, attempt: Attempt) -> Answer | Stop | None:
-    match attempt.state:
-        case State.ACCEPTED:
-            return admission.stored_answer(tx, attempt, replayed=False)
-        case State.REJECTED:
-            return stops.rejected(attempt, steps.get(tx, attempt.step).strikes)
-        case State.UNKNOWN:
-            return stops.unknown(attempt)
+def _outcome(tx: Tx, asking: Admission, attempt: Attempt) -> Answer | Stop | None:
+    """What the step's own clients got. None where they may simply have sent the request again."""
+    if attempt.state is State.ACCEPTED:
+        return admission.stored_answer(tx, attempt, replayed=False)
+    target = asking.target_of(attempt)
+    policy = asking.routed.policy(target)
+    failed = attempt.state is State.REJECTED or (attempt.state is State.UNKNOWN and not policy.recovers)
+    if failed or attempt.code == outcomes.CANCELLED:
+        return target.provider.backend.stop(tx, attempt, policy, asking.services.clock.now())
     return None

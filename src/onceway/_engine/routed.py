@@ -1,6 +1,5 @@
-"""A request on its way in: as the client gave it, where it goes, and what identifies it."""
+"""A request on its way in: as the client gave it, where it may go, and what identifies it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -8,16 +7,17 @@ from typing import Any
 import msgspec
 
 from onceway._core import clients, keys
+from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
 from onceway._core.messages import Message, Request, ToolChoice, thinking
 from onceway._core.settings import ProviderSettings
+from onceway._engine.backend import Backend
+from onceway._engine.next_attempt import Policy
 from onceway._engine.toolsets import Toolset
 from onceway._ledger.ledger import Ledger
-from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Model, Provider
 from onceway._toolcalls.judge import Contract
 
-_ACCOUNT_OPTIONS = ("thinking", "reasoning_effort", "search")
 # A proxy's address may hold a password. The ledger books prices, and limits change while the bridge runs.
 _NOT_ON_RECEIPTS = ("proxy", "prices", "holidays", "budget")
 
@@ -26,21 +26,21 @@ _NOT_ON_RECEIPTS = ("proxy", "prices", "holidays", "budget")
 class Incoming:
     request: Request
     client: str
-    dialect: str
+    wire: str
     body: bytes  # exactly as it was given
     idempotency_key: str | None = None
     sdk_retry: bool = False
+    agent: Agent | None = None  # None: a program
+    recover: bool = True  # False: it asks for one attempt
 
 
 @dataclass(frozen=True)
 class EnabledProvider:
-    """One provider that is turned on."""
-
     name: str
     settings: ProviderSettings
     adapter: Provider
     ledger: Ledger
-    current: Callable[[], ProviderSettings]  # the settings as the config now has them, for their limits
+    backend: Backend
     keeps_requests: bool = False
     # What it remembers of recent histories, of bodies as clients gave them, and of bodies as they were sent.
     trails: keys.Trails = field(default_factory=keys.Trails)
@@ -48,47 +48,82 @@ class EnabledProvider:
     sent: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=True))
 
     @cached_property
-    def account(self) -> bool:
-        return isinstance(self.settings, AccountSettings)
-
-    @cached_property
     def receipt_settings(self) -> dict[str, Any]:
         settings = msgspec.to_builtins(self.settings)
         return {key: value for key, value in settings.items() if key not in _NOT_ON_RECEIPTS}
 
-    def takes(self, option: str) -> bool:
-        return (
-            option in _ACCOUNT_OPTIONS if self.account else option not in self.adapter.profile.ignored_options
-        )
+
+@dataclass(frozen=True)
+class Target:
+    """One model of one provider."""
+
+    provider: EnabledProvider
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}/{self.model.id}"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What a model's name leads to."""
+
+    targets: tuple[Target, ...]
+    alias: str = ""  # the name as asked, if it is one of the user's own
 
 
 class RoutedRequest:
-    def __init__(self, incoming: Incoming, route: EnabledProvider, model: Model, toolset: Toolset) -> None:
-        self.incoming, self.route, self.model, self.toolset = incoming, route, model, toolset
+    def __init__(self, incoming: Incoming, destination: Destination, toolset: Toolset) -> None:
+        self.incoming, self.toolset, self.alias = incoming, toolset, destination.alias
+        self.targets = {target.name: target for target in destination.targets}
+        self.first = first = destination.targets[0]
         self.request = request = incoming.request
         self.session = clients.own(incoming.client, request.session or "")
-        self.options = {name: value for name, value in request.options.items() if route.takes(name)}
-        self.trail = route.trails.of(request.messages, len(incoming.body))
-        profile = route.adapter.profile
-        self.contract = Contract(
-            choice=request.tool_choice or ToolChoice(),
-            parallel=request.parallel_calls is not False,
-            validate=route.settings.validate,
+        self.trail = first.provider.trails.of(request.messages, len(incoming.body))
+        self.key = self._key()  # the same for identical requests
+
+    def options(self, target: Target) -> dict[str, Any]:
+        takes = target.provider.backend.takes
+        return {name: value for name, value in self.request.options.items() if takes(name)}
+
+    def contract(self, target: Target) -> Contract:
+        profile = target.provider.adapter.profile
+        return Contract(
+            choice=self.request.tool_choice or ToolChoice(),
+            parallel=self.request.parallel_calls is not False,
+            validate=target.provider.settings.validate,
             decode_text=profile.decode_text,
-            split_reasoning=profile.prompt_format is not None or profile.wire != incoming.dialect,
-            wants_json=_wants_json(request.options),
-            thinking_off=_thinking_disabled(self.options),
+            split_reasoning=profile.prompt_format is not None or profile.wire != self.incoming.wire,
+            wants_json=_wants_json(self.request.options),
+            thinking_off=_thinking_disabled(self.options(target)),
         )
-        asked = {name: value for name, value in self.options.items() if value is not None}
-        who = (incoming.client, self.session, route.name, model.id)
-        choice = (self.contract.choice.mode, self.contract.choice.name, self.contract.parallel)
-        what = (self.trail[-1], list(map(_beyond_the_trail, request.messages)), toolset.key, choice, asked)
-        self.key = keys.digest_of((who, what))  # the same for identical requests
+
+    def policy(self, target: Target) -> Policy:
+        policy = target.provider.backend.policy
+        return policy if self.incoming.recover else policy.one_attempt()
 
     def extends(self, history: str, length: int) -> bool:
         """Whether this is that history plus nothing but user messages, as a client sends after an error."""
         same_start = length < len(self.trail) and self.trail[length] == history
         return same_start and all(message.role == "user" for message in self.request.messages[length:])
+
+    def _key(self) -> str:
+        """A name of the user's own stands for itself, so that a step keeps its key on every target."""
+        request, first = self.request, self.first
+        model = ("", self.alias) if self.alias else (first.provider.name, first.model.id)
+        options = request.options if self.alias else self.options(first)
+        asked = {name: value for name, value in options.items() if value is not None}
+        choice = request.tool_choice or ToolChoice()
+        calls = (choice.mode, choice.name, request.parallel_calls is not False)
+        what = (
+            self.trail[-1],
+            list(map(_beyond_the_trail, request.messages)),
+            self.toolset.key,
+            calls,
+            asked,
+        )
+        return keys.digest_of(((self.incoming.client, self.session, *model), what))
 
 
 def _beyond_the_trail(message: Message) -> object:

@@ -1,7 +1,8 @@
-"""Run one step: its attempt, and the repair, continuations or rollover that the settings allow."""
+"""Run one step: make an attempt, record how it ended, and do what `next_attempt` says."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 
 from msgspec import structs
@@ -9,148 +10,188 @@ from msgspec import structs
 from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
-from onceway._core.repeats import STRIKES
 from onceway._core.replies import RawReply
-from onceway._core.states import Purpose, State
-from onceway._engine import admission, failures, outcomes, replicas, stops
-from onceway._engine.admission import Answer
+from onceway._core.states import Purpose
+from onceway._engine import admission, endings, failures, ordering, outcomes, replicas, telling
+from onceway._engine.admission import Answer, Begun
 from onceway._engine.attempt_run import AttemptRun, Failure
-from onceway._engine.backend import Backend, PreparedAttempt, Services
+from onceway._engine.backend import PreparedAttempt, Services
 from onceway._engine.logs import log_attempt
+from onceway._engine.next_attempt import Decision, Ending, Further, History, next_attempt
 from onceway._engine.running import RunningStep
+from onceway._engine.telling import Failed
 from onceway._engine.verdicts import Carried, StoredReply, verdict
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
-from onceway._store.bodies import Evidence
 from onceway._store.database import Tx
 from onceway._toolcalls import render
 from onceway._toolcalls.judge import Accepted, Rejected
 from onceway._toolcalls.live import LiveText
 
-Next = tuple[Attempt, Callable[[], Awaitable[PreparedAttempt]]]
+Prepare = Callable[[Attempt], Awaitable[PreparedAttempt]]
+
+
+@dataclass(frozen=True)
+class _Withheld:
+    attempt: Attempt
+    stored: StoredReply
+    rejected: Rejected
+    ending: Ending
 
 
 class Runner:
-    def __init__(self, running: RunningStep, backend: Backend, services: Services) -> None:
-        self._running, self._routed, self._backend, self._services = (
-            running,
-            running.routed,
-            backend,
-            services,
-        )
-        self._made: list[Purpose] = []
-        self._carried = Carried()
-        self._live = self._new_live()
-        self._withheld: tuple[Attempt, int] | None = None  # the last rejected attempt, and the step's strikes
+    _carried: Carried
+    _prepare: Prepare
 
-    async def run(self, attempt: Attempt) -> Answer | Stop:
-        running = self._running
-        compose: Callable[[], Awaitable[PreparedAttempt]] = self._first
-        while True:
-            run = AttemptRun(attempt, running, self._backend, self._services, self._live)
-            ending = await run.run(
-                compose, show_text=not (self._routed.route.account or self._carried.kept_text)
-            )
-            self._made.append(run.attempt.purpose)
-            result = await (
-                self._judge(run, ending) if isinstance(ending, RawReply) else self._fail(run, ending)
-            )
-            if isinstance(result, Answer | Stop):
-                return result
-            attempt, compose = result
-            running.attempt = attempt.id
+    def __init__(
+        self, running: RunningStep, begun: Begun, services: Services, busy_until: dict[str, float]
+    ) -> None:
+        self._running, self._routed, self._services = running, running.routed, services
+        self._begun, self._targets, self._busy_until = begun, begun.targets, busy_until
+        self._failed: list[Failed] = []
+        self._use(begun.attempt.target)
 
-    def _first(self) -> Awaitable[PreparedAttempt]:
-        return self._backend.first(self._running.attempt)
+    async def run(self) -> Answer | Stop:
+        attempt, wait = self._begun.attempt, self._begun.wait
+        try:
+            while True:
+                self._running.turn_to(attempt)
+                run = AttemptRun(attempt, self._target, self._running, self._preparer, self._services)
+                show_text = self._target.provider.backend.traits.streams_text and not self._carried.kept_text
+                ended = await run.run(self._prepare, self._live, wait=wait, show_text=show_text)
+                result = await self._judge(run, ended) if isinstance(ended, RawReply) else ended
+                if isinstance(result, Answer):
+                    return result
+                following = await self._settle(run, result)
+                if isinstance(following, Stop):
+                    return following
+                attempt, further = following
+                wait = further.wait
+                self._get_ready(run, result, further)
+        finally:
+            self._preparer.end()
 
-    async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | Stop | Next:
+    async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
         store, stored = self._services.store, StoredReply(raw, self._carried)
-        attempt = await store.note(outcomes.receive_late, run.attempt, stored, self._now())
+        attempt = await store.note(self._receive, run.attempt, stored)
         found = verdict(stored, run.prepared.contract, self._routed.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
             attempt = await store.run(outcomes.accept, attempt, found, self._now())
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
-            return Answer(attempt.step, attempt.id, found.reply)
-
-        continues = self._may_continue(stored, found)
-        evidence = run.evidence() if self._services.diagnostics.replies else None
-        self._running.sent = False
-        attempt, strikes, further = await store.run(self._reject, attempt, found, continues, evidence)
-        self._withheld = attempt, strikes
-        log_attempt(attempt)
-        if not further:
-            return stops.rejected(attempt, strikes)
-        follow = partial(self._backend.follow, run.prepared, raw, run.cursor)
-        if continues:
-            reasoning = self._carried.kept_reasoning + raw.reasoning
-            self._carried = structs.replace(self._carried, cut_text=stored.text, kept_reasoning=reasoning)
-            return further, partial(follow, render.CONTINUE_NOTE)
-        self._running.take_back()
-        self._carried = Carried("", self._running.published(), self._running.published(reasoning=True))
-        self._live = self._new_live()
-        return further, partial(follow, render.repair_note(found))
-
-    async def _fail(self, run: AttemptRun, failure: Failure) -> Stop | Next:
-        evidence = run.evidence() if self._services.diagnostics.streams else None
-        attempt, stop = await self._services.store.run(self._record_failure, run, failure, evidence)
-        log_attempt(attempt, failure.status if isinstance(failure, Refused | Lost) else None)
-        if self._withheld and attempt.state in (State.DROPPED, State.REFUSED):
-            paused = self._routed.route.account and isinstance(failure, Refused) and not stop.retryable
-            return stops.after_withheld(*self._withheld, attempt, stop, its_own=paused)
-        first_try = len(self._made) == 1
-        full = isinstance(failure, Refused) and first_try and self._backend.rolls_over(run.prepared, failure)
-        if not (full and self._wanted()):
-            return stop
-        self._running.sent = False
-        return await self._services.store.run(self._reserve, attempt.step, Purpose.REBUILD), self._first
-
-    def _may_continue(self, stored: StoredReply, found: Rejected) -> bool:
-        text_only = self._routed.route.adapter.profile.prompt_format is not None
-        allowed = self._made.count(Purpose.CONTINUATION) < self._routed.route.settings.max_continuations
-        fits = len(stored.text) < limits.REPLY_BYTES
-        return found.cut_call and text_only and allowed and fits and Purpose.REBUILD not in self._made
-
-    def _may_repair(self, found: Rejected, strikes: int) -> bool:
-        barred = Purpose.REPAIR in self._made or Purpose.REBUILD in self._made
-        return found.repairable and self._routed.route.settings.repair and strikes < STRIKES and not barred
-
-    def _wanted(self, *, followed: bool = False) -> bool:
-        return (bool(self._running.subscribers) or followed) and not (
-            self._running.cut or self._running.last_attempt
+            return Answer(attempt.step, attempt.id, attempt.target, found.reply)
+        text_only = self._target.provider.adapter.profile.prompt_format is not None
+        continuable = text_only and len(stored.text) < limits.REPLY_BYTES
+        return _Withheld(
+            attempt, stored, found, endings.of_rejection(found, raw.finish, continuable=continuable)
         )
 
-    def _reject(
-        self, tx: Tx, attempt: Attempt, found: Rejected, continues: bool, evidence: Evidence | None
-    ) -> tuple[Attempt, int, Attempt | None]:
-        """What follows is reserved with it, so that no other replica sees the step as over."""
-        attempt = outcomes.reject(tx, attempt, found, self._now(), strike=not continues)
-        self._keep(tx, attempt, evidence)
-        strikes = steps.get(tx, attempt.step).strikes
-        wanted = self._wanted(followed=replicas.is_followed(tx, attempt.step, self._now()))
-        if not (wanted and (continues or self._may_repair(found, strikes))):
-            return attempt, strikes, None
-        purpose = Purpose.CONTINUATION if continues else Purpose.REPAIR
-        return attempt, strikes, self._reserve(tx, attempt.step, purpose)
+    async def _settle(self, run: AttemptRun, result: _Withheld | Failure) -> tuple[Attempt, Further] | Stop:
+        self._running.sent = False
+        diagnostics = self._services.diagnostics
+        kept = diagnostics.replies if isinstance(result, _Withheld) else diagnostics.streams
+        ending = result.ending if isinstance(result, _Withheld) else None
+        # A continuation goes on from what was published, and so does one that has had to wait.
+        continues = ending is Ending.CUT_CALL or (bool(self._carried.cut_text) and not run.begun)
+        shown = bool(self._running.broadcast.listeners) if continues else self._running.broadcast.take_back()
+        failed, decision, following = await self._services.store.run(
+            self._record, run, result, run.evidence() if kept else None, shown=shown
+        )
+        self._failed.append(failed)
+        log_attempt(failed.attempt, result.status if isinstance(result, Refused | Lost) else None, decision)
+        if failed.outcome.retry_after:
+            self._busy_until[failed.outcome.target] = failed.outcome.at + failed.outcome.retry_after
+        return following
 
-    def _reserve(self, tx: Tx, step: str, purpose: Purpose) -> Attempt:
-        return admission.reserve(tx, self._routed, step, purpose, self._services.owner, self._now())
+    def _receive(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
+        attempt = outcomes.receive_late(tx, attempt, stored, now := self._now())
+        self._services.on_end(tx, attempt, now)
+        return attempt
 
-    def _record_failure(
-        self, tx: Tx, run: AttemptRun, failure: Failure, evidence: Evidence | None
-    ) -> tuple[Attempt, Stop]:
-        attempt, stop = failures.record(tx, run, failure, self._now())
-        self._backend.failed(tx, attempt, run.cursor, self._now())
-        if attempt.code:
-            self._keep(tx, attempt, evidence)
-        return attempt, stop
-
-    def _keep(self, tx: Tx, attempt: Attempt, evidence: Evidence | None) -> None:
-        admission.keep_request(tx, self._routed, attempt.step, self._now())
-        if evidence and evidence.data:
+    def _record(
+        self,
+        tx: Tx,
+        run: AttemptRun,
+        result: _Withheld | Failure,
+        evidence: bodies.Evidence | None,
+        *,
+        shown: bool,
+    ) -> tuple[Failed, Decision, tuple[Attempt, Further] | Stop]:
+        """What follows is reserved in this transaction, so that no replica sees the step as over."""
+        now, routed = self._now(), self._routed
+        failed = self._record_end(tx, run, result, now)
+        attempt = failed.attempt
+        if attempt.code and evidence and evidence.data:
             bodies.keep_evidence(tx, attempt.id, attempt.receipt, evidence)
+        history = self._history(tx, attempt.step, now, shown=shown)
+        decision = next_attempt(history, failed.outcome, routed.policy(self._target), now)
+        if isinstance(decision, Further):
+            if decision.purpose is Purpose.CONTINUATION and failed.outcome.ending is Ending.CUT_CALL:
+                steps.update(tx, attempt.step, strikes=history.counted - 1)
+            further = admission.reserve(tx, routed, attempt.step, decision, self._services.owner, now)
+            return failed, decision, (further, decision)
+        stop = telling.final(tx, routed, [*self._failed, failed], decision, now)
+        if attempt.code and not stop.retryable:
+            admission.keep_request(tx, routed, attempt.step, now)
+        return failed, decision, stop
 
-    def _new_live(self) -> LiveText:
-        return LiveText(self._routed.contract.reading(self._routed.toolset.catalogue))
+    def _record_end(self, tx: Tx, run: AttemptRun, result: _Withheld | Failure, now: float) -> Failed:
+        if isinstance(result, _Withheld):
+            attempt = outcomes.reject(tx, result.attempt, result.rejected, now)
+            failed = Failed(attempt, endings.outcome(attempt, result.ending))
+        else:
+            failed = failures.record(tx, run, result, now)
+            self._preparer.failed(tx, failed.attempt, run.cursor, now)
+        self._services.on_end(tx, failed.attempt, now)
+        return failed
+
+    def _history(self, tx: Tx, step: str, now: float, *, shown: bool) -> History:
+        running, routed = self._running, self._routed
+        has_client = bool(running.subscribers) or replicas.is_followed(tx, step, now)
+        tried = {each.outcome.target for each in self._failed} | {self._target.name}
+        return History(
+            targets=[
+                name for name in self._targets if name not in tried or ordering.returnable(routed, name)
+            ],
+            counted=steps.get(tx, step).strikes,
+            earlier=[each.outcome for each in self._failed],
+            wanted=has_client and not (running.closing or running.last_attempt),
+            shown=shown,
+            known_agent=routed.incoming.agent is not None,
+            acts_remotely=routed.request.acts_on_provider,
+        )
+
+    def _get_ready(self, run: AttemptRun, result: _Withheld | Failure, further: Further) -> None:
+        """A repair or a continuation that was refused is prepared again just as it was."""
+        broadcast = self._running.broadcast
+        if further.purpose not in (Purpose.REPAIR, Purpose.CONTINUATION):
+            broadcast.take_back()
+            if further.target == self._target.name:
+                self._start_over()
+            else:
+                self._preparer.end()
+                self._use(further.target)
+        elif isinstance(result, _Withheld):
+            raw = result.stored.raw
+            if further.purpose is Purpose.CONTINUATION:
+                note, reasoning = render.CONTINUE_NOTE, self._carried.kept_reasoning + raw.reasoning
+                self._carried = structs.replace(
+                    self._carried, cut_text=result.stored.text, kept_reasoning=reasoning
+                )
+            else:
+                note = render.repair_note(result.rejected)
+                self._start_over(Carried("", broadcast.published(), broadcast.published(reasoning=True)))
+            follow = partial(self._preparer.follow, run.prepared, raw, run.cursor, note)
+            self._prepare = lambda attempt: follow()
+
+    def _use(self, target: str) -> None:
+        self._target = self._routed.targets[target]
+        self._preparer = self._target.provider.backend.preparer(self._routed, self._target, self._services)
+        self._start_over()
+
+    def _start_over(self, carried: Carried | None = None) -> None:
+        self._prepare = self._preparer.first
+        self._carried = carried or Carried()
+        self._live = LiveText(self._routed.contract(self._target).reading(self._routed.toolset.catalogue))
 
     def _now(self) -> float:
         return self._services.clock.now()

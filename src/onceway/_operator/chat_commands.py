@@ -54,14 +54,14 @@ async def status(operator: Operator, typed: Typed) -> Said:
         f"{each.provider} ({each.pause_code}). {CAUSES.get(each.pause_code or '', '')}".rstrip()
         for each in await operator.store.run(accounts.paused)
     ]
-    way = await operator.way_on(session=typed.session)
+    remedy = await operator.remedy(session=typed.session)
     return Said(
         paragraphs(
             versions,
             spend,
             bullets("Paused (/bridge-resume lifts a pause):", pauses) if pauses else "No provider is paused.",
-            chat_text.standing(way) if way else "This session has no stop.",
-            "To go on, type /bridge-continue." if way and way.actions else "",
+            chat_text.standing(remedy) if remedy else "This session has no stop.",
+            "To go on, type /bridge-continue." if remedy and remedy.actions else "",
         )
     )
 
@@ -101,8 +101,8 @@ async def resume(operator: Operator, typed: Typed) -> Said:
     if not paused and not typed.name:
         return Said("No provider is paused.")
     done = await operator.resume(await _meant(operator, typed, paused, "/bridge-resume"))
-    way = await operator.way_on(session=typed.session)
-    held = "This session still has a stop. Type /bridge-continue." if way and way.actions else _GO_ON
+    remedy = await operator.remedy(session=typed.session)
+    held = "This session still has a stop. Type /bridge-continue." if remedy and remedy.actions else _GO_ON
     return Said(paragraphs(done, held))
 
 
@@ -112,30 +112,32 @@ async def continue_(operator: Operator, typed: Typed) -> Said:
         raise Problem(
             f"Nothing was done. Type /bridge-continue alone, or with {CONFIRM} when it asks for that."
         )
-    if not (way := await operator.way_on(session=typed.session)):
+    if not (remedy := await operator.remedy(session=typed.session)):
         paused = await operator.store.run(accounts.paused)
         return Said(f"This session has no stop.{' To lift a pause, type /bridge-resume.' if paused else ''}")
-    stop, shown = f"The stop: {chat_text.stop(way)}", (way.attempt, " ".join(map(str, way.actions)))
-    recovered = any(action.verb == "recheck" for action in way.actions)
+    stop, shown = f"The stop: {chat_text.stop(remedy)}", (remedy.attempt, " ".join(map(str, remedy.actions)))
+    recovered = any(action.verb == "recheck" for action in remedy.actions)
     agreed = typed.confirmed and typed.shown == shown
     if recovered and not agreed:
-        also = f"This also runs {chat_text.actions(way.actions[1:])}." if way.actions[1:] else ""
+        also = f"This also runs {chat_text.actions(remedy.actions[1:])}." if remedy.actions[1:] else ""
         ask = f"To have Harness take this reply and run its calls, type /bridge-continue {CONFIRM}."
-        return Said(paragraphs(stop, "Its reply can be recovered:", chat_text.reply(way), also, ask), shown)
-    if way.actions and not agreed and await operator.store.run(_untold, way, typed.session):
+        return Said(
+            paragraphs(stop, "Its reply can be recovered:", chat_text.reply(remedy), also, ask), shown
+        )
+    if remedy.actions and not agreed and await operator.store.run(_untold, remedy, typed.session):
         new = "Since this session stopped, another has paused the provider. Nothing is lifted yet."
-        ask = f"To run {chat_text.actions(way.actions)}, type /bridge-continue {CONFIRM}."
-        return Said(paragraphs(new, stop, way.advice, ask), shown)
-    done = await operator.go_on(way)
+        ask = f"To run {chat_text.actions(remedy.actions)}, type /bridge-continue {CONFIRM}."
+        return Said(paragraphs(new, stop, remedy.advice, ask), shown)
+    done = await operator.go_on(remedy)
     if recovered:
         return Said(paragraphs("The reply is recovered, with no new generation.", *reversed(done)))
-    if way.actions:  # the advice on an action that is now taken comes too late
-        done = [f"Done: {chat_text.actions(way.actions)}. Nothing was generated."]
-    elif not way.blocked:
-        return Said(paragraphs(chat_text.standing(way), _GO_ON))
-    sign_in = way.advice if "onceway login" in way.advice else ""
+    if remedy.actions:  # the advice on an action that is now taken comes too late
+        done = [f"Done: {chat_text.actions(remedy.actions)}. Nothing was generated."]
+    elif not remedy.blocked:
+        return Said(paragraphs(chat_text.standing(remedy), _GO_ON))
+    sign_in = remedy.advice if "onceway login" in remedy.advice else ""
     needs_user = "This stop needs you: do as its message says. Then send any message to go on."
-    return Said(paragraphs(stop, *done, sign_in, needs_user if way.blocked else _GO_ON))
+    return Said(paragraphs(stop, *done, sign_in, needs_user if remedy.blocked else _GO_ON))
 
 
 COMMANDS: dict[str, Callable[[Operator, Typed], Awaitable[Said]]] = {
@@ -147,10 +149,10 @@ COMMANDS: dict[str, Callable[[Operator, Typed], Awaitable[Said]]] = {
 }
 
 
-def _untold(tx: Tx, way: Remedy, session: str) -> bool:
+def _untold(tx: Tx, remedy: Remedy, session: str) -> bool:
     """Whether it is the way on from a pause that began after the session's own stop."""
-    own, paused_at = attempts.last_stop(tx, session), accounts.get(tx, way.provider).paused_at
-    return own is not None and own.id != way.attempt and (paused_at or 0) > (own.ended_at or 0)
+    own, paused_at = attempts.last_stop(tx, session), accounts.get(tx, remedy.provider).paused_at
+    return own is not None and own.id != remedy.attempt and (paused_at or 0) > (own.ended_at or 0)
 
 
 async def _meant(operator: Operator, typed: Typed, names: Sequence[str], command: str) -> str:

@@ -1,19 +1,17 @@
 """The bridge's state as text for a chat. It reads well with or without Markdown."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 
 from onceway._accounts.allowances import Counter
 from onceway._core.clock import MINUTE
+from onceway._core.remedies import Action
 from onceway._core.wording import printable
-from onceway._operator.remedies import Action, Remedy
+from onceway._operator.remedies import Remedy
 from onceway._operator.reports.budgets import AccountBudget, ApiBudget
 from onceway._pricing.report import Figures
 
 _LABELS = {"generations": "Generations", "chats": "New chats", "http": "HTTP calls", "cost": "Cost"}
-# A remedy that /bridge-continue takes over.
-_REMEDY = re.compile(r"\s*(?:To [^.`]*, r|R)un `onceway (?:continue|release|resume|history import) [^.]*`\.$")
 
 
 def paragraphs(*parts: str) -> str:
@@ -57,26 +55,26 @@ def counters(found: Sequence[Counter], now: float) -> list[str]:
     ]
 
 
-def stop(way: Remedy) -> str:
-    if way.code is None:
-        return f"The reply of attempt {way.attempt} is stored, and has not been delivered."
-    return _REMEDY.sub("", way.message) if way.actions or not way.blocked else way.message
+def stop(remedy: Remedy) -> str:
+    if remedy.code is None:
+        return f"The reply of attempt {remedy.attempt} is stored, and has not been delivered."
+    return remedy.message
 
 
-def standing(way: Remedy) -> str:
+def standing(remedy: Remedy) -> str:
     """A message may tell of a pause that has been lifted since, so it is then given as past."""
-    if way.actions or way.blocked or "`onceway " in way.advice:
-        return paragraphs(f"This session has stopped. {stop(way)}", way.advice)
-    return f'This session has stopped, but nothing holds it now. The message was: "{stop(way)}"'
+    if remedy.actions or remedy.blocked or "`onceway " in remedy.advice:
+        return paragraphs(f"This session has stopped. {stop(remedy)}", remedy.advice)
+    return f'This session has stopped, but nothing holds it now. The message was: "{stop(remedy)}"'
 
 
 def actions(taken: Sequence[Action]) -> str:
     return ", then ".join(f"`{action}`" for action in taken)
 
 
-def reply(way: Remedy) -> str:
+def reply(remedy: Remedy) -> str:
     """In full, since the user is asked to agree to it, and indented, so that it stays text."""
-    lines = (*way.text.splitlines(), *(f"call {call.name} {call.arguments}" for call in way.calls))
+    lines = (*remedy.text.splitlines(), *(f"call {call.name} {call.arguments}" for call in remedy.calls))
     return "\n".join(f"    {printable(line)}" for line in lines)
 
 

@@ -36,6 +36,15 @@ def release(tx: Tx, name: str, now: float) -> str:
     return f"Released {attempt.id}. The same request now makes a new attempt. Its spend stays booked.{still}"
 
 
+def cancel(tx: Tx, name: str, now: float) -> Attempt:
+    """Any of a step's attempts names the one that is running, since a stream is known by its first."""
+    attempt = attempts.get(tx, steps.get(tx, named(tx, name).step).attempt)
+    if attempt.state not in (State.RESERVED, State.SENT):
+        raise Problem(f"Attempt {attempt.id} is {attempt.state}, so there is nothing to cancel.")
+    events.append(tx, now, attempt.provider, events.CANCEL, attempt.id)
+    return attempt
+
+
 def resume(tx: Tx, provider: str, now: float) -> str:
     account = accounts.get(tx, provider)
     if not account.pause_code:

@@ -6,11 +6,10 @@ from typing import Literal
 
 from msgspec import structs
 
-from onceway._accounts import allowances
+from onceway._accounts import allowances, pauses
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.events import Lost, Refused
-from onceway._engine import outcomes, stops
 from onceway._operator import rechecks
 from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.allowance import Allowance
@@ -47,7 +46,7 @@ class LookUp:
                 raise await self._refused(refusal)
             return rechecks.from_events(self.stopped, found)
         except Lost as lost:
-            remedy = f"To give it up, run `onceway release {attempt.id}`."
+            remedy = f"To give it up, run `onceway continue {attempt.id}`."
             raise Problem(f"Attempt {attempt.id} stays unknown: {lost}. {remedy}") from None
 
     async def spend(self, call: Literal["http", "chat"]) -> None:
@@ -69,8 +68,7 @@ class LookUp:
 
     async def _refused(self, refusal: Refused) -> Problem:
         attempt = self.stopped.attempt
-        if refusal.code not in stops.NO_PAUSE:
-            await self.store.run(outcomes.pause, attempt, refusal.code, self.clock.now())
+        await self.store.run(pauses.on_refusal, attempt, refusal.code, self.clock.now())
         first = (
             f"Run `onceway login {attempt.provider}`, and then"
             if refusal.code in SIGN_IN

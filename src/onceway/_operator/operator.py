@@ -1,6 +1,6 @@
 """What the user can do about the bridge. Commands and admin routes both come through here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +38,7 @@ class Operator:
     home: Home
     providers: Callable[[], Mapping[str, ProviderSettings]]
     adapter: Callable[[str], Provider]
+    close_step: Callable[[str], Awaitable[None]] | None = None  # only a bridge's own operator can
 
     def account(self, name: str) -> AccountSettings:
         settings = self.providers().get(name)
@@ -92,18 +93,26 @@ class Operator:
             imports.issue, provider, request, given.body, site, archives, self.clock.now()
         )
 
-    async def way_on(self, name: str | None = None, session: str | None = None) -> Remedy | None:
+    async def cancel(self, name: str) -> str:
+        """A replica that is not this bridge finds the request in the store, within a second."""
+        attempt = await self.store.run(holds.cancel, name, self.clock.now())
+        if self.close_step:
+            await self.close_step(attempt.step)
+        return f"Cancelled attempt {attempt.id}. What it may have spent stays booked."
+
+    async def remedy(self, name: str | None = None, session: str | None = None) -> Remedy | None:
         """For the stop with this id, or else the latest one. It changes nothing."""
-        attempt = await self.store.run(remedies.stop_in_question, name, session, self.clock.now())
-        if attempt is None:
+        now = self.clock.now()
+        if (attempt := await self.store.run(remedies.in_question, name, session, now)) is None:
             return None
+        recoverable = await self._recoverable(attempt)
         return await self.store.run(
-            remedies.way_on, attempt, await self._recoverable(attempt), self._site(attempt)
+            remedies.remedy, attempt, self.providers(), now, recoverable, self._site(attempt)
         )
 
-    async def go_on(self, way: Remedy) -> list[str]:
+    async def go_on(self, remedy: Remedy) -> list[str]:
         said = []
-        for action in way.actions:
+        for action in remedy.actions:
             match action.verb:
                 case "recheck":
                     attempt, _ = await self.recheck(action.target)

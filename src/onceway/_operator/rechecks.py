@@ -6,6 +6,7 @@ from typing import cast
 
 from msgspec import structs
 
+from onceway._accounts import pauses
 from onceway._core import jsonio, keys
 from onceway._core.errors import Problem, Stop
 from onceway._core.events import Event, Finished, Located, Lost
@@ -89,7 +90,7 @@ def offline(record: Record, site: AccountProvider | None) -> Finding:
     evidence = record.evidence
     # A stream in which something was masked no longer holds the values that the model wrote.
     usable = evidence and not evidence.truncated and MASK.encode() not in evidence.data
-    if site and evidence and usable and record.attempt.code != outcomes.LOOPED:
+    if site and evidence and usable and record.attempt.code != pauses.LOOPED:
         try:
             return from_events(record, site.reread(evidence.data, record.sent))
         except Lost:
@@ -129,7 +130,9 @@ def apply(tx: Tx, finding: Finding, now: float) -> Attempt:
         attempt = outcomes.receive(tx, attempt, finding.held, now)
     if isinstance(finding.verdict, Accepted):
         return outcomes.accept(tx, attempt, finding.verdict, now)
-    return outcomes.reject(tx, attempt, finding.verdict, now) if attempt.state is State.RECEIVED else attempt
+    if attempt.state is State.RECEIVED:  # it was counted when it was found unknown
+        pauses.on_end(tx, attempt := outcomes.reject(tx, attempt, finding.verdict, now, counts=False), now)
+    return attempt
 
 
 def _intact(attempt: Attempt, seal: str, data: object) -> bool:

@@ -1,25 +1,30 @@
-"""A stop, and its way on. `continue` shows this, and then does what it says."""
+"""A stop and its remedy, as `continue`, the plugin and the dashboard show it before it is taken."""
 
-from typing import Literal
+from collections.abc import Mapping
 
 from msgspec import Struct
 
-from onceway._core import repeats
+from onceway._accounts import backend as account_backend
+from onceway._accounts import stops as account_stops
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
+from onceway._core.remedies import Action
 from onceway._core.replies import Reply
+from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
-from onceway._engine import stops
+from onceway._engine import api_backend, repeats, stops
+from onceway._engine.next_attempt import Policy
 from onceway._operator import holds
+from onceway._pricing.settings import ApiSettings
 from onceway._providers.account import AccountProvider, HasHistory
-from onceway._providers.sites.codes import SIGN_IN
+from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, attempts, sessions, steps
+from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
-Verb = Literal["recheck", "release", "resume", "history import"]
+Providers = Mapping[str, ProviderSettings]
 
-_IMPORTABLE = ("unknown_history", stops.FULL)
 # These take a step that only the user can take. Their messages name it.
 _BY_HAND = (
     "authentication_error",
@@ -30,63 +35,72 @@ _BY_HAND = (
 )
 
 
-class Action(Struct, frozen=True):
-    verb: Verb
-    target: str
-
-    def __str__(self) -> str:
-        return f"onceway {self.verb} {self.target}"
-
-
 class Remedy(Struct, frozen=True, kw_only=True):
     attempt: str
     provider: str
     code: str | None
     message: str
-    actions: tuple[Action, ...]
+    actions: tuple[Action, ...]  # those that `continue` takes
     advice: str = ""
     blocked: bool = False  # the actions, if there are any, will not get past the stop
     text: str = ""  # of a reply that can be recovered
     calls: tuple[Call, ...] = ()
 
 
-def stop_in_question(tx: Tx, name: str | None, session: str | None, now: float) -> Attempt | None:
+def policy_of(attempt: Attempt, providers: Providers) -> Policy:
+    """A provider that is no longer on is taken to have had the usual settings."""
+    settings = providers.get(attempt.provider)
+    if attempt.on_account:
+        return account_backend.policy(
+            settings if isinstance(settings, AccountSettings) else AccountSettings(kind="")
+        )
+    return api_backend.policy(settings if isinstance(settings, ApiSettings) else ApiSettings(kind=""))
+
+
+def stop_of(tx: Tx, attempt: Attempt, providers: Providers, now: float) -> Stop:
+    """As its client was told, and as things stand now."""
+    step = steps.get(tx, attempt.step)
+    if attempt.state is State.ACCEPTED and step.awaits_results and step.repeated_at:
+        return stops.calls_outstanding(attempt)
+    of = account_stops.of if attempt.on_account else stops.of
+    return of(tx, attempt, policy_of(attempt, providers), now)
+
+
+def stop_of_pause(tx: Tx, account: Account, providers: Providers, now: float) -> Stop:
+    cause = attempts.get(tx, account.pause_attempt or "")
+    return account_stops.of_pause(tx, account, policy_of(cause, providers), now)
+
+
+def in_question(tx: Tx, name: str | None, session: str | None, now: float) -> Attempt | None:
     attempt = holds.named(tx, name) if name else _latest(tx, session, now)
-    if attempt and attempt.state is State.DROPPED:  # it may only have met the pause that another caused
-        account = accounts.get(tx, attempt.provider)
-        if account.pause_attempt and account.pause_code == attempt.code:
-            return attempts.get(tx, account.pause_attempt)
-    return attempt
+    return attempt and (account_stops.met_pause(tx, attempt) or attempt)
 
 
-def way_on(
-    tx: Tx, attempt: Attempt, recoverable: Reply | None, site: AccountProvider | None = None
+def remedy(
+    tx: Tx,
+    attempt: Attempt,
+    providers: Providers,
+    now: float,
+    recoverable: Reply | None = None,
+    site: AccountProvider | None = None,
 ) -> Remedy:
-    step, account = steps.get(tx, attempt.step), accounts.get(tx, attempt.provider)
-    outstanding = attempt.state is State.ACCEPTED and step.awaits_results and step.repeated_at
-    actions, advice = [], []
+    """The stop's own, but that a reply which can be recovered is used instead of sending again."""
+    stop, step = stop_of(tx, attempt, providers, now), steps.get(tx, attempt.step)
+    actions, advice = [action for action in stop.remedy if not action.by_hand], []
     if recoverable:
-        actions.append(Action("recheck", attempt.id))
-    elif attempt.state is State.UNKNOWN or step.strikes >= repeats.STRIKES or outstanding:
-        actions.append(Action("release", attempt.id))
-        if attempt.state is State.UNKNOWN and isinstance(site, HasHistory):
-            advice.append(
-                f"The site may have the reply. To look first, run `onceway recheck {attempt.id} --fetch`."
-            )
-    elif attempt.on_account and not step.mark and accounts.rebuilt_by(tx, attempt.provider, step.history):
-        advice.append(stops.REBUILT_ONCE)
-    elif attempt.code in _IMPORTABLE and not step.mark:
-        actions.append(Action("history import", attempt.id))
+        actions = [Action("recheck", attempt.id), *(each for each in actions if each.verb == "resume")]
+    elif attempt.state is State.UNKNOWN and isinstance(site, HasHistory):
+        advice.append(
+            f"The site may have the reply. To look first, run `onceway recheck {attempt.id} --fetch`."
+        )
 
-    # Only the pause that this stop tells of is lifted. Another has not been shown.
-    other_pause = bool(account.pause_code) and account.pause_attempt != attempt.id
-    if other_pause:
-        advice.append(str(stops.paused(account)))
-    elif account.pause_code:
-        actions.append(Action("resume", attempt.provider))
-        if account.pause_code in SIGN_IN:
-            advice.append(f"Unless you have just done so, first run `onceway login {attempt.provider}`.")
+    account = accounts.get(tx, attempt.provider)
+    if other_pause := bool(account.pause_code) and account.pause_attempt != attempt.id:
+        advice.append(str(stop_of_pause(tx, account, providers, now)))
     signed_in_since = attempt.code == "login_required" and site and site.owner()
+    if not signed_in_since:
+        logins = [action for action in stop.remedy if action.verb == "login"]
+        advice += [f"Unless you have just done so, first run `{login}`." for login in logins]
     by_hand = attempt.code in _BY_HAND and not step.mark and not signed_in_since
     if by_hand:
         advice.append(
@@ -94,14 +108,13 @@ def way_on(
         )
     if attempts.get(tx, step.attempt).state in OPEN:
         advice.append("This step is still running. The same request joins it.")
-    if not actions and not advice:
+    if not (actions or advice or account_stops.REBUILT_ONCE in stop.advice):
         advice.append("Nothing holds this step. Send the request again, or a new message, for a new attempt.")
-    stop = stops.calls_outstanding(attempt) if outstanding else _stop_of(attempt, step.strikes)
     return Remedy(
         attempt=attempt.id,
         provider=attempt.provider,
-        code=stop.code if stop else attempt.code,
-        message=str(stop or attempt.reason or f"Attempt {attempt.id} is {attempt.state}."),
+        code=stop.code if attempt.state is State.ACCEPTED and actions and not recoverable else attempt.code,
+        message=stop.told,
         actions=tuple(actions),
         advice=" ".join(advice),
         blocked=by_hand or other_pause,
@@ -124,11 +137,3 @@ def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
         if session in (None, steps.get(tx, attempt.step).session):
             return attempt
     return None
-
-
-def _stop_of(attempt: Attempt, strikes: int) -> Stop | None:
-    """None where the journal keeps the message itself."""
-    told_in_full = attempt.on_account and "`onceway " in (attempt.reason or "")  # a refusal in mid-reply
-    if attempt.state is State.REJECTED and not told_in_full:
-        return stops.rejected(attempt, strikes)
-    return stops.unknown(attempt) if attempt.state is State.UNKNOWN else None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from onceway._core.settings import ProviderSettings, Table
+from onceway._core.settings import ProviderSettings, Seconds, Table
 
 Currency = Literal["CNY", "USD"]
 
@@ -42,6 +42,9 @@ class Price(Table, frozen=True, kw_only=True):
 
 
 class ApiSettings(ProviderSettings, frozen=True, kw_only=True):
+    on_unknown: Literal["hold", "resend"] = "resend"
+    max_wait: Annotated[float, Meta(ge=0, le=86_400)] = 60  # seconds, for a provider that is busy
+    silence: Seconds | None = None  # None: 300, and no limit on loopback
     currency: Currency | None = None  # None: CNY with our own table, else USD
     budget: Budget = field(default_factory=Budget)
     prices: tuple[Price, ...] = ()

@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncGenerator, Sequence
 from decimal import Decimal
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -16,7 +17,7 @@ from onceway._providers.api import settings as checks
 from onceway._providers.api.deepseek import deepseek_request
 from onceway._providers.api.endpoint import Endpoint, LookupFailed
 from onceway._providers.balance import Balance
-from onceway._providers.http import check_base_url
+from onceway._providers.http import check_base_url, is_loopback
 from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
 from onceway._wire.chat.write_request import Encoder
 
@@ -74,7 +75,12 @@ class _Account(Struct):
 
 class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
-        self.profile = Profile(wire="chat", needs_reasoning=True, decode_text=settings.decode_text)
+        self.profile = Profile(
+            wire="chat",
+            needs_reasoning=True,
+            decode_text=settings.decode_text,
+            on_this_machine=is_loopback(urlsplit(settings.base_url or "").hostname or ""),
+        )
         self._name = context.name
         self._key_env = checks.shown_key_env(settings.api_key_env)
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, structs
 
@@ -11,7 +12,7 @@ from onceway._pricing.settings import ApiSettings
 from onceway._providers.api import settings as checks
 from onceway._providers.api.discovery import Discovery, Windows
 from onceway._providers.api.endpoint import Endpoint
-from onceway._providers.http import check_base_url
+from onceway._providers.http import check_base_url, is_loopback
 from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
 from onceway._wire.chat.write_request import Encoder, Json, request_body
 
@@ -47,6 +48,7 @@ class OpenAICompatible:
             wire="chat",
             prompt_format=None if settings.tools == "native" else settings.tools,
             decode_text=settings.decode_text or settings.tools != "native",
+            on_this_machine=is_loopback(urlsplit(settings.base_url).hostname or ""),
             ignored_options=frozenset(settings.drop_fields),
         )
         root = settings.base_url.rstrip("/")

@@ -59,10 +59,11 @@ class Admin:
             web.get("/admin/attempts", self._attempts),
             web.get("/admin/attempts/{id}", self._show),
             web.post("/admin/attempts/{id}/release", self._release),
+            web.post("/admin/attempts/{id}/cancel", self._cancel),
             web.post("/admin/attempts/{id}/recheck", self._recheck),
             web.post("/admin/attempts/{id}/import", self._import),
             web.post("/admin/providers/{name}/resume", self._resume),
-            web.get("/admin/continue", self._way_on),
+            web.get("/admin/continue", self._remedy),
             web.post("/admin/continue", self._go_on),
             web.get("/admin/budget", self._budget),
             web.get("/admin/budget/reset", self._before_reset),
@@ -97,6 +98,9 @@ class Admin:
     async def _release(self, request: web.Request) -> web.Response:
         return _done(await self._operator.release(request.match_info["id"]))
 
+    async def _cancel(self, request: web.Request) -> web.Response:
+        return _done(await self._operator.cancel(request.match_info["id"]))
+
     async def _recheck(self, request: web.Request) -> web.Response:
         given = await read_arguments(request, _Recheck)
         attempt, reply = await self._operator.recheck(request.match_info["id"], fetch=given.fetch)
@@ -111,16 +115,16 @@ class Admin:
     async def _resume(self, request: web.Request) -> web.Response:
         return _done(await self._operator.resume(request.match_info["name"]))
 
-    async def _way_on(self, request: web.Request) -> web.Response:
+    async def _remedy(self, request: web.Request) -> web.Response:
         given = await read_arguments(request, _Stop)
-        return json_response({"stop": await self._operator.way_on(given.attempt, given.session)})
+        return json_response({"stop": await self._operator.remedy(given.attempt, given.session)})
 
     async def _go_on(self, request: web.Request) -> web.Response:
         given = await read_arguments(request, _GoOn)
-        way = await self._operator.way_on(given.attempt)
-        if not way or msgspec.to_builtins(list(way.actions)) != given.actions:
+        remedy = await self._operator.remedy(given.attempt)
+        if not remedy or msgspec.to_builtins(list(remedy.actions)) != given.actions:
             raise Problem("The way on has changed since it was shown, so nothing was done. Look at it again.")
-        return _done(*await self._operator.go_on(way))
+        return _done(*await self._operator.go_on(remedy))
 
     async def _budget(self, request: web.Request) -> web.Response:
         operator = self._operator

@@ -4,7 +4,7 @@ from functools import partial
 
 from aiohttp import web
 
-from onceway._core import limits
+from onceway._core import agents, limits
 from onceway._core.errors import Stop
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Incoming
@@ -33,11 +33,12 @@ class Api:
 
     async def _models(self, request: web.Request) -> web.Response:
         entries = [
-            {"id": name, "object": "model", "created": 0, "owned_by": route.name}
-            | {"context_window": model.context_window, "images": model.images}
-            | {"browser": route.adapter.profile.in_browser, "account": route.account}
-            | {"reasoning_levels": model.reasoning_levels, "web_search": model.web_search}
-            for name, (route, model) in (await self._engine.router.listing(request[CLIENT])).items()
+            {"id": name, "object": "model", "created": 0, "owned_by": target.provider.name}
+            | {"context_window": target.model.context_window, "images": target.model.images}
+            | {"browser": target.provider.adapter.profile.in_browser}
+            | {"account": target.provider.backend.traits.owner_only}
+            | {"reasoning_levels": target.model.reasoning_levels, "web_search": target.model.web_search}
+            for name, target in (await self._engine.router.listing(request[CLIENT])).items()
         ]
         return json_response({"object": "list", "data": entries})
 
@@ -79,4 +80,6 @@ def _incoming(request: web.Request, reading: Reading, wire: Wire, body: bytes) -
         body,
         idempotency_key=fields.label(key) if key else None,
         sdk_retry=request.headers.get("x-stainless-retry-count", "0") not in ("", "0"),
+        agent=agents.recognised(request.headers.get("User-Agent", "")),
+        recover=request.headers.get("x-onceway-recover", "").strip().lower() != "off",
     )

@@ -1,8 +1,10 @@
-"""Hand a flight's outcome to one client, whole or as a stream."""
+"""Hand a step's outcome to one client, whole or as a stream."""
 
 from contextlib import closing, suppress
 from itertools import groupby
 from operator import attrgetter
+from string import punctuation
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -19,6 +21,8 @@ from onceway._wire.protocol import Reading, Writer
 # the seconds between keep-alives.
 BEAT = 10
 
+_IN_A_HEADER = punctuation.replace("%", "")
+
 
 async def whole(
     request: web.Request, engine: Engine, subscriber: Subscriber, reading: Reading
@@ -28,13 +32,13 @@ async def whole(
     outcome = subscriber.running.outcome
     assert outcome is not None
     if isinstance(outcome, Stop):
-        return stop_response(request, outcome)
+        return _stopped(request, subscriber, outcome)
     body = reading.writer(outcome.attempt, engine.services.clock.now()).whole(outcome.reply)
     response = web.Response(body=body, content_type="application/json", headers=_headers(subscriber))
     with suppress(ConnectionError):
         await response.prepare(request)
         await response.write_eof()
-        _note_delivery(request, engine, outcome, streamed=False)
+        _note_delivery(request, engine, subscriber, streamed=False)
     return response
 
 
@@ -45,7 +49,7 @@ async def stream(
     with closing(_Heartbeat(subscriber, engine.services.clock)):
         await subscriber.wait()
         if isinstance(running.outcome, Stop) and running.outcome.code not in reading.in_stream:
-            return stop_response(request, running.outcome)
+            return _stopped(request, subscriber, running.outcome)
         headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
         response = web.StreamResponse(headers=headers | _headers(subscriber))
         events = reading.writer(_attempt(subscriber), engine.services.clock.now())
@@ -60,8 +64,14 @@ async def stream(
                 await response.write_eof(opening + _news(subscriber, events) + events.failure(outcome))
             else:
                 await response.write_eof(opening + _news(subscriber, events) + events.ending(outcome.reply))
-                _note_delivery(request, engine, outcome, streamed=True)
+                _note_delivery(request, engine, subscriber, streamed=True)
         return response
+
+
+def _stopped(request: web.Request, subscriber: Subscriber, stop: Stop) -> web.Response:
+    response = stop_response(request, stop)
+    response.headers.update(_target(subscriber))
+    return response
 
 
 def _news(subscriber: Subscriber, events: Writer) -> bytes:
@@ -96,9 +106,14 @@ def _attempt(subscriber: Subscriber) -> str:
 def _headers(subscriber: Subscriber) -> dict[str, str]:
     outcome = subscriber.running.outcome
     replayed = {"x-onceway-replayed": "true"} if isinstance(outcome, Answer) and outcome.replayed else {}
-    return {"x-onceway-attempt": _attempt(subscriber), **replayed}
+    return {"x-onceway-attempt": _attempt(subscriber), **_target(subscriber), **replayed}
 
 
-def _note_delivery(request: web.Request, engine: Engine, answer: Answer, *, streamed: bool) -> None:
+def _target(subscriber: Subscriber) -> dict[str, str]:
+    running = subscriber.running
+    return {"x-onceway-target": quote(running.target or running.routed.first.name, safe=_IN_A_HEADER)}
+
+
+def _note_delivery(request: web.Request, engine: Engine, subscriber: Subscriber, *, streamed: bool) -> None:
     if request.transport and not request.transport.is_closing():
-        engine.delivered(answer, streamed=streamed)
+        engine.delivered(subscriber.running, streamed=streamed)

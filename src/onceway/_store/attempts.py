@@ -11,7 +11,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     step: str
     provider: str
     model: str
-    on_account: int
+    on_account: int = 0
     state: State
     purpose: Purpose
     owner: str
@@ -28,13 +28,23 @@ class Attempt(Struct, frozen=True, kw_only=True):
     message: str | None = None
     receipt: bytes | None = None
 
+    @property
+    def target(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+    @property
+    def logged_model(self) -> str | None:
+        """A log says nothing of what an account is used for."""
+        return None if self.on_account else self.model
+
 
 class Overtaken(Exception):
     """The attempt is no longer in the state that the caller saw."""
 
 
 _SELECT = f"SELECT {', '.join(Attempt.__struct_fields__)} FROM attempts"
-# As the partial index spells it, or the database would not use that index.
+# Each as its partial index spells it, or the database would not use that index.
+FAILED = "state IN ('rejected', 'refused', 'unknown', 'abandoned', 'dropped')"
 _UNSETTLED = "state IN ('reserved', 'sent', 'received', 'unknown')"
 
 
@@ -74,6 +84,17 @@ def lately_unsettled(tx: Tx, since: float) -> list[Attempt]:
     lately = "(state <> 'unknown' OR on_account = 1 OR COALESCE(ended_at, :since) >= :since)"
     found = _select(tx, f"WHERE {_UNSETTLED} AND {lately}", {"since": since})
     return sorted(found, key=lambda attempt: attempt.created_at)
+
+
+def failed(tx: Tx, step: str) -> list[Attempt]:
+    """A step's attempts that came to no reply."""
+    return _select(tx, f"WHERE step = ? AND {FAILED}", (step,))
+
+
+def lately_struck(tx: Tx, since: float) -> list[Attempt]:
+    """The last attempt of each step that has strikes, without an API's that ended before `since`."""
+    struck = "id IN (SELECT attempt FROM steps WHERE strikes > 0)"
+    return _select(tx, f"WHERE {struck} AND (on_account = 1 OR ended_at >= ?)", (since,))
 
 
 def still_open(tx: Tx) -> list[Attempt]:

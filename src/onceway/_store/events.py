@@ -3,6 +3,7 @@
 from onceway._store.database import Tx
 
 VOID = "void"  # the kind that cancels what its attempt was charged
+CANCEL = "cancel"  # the kind that asks whichever replica runs its attempt to close it
 
 
 def append(tx: Tx, now: float, provider: str, kind: str, attempt: str | None = None) -> None:
@@ -19,6 +20,11 @@ def times(tx: Tx, provider: str, kind: str, *, since: float, after: int) -> list
         {"provider": provider, "kind": kind, "since": since, "after": after, "void": VOID},
     )
     return [row["at"] for row in rows]
+
+
+def attempts_since(tx: Tx, provider: str, kind: str, since: float) -> list[str]:
+    found = "SELECT attempt FROM events WHERE provider = ? AND kind = ? AND at >= ?"
+    return [row["attempt"] for row in tx.all(found, (provider, kind, since))]
 
 
 def last(tx: Tx, provider: str) -> int:

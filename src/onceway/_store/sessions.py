@@ -11,6 +11,22 @@ def last_step(tx: Tx, session: str) -> Step | None:
     return steps.get(tx, found) if found else None
 
 
+def lately_struck(tx: Tx, session: str) -> list[Step]:
+    """Those of its last few steps that have had attempts and no reply. Side requests may come in between."""
+    last_few = "SELECT id, strikes FROM steps WHERE session = ? AND session <> '' ORDER BY seq DESC LIMIT 4"
+    return [steps.get(tx, row["id"]) for row in tx.all(last_few, (session,)) if row["strikes"]]
+
+
+def last_target(tx: Tx, client: str, session: str, alias: str) -> str | None:
+    """The one that last answered the session under this name of the user's own."""
+    row = tx.one(
+        "SELECT provider, model FROM steps WHERE session = ? AND session <> '' AND client = ? AND alias = ?"
+        " AND mark IS NOT NULL ORDER BY seq DESC LIMIT 1",
+        (session, client, alias),
+    )
+    return f"{row['provider']}/{row['model']}" if row else None
+
+
 def answered_since(tx: Tx, step: Step) -> bool:
     """Whether a later step of its session has had its reply."""
     return bool(

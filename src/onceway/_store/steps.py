@@ -27,6 +27,8 @@ class Step(Struct, frozen=True, kw_only=True):
     offered_until: float | None = None
     repeated_at: float | None = None
     link: bytes | None = None
+    alias: str | None = None
+    left_at: float | None = None
 
 
 _SELECT = f"SELECT {', '.join(Step.__struct_fields__)} FROM steps"
@@ -57,16 +59,18 @@ def latest(tx: Tx, request_key: str) -> Step | None:
     return _latest(tx, "request_key = ?", (request_key,))
 
 
+def undelivered(tx: Tx, request_key: str, since: float) -> list[str]:
+    """Their ids, those with a reply first."""
+    found = "SELECT id FROM steps WHERE request_key = ? AND delivered_at IS NULL AND created_at > ?"
+    return [row["id"] for row in tx.all(f"{found} ORDER BY mark IS NULL, seq DESC", (request_key, since))]
+
+
 def under_key(tx: Tx, client: str, idempotency_key: str) -> Step | None:
     return _latest(tx, "idempotency_key = ? AND client = ?", (idempotency_key, client))
 
 
 def on_offer(tx: Tx, now: float) -> list[Step]:
     return _select(tx, "offered_until > ?", (now,))
-
-
-def struck(tx: Tx, strikes: int) -> list[Step]:
-    return _select(tx, "strikes > 0 AND strikes >= ?", (strikes,))
 
 
 def outstanding(tx: Tx, since: float) -> list[Step]:
@@ -89,6 +93,7 @@ def only_with_reply(tx: Tx, client: str, mark: str, session: str | None) -> Step
 
 
 def add_strike(tx: Tx, step: str) -> None:
+    """`strikes` are the attempts that count against `max_attempts`."""
     tx.run("UPDATE steps SET strikes = strikes + 1 WHERE id = ?", (step,))
 
 
@@ -111,7 +116,8 @@ def note_delivery(tx: Tx, step: str, now: float, *, streamed: bool) -> None:
 def note_follower(tx: Tx, step: str, now: float) -> None:
     """Written at most once a second, however many are waiting."""
     tx.run(
-        "UPDATE steps SET followed_at = ? WHERE id = ? AND COALESCE(followed_at, 0) < ?", (now, step, now - 1)
+        "UPDATE steps SET followed_at = ?, left_at = NULL WHERE id = ? AND COALESCE(followed_at, 0) < ?",
+        (now, step, now - 1),
     )
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from onceway._store.attempts import FAILED
 from onceway._store.database import Tx
 from onceway._store.steps import Step
 
 END = 2**62  # later than any `seq`
 
-# Each as its partial index spells it, or the database would not use that index.
+# As the partial index spells it, or the database would not use that index.
 _OF_SESSION = "FROM steps WHERE session = ? AND session <> ''"
-_FAILED = "state IN ('rejected', 'refused', 'unknown', 'abandoned', 'dropped')"
 
 
 class Place(NamedTuple):
@@ -63,7 +63,7 @@ def attempts_of(tx: Tx, steps: Sequence[Place]) -> list[str]:
     marks = ", ".join("?" * len(steps)) or "NULL"
     rows = tx.all(
         f"SELECT seq, id FROM attempts WHERE id IN ({marks})"
-        f" UNION SELECT seq, id FROM attempts WHERE step IN ({marks}) AND {_FAILED} ORDER BY seq DESC",
+        f" UNION SELECT seq, id FROM attempts WHERE step IN ({marks}) AND {FAILED} ORDER BY seq DESC",
         [*(each.attempt for each in steps), *(each.step for each in steps)],
     )
     return [row["id"] for row in rows]
@@ -80,5 +80,5 @@ def newest(tx: Tx, count: int, before: int = END, *, stopped: bool = False) -> d
 
 def failures(tx: Tx) -> dict[tuple[str, str], int]:
     """How many attempts came to no reply, by provider and state."""
-    rows = tx.all(f"SELECT provider, state, COUNT(*) FROM attempts WHERE {_FAILED} GROUP BY provider, state")
+    rows = tx.all(f"SELECT provider, state, COUNT(*) FROM attempts WHERE {FAILED} GROUP BY provider, state")
     return {(provider, state): count for provider, state, count in rows}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from onceway._core import jsonio, limits
-from onceway._core.events import Lost, Refused
+from onceway._core.events import Cause, Lost, Refused
 from onceway._core.scrub import scrub
 from onceway._core.wording import printable
 
@@ -12,6 +12,7 @@ DETAIL_LENGTH = 4 * limits.KIB
 CLIPPED = " [clipped]"
 REDIRECT = "it answered with a redirect, which the bridge never follows"
 
+_CAUSES: dict[int, Cause] = {401: "key", 402: "balance"}
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceeds the context window|input tokens exceed the configured limit"  # OpenAI
     r"|maximum context length"  # OpenAI, DeepSeek, vLLM, OpenRouter
@@ -35,13 +36,13 @@ def refusal(status: int, body: bytes, retry_after: str | None, secrets: Sequence
     """What an HTTP error means. Raises Lost for one that leaves open whether anything was generated."""
     words = explain(status, body)
     detail = safe(words, secrets)
-    if status in (429, 503):
+    if status in (429, 503, 529):
         wait = retry_after if retry_after and _RETRY_AFTER.fullmatch(retry_after) else None
         return Refused("busy", detail, status, wait)
     if status in (400, 413, 422, 500) and is_overflow(words):
         return Refused("context_length_exceeded", detail, status)
-    if 300 <= status < 500:
-        return Refused("upstream_failure", detail, status)
+    if 300 <= status < 500 and status != 408:
+        return Refused("upstream_failure", detail, status, cause=_CAUSES.get(status))
     raise Lost("the provider failed after taking the request", detail=detail, status=status)
 
 

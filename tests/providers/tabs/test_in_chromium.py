@@ -42,7 +42,7 @@ class Rig:
 
     @property
     def hub(self):
-        return self.world.bridge.engine.router.routes[self.site.name].adapter.hub
+        return self.world.bridge.engine.router.providers[self.site.name].adapter.hub
 
     def ask(self, text="hello"):
         return asyncio.create_task(self.world.chat(text))

@@ -36,7 +36,7 @@ async def test_a_variable_turns_a_site_on(tmp_path):
 async def test_with_the_switch_off_there_is_no_tab_model_route_or_key(tmp_path):
     providers = {**TABS, "qwen": {"kind": "qwen-web"}}
     async with World(tmp_path, providers, env={"BROWSER_BRIDGE_ENABLED": "0", "GLM_ENABLED": "1"}) as world:
-        assert (await in_tabs(world), list(world.bridge.engine.router.routes)) == ([], ["qwen"])
+        assert (await in_tabs(world), list(world.bridge.engine.router.providers)) == ([], ["qwen"])
         assert (await world.call("POST", "/browser/glm/join", {})).status == 404
     assert not (tmp_path / "pairing-key").exists()
 

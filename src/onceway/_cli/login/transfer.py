@@ -2,46 +2,14 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeVar
-from urllib.parse import quote
 
-import aiohttp
-
+from onceway._app.admin_client import AdminClient, admin_client
 from onceway._app.context import Context
 from onceway._cli.output import say, warn
-from onceway._core import jsonio
 from onceway._core.errors import Problem
-from onceway._core.shapes import at, parsed
 from onceway._operator.transfers import STEPS, Invitation, Report
-from onceway._providers import http
-
-T = TypeVar("T")
 
 _LOOK_EVERY = 0.25
-_SILENCE_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class _Routes:
-    session: aiohttp.ClientSession
-    url: str
-    token: str
-
-    async def call(self, method: str, verb: str, kind: type[T]) -> T:
-        headers = {"Authorization": f"Bearer {self.token}"}
-        try:
-            async with self.session.request(
-                method, f"{self.url}/{verb}", headers=headers, allow_redirects=False
-            ) as response:
-                body = await response.read()
-            if refusal := at(parsed(body), "error", "message"):
-                raise Problem(refusal)
-            return jsonio.load(body, kind)
-        except (aiohttp.ClientError, TimeoutError, ValueError):
-            raise Problem(
-                "The bridge no longer answers. Start it with `onceway serve`, and run this command again."
-            ) from None
 
 
 async def run_transfer(provider: str, context: Context) -> None:
@@ -49,9 +17,7 @@ async def run_transfer(provider: str, context: Context) -> None:
         raise Problem(
             "A transfer goes to the running bridge, and there is none. Start it with `onceway serve`."
         )
-    url = f"{address}/admin/session/{quote(provider, safe='')}"
-    async with http.new_session(silence=_SILENCE_SECONDS) as session:
-        routes = _Routes(session, url, context.home.token("admin", context.env))
+    async with admin_client(context, address, "session", provider) as routes:
         invitation = await routes.call("POST", "start", Invitation)
         warn(STEPS)
         say(invitation.url)
@@ -68,7 +34,7 @@ async def run_transfer(provider: str, context: Context) -> None:
     say(report.message)
 
 
-async def _follow(routes: _Routes) -> Report:
+async def _follow(routes: AdminClient) -> Report:
     shown = None
     while (report := await routes.call("GET", "status", Report)).open:
         if report.status != shown:

@@ -7,11 +7,14 @@ from typing import Any
 
 from msgspec import structs
 
-from onceway._core import jsonio, limits, repeats
+from onceway._core import jsonio, limits
 from onceway._core.settings import ProviderSettings
 from onceway._core.states import OPEN, State
 from onceway._engine import stops
+from onceway._engine.next_attempt import EXHAUSTED_HOLD, UNKNOWN_HOLD
+from onceway._engine.repeats import REPLAY_DELIVERED
 from onceway._ledger import ledger
+from onceway._operator.remedies import policy_of, stop_of, stop_of_pause
 from onceway._store import accounts, attempts, bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
@@ -51,12 +54,11 @@ def details(tx: Tx, attempt: Attempt) -> Report:
 
 
 def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
-    unsettled = attempts.lately_unsettled(tx, now - repeats.HOLD_UNKNOWN)
-    held = [stops.unknown(each) for each in unsettled if _holds(tx, each, providers.get(each.provider), now)]
-    for step in steps.struck(tx, repeats.STRIKES):
-        held.append(stops.struck_out(attempts.get(tx, step.attempt)))
-    for step in steps.outstanding(tx, now - repeats.REPLAY_DELIVERED):
-        held.append(stops.calls_outstanding(attempts.get(tx, step.attempt)))
+    unsettled = attempts.lately_unsettled(tx, now - UNKNOWN_HOLD)
+    stopped = {each.id: each for each in (*unsettled, *attempts.lately_struck(tx, now - EXHAUSTED_HOLD))}
+    holding = [each for each in stopped.values() if stops.hold_on(tx, each, policy_of(each, providers), now)]
+    holding += [attempts.get(tx, each.attempt) for each in steps.outstanding(tx, now - REPLAY_DELIVERED)]
+    held = [stop_of(tx, each, providers, now) for each in holding]
     evidence = bodies.evidence_bytes(tx)
     return {
         "providers": [{"name": name, "kind": settings.kind} for name, settings in providers.items()],
@@ -66,7 +68,7 @@ def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Rep
                 "code": account.pause_code,
                 "attempt": account.pause_attempt,
                 "since": _time(account.paused_at),
-                "message": str(stops.paused(account)),
+                "message": str(stop_of_pause(tx, account, providers, now)),
             }
             for account in accounts.paused(tx)
         ],
@@ -74,14 +76,6 @@ def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Rep
         "open": [attempt.id for attempt in unsettled if attempt.state in OPEN],
         "evidence": {"bytes": evidence, "full": evidence >= limits.EVIDENCE_TOTAL_BYTES},
     }
-
-
-def _holds(tx: Tx, attempt: Attempt, settings: ProviderSettings | None, now: float) -> bool:
-    if attempt.state is not State.UNKNOWN:
-        return False
-    resend = settings is not None and settings.on_unknown == "resend"
-    holding = repeats.holds(attempt.ended_at or now, now, account=bool(attempt.on_account), resend=resend)
-    return holding and steps.get(tx, attempt.step).attempt == attempt.id
 
 
 def _summary(attempt: Attempt, step: Step, booking: ledger.Booking | None) -> Report:

@@ -66,7 +66,7 @@ def overview(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> O
     stops = [*(("paused", each) for each in pauses.values()), *(("held", each) for each in held[:_STOPS])]
     waiting = [Waiting(kind, one(tx, each["attempt"]), each["code"], each["message"]) for kind, each in stops]
     taken = causes | {each["attempt"] for each in held}
-    waiting += islice(_stopped(tx, taken, pauses, now), max(_STOPS - len(waiting), 0))
+    waiting += islice(_stopped(tx, taken, pauses, providers, now), max(_STOPS - len(waiting), 0))
     return Overview(
         waiting=waiting,
         more_waiting=max(len(held) - _STOPS, 0),
@@ -133,7 +133,9 @@ def _is_a_stop(tx: Tx, attempt: Report) -> bool:
     return bool(attempt["code"]) and steps.get(tx, attempt["step"]).attempt == attempt["id"]
 
 
-def _stopped(tx: Tx, taken: set[str], pauses: Mapping[str, Report], now: float) -> Iterator[Waiting]:
+def _stopped(
+    tx: Tx, taken: set[str], pauses: Mapping[str, Report], providers: remedies.Providers, now: float
+) -> Iterator[Waiting]:
     """The last day's other stops that still stand: one for each task, or for each provider without one."""
     told = set()
     for name in timelines.newest(tx, _STOPS_LOOKED_AT, stopped=True):
@@ -146,10 +148,10 @@ def _stopped(tx: Tx, taken: set[str], pauses: Mapping[str, Report], now: float) 
             continue
         if timelines.answered_after(tx, step, timelines.place_of(tx, step.id).seq):
             continue
-        way = remedies.way_on(tx, attempt, None)
+        remedy = remedies.remedy(tx, attempt, providers, now)
         # A rejected reply may be recoverable. Anything else that has no way on needs nobody.
-        if way.actions or way.blocked or attempt.state is State.REJECTED or _refused(attempt):
-            yield Waiting("stopped", one(tx, name), way.code or "", way.message)
+        if remedy.actions or remedy.blocked or attempt.state is State.REJECTED or _refused(attempt):
+            yield Waiting("stopped", one(tx, name), remedy.code or "", remedy.message)
 
 
 def _refused(attempt: Attempt) -> bool:

@@ -24,7 +24,7 @@ _MOST_CHARACTERS_A_TOKEN = 128
 
 class LocalModel:
     def __init__(self, settings: Settings, context: Context) -> None:
-        self.profile = Profile(prompt_format="hermes", decode_text=True)
+        self.profile = Profile(prompt_format="hermes", decode_text=True, on_this_machine=True)
         self._settings = settings
         self._context = context
         self._source = source.locate(settings.model, context.home, context.env)

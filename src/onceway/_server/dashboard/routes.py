@@ -60,7 +60,7 @@ class Dashboard:
         return _html(await read(operator.store.place, views.render, *asked))
 
     async def _way(self, request: web.Request) -> web.Response:
-        views, way = await self._loaded(), await self._operator.way_on(request.match_info["id"])
+        views, way = await self._loaded(), await self._operator.remedy(request.match_info["id"])
         return _html(await asyncio.to_thread(views.way, way))
 
     def _with_pass(self, handler: Handler) -> Handler:

@@ -1,0 +1,29 @@
+"""What pauses an account: any refusal, an unknown outcome, or a reply that looped."""
+
+from onceway._core.states import State
+from onceway._providers.sites.codes import TAB_HITCHES
+from onceway._store import accounts
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+
+FULL = "conversation_context_exceeded"
+LOOPED = "stream_repeated_tool_framing"
+# The refusals that say nothing about the account's standing.
+_HARMLESS = frozenset({"unreachable", "login_required", FULL, "chat_missing", *TAB_HITCHES})
+
+
+def on_end(tx: Tx, attempt: Attempt, now: float) -> None:
+    """For every attempt that ends, live or after a crash. Pacing runs from the end of a generation."""
+    if not attempt.on_account:
+        return
+    if attempt.sent_at is not None:
+        accounts.update(tx, attempt.provider, active_at=now)
+    if attempt.code and (attempt.state is State.UNKNOWN or attempt.code == LOOPED):
+        accounts.pause(tx, attempt.provider, attempt.code, attempt.id, now)
+
+
+def on_refusal(tx: Tx, attempt: Attempt, code: str, now: float) -> bool:
+    """Returns whether it pauses the account."""
+    if pauses := code not in _HARMLESS:
+        accounts.pause(tx, attempt.provider, code, attempt.id, now)
+    return pauses

@@ -1,0 +1,118 @@
+"""What a client is told when a step on an account stops, and the way on from it."""
+
+from onceway._accounts.pauses import FULL, LOOPED
+from onceway._core.errors import Stop
+from onceway._core.events import Refused
+from onceway._core.remedies import Action
+from onceway._core.states import State
+from onceway._engine import stops
+from onceway._engine.next_attempt import Policy
+from onceway._engine.outcomes import UNKNOWN
+from onceway._engine.stops import named, quoted
+from onceway._providers.sites.codes import CAUSES, IN_BROWSER, SIGN_IN, TAB_HITCHES
+from onceway._store import accounts, attempts, steps
+from onceway._store.accounts import Account
+from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
+
+REBUILT_ONCE = "This request has had its one rebuild, so send a new message first."
+
+_IMPORTABLE = ("unknown_history", FULL)
+_PAUSES = {
+    **CAUSES,
+    UNKNOWN: "The outcome of a generation is unknown.",
+    LOOPED: "The model looped, and its reply was cut.",
+}
+_BY_HAND = {**IN_BROWSER, UNKNOWN: "First look at the chat on the site."}
+
+
+def of(tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
+    """Only the pause that a stop tells of is lifted by its remedy."""
+    account = accounts.get(tx, attempt.provider)
+    stop = stops.of(tx, attempt, policy, now)
+    if (cause := met_pause(tx, attempt)) is not None:
+        stop.advice, stop.remedy = _by_hand(account), of(tx, cause, policy, now).remedy
+        return stop
+    advice, remedy = [stop.advice], [action for action in stop.remedy if not action.by_hand]
+    step = steps.get(tx, attempt.step)
+    if attempt.state is State.UNKNOWN:
+        remedy = [Action("release", attempt.id)]
+    elif not (remedy or step.mark) and accounts.rebuilt_by(tx, attempt.provider, step.history):
+        advice.append(REBUILT_ONCE)
+        stop.remedy = (Action("send", attempt.id),)
+    elif not (remedy or step.mark) and attempt.code in _IMPORTABLE:
+        remedy = [Action("history import", attempt.id)]
+    if account.pause_attempt == attempt.id:
+        advice += [f"{named(attempt.provider)} is paused.", _by_hand(account)]
+        remedy.append(Action("resume", attempt.provider))
+    if attempt.code == "login_required" or (account.pause_attempt == attempt.id and attempt.code in SIGN_IN):
+        remedy.insert(0, Action("login", attempt.provider))
+    elif attempt.code in TAB_HITCHES:
+        remedy.append(Action("send", attempt.id))
+    stop.advice, stop.remedy = " ".join(filter(None, advice)), tuple(remedy) or stop.remedy
+    return stop
+
+
+def met_pause(tx: Tx, attempt: Attempt) -> Attempt | None:
+    """The attempt that caused the pause, if this one only met it."""
+    account = accounts.get(tx, attempt.provider)
+    met = attempt.state is State.DROPPED and account.pause_code == attempt.code
+    return (
+        attempts.get(tx, cause) if met and (cause := account.pause_attempt) and cause != attempt.id else None
+    )
+
+
+def of_pause(tx: Tx, account: Account, policy: Policy, now: float) -> Stop:
+    stop = paused(account)
+    stop.advice, stop.attempt = _by_hand(account), account.pause_attempt
+    stop.remedy = of(tx, attempts.get(tx, account.pause_attempt or ""), policy, now).remedy
+    return stop
+
+
+def paused(account: Account) -> Stop:
+    code = account.pause_code or "upstream_failure"
+    cause = (
+        "The outcome of a generation was unknown, and has been settled."
+        if _settled(account)
+        else _cause(code)
+    )
+    return Stop(code, f"{named(account.provider)} is paused, so nothing was sent. {cause}")
+
+
+def refused(attempt: Attempt, refusal: Refused) -> Stop:
+    who, words = named(attempt.provider), quoted(refusal.detail)
+    if refusal.code in ("busy", "unreachable", "context_length_exceeded"):
+        return stops.refused(attempt, refusal)
+    if refusal.code == "login_required":
+        return login_required(attempt.provider)
+    if refusal.code == FULL:
+        return Stop(FULL, "The site says that this conversation is full. Nothing was generated.")
+    if refusal.code in TAB_HITCHES:
+        cause, advice = TAB_HITCHES[refusal.code]
+        return Stop(refusal.code, f"{cause}{words}. Nothing was sent.", f"{advice}.")
+    if refusal.code == "chat_missing":
+        return Stop(
+            "unknown_history", f"{who} could not open this conversation{words}. Nothing was generated."
+        )
+    return Stop(refusal.code, f"{_cause(refusal.code).rstrip('.')}{words}. Nothing was generated.")
+
+
+def broken_off(refusal: Refused) -> str:
+    """Why a reply that the site had begun is withheld."""
+    return f"the site broke it off. {_cause(refusal.code).rstrip('.')}"
+
+
+def login_required(provider: str) -> Stop:
+    return Stop("login_required", f"{named(provider)} has no sign-in. Nothing was sent.")
+
+
+def _settled(account: Account) -> bool:
+    return account.pause_code == UNKNOWN and account.pause_state != State.UNKNOWN
+
+
+def _by_hand(account: Account) -> str:
+    return "" if _settled(account) else _BY_HAND.get(account.pause_code or "", "")
+
+
+def _cause(code: str) -> str:
+    return _PAUSES.get(code, "The site refused a request.")
