@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from fuzz import inputs
-from onceway._app import budget_file
+from onceway._app import config_file
 from onceway._app.context import Context
 from onceway._core.errors import Problem
 from onceway._core.shapes import parsed
@@ -44,7 +44,7 @@ def check(data):
             before = opened().config.providers
             if name != "toml" or "deepseek" not in before:
                 return True
-            budget_file.save(opened(), "deepseek", "deepseek-web", {"replies": 7})
+            config_file.save_limits(opened(), "deepseek", "deepseek-web", {"replies": 7})
         except Problem:
             return False
     after = opened().config.providers

@@ -22,7 +22,7 @@ HOUR = 3600
 
 
 def waiting(world):
-    return world.bridge.engine.router.providers["site"].backend.queue._present
+    return world.bridge.engine.router.providers["site"].backend.queue._turns.present
 
 
 async def used(world):

@@ -15,7 +15,9 @@ import pytest
 from onceway._app import self_test
 from onceway._system import plugin_reports
 from onceway._system.home import Home
+from tests.support import deepseek_api
 from tests.support.cli import cli
+from tests.support.upstream import drop, status
 from tests.support.world import World, commands_in, openai
 
 CLIENTS = ("harness", "harness --profile headless", "opencode", "codex", "claude-code")
@@ -73,7 +75,7 @@ async def test_a_home_that_is_not_there_is_not_made(tmp_path):
         ("other/m1", ["m1"], None),
         ("m3", None, None),
         ("m3", ["m2"], "m3 is not on offer."),
-        ("m1", ["m1"], "m1 is offered by several providers."),
+        ("m1", ["m1"], "m1 is offered by several providers, so it is ambiguous."),
     ],
 )
 async def test_a_default_model_that_cannot_answer_is_a_problem(world, upstream, wanted, models, fault):
@@ -279,3 +281,66 @@ async def test_the_self_test_fails_if_the_bridge_sends_twice(tmp_path, monkeypat
     done = await cli("doctor", "--self-test", home=tmp_path)
     assert (done.code, "A promise was broken" in done.out) == (1, True)
     assert re.search(r"bad +1, a broken call +2, .* FAILED: expected 1, invalid_tool_response", done.out)
+
+
+async def test_a_running_bridge_with_a_stale_key_or_without_a_provider_is_named(world, upstream):
+    world.configure({"work": openai(upstream, api_key_env="WORK_KEY")}, port=0)
+    world.env["WORK_KEY"] = "the-old-key"
+    async with world:
+        assert await problems(world) == []
+        (world.home / ".env").write_text("WORK_KEY=the-new-key")
+        assert "the other key in .env is not used" in (await world.cli("doctor")).out
+        del world.env["WORK_KEY"]
+        world.env["GLM_ENABLED"] = "1"
+        stale, lacking = await problems(world)
+    assert ("another key than WORK_KEY" in stale["message"], "-key" in str(stale)) == (True, False)
+    assert lacking["message"] == "The running bridge lacks the provider glm."
+
+
+@pytest.mark.parametrize(
+    ("client", "change"),
+    [*((each, "discovered") for each in CLIENTS[1:]), ("codex", "listed"), ("codex", "gone")],
+)
+async def test_a_clients_model_that_no_longer_answers_is_cured_by_its_remedy(world, upstream, client, change):
+    second = {"kind": "openai", "base_url": upstream.base_url} if change == "discovered" else openai(upstream)
+    async with world:
+        await world.cli("setup", *client.split(), "--default-model", "m1")
+        gone = {"work": openai(upstream, models=["m2"])}
+        world.configure(gone if change == "gone" else {"work": openai(upstream), "second": second}, port=0)
+        (found,) = await problems(world)
+        assert ("not on offer" if change == "gone" else "ambiguous") in found["message"]
+        assert (await world.cli(*commands_in(found["remedy"])[0])).code == 0
+        assert await problems(world) == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "finding", "said"),
+    [
+        (["m1", "m2"], "ok", "lists 2 models"),
+        (["m2"], "warning", "does not list m1"),
+        (status(404), "warning", "its key was not tried"),
+        (
+            status(401, {"error": {"message": "No such key: sk-stale-0123456789"}}),
+            "problem",
+            "key was refused",
+        ),
+        (drop(), "problem", "did not answer"),
+    ],
+)
+async def test_online_asks_each_api_for_its_models_and_generates_nothing(
+    world, upstream, answer, finding, said
+):
+    world.configure({"work": openai(upstream, api_key_env="KEY"), "site": {"kind": "glm-web"}}, port=0)
+    world.env["KEY"], upstream.models = "sk-stale-0123456789", answer
+    done = await world.cli("doctor", "--online", "--json")
+    last = done.json["findings"][-1]
+    assert (last["check"], last["status"], said in last["message"]) == ("provider work", finding, True)
+    assert (done.code, "sk-stale" in done.out, upstream.generations) == (int(finding == "problem"), False, 1)
+
+
+@pytest.mark.parametrize(("key", "code"), [(deepseek_api.KEY, 0), ("sk-stale", 1)])
+async def test_online_tries_deepseeks_key_too(world, key, code):
+    async with deepseek_api.DeepSeekApi() as api:
+        world.configure({"official": {"kind": "deepseek-api", "base_url": api.base_url}}, port=0)
+        world.env["DEEPSEEK_API_KEY"] = key
+        assert ((await world.cli("doctor", "--online")).code, len(api.lookups)) == (code, 1)

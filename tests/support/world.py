@@ -132,6 +132,8 @@ class Answer:
 
 
 class World:
+    env_file = None
+
     def __init__(self, home, providers=None, *, env=None, clock=None, model="m1", **top):
         self.home, self.model = home, model
         self.clock = clock or FakeClock()
@@ -153,7 +155,7 @@ class World:
         await self.stop()
 
     async def start(self, port=0):
-        context = Context({"ONCEWAY_HOME": str(self.home), **self.env}, self.clock)
+        context = Context({"ONCEWAY_HOME": str(self.home), **self.env}, self.clock, self.env_file)
         async with AsyncExitStack() as stack:
             stack.enter_context(context.home.claim())
             self.bridge = await stack.enter_async_context(wiring.running(context, "127.0.0.1", port))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from onceway._conversations.links import Site
 from onceway._core.clock import Clock
@@ -16,6 +17,15 @@ from onceway._system.home import Home
 _BETWEEN_CALLS = 3  # seconds
 
 
+@dataclass
+class Turns:
+    """Who waits for an account, and when it was last called. It outlasts a change of the settings."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    present: int = 0
+    called_at: float | None = None
+
+
 class AccountQueue:
     def __init__(
         self,
@@ -25,43 +35,41 @@ class AccountQueue:
         allowance: Callable[[], Allowance],
         home: Home,
         clock: Clock,
+        turns: Turns,
     ) -> None:
         self.name, self.settings, self.adapter = name, settings, adapter
         self.archives = archives_of(settings, home)
-        self._allowance, self._clock = allowance, clock
-        self._turn = asyncio.Lock()
-        self._present = 0
-        self._called_at: float | None = None
+        self._allowance, self._clock, self._turns = allowance, clock, turns
 
     @property
     def allowance(self) -> Allowance:
         return self._allowance()
 
     async def enter(self) -> None:
-        if self._present > self.settings.queue:
+        if self._turns.present > self.settings.queue:
             waiting = (
                 f"The account's queue is full: {figure(self.settings.queue)} may wait. Nothing was sent."
             )
             raise Stop("local_queue_full", waiting, "Let the others end, which `onceway status` shows.")
-        self._present += 1
+        self._turns.present += 1
         try:
-            await self._turn.acquire()
+            await self._turns.lock.acquire()
         except BaseException:
-            self._present -= 1
+            self._turns.present -= 1
             raise
 
     def leave(self, *, called: bool) -> None:
         if called:
-            self._called_at = self._clock.now()
-        self._present -= 1
-        self._turn.release()
+            self._turns.called_at = self._clock.now()
+        self._turns.present -= 1
+        self._turns.lock.release()
 
     async def pace_generation(self, last_active: float | None) -> None:
         await self._wait(last_active, self.settings.min_interval)
 
     async def pace_call(self, *, just_ended: bool) -> None:
         """The pause runs from the end of a call: this request's own last one, or another's."""
-        ended_at = self._clock.now() if just_ended else self._called_at
+        ended_at = self._clock.now() if just_ended else self._turns.called_at
         await self._wait(ended_at, min(_BETWEEN_CALLS, self.settings.min_interval))
 
     async def _wait(self, since: float | None, gap: float) -> None:

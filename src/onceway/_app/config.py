@@ -1,12 +1,12 @@
 """The config file, with the environment laid over it."""
 
-import logging
 import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Any
 
 from msgspec import Meta, field, structs
@@ -19,8 +19,6 @@ from onceway._system.files import read_text
 
 # A name goes into model ids, file names and the commands that stops suggest.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-
-log = logging.getLogger("onceway")
 
 
 class _File(Table, frozen=True, kw_only=True):
@@ -43,30 +41,35 @@ class Config:
     shutdown_timeout: float
     journal: Journal
     diagnostics: Diagnostics
-    providers: dict[str, ProviderSettings]  # those that are turned on
-    overrides: dict[str, str]  # the variable that set a dotted key
+    providers: Mapping[str, ProviderSettings]  # those that are turned on
+    turned_off: Mapping[str, ProviderSettings]
+    overrides: Mapping[str, str]  # the variable that set a dotted key
 
 
 def load(path: Path, env: Mapping[str, str]) -> Config:
     return parse(read_text(path) if path.exists() else "", env, path)
 
 
-def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
+def document(text: str, path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise Problem(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
     except (ValueError, RecursionError):
         raise Problem(f"{path} holds a number that is too long, or a value nested too deeply.") from None
-    overrides = variables.override_top(document, env)
+
+
+def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
+    written = document(text, path)
+    overrides = variables.override_top(written, env)
     try:
-        file = convert(document, _File)
-        providers = {}
+        file = convert(written, _File)
+        providers: dict[str, ProviderSettings] = {}
+        turned_off: dict[str, ProviderSettings] = {}
         for name, table in _tables(file.providers, env).items():
             overrides |= variables.override_provider(name, table, env)
             settings = convert(table, kinds.settings_of(table["kind"]), f"providers.{name}")
-            if settings.enabled:
-                providers[name] = settings
+            (providers if settings.enabled else turned_off)[name] = settings
         _check_one_account_each(providers)
     except BadSetting as error:
         sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
@@ -74,7 +77,12 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         raise Problem(f"{path}: {error}{also}") from None
     top = structs.asdict(file)
     del top["providers"]
-    return Config(**top, providers=providers, overrides=overrides)
+    return Config(
+        **top,
+        providers=MappingProxyType(providers),
+        turned_off=MappingProxyType(turned_off),
+        overrides=MappingProxyType(overrides),
+    )
 
 
 def _likely_cause(text: str, error: str) -> str:
@@ -116,34 +124,3 @@ def _check_one_account_each(providers: Mapping[str, ProviderSettings]) -> None:
             raise BadSetting(
                 "", f"{' and '.join(names)} are of kind {kind}. A site takes one account, so keep one."
             )
-
-
-class Watched:
-    """The providers' settings as the file now has them, so that a changed budget needs no restart."""
-
-    def __init__(self, path: Path, env: Mapping[str, str], first: Config) -> None:
-        self._path, self._env = path, env
-        self._providers = dict(first.providers)
-        self._stamp: tuple[int, ...] | None = None
-
-    def providers(self) -> Mapping[str, ProviderSettings]:
-        """If the file is broken, or no longer has a provider, the last good settings stand."""
-        if (stamp := self._read_stamp()) != self._stamp:
-            self._stamp = stamp
-            try:
-                latest = load(self._path, self._env).providers
-            except Problem as problem:
-                log.warning("The limits stay as they were. %s", problem)
-            else:
-                same = {
-                    name: new for name, new in latest.items() if type(new) is type(self._providers.get(name))
-                }
-                self._providers = self._providers | same
-        return self._providers
-
-    def _read_stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return ()
-        return status.st_mtime_ns, status.st_size, status.st_ino

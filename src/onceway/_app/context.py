@@ -35,19 +35,29 @@ class Context:
         warn: Warn = log.warning,
     ) -> None:
         self.clock, self.warn = clock, warn
-        exported = {name: value for name, value in environ.items() if name not in variables.FILE_ONLY}
-        self._given = {**(_read_env(env_file, warn) if env_file else {}), **exported}
+        self.exported = {name: value for name, value in environ.items() if name not in variables.FILE_ONLY}
+        self._env_file = env_file
+        self._from_pipes: dict[Path, Mapping[str, str]] = {}  # they can be read only once
+        self._given = {**self._variables_in(env_file), **self.exported}
         self._learnt: list[fingerprints.Fingerprint] = []
 
     @cached_property
     def home(self) -> Home:
         return Home.locate(self._given)
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that the settings come from. They need not be there."""
+        return [self.home.config, self.home.env, *([self._env_file] if self._env_file else [])]
+
+    @cached_property
+    def saved_env(self) -> Mapping[str, str]:
+        return self._variables_in(self.home.env if self.home.env.exists() else None)
+
     @cached_property
     def env(self) -> Mapping[str, str]:
         """The environment, over --env-file, over the home's .env."""
-        in_home = self.home.env
-        return {**(_read_env(in_home, self.warn) if in_home.exists() else {}), **self._given}
+        return {**self.saved_env, **self._given}
 
     @cached_property
     def config(self) -> config.Config:
@@ -74,9 +84,10 @@ class Context:
             f'[providers.{name}]\nkind = "{kind}"'
         )
 
-    def build(self, name: str) -> protocol.Provider:
+    def build(self, name: str, env: Mapping[str, str] | None = None) -> protocol.Provider:
         """The provider's adapter, not yet started."""
-        context = protocol.Context(name=name, home=self.home.path, env=self.env, clock=self.clock)
+        env = self.env if env is None else env
+        context = protocol.Context(name=name, home=self.home.path, env=env, clock=self.clock)
         return kinds.build(self.provider(name), context)
 
     def database(self) -> AbstractContextManager[Database]:
@@ -97,18 +108,35 @@ class Context:
 
     def with_variable(self, name: str, value: str) -> "Context":
         """A copy with one more variable, which only this process's memory holds."""
-        return self._copy({**self._given, name: value})
+        return self._copy({name: value})
+
+    def reread(self, warn: Warn) -> "Context":
+        """A copy on the same home, which finds the files as they are now."""
+        other = self._copy({})
+        other.home, other.warn = self.home, warn
+        other._given = {**other._variables_in(self._env_file), **self.exported}
+        return other
 
     def untouched(self) -> "Context":
         """A copy whose home is neither made nor mended by being looked at."""
-        other = self._copy(self._given)
+        other = self._copy({})
         other.home = Home.named(self._given)
         return other
 
-    def _copy(self, given: Mapping[str, str]) -> "Context":
-        other = Context({}, self.clock, warn=self.warn)
-        other._given = dict(given)
+    def _copy(self, more: Mapping[str, str]) -> "Context":
+        other = Context({**self.exported, **more}, self.clock, warn=self.warn)
+        other._env_file, other._from_pipes = self._env_file, self._from_pipes
+        other._given = {**self._given, **more}
         return other
+
+    def _variables_in(self, path: Path | None) -> Mapping[str, str]:
+        if path is None:
+            return {}
+        if path.is_file():
+            return _read_env(path, self.warn)
+        if path not in self._from_pipes:
+            self._from_pipes[path] = _read_env(path, self.warn)
+        return self._from_pipes[path]
 
 
 def _read_env(path: Path, warn: Warn) -> dict[str, str]:

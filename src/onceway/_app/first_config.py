@@ -8,7 +8,7 @@ USUAL_PORTS = {"ollama": 11434, "llamacpp": 8080}
 
 _TOP = """\
 # The settings of onceway. `onceway doctor` checks them, and docs/reference.md lists them all.
-# Budgets take effect at once; any other change needs a restart. Keys go in .env, beside this file.
+# A running bridge takes up any change but that of its address. Keys go in .env, beside this file.
 
 port = {port}
 

@@ -25,6 +25,7 @@ SITES = {
     **{site: f"{site}-web" for site in ("deepseek", "qwen", "kimi", "glm", "grok", "mistral")},
     "gemini": "gemini-cli",
 }
+AUTOMATIC = ("deepseek-api", "local")  # they can be on without a table
 DEEPSEEK_KEY = "DEEPSEEK_API_KEY"
 
 
@@ -47,8 +48,8 @@ def build(settings: ProviderSettings, context: Context) -> Provider:
 
 def automatic(env: Mapping[str, str]) -> list[str]:
     """The kinds that are on offer, under their own names, when the config file names no provider."""
-    found = {"deepseek-api": bool(env.get(DEEPSEEK_KEY, "").strip()), "local": _module("local").installed()}
-    return [kind for kind, present in found.items() if present]
+    found = env.get(DEEPSEEK_KEY, "").strip(), _module("local").installed()
+    return [kind for kind, present in zip(AUTOMATIC, found, strict=True) if present]
 
 
 def _module(kind: str) -> ModuleType:

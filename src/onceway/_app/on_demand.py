@@ -41,6 +41,16 @@ async def reach(
         yield Endpoint(f"{origin}/v1", token, model)
 
 
+@asynccontextmanager
+async def any_bridge(context: Context) -> AsyncIterator[str]:
+    """Its origin, for a question that generates nothing."""
+    async with AsyncExitStack() as stack:
+        yield (
+            await _find_or_claim(context, stack)
+            or (await stack.enter_async_context(wiring.running(context, "127.0.0.1", 0))).origin
+        )
+
+
 def missing_key(context: Context, model: str | None) -> str | None:
     """The variable of a key that a private bridge would need, and that is not set."""
     if context.home.address():

@@ -39,9 +39,10 @@ def _claim_or_share(context: Context, stack: ExitStack, tries: int = _TRIES) -> 
 
 
 async def announce(context: Context, bridge: Bridge, *, claimed: bool) -> None:
-    """Tell commands the bridge's store, and then its address."""
+    """Tell commands the bridge's store and settings, and then its address."""
     await stores.adopt(context.home, bridge.engine.services.store)
     if claimed:
+        bridge.settings.publish()
         context.home.advertise(bridge.origin)
 
 

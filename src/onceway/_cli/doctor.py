@@ -9,16 +9,17 @@ from onceway._app.doctor import checks
 from onceway._app.doctor.findings import Finding
 from onceway._app.self_test import Result, Trial
 from onceway._cli.output import emit, say, table
-from onceway._cli.parameters import Given, Json
+from onceway._cli.parameters import Flag, Given, Json
 
 
 async def doctor(
     *,
     test: Annotated[bool, Parameter(name="--self-test", negative=())] = False,
+    online: Flag = False,
     json: Json = False,
     context: Given,
 ) -> int:
-    """Check the config, permissions, store, port, sign-ins and clients, offline, and name each remedy.
+    """Check the config, permissions, store, sign-ins, clients and running bridge, and name each remedy.
 
     It changes nothing, and exits 1 if it finds a problem.
 
@@ -29,10 +30,12 @@ async def doctor(
     test
         Instead, send a bridge in a temporary home through dropped lines, broken calls and a crash,
         and count what reaches a built-in provider.
+    online
+        Also ask each API for its models, which tries its address and its key. Nothing is generated.
     """
     if test:
         return await _self_test(json)
-    findings = list(checks.examine(context.untouched()))
+    findings = await checks.examine(context.untouched(), ask_providers=online)
     problems = sum(finding.status == "problem" for finding in findings)
     if json:
         emit({"healthy": not problems, "findings": findings})

@@ -127,7 +127,7 @@ def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> Non
             f"  install the embedded model: {extra.install_command()}\n"
             "  turn on one of the config's tables"
         )
-    running = "the bridge is running: restart it if its config has changed"
+    running = "it is running already, and follows its config"
     steps = {
         "onceway serve": running
         if context.home.address()

@@ -20,6 +20,8 @@ _COMMANDS = {
     "ask": ("ask.ask:ask", "Make one text request."),
     "excerpt": ("ask.excerpt:excerpt", "Have a model find a passage in a file, and check what it found."),
     "setup": ("setup:app", "Connect a client to the bridge."),
+    "provider": ("provider:app", "Add, list or remove providers."),
+    "models": ("models:models", "List the models on offer, with their windows and prices."),
     "login": ("login.commands:login", "Save a sign-in for a chat site."),
     "logout": ("login.commands:logout", "Remove a sign-in."),
     "userscript": ("login.userscript:userscript", "Write the scripts for your browser."),

@@ -1,11 +1,17 @@
 """`onceway status`."""
 
+from collections.abc import Mapping
 from importlib import metadata
 
+from onceway._app import bridge_state
+from onceway._app.bridge_state import BridgeState
+from onceway._app.context import Context
 from onceway._app.operating import reading
 from onceway._cli.output import emit, moment, say
 from onceway._cli.parameters import Given, Json
 from onceway._core import limits
+from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
 from onceway._operator.reports import journal
 from onceway._system import plugin_reports
 
@@ -15,16 +21,26 @@ def status(*, json: Json = False, context: Given) -> None:
 
     Example: `onceway status`
     """
+    running = bridge_state.read(context.home)
+    settings, fault = _settings(context, running)
     with reading(context) as tx:
-        found = journal.status(tx, context.config.providers, context.clock.now())
+        found = journal.status(tx, settings, context.clock.now())
+    if running:
+        found["providers"] = [{"name": name, "kind": each.kind} for name, each in running.providers.items()]
+    restart = running.needs_restart if running else []
     address, plugins = context.home.address(), plugin_reports.read(context.home)
     if json:
-        emit({"home": str(context.home.path), "address": address, **found, "plugins": plugins})
+        config = {"config_fault": fault, "needs_restart": restart}
+        emit({"home": str(context.home.path), "address": address, **found, **config, "plugins": plugins})
         return
     say(f"Bridge: {address}/v1" if address else "Bridge: not running. Start it with `onceway serve`.")
     say(f"Home: {context.home.path}")
     providers = ", ".join(f"{each['name']} ({each['kind']})" for each in found["providers"])
     say(f"Providers: {providers or f'none. Name one in {context.home.config}.'}")
+    if fault:
+        say(bridge_state.not_taken_up(fault))
+    if restart:
+        say(f"A change of {' and '.join(restart)} needs a restart of the bridge.")
     _show_plugins(plugins)
     if found["open"]:
         say(f"Open attempts: {len(found['open'])}")
@@ -37,6 +53,18 @@ def status(*, json: Json = False, context: Given) -> None:
     if found["evidence"]["full"]:
         cap = limits.EVIDENCE_TOTAL_BYTES // limits.MIB
         say(f"\nEvidence of failures has reached {cap} MiB, so capture has stopped. Run `onceway prune`.")
+
+
+def _settings(
+    context: Context, running: BridgeState | None
+) -> tuple[Mapping[str, ProviderSettings], str | None]:
+    """The providers, and any fault in the files. A bridge that runs has a status in spite of one."""
+    try:
+        return context.config.providers, running.fault if running else None
+    except Problem as problem:
+        if not running:
+            raise
+        return {}, str(problem)
 
 
 def _show_plugins(plugins: list[plugin_reports.Report]) -> None:

@@ -70,6 +70,12 @@ class Installation:
             titles=self._file.wrote(("env", _NO_TITLE)),
         )
 
+    @property
+    def model(self) -> Any:
+        """One of its own names, such as `opus`, stands for the model that set-up gave every family."""
+        model = self._file.get(_MODEL)
+        return model if model in self._menu() else self._saved().get("ANTHROPIC_DEFAULT_SONNET_MODEL")
+
     def _ignored(self, data: bytes | None) -> str | None:
         try:
             json.loads(data or b"")

@@ -84,6 +84,10 @@ class Installation:
         return agents.switched_off(config.get(_MODEL), retries=retries == 0)
 
     @property
+    def model(self) -> Any:
+        return self._config.get(_MODEL)
+
+    @property
     def _catalog(self) -> Path:
         return self.home / PROVIDER / "models.json"
 

@@ -80,12 +80,15 @@ class Installation:
             return agents.again("opencode", "Its settings turn the bridge's provider off.")
         if _proxied(env) and not self.plugin.exists():
             return agents.again("opencode", "It would send the bridge's requests to your proxy.")
-        model = self._effective(_MODEL)
         return agents.switched_off(
-            model.partition("/")[2] if _is_ours(model) else None,
-            retries=False,
-            titles=any(file.wrote(_NO_TITLES) for file in self.own),
+            self.model, retries=False, titles=any(file.wrote(_NO_TITLES) for file in self.own)
         )
+
+    @property
+    def model(self) -> Any:
+        """Its default, if that is one of the bridge's."""
+        model = self._effective(_MODEL)
+        return model.partition("/")[2] if _is_ours(model) else None
 
     def _wanted(self, choices: Choices, default: Model | None) -> dict[Key, Any]:
         return {

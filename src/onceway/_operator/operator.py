@@ -39,6 +39,7 @@ class Operator:
     providers: Callable[[], Mapping[str, ProviderSettings]]
     adapter: Callable[[str], Provider]
     close_step: Callable[[str], Awaitable[None]] | None = None  # only a bridge's own operator can
+    config_fault: Callable[[], str | None] = lambda: None  # why the config as it is now is not in force
 
     def account(self, name: str) -> AccountSettings:
         settings = self.providers().get(name)

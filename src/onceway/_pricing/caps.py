@@ -21,8 +21,7 @@ SPANS = {
 }
 _CODE = "local_budget_exceeded"
 _UNTIL_PRICED = (
-    "Nothing was sent. Room returns once the model is among the provider's `prices` in config.toml "
-    "and the bridge has been restarted."
+    "Nothing was sent. Room returns once the model is among the provider's `prices` in config.toml."
 )
 
 Names = tuple[str, str]  # a token's name, and its id

@@ -81,9 +81,8 @@ class Admin:
 
     async def _status(self, request: web.Request) -> web.Response:
         operator = self._operator
-        return json_response(
-            await self._store.run(journal.status, operator.providers(), operator.clock.now())
-        )
+        found = await self._store.run(journal.status, operator.providers(), operator.clock.now())
+        return json_response({**found, "config_fault": operator.config_fault()})
 
     async def _attempts(self, request: web.Request) -> web.Response:
         page = await read_arguments(request, _Page)

@@ -3,7 +3,7 @@
 import errno
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -32,19 +32,23 @@ class Listener:
 @asynccontextmanager
 async def listen(
     routes: Iterable[web.RouteDef],
-    guard: Guard,
+    serving: Callable[[], AbstractAsyncContextManager[Guard]],
     store: Writer,
     host: str,
     port: int,
     mask: Callable[[str], str],
 ) -> AsyncIterator[Listener]:
-    """`mask` takes credentials out of what a person is shown. A client gets a model's words as they are."""
+    """`serving` is entered for each request, and gives the guard that is then in force.
+
+    `mask` takes credentials out of what a person is shown. A client gets a model's words as they are.
+    """
 
     @web.middleware
     async def front(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            await guard.check(request, store)
-            response = await handler(request)
+            async with serving() as guard:
+                await guard.check(request, store)
+                response = await handler(request)
         except Exception as error:
             response = stop_response(request, _as_stop(error))
         if request.path.startswith(_FOR_A_PERSON) and isinstance(response, web.Response) and response.text:

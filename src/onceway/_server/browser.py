@@ -1,6 +1,6 @@
 """The routes that a tab's controller calls. The guard checks only their Host, so they check the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 from aiohttp import web
@@ -8,6 +8,7 @@ from aiohttp import web
 from onceway._core import jsonio
 from onceway._core.errors import Stop
 from onceway._engine import stops
+from onceway._providers.protocol import Provider
 from onceway._providers.tabs import TabProvider
 from onceway._providers.tabs.job import Stale
 from onceway._providers.tabs.notes import Note
@@ -20,22 +21,25 @@ _REMEDY = "Install the scripts that `onceway userscript --output DIR` writes."
 
 
 class BrowserRoutes:
-    def __init__(self, providers: Iterable[TabProvider], pairing: Pairing) -> None:
-        self._providers = {provider.layout.site: provider for provider in providers}
-        self._pairing = pairing
+    def __init__(self, adapters: Callable[[], Iterable[Provider]], pairing: Pairing) -> None:
+        self._adapters, self._pairing = adapters, pairing
 
-    def routes(self) -> list[web.RouteDef]:
-        sites, verbs = "|".join(self._providers), "|".join(_VERBS)
-        return [web.post(f"/browser/{{site:{sites}}}/{{verb:{verbs}}}", self._handle)]
+    @property
+    def _providers(self) -> dict[str, TabProvider]:
+        return {each.layout.site: each for each in self._adapters() if isinstance(each, TabProvider)}
 
     def close(self) -> None:
         """Answer the calls that are waiting, which would hold the server open."""
         for provider in self._providers.values():
             provider.hub.close()
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.Request) -> web.Response:
         site, verb = request.match_info["site"], request.match_info["verb"]
-        hub, origins = self._providers[site].hub, self._providers[site].layout.origins
+        if not (provider := self._providers.get(site)) or verb not in _VERBS:
+            raise web.HTTPNotFound
+        if request.method != "POST":
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        hub, origins = provider.hub, provider.layout.origins
         self._check_caller(request, origins)
         note = _note(await read_body(request))
         if note.origin not in origins:

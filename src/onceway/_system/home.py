@@ -61,6 +61,10 @@ class Home:
         return self.path / "store.json"
 
     @property
+    def bridge_state(self) -> Path:
+        return self.path / "bridge.json"
+
+    @property
     def archives(self) -> Path:
         return self.path / "archives"
 
@@ -106,10 +110,10 @@ class Home:
                 "Use that one, stop it, or set ONCEWAY_HOME to another folder."
             ) from None
         try:
-            self._address.unlink(missing_ok=True)
+            self._withdraw()
             yield
         finally:
-            self._address.unlink(missing_ok=True)
+            self._withdraw()
             lock.release()
 
     def advertise(self, origin: str) -> None:
@@ -119,6 +123,10 @@ class Home:
     @property
     def _address(self) -> Path:
         return self.path / "address"
+
+    def _withdraw(self) -> None:
+        self._address.unlink(missing_ok=True)
+        self.bridge_state.unlink(missing_ok=True)
 
     def _advertised(self) -> str | None:
         try:

@@ -20,17 +20,20 @@ from onceway._core.shapes import at
 from onceway._system import plugin_reports
 from onceway._system.plugin_reports import Profile, Report
 
-_OTHERS = {"opencode": opencode.check, "codex": codex.check, "claude-code": claude_code.check}
+_OTHERS = {"opencode": opencode, "codex": codex, "claude-code": claude_code}
 _TOKEN_FILE = re.compile(r'readFileSync\(("(?:[^"\\]|\\.)*")')
 
 
 def others(context: Context) -> Iterator[Finding]:
-    for name, check in _OTHERS.items():
-        found = check(context.env, _base_url(context), _token(context, "api"))
-        if isinstance(found, SwitchedOff) and (needless := _needless(name, found, f"setup {name}", context)):
-            yield needless
-        elif found is None or isinstance(found, SwitchedOff):
-            yield fine(name, "It is set up for this bridge.")
+    for name, client in _OTHERS.items():
+        found = client.check(context.env, _base_url(context), _token(context, "api"))
+        if found is None or isinstance(found, SwitchedOff):
+            model, setup = client.Installation.locate(context.env).model, f"setup {name}"
+            yield (
+                models.of_a_client(name, model, setup, context)
+                or (found and _needless(name, found, setup, context))
+                or fine(name, "It is set up for this bridge.")
+            )
         elif isinstance(found, str):
             fault, run, command = found.partition(" Run `")
             yield problem(name, fault, f"Run `{command}" if run else f"Then run `onceway setup {name}`.")
@@ -56,8 +59,11 @@ def _profile(installation: Installation, report: Report | None, context: Context
     if report and report.version != _version() and not faults:  # this also sees a patch that was exported
         faults.append(f"Its plugin last reported in as version {report.version}, and this is {_version()}.")
     yield from (problem(name, fault, remedy) for fault in faults)
-    off = installation.switched_off() if plugin is not None and not faults else None
-    if off and (needless := _needless(name, off, f"setup harness --profile {installation.profile}", context)):
+    ours, setup = plugin is not None and not faults, f"setup harness --profile {installation.profile}"
+    off = installation.switched_off() if ours else None
+    if ours and (spoilt := models.of_a_client(name, installation.model, setup, context)):
+        yield spoilt
+    elif off and (needless := _needless(name, off, setup, context)):
         yield needless
     elif report and not faults:
         yield fine(name, "It is set up for this bridge, and its plugin has reported in.")

@@ -1,31 +1,77 @@
-"""The check of `default_model`, against the models that are known without asking a server."""
+"""The checks of the models that the config and the clients name."""
 
+import asyncio
+import shlex
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from onceway._app import kinds
 from onceway._app.context import Context
+from onceway._app.doctor import home_files
 from onceway._app.doctor.findings import Finding, problem
+from onceway._clients import listing
+from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._providers import deepseek_api, local
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.local import source
 
+Offers = dict[str, Collection[str] | None]  # each provider's ids, where they are known
+
+_CHOICES, _SECONDS = 12, 10
+
 
 def default_model(context: Context) -> Iterator[Finding]:
-    wanted = context.config.default_model
-    offers = {name: _ids(settings, context) for name, settings in context.config.providers.items()}
+    for setting in ("default_model", "small_model"):
+        if found := _unusable(getattr(context.config, setting), _known(context)):
+            fault, choices = found
+            remedy = f"In {context.home.config}, set `{setting}` to one of: {', '.join(choices[:_CHOICES])}."
+            yield problem(setting.replace("_", " "), fault, remedy)
+
+
+def of_a_client(check: str, model: object, setup: str, context: Context) -> Finding | None:
+    """A client's settings hold a name, which a provider that was added or removed since may have spoilt."""
+    if not isinstance(model, str):
+        return None
+    offers = _known(context)
+    if None in offers.values():
+        served = _served(context)
+        if listing.find(served, model):
+            return None
+        for name in (name for name, ids in offers.items() if ids is None):
+            offers[name] = [
+                each.names[-1].partition("/")[2] for each in served if each.provider == name
+            ] or None
+    if not (found := _unusable(model, offers)):
+        return None
+    fault, choices = found
+    return problem(
+        check, f"Its model {fault}", f"Run `onceway {setup} --default-model {shlex.quote(choices[0])}`."
+    )
+
+
+def _unusable(wanted: str | None, offers: Offers) -> tuple[str, list[str]] | None:
+    """Why the bridge would not answer to the name, and some that it would."""
     known = {f"{name}/{model}": model for name, models in offers.items() for model in models or ()}
     if not wanted or not known or wanted in known:
-        return
+        return None
     sharing = [name for name, model in known.items() if model == wanted]
     if len(sharing) > 1:
-        fault, choices = "is offered by several providers", sharing
-    elif not sharing and None not in offers.values():
-        fault, choices = "is not on offer", list(known)
-    else:
-        return
-    remedy = f"In {context.home.config}, set `default_model` to one of: {', '.join(choices)}."
-    yield problem("default model", f"{wanted} {fault}.", remedy)
+        return f"{wanted} is offered by several providers, so it is ambiguous.", sharing
+    if not sharing and None not in offers.values():
+        return f"{wanted} is not on offer.", list(known)
+    return None
+
+
+def _known(context: Context) -> Offers:
+    return {name: _ids(settings, context) for name, settings in context.config.providers.items()}
+
+
+def _served(context: Context) -> list[listing.Model]:
+    if (address := context.home.address()) and (token := home_files.token(context, "api")):
+        with suppress(Problem, TimeoutError):
+            return asyncio.run(asyncio.wait_for(listing.fetch(f"{address}/v1", token), _SECONDS))
+    return []
 
 
 def on_account(model: object, context: Context) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from onceway._app import budget_file, kinds, schema
+from onceway._app import bridge_state, config_file, kinds, schema
 from onceway._app.context import Context
 from onceway._cli.output import say, table
 from onceway._cli.parameters import Given, Unasked
@@ -99,10 +99,12 @@ def set_limits(
         **counts,
     }
     before = _check(provider, settings, changes)
-    added = budget_file.save(context, provider, settings.kind, changes)
+    added = config_file.save_limits(context, provider, settings.kind, changes)
     _tell(context, provider, before, changes, added)
     if isinstance(settings, ApiSettings):
         _explain_money(context, settings, changes)
+    if complaint := bridge_state.complaint(context.home):
+        raise Problem(complaint)
 
 
 def _given(**flags: T | None) -> dict[str, T]:
@@ -134,7 +136,7 @@ def read_cap(key: str, text: str) -> str | int | None:
 
 
 def _check(
-    provider: str, settings: ApiSettings | AccountSettings, changes: budget_file.Changes
+    provider: str, settings: ApiSettings | AccountSettings, changes: config_file.Changes
 ) -> dict[str, object]:
     """Returns the limits as they stand. A value is checked even if a variable overrides it."""
     limits = msgspec.structs.asdict(settings.budget)
@@ -152,7 +154,7 @@ def _tell(
     context: Context,
     provider: str,
     before: Mapping[str, object],
-    changes: budget_file.Changes,
+    changes: config_file.Changes,
     added: list[str],
 ) -> None:
     table(("limit", "was", "now"), [(key, _shown(before[key]), _shown(new)) for key, new in changes.items()])
@@ -163,11 +165,11 @@ def _tell(
         if variable := context.config.overrides.get(f"providers.{provider}.budget.{key}"):
             say(
                 f"The variable {variable} overrides `{key}`, so {before[key]} stays in force. "
-                "Remove it from the environment or the .env file, and restart the bridge."
+                "Remove it from the .env file, or from the environment and restart the bridge."
             )
 
 
-def _explain_money(context: Context, settings: ApiSettings, changes: budget_file.Changes) -> None:
+def _explain_money(context: Context, settings: ApiSettings, changes: config_file.Changes) -> None:
     if all(value is None for key, value in changes.items() if key.startswith("cost_")):
         return
     prices = PriceList(settings)

@@ -48,10 +48,15 @@ class Installation:
             )
         return model
 
-    def switched_off(self) -> agents.SwitchedOff | None:
+    @property
+    def model(self) -> Any:
+        """Its default, if that is one of the bridge's."""
         default = self.effective(DEFAULT_MODEL)
+        return default.get("model") if rows.is_ours(default) else None
+
+    def switched_off(self) -> agents.SwitchedOff | None:
         return agents.switched_off(
-            default.get("model") if rows.is_ours(default) else None,
+            self.model,
             retries=self.effective((*OUR_PROVIDER, "retryPolicy", "maxRetries")) == 0,
             titles=self._patch.wrote(rows.NO_TITLES),
         )

@@ -40,7 +40,7 @@ class Discovery:
             if self._failure is None:
                 await asyncio.wait([lookup], timeout=_PATIENCE_SECONDS)
         if self._failure and not self._known:
-            raise self._stop(self._failure)
+            raise self._stop(self._failure) from self._failure
         return self._known or {}
 
     async def close(self) -> None:

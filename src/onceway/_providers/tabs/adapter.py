@@ -51,7 +51,7 @@ class TabProvider:
         """A tab can follow at any time."""
 
     async def close(self) -> None:
-        self.hub.close()
+        """Its hub may have passed to the adapter that replaces it. The server closes the hubs."""
 
     async def models(self) -> Sequence[Model]:
         return (Model(self._kind),)

@@ -1,0 +1,76 @@
+"""`doctor --online`: ask each API for its models, with the key that this shell has. Nothing is generated."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from onceway._app import kinds
+from onceway._app.context import Context
+from onceway._app.doctor.findings import Finding, fine, problem, warning
+from onceway._core.errors import Problem, Stop
+from onceway._core.settings import ProviderSettings
+from onceway._pricing.settings import ApiSettings
+from onceway._providers import deepseek_api, openai, protocol
+
+_NO_LIST = (404, 405)
+
+
+def providers(context: Context) -> list[Finding]:
+    async def all_at_once() -> list[Finding | None]:
+        return await asyncio.gather(*(_ask(name, context) for name in context.config.providers))
+
+    return [finding for finding in asyncio.run(all_at_once()) if finding]
+
+
+async def _ask(name: str, context: Context) -> Finding | None:
+    """None for what is no server's API, and for a provider whose lack an offline check has named."""
+    check, settings = f"provider {name}", context.provider(name)
+    if not isinstance(settings, ApiSettings) or settings.kind == "local":
+        return None
+    configured: Sequence[str] = getattr(settings, "models", None) or ()
+    try:
+        listed = await _listed(name, settings, context)
+    except Stop as stop:
+        status = getattr(stop.__cause__, "status", None)
+        if configured and status in _NO_LIST:
+            return warning(
+                check, "It answers, but lists no models, so its key was not tried.", _try(name, configured)
+            )
+        if status in (401, 403):
+            return problem(
+                check, f"Its key was refused, with HTTP {status}.", f"Put a valid key in {context.home.env}"
+            )
+        return problem(check, str(stop), "Then run `onceway doctor --online` again.")
+    except Problem:
+        return None
+    if not listed:
+        return warning(check, "It answers, but has no model.", "Load or pull one on that server.")
+    if absent := [model for model in configured if model not in listed]:
+        return warning(check, f"It answers, but does not list {', '.join(absent)}.", _try(name, absent))
+    return fine(check, f"It answers, and lists {len(listed)} model{'s' * (len(listed) != 1)}.")
+
+
+async def _listed(name: str, settings: ProviderSettings, context: Context) -> list[str]:
+    own = protocol.Context(name=name, home=context.home.path, env=context.env, clock=context.clock)
+    adapter = kinds.build(_asking_the_server(settings), own)
+    try:
+        await adapter.start()
+        return [model.id for model in await adapter.models()]
+    finally:
+        await adapter.close()
+
+
+def _asking_the_server(settings: ProviderSettings) -> ProviderSettings:
+    if not isinstance(settings, deepseek_api.Settings):
+        return structs.replace(settings, models=None)
+    return openai.Settings(
+        kind="openai",
+        base_url=(settings.base_url or deepseek_api.DEFAULT_ORIGIN).rstrip("/").removesuffix("/beta"),
+        api_key_env=settings.api_key_env,
+        proxy=settings.proxy,
+    )
+
+
+def _try(name: str, models: Sequence[str]) -> str:
+    return f'`onceway ask "Say hello." --model {name}/{models[0]}` tries it, for one generation.'

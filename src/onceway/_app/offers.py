@@ -1,0 +1,50 @@
+"""Every model on offer, with its price."""
+
+from msgspec import Struct
+
+from onceway._app import on_demand
+from onceway._app.context import Context
+from onceway._clients import listing
+from onceway._pricing import money
+from onceway._pricing.pricelist import PriceList
+from onceway._pricing.settings import ApiSettings
+
+
+class Price(Struct, frozen=True):
+    """For a million tokens, at this moment."""
+
+    input: str
+    cache_hit: str
+    output: str
+    currency: str
+    tariff: str
+    source: str
+
+
+class Offer(Struct, frozen=True):
+    id: str  # the shortest name that it answers to
+    names: tuple[str, ...]
+    provider: str
+    context_window: int | None
+    price: Price | None
+
+
+async def fetch(context: Context) -> list[Offer]:
+    async with on_demand.any_bridge(context) as origin:
+        models = await listing.fetch(f"{origin}/v1", context.home.token("api", context.env))
+    providers = context.config.providers
+    lists = {name: PriceList(each) for name, each in providers.items() if isinstance(each, ApiSettings)}
+    now = context.clock.now()
+    return [
+        Offer(each.name, each.names, each.provider, each.context_window, _price(each, lists, now))
+        for each in models
+    ]
+
+
+def _price(model: listing.Model, lists: dict[str, PriceList], now: float) -> Price | None:
+    own_id = model.names[-1].removeprefix(f"{model.provider}/")
+    if model.provider not in lists or not (prices := lists[model.provider].prices(own_id, now)):
+        return None
+    rates = prices.rates[0]
+    miss, hit, output = map(money.text, (rates.input, rates.cache_hit, rates.output))
+    return Price(miss, hit, output, prices.currency, prices.tariff, prices.source)
