@@ -15,6 +15,8 @@ from onceway._app import kinds, variables
 from onceway._app.schema import BadSetting, convert
 from onceway._core.errors import Problem
 from onceway._core.settings import Diagnostics, Journal, ProviderSettings, Table
+from onceway._providers.services import presets
+from onceway._providers.services.table import SERVICES
 from onceway._system.files import read_text
 
 # A name goes into model ids, file names and the commands that stops suggest.
@@ -107,14 +109,22 @@ def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variab
             raise BadSetting(
                 key, f"the name in `{key}` may hold only letters, digits, and . _ or - after those."
             )
-        if not isinstance(table.get("kind"), str) or table["kind"] not in kinds.MODULES:
-            allowed = ", ".join(f'"{kind}"' for kind in kinds.MODULES)
-            raise BadSetting(f"{key}.kind", f"`{key}.kind` must be one of {allowed}.")
-    tables = written or {kind: {"kind": kind} for kind in kinds.automatic(env)}
+    filled = {name: _with_preset(f"providers.{name}", table) for name, table in written.items()}
+    tables = filled or {kind: {"kind": kind} for kind in kinds.automatic(env)}
     for site in variables.sites_turned_on(env):
         if all(table["kind"] != kinds.SITES[site] for table in tables.values()):
             tables.setdefault(site, {"kind": kinds.SITES[site]})
     return tables
+
+
+def _with_preset(key: str, written: variables.Table) -> variables.Table:
+    table = presets.filled(written)
+    for setting, allowed in (("service", [*SERVICES]), ("kind", [*kinds.MODULES])):
+        if table.get(setting) not in allowed and (setting in table or setting == "kind"):
+            names = ", ".join(f'"{name}"' for name in allowed)
+            other_way = "" if setting in table else " Or name a `service`."
+            raise BadSetting(f"{key}.{setting}", f"`{key}.{setting}` must be one of {names}.{other_way}")
+    return table
 
 
 def _check_one_account_each(providers: Mapping[str, ProviderSettings]) -> None:

@@ -20,6 +20,8 @@ _ESSENTIAL_FIELDS = ("model", "messages", "tools", "stream")
 
 
 class Settings(ApiSettings, frozen=True, kw_only=True):
+    service: str | None = None
+    choose_wire: bool = False  # speak the client's own wire if the service has it
     base_url: str
     api_key_env: str | None = None
     models: tuple[str, ...] | None = None  # None: ask the server
