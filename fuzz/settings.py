@@ -47,7 +47,7 @@ def check(data):
             config_file.save_limits(opened(), "deepseek", "deepseek-web", {"replies": 7})
         except Problem:
             return False
-    after = opened().config.providers
+    after = dict(opened().config.providers)
     assert after.pop("deepseek").budget.replies == 7
     assert after == {other: each for other, each in before.items() if other != "deepseek"}
     return True

@@ -30,6 +30,10 @@ def test_importing_the_package_loads_nothing_else():
     assert not loaded_by("onceway") & {"aiohttp", "asyncio", "msgspec", "onceway._loop"}
 
 
+def test_the_list_of_commands_loads_none_of_them():
+    assert not loaded_by("onceway._cli.main") & {"aiohttp", "asyncio", "msgspec", "onceway._app.context"}
+
+
 def test_asking_whether_the_runtime_is_installed_loads_none_of_it():
     assert not loaded_by("onceway._providers.local") & {
         "xllamacpp",

@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 import msgspec
@@ -52,6 +51,8 @@ def read(home: Home) -> BridgeState | None:
 
 def latest(home: Home) -> BridgeState | None:
     """With an edit of a moment ago, which a bridge takes up before it answers any request. It blocks."""
+    from http.client import HTTPConnection, HTTPException  # which `status` need not wait for
+
     if address := home.address():
         connection = HTTPConnection(urlsplit(address).netloc, timeout=_SECONDS)
         with closing(connection), suppress(OSError, HTTPException):

@@ -12,7 +12,6 @@ from cyclopts import App, CycloptsError, Parameter
 
 from onceway._app import tuning
 from onceway._core.clock import Clock
-from onceway._core.errors import Problem, Stop
 
 _COMMANDS = {
     "init": ("init:init", "Find what is there, and write a first config."),
@@ -84,7 +83,7 @@ def run(
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (Problem, Stop) as problem:
+    except _expected() as problem:
         return _failed(str(problem))
     except OSError as error:
         return _failed(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
@@ -131,6 +130,12 @@ def _version() -> str:
     from importlib import metadata
 
     return metadata.version("onceway")
+
+
+def _expected() -> tuple[type[Exception], ...]:
+    from onceway._core.errors import Problem, Stop
+
+    return Problem, Stop
 
 
 def _failed(message: str) -> int:
