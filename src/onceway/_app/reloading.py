@@ -30,7 +30,8 @@ class Reloader:
     current: Snapshot
     _engine: Engine
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, address: snapshot.Address) -> None:
+        self.address = address
         self.fault: str | None = None  # why the files as they are now are not in force
         self.needs_restart: list[str] = []  # the settings that have changed and cannot follow
         self.adapters = Adapters(lambda: self.current.config)
@@ -131,7 +132,7 @@ class Reloader:
         return context
 
     async def _swap(self, context: Context, guard: Guard) -> None:
-        snapshot.check(context.config, guard, self._store)
+        snapshot.check(context.config, guard, self._store, self.address)
         providers = await self.adapters.enable(context)
         secrets = [secret for each in providers for secret in each.adapter.secrets()]
         known_keys.add(context.home, fingerprints.of([guard.api_token, guard.admin_token, *secrets]))

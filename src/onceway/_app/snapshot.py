@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 from onceway._app.config import Config
 from onceway._app.context import Context
 from onceway._core.errors import Problem
 from onceway._engine.router import Router
 from onceway._providers.allowance import AccountSettings
+from onceway._providers.http import is_loopback
 from onceway._server.guard import Guard
 from onceway._store.connection import DATABASE_URL
 from onceway._store.database import Place, Server
 
 TOKEN_VARIABLES = ("ONCEWAY_API_TOKEN", "ONCEWAY_ADMIN_TOKEN", "BRIDGE_BUDGET_TOKEN_FILE")
+EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # each with one that it includes
+
+Address = tuple[str, int]  # where the bridge listens
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,14 @@ class Snapshot:
         return replace(self.guard, api_token=home.token("api", env), admin_token=home.token("admin", env))
 
 
-def check(config: Config, guard: Guard, store: Place) -> None:
+def check(config: Config, guard: Guard, store: Place, address: Address) -> None:
     """What no bridge may run with, at its start or later."""
+    for name, settings in config.providers.items():
+        if _leads_to(getattr(settings, "base_url", None) or "", address, guard):
+            raise Problem(
+                f"Provider `{name}` points at the bridge itself, on port {address[1]}. Set its `base_url` "
+                "to its server's address, or give the bridge another `port`."
+            )
     if guard.api_token == guard.admin_token:
         raise Problem(
             "The API token and the admin token are the same, so any client could lift a limit. Change one."
@@ -47,3 +58,16 @@ def check(config: Config, guard: Guard, store: Place) -> None:
             "An account serves its owner alone, so the bridge stays on loopback "
             f"while {', '.join(accounts)} is on. Use the host 127.0.0.1, or set `enabled = false` there."
         )
+
+
+def _leads_to(base_url: str, address: Address, guard: Guard) -> bool:
+    """The bridge speaks plain HTTP."""
+    parts, (host, port) = urlsplit(base_url), address
+    if parts.scheme != "http" or not parts.hostname or (parts.port or 80) != port:
+        return False
+    asked = EVERY_ADDRESS.get(parts.hostname, parts.hostname)
+    if host in EVERY_ADDRESS:
+        return is_loopback(asked) or asked in guard.hosts
+    return asked == host.lower() or (
+        "localhost" in (asked, host) and is_loopback(asked) and is_loopback(host)
+    )

@@ -23,8 +23,6 @@ from onceway._server.transfer import TransferRoutes
 from onceway._store.database import Database
 from onceway._store.writer import Writer
 
-_EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
-
 
 @dataclass(frozen=True)
 class Bridge:
@@ -47,12 +45,12 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         public=not is_loopback(host),
         hosts=frozenset(name.lower() for name in (host, *names) if name),
     )
-    snapshot.check(context.config, guard, context.named_store)
+    snapshot.check(context.config, guard, context.named_store, (host, port))
     async with AsyncExitStack() as stack:
         owner = new_id()
         store = Writer(Database(context.store, owner=owner))
         stack.push_async_callback(store.close)
-        settings = Reloader(context)
+        settings = Reloader(context, (host, port))
         stack.push_async_callback(settings.close)
         first = await settings.load(guard)
         services = Services(store, context.clock, owner, first.config.diagnostics, pauses.on_end)
@@ -81,6 +79,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         listener = await stack.enter_async_context(
             listen(handlers, settings.serving, store, host, port, context.mask)
         )
+        settings.address = host, listener.port
         stack.callback(tabs.close)
 
         @stack.push_async_callback
@@ -89,7 +88,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
                 await listener.site.stop()
             await engine.drain(settings.current.config.shutdown_timeout)
 
-        address = _EVERY_ADDRESS.get(host, host)
+        address = snapshot.EVERY_ADDRESS.get(host, host)
         yield Bridge(
             f"http://{f'[{address}]' if ':' in address else address}:{listener.port}", engine, settings
         )
