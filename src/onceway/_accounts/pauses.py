@@ -1,5 +1,6 @@
 """What pauses an account: any refusal, an unknown outcome, or a reply that looped."""
 
+from onceway._core.events import Refused
 from onceway._core.states import State
 from onceway._providers.sites.codes import TAB_HITCHES
 from onceway._store import accounts
@@ -22,8 +23,8 @@ def on_end(tx: Tx, attempt: Attempt, now: float) -> None:
         accounts.pause(tx, attempt.provider, attempt.code, attempt.id, now)
 
 
-def on_refusal(tx: Tx, attempt: Attempt, code: str, now: float) -> bool:
+def on_refusal(tx: Tx, attempt: Attempt, refusal: Refused, now: float) -> bool:
     """Returns whether it pauses the account."""
-    if pauses := code not in _HARMLESS:
-        accounts.pause(tx, attempt.provider, code, attempt.id, now)
+    if pauses := refusal.code not in _HARMLESS and refusal.cause != "certificate":
+        accounts.pause(tx, attempt.provider, refusal.code, attempt.id, now)
     return pauses

@@ -87,7 +87,7 @@ class AccountPreparer:
     def refused(
         self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float
     ) -> tuple[Attempt, Ending]:
-        paused = pauses.on_refusal(tx, attempt, refusal.code, now)
+        paused = pauses.on_refusal(tx, attempt, refusal, now)
         if begun:
             return outcomes.break_off(tx, attempt, refusal, stops.broken_off(refusal), now), Ending.WITHHELD
         stop = stops.refused(attempt, refusal)

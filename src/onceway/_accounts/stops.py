@@ -81,7 +81,7 @@ def paused(account: Account) -> Stop:
 
 def refused(attempt: Attempt, refusal: Refused) -> Stop:
     who, words = named(attempt.provider), quoted(refusal.detail)
-    if refusal.code in ("busy", "unreachable", "context_length_exceeded"):
+    if refusal.cause or refusal.code in ("busy", "unreachable", "context_length_exceeded"):
         return stops.refused(attempt, refusal)
     if refusal.code == "login_required":
         return login_required(attempt.provider)

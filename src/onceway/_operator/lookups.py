@@ -68,7 +68,7 @@ class LookUp:
 
     async def _refused(self, refusal: Refused) -> Problem:
         attempt = self.stopped.attempt
-        await self.store.run(pauses.on_refusal, attempt, refusal.code, self.clock.now())
+        await self.store.run(pauses.on_refusal, attempt, refusal, self.clock.now())
         first = (
             f"Run `onceway login {attempt.provider}`, and then"
             if refusal.code in SIGN_IN

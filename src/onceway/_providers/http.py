@@ -1,12 +1,14 @@
 """HTTP for adapters: one try, to one origin, with no redirect and no proxy from the environment."""
 
 import ipaddress
+import ssl
 from typing import cast
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from onceway._core import limits
+from onceway._core.events import Refused
 
 # The only errors that prove that no byte of a request left. Treat any other as "may have been sent".
 NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
@@ -19,13 +21,15 @@ _CONNECT_SECONDS = 15
 _IDLE_SECONDS = 4
 
 
-def new_session(*, proxy: str | None = None, silence: float | None = None) -> aiohttp.ClientSession:
+def new_session(
+    *, proxy: str | None = None, silence: float | None = None, trust: ssl.SSLContext | bool = True
+) -> aiohttp.ClientSession:
     """A session without a total time limit, which is the engine's.
 
     Pass `allow_redirects=False` with each request, and credentials too: a proxy sees the session's headers.
     """
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=trust),
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
@@ -42,6 +46,13 @@ async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType)
         if request.method == "POST" or isinstance(error, NEVER_SENT):
             raise
         raise aiohttp.ClientConnectionError(str(error)) from error
+
+
+def unconnected(error: Exception, detail: str) -> Refused:
+    """For one of NEVER_SENT. No wait mends a certificate."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return Refused("upstream_failure", detail, cause="certificate")
+    return Refused("unreachable", detail)
 
 
 async def read_some(response: aiohttp.ClientResponse) -> bytes:

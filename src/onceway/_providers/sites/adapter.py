@@ -30,7 +30,7 @@ class Adapter(ABC):
         self._models = tuple(Model(name) for name in models)
         self._context = context
         self._file = SignInFile(context.home, context.name, settings.kind)
-        self._line = Line(context.clock, recognise)
+        self._line = Line(context, settings.origin, recognise)
         self._used: list[str] = []  # the latest request's secrets, which a new sign-in may have replaced
 
     @abstractmethod

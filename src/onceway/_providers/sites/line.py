@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from onceway._core import limits
-from onceway._core.clock import Clock, Timer
+from onceway._core.clock import Timer
 from onceway._core.events import Event, Lost
-from onceway._providers import http
-from onceway._providers.protocol import Gate
+from onceway._providers import http, tls
+from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites import refusals
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import Recognise, Refusal
@@ -43,13 +43,13 @@ class Response:
 
 
 class Line:
-    def __init__(self, clock: Clock, recognise: Recognise) -> None:
-        self._clock = clock
+    def __init__(self, context: Context, origin: str, recognise: Recognise) -> None:
+        self._clock, self._env, self._origin = context.clock, context.env, origin
         self._recognise = recognise
         self._session: aiohttp.ClientSession | None = None
 
     def start(self) -> aiohttp.ClientSession:
-        self._session = self._session or http.new_session()
+        self._session = self._session or http.new_session(trust=tls.trust(self._env, self._origin))
         return self._session
 
     async def close(self) -> None:
@@ -107,7 +107,8 @@ class Line:
                 allow_redirects=False,
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
-            raise Refusal("unreachable", str(error)) from None
+            refused = http.unconnected(error, str(error))
+            raise Refusal(refused.code, refused.detail, cause=refused.cause) from None
         except http.BROKEN as error:
             raise _dropped(error) from None
 

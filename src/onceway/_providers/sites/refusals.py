@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from onceway._core.events import Lost, Refused
+from onceway._core.events import Cause, Lost, Refused
 
 _BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded"}
 
@@ -10,9 +10,11 @@ _BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded
 class Refusal(Exception):
     """Ends a generation as Refused. `detail` is the site's own words, not yet scrubbed."""
 
-    def __init__(self, code: str, detail: str = "", status: int | None = None) -> None:
+    def __init__(
+        self, code: str, detail: str = "", status: int | None = None, cause: Cause | None = None
+    ) -> None:
         super().__init__(code)
-        self.event = Refused(code, detail, status)
+        self.event = Refused(code, detail, status, cause=cause)
 
 
 # The refusal that a body with this status holds, if it holds one.

@@ -1,0 +1,34 @@
+import pytest
+
+from onceway._core.errors import Problem
+from onceway._providers import tls
+from tests.support.accounts import table
+from tests.support.certificates import behind_tls
+from tests.support.sites import DeepSeekSite, sign_in
+from tests.support.world import World
+
+
+async def test_a_site_with_an_untrusted_certificate_is_not_paused_and_works_once_it_is_named(tmp_path):
+    home, authority = tmp_path / "home", tmp_path / "ca.pem"
+    async with DeepSeekSite() as site, behind_tls(site.origin, authority) as origin:
+        site.origin = origin
+        world = World(home, {"site": table(site)}, model=site.model)
+        sign_in(home, "site", site)
+        async with world:
+            refused = await world.chat()
+            assert (refused.status, refused.code) == (400, "upstream_failure")
+            assert "certificate" in refused.error["message"]
+            assert not site.requests
+
+            (home / ".env").write_text(f"SSL_CERT_FILE={authority}\n")
+            assert (await world.chat()).text == "Hello from the site."
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not a certificate"])
+def test_a_file_without_certificates_is_named(tmp_path, content):
+    if content is not None:
+        (tmp_path / "ca.pem").write_bytes(content)
+    env = {"SSL_CERT_FILE": str(tmp_path / "ca.pem")}
+    with pytest.raises(Problem, match=r"SSL_CERT_FILE must name a file of certificates.*ca\.pem"):
+        tls.trust(env, "https://api.example")
+    assert tls.trust(env, "http://127.0.0.1:1", None) is True
