@@ -23,11 +23,14 @@ from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Contract, judge
 from onceway._toolcalls.live import LiveText, Looping
 
+M3 = "]<]minimax[>["
 SIZES = (100_000, 1_000_000, 8 * 1024 * 1024)
 FIELDS = {"file_path": {"type": "string"}, "content": {"type": "string"}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
 CATALOGUE = Catalogue([Tool("write", parameters=SCHEMA)])
 CONTRACT = Contract(decode_text=True, split_reasoning=True)
+GLM = "<tool_call>write<arg_key>file_path</arg_key><arg_value>a</arg_value>"
+GLM += "<arg_key>content</arg_key><arg_value>b</arg_value></tool_call>"
 SOURCE = Path(json.decoder.__file__).read_text(encoding="utf-8")  # ordinary code, as an agent writes it
 
 
@@ -47,8 +50,23 @@ REPLIES = {
     "DSML, one value": lambda size: canonical(size, size),
     "DSML, small calls": lambda size: canonical(size, 50),
     "hermes, one value": lambda size: canonical(size, size, "hermes"),
+    "plain text": partial(repeated, "The quick brown fox jumps over the lazy dog, and rests. "),
     "prose": partial(repeated, "Some `code` and a [link](x), as in most answers.\n"),
     "unclosed openers": partial(repeated, "<｜DSML｜ calls>\n<tool_call>\n"),
+    "reasoning": lambda size: "<think>" + repeated("So a < b, or not.\n", size) + "</think>So.",
+    "blocks of reasoning": lambda size: repeated("<think>So.</think>\n", size) + "So.",
+    "drafts": lambda size: repeated(f"Or {GLM}?\n", size) + f"</think>{GLM}",
+    "harmony, messages": partial(repeated, "<|start|>assistant<|channel|>commentary<|message|>So.<|end|>"),
+    "gemma4, small calls": partial(
+        repeated, '<|tool_call>call:write{file_path:<|"|>a<|"|>,content:<|"|>b<|"|>}<tool_call|>'
+    ),
+    "pythonic, one value": lambda size: f"[write(file_path='a', content={repeated(SOURCE, size)!r})]",
+    "minimax-m3, elements": lambda size: (
+        f'{M3}<tool_call>{M3}<invoke name="write">{M3}<content>'
+        + repeated(f"{M3}<item>a{M3}</item>", size)
+        + f"{M3}</content>{M3}</invoke>"
+    ),
+    "other tags": partial(repeated, "<b>Use <tool_calls> or <|end|>, not <a_long_tag_that_is_never_closed "),
     "named openers": partial(repeated, "Use <tool_call> here. "),
     "unclosed fences": partial(repeated, "```xml\n<tool_call>\n"),
     "closed fences": partial(repeated, "```\n<tool_call>{\n```\n"),

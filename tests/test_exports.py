@@ -34,6 +34,13 @@ def test_the_list_of_commands_loads_none_of_them():
     assert not loaded_by("onceway._cli.main") & {"aiohttp", "asyncio", "msgspec", "onceway._app.context"}
 
 
+def test_importing_the_decoder_loads_no_server_store_or_http_library():
+    loaded = loaded_by("onceway.toolcalls")
+    assert not loaded & {"aiohttp", "asyncio", "http", "ssl", "sqlite3", "psycopg", "urllib.request"}
+    ours = {name.split(".")[1] for name in loaded if name.startswith("onceway.")}
+    assert ours == {"toolcalls", "_toolcalls", "_core"}
+
+
 def test_asking_whether_the_runtime_is_installed_loads_none_of_it():
     assert not loaded_by("onceway._providers.local") & {
         "xllamacpp",

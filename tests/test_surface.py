@@ -9,6 +9,7 @@ from unittest.mock import Mock
 from msgspec import inspect
 
 import onceway
+from onceway import toolcalls
 from onceway._app import config, kinds
 from onceway._server.admin import Admin
 from onceway._server.api import Api
@@ -21,6 +22,7 @@ INTERNAL = ("/dashboard", "/admin/plugin/")  # they change with the page and the
 
 def surface():
     yield from (f"python {name}" for name in onceway.__all__)
+    yield from (f"python toolcalls.{name}" for name in toolcalls.__all__)
     for words, app in reference.commands():
         yield (command := f"command {' '.join(words)}")
         arguments = app.assemble_argument_collection() if app.default_command else ()

@@ -1,6 +1,7 @@
 """A local bridge between coding agents and the models a person can reach.
 
-The names in `__all__` are the whole Python interface: a bounded tool loop that runs through the bridge.
+The names in `__all__` are a bounded tool loop that runs through the bridge. The rest of the Python interface
+is `onceway.toolcalls`, the decoder of tool calls on its own.
 """
 
 from typing import TYPE_CHECKING

@@ -106,6 +106,18 @@ async def test_decode_shows_the_calls_of_a_file_or_of_stdin(tmp_path, tools):
         assert (result.code, call["name"], json.loads(call["arguments"])) == (0, "read", {"path": "a.py"})
 
 
+async def test_decode_keeps_to_the_terms_of_a_whole_request(tmp_path, tools):
+    reply = '<think>Hm.</think>{"name": "read", "parameters": {"path": "a.py"}}'
+    for terms, calls in [
+        ({}, 1),
+        ({"tool_choice": "none"}, 0),
+        ({"response_format": {"type": "json_object"}}, 0),
+    ]:
+        tools.write_text(json.dumps({"tools": TOOLS, **terms}))
+        found = (await cli("decode", "--tools", tools, "--json", home=tmp_path, stdin=reply)).json
+        assert (found["reasoning"], len(found["calls"]), bool(found["text"])) == ("Hm.", calls, not calls)
+
+
 async def test_decode_shows_where_and_why_a_reply_fails(tmp_path, tools):
     result = await cli("decode", "--tools", tools, home=tmp_path, stdin=f"Text.\n{BROKEN}")
     assert result.code == 1

@@ -2,6 +2,8 @@
 
 import json
 
+from hypothesis import HealthCheck, settings
+
 from onceway._core.replies import RawReply
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Accepted, Contract, judge
@@ -9,6 +11,16 @@ from onceway._toolcalls.live import LiveText
 from tests.corpus.load import TOOLS
 
 CATALOGUE = Catalogue(list(TOOLS.values()))
+
+
+def examples(count):
+    return settings(
+        max_examples=count,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
 
 
 def contract_of(**given):

@@ -38,6 +38,7 @@ FRAGMENTS = [
     *["command", "\n", "\n\n", "\r\n", *'\n \\"{}[],<>7\ufeff\ud83d', "so"],
     *["<tool_call>get_goal</tool_call>", "[TOOL_CALLS]get_goal[ARGS]{}", "</message>", "<|im_end|>", "&amp;"],
 ]
+CONTRACTS = [{}, {}, {}, {}, {"split_reasoning": False}, {"decode_text": False}, {"wants_json": True}]
 # Only a reply that holds one of these is ever delivered otherwise than as it stands.
 _DROPPED = (*reasoning.PAIRS, "<|message|>", "<|open|>response", "<|close|>")
 

@@ -94,6 +94,7 @@ def test_inline_code_may_span_lines():
         "The markers are [TOOL_CALLS], [CALL_ID] and [ARGS].",
         "The markers [TOOL_CALLS] and [ARGS] come first.",
         "Kimi opens with <|tool_calls_section_begin|> and ends with <|tool_calls_section_end|>.",
+        "Kimi has <|tool_calls_section_begin|>...<|tool_calls_section_end|> around them.",
         "<function=read> names the tool.",
         "It has <function=read><parameter=limit> in it.",
         spelt("Between <§ calls> and </§ calls> stand the invokes."),
@@ -155,6 +156,20 @@ def test_only_blocks_of_one_markup_join_into_one_envelope(first):
 )
 def test_a_batch_with_a_broken_block_at_either_end_is_withheld(text):
     assert outcome(text) == "reject"
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        '[deploy(note="a \\" {} b")]',
+        "So: run(a='b', c='{}')",
+        'run(a="""\n{}\n""")',
+        '{{"name": "zsh", "a": "{} b"}}',
+    ],
+)
+def test_an_envelope_within_a_string_of_json_or_code_is_never_run(around):
+    assert outcome(around.format("<tool_call>get_goal</tool_call>")) == "reject"
+    assert outcome(f'{around.format("")} It\'s a="b.\n{HERMES} That\'s "all".') == LS
 
 
 def test_the_prose_around_an_envelope_is_the_replys_text():

@@ -4,11 +4,14 @@ import pytest
 
 from onceway._toolcalls.live import Looping
 from tests.toolcalls.helpers import chunks, live_text, stream, verdict_of
-from tests.toolcalls.writers import WRITERS, spelt
+from tests.toolcalls.writers import ALONE, EVERY, M3, WRITERS, k3, spelt
 
 LS = [("bash", {"command": "ls"})]
 DSML = spelt('<§ calls>\n<§ invoke name="bash">\n')
 COMMAND = spelt('<§ P name="command" string="true">ls</§ P>\n')
+M2 = '<minimax:tool_call><invoke name="bash">'
+M3_CALL = f'{M3}<tool_call>{M3}<invoke name="grep">'
+K3 = '<|open|>tools<|sep|><|open|>call tool="grep"<|sep|>'
 # The start of a reply, what it then repeats, and how many of those are not yet a loop.
 LOOPS = {
     "dsml parameter": (DSML, COMMAND, 2),
@@ -30,6 +33,25 @@ LOOPS = {
         '"command": "ls", ',
         2,
     ),
+    "seed parameter": ("<seed:tool_call><function=bash>", "<parameter=command>ls</parameter>", 2),
+    "minimax-m2 parameter": (M2, '<parameter name="command">ls</parameter>', 2),
+    "minimax-m2 closers": (M2, "</invoke>\n", 17),
+    "minimax-m3 element": (M3_CALL, f"{M3}<globs>{M3}<item>a{M3}</item>{M3}</globs>", 2),
+    "minimax-m3 closers": (M3_CALL, f"{M3}</invoke>", 17),
+    "kimi-k3 argument": (K3, k3("argument", ' key="globs" type="array"', '["a"]'), 2),
+    "kimi-k3 closers": (WRITERS["kimi-k3"](LS), "<|close|>tools<|sep|>", 16),
+    "gemma4 key": (WRITERS["gemma4"](LS) + "<|tool_call>call:bash{", 'command:<|"|>}a:<|"|>,', 2),
+    "gemma4 closers": (WRITERS["gemma4"](LS), "<tool_call|>", 16),
+    "pythonic key": ("[bash(command='ls'), bash(", 'command="""a=")""", ', 2),
+    "llama-json key": (
+        ALONE["llama-json"](LS) + '; {"name": "bash", "parameters": {',
+        '"command": "ls", ',
+        2,
+    ),
+    "harmony key": (ALONE["harmony"](LS * 2).rpartition("{")[0] + "{", '"command": "ls", ', 2),
+    "deepseek-v3 key": (WRITERS["deepseek-v3"](LS * 2).rpartition("{")[0] + "{", '"command": "ls", ', 2),
+    "after a draft": (WRITERS["glm"](LS) + "</think>[bash(", "command='ls', ", 2),
+    "in harmony's text": ("<|channel|>final<|message|>" + DSML, COMMAND, 2),
     "mistral key": ("[TOOL_CALLS]bash[ARGS]{", '"command": "ls", ', 2),
 }
 each_loop = pytest.mark.parametrize(("start", "unit", "allowed"), LOOPS.values(), ids=list(LOOPS))
@@ -62,6 +84,10 @@ def test_without_decoding_markup_is_text():
         (["So:\n``", "`tool_calls\n[", "{"], ["So:\n", "", ""]),
         (["Now <tool_", 'call>{"na', "me"], ["Now ", "", ""]),
         (['```json\n{"na', 'me": "bash"}\n```\n', "So"], ["", "", '```json\n{"name": "bash"}\n```\nSo']),
+        (['{"na', 'me": "a", "a', 'ge"'], ["", "", '{"name": "a", "age"']),
+        (['{"ci', 'ty"'], ['{"ci', 'ty"']),
+        (["[read", " this]", " now"], ["", "[read this", "] now"]),
+        (["So<|close|>res", "ponse<|sep|>", " more"], ["So", "", "<|close|>response<|sep|> more"]),
         (["```json\n", '{"city": '], ["", '```json\n{"city": ']),
     ],
 )
@@ -91,16 +117,16 @@ def test_a_loop_deep_in_a_reply_is_cut_within_4_kib(padding):
 
 @each_loop
 def test_a_quoted_loop_is_no_loop(start, unit, allowed):
-    example = f"It wrote:\n\n````\n{start}{unit * 40}\n````\n"
+    example = f"It wrote:\n\n````\n{start}{unit * 20}\n````\n"
     assert stream(chunks(example, 16)) == example
     for write in WRITERS.values():
-        assert stream(chunks(f"{write(LS)}\n{example}", 16)) == ""
+        assert stream(chunks(f"{write(LS)}\n{example}", 64)) == ""
 
 
-@each_markup
+@pytest.mark.parametrize("write", EVERY.values(), ids=list(EVERY))
 def test_repetition_within_values_and_between_calls_is_no_loop(write):
-    content = '"command": 1, command" </div></div>}}]\n</function></tool_call>' * 300
-    calls = [("write", {"file_path": "a", "content": content}), *LS * 40]
+    content = '"command": 1, command" </div></div>}}]\n</function></tool_call> a=1, a:' * 150
+    calls = [*LS * 20, ("write", {"file_path": "a", "content": content}), *LS * 20]
     assert stream(chunks(write(calls), 16)) == ""
     assert verdict_of(write(calls)) == calls
 

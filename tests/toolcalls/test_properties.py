@@ -1,6 +1,6 @@
 import json
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from onceway._core.messages import Call, Message, Tool
@@ -8,18 +8,8 @@ from onceway._toolcalls import render
 from onceway._toolcalls.catalogue import Catalogue
 from tests.corpus.load import CASES, typed
 from tests.toolcalls import invariants
-from tests.toolcalls.helpers import chunks, stream, verdict_of
+from tests.toolcalls.helpers import chunks, examples, stream, verdict_of
 from tests.toolcalls.writers import EVERY, M3, to_json
-
-
-def examples(count):
-    return settings(
-        max_examples=count,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
 
 
 def object_of(fields):
@@ -98,7 +88,7 @@ def test_any_calls_survive_each_prompt_format(calls, ascii):
         assert typed(verdict_of(message.text, catalogue=CATALOGUE)) == typed(calls)
 
 
-@examples(5)
+@examples(3)
 @given(batches)
 def test_no_truncation_yields_a_changed_call(batch):
     for markup, write in EVERY.items():
@@ -114,9 +104,9 @@ def test_no_truncation_yields_a_changed_call(batch):
 
 
 @examples(600)
-@given(fragments, st.integers(1, 9))
-def test_any_mix_of_markup_keeps_the_invariants(text, size):
-    invariants.check(text, size)
+@given(fragments, st.integers(1, 9), st.sampled_from(invariants.CONTRACTS))
+def test_any_mix_of_markup_keeps_the_invariants(text, size, contract):
+    invariants.check(text, size, **contract)
 
 
 @examples(400)

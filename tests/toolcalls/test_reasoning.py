@@ -129,6 +129,11 @@ def test_without_decoding_only_the_leading_block_is_split(size):
     assert (live.reasoning(), released) == verdict_of(text, decode_text=False) == ("A.", text[18:])
 
 
+def test_text_that_passes_as_it_is_waits_for_no_tag():
+    live = live_text(decode_text=False, split_reasoning=False)
+    assert [live.feed(piece) for piece in ["\n", "<thi", "nk>", " </"]] == ["", "\n<thi", "nk>", " </"]
+
+
 def test_a_block_that_stays_in_the_text_still_hides_its_drafts():
     assert outcome(f" <think>{DRAFT}</think>\nNo.", split_reasoning=False) == "text"
     assert outcome(f"<think>{DRAFT}", split_reasoning=False) == "text"

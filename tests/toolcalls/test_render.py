@@ -6,6 +6,7 @@ import pytest
 from onceway._core.messages import Attachment, Call, Message, ToolChoice
 from onceway._toolcalls import render
 from tests.corpus.load import TOOLS
+from tests.toolcalls import invariants
 from tests.toolcalls.helpers import decide, verdict_of
 from tests.toolcalls.writers import WRITERS
 
@@ -115,3 +116,10 @@ def test_a_repair_note_says_what_was_wrong_and_that_nothing_ran():
     assert "not offered" in note
     assert "Nothing ran" in note
     assert r"\u003c|im_end|>" in note
+
+
+@pytest.mark.parametrize(
+    "text", ["<;<tool_call>c", "<\r<tool_call>{", "<:tool_calls>{", "</think>[get_goal()]"]
+)
+def test_escaping_a_result_makes_no_new_opener(text):
+    invariants.check(text, 1)

@@ -14,16 +14,18 @@ from onceway._cli.output import emit, masked, say
 from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem, Stop
-from onceway._core.messages import Tool
+from onceway._core.messages import Tool, ToolChoice, wants_json
 from onceway._core.replies import RawReply
 from onceway._core.wording import printable
 from onceway._engine.toolsets import Toolsets
 from onceway._system.files import read_text
-from onceway._toolcalls.fault import NOT_OFFERED
+from onceway._toolcalls.fault import NOT_OFFERED, line_and_column
 from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
-from onceway._wire.chat.read_request import read_tools
+from onceway._wire.chat.read_request import from_document
 
 _AROUND = 60  # characters shown on each side of a fault
+_ANY_REPLY = Contract(decode_text=True, split_reasoning=True)
+_TERMS = ("tools", "tool_choice", "parallel_tool_calls", "response_format")
 
 
 def decode(
@@ -44,14 +46,14 @@ def decode(
     file
         The reply's text. By default, or with "-", standard input.
     tools
-        A JSON file with the tools on offer: a list of them, or a whole request. Without it, only
-        the markup is judged.
+        A JSON file with the tools on offer: a list of them, or a whole request, whose `tool_choice` then
+        counts too. Without it, only the markup is judged, and a call that has no marker is text.
     finish
         How the reply ended, such as "length".
     """
     context.learn_credentials()
     raw = RawReply(finish=finish, text=_reply(file))
-    found = _judged(raw, _tools(tools)) if tools else _judged_with_any_tool(raw)
+    found = _judged(raw, *_terms(tools)) if tools else _judged_with_any_tool(raw)
     if json:
         emit(_report(found, raw.text))
     elif isinstance(found, Accepted):
@@ -61,13 +63,8 @@ def decode(
     return int(isinstance(found, Rejected))
 
 
-def _judged(raw: RawReply, tools: Sequence[Tool]) -> Accepted | Rejected:
-    return judge(
-        raw,
-        Contract(decode_text=True, split_reasoning=True),
-        Toolsets().compile(tools).catalogue,
-        seed="decode",
-    )
+def _judged(raw: RawReply, tools: Sequence[Tool], contract: Contract = _ANY_REPLY) -> Accepted | Rejected:
+    return judge(raw, contract, Toolsets().compile(tools).catalogue, seed="decode")
 
 
 def _judged_with_any_tool(raw: RawReply) -> Accepted | Rejected:
@@ -92,14 +89,22 @@ def _reply(file: Path | None) -> str:
         raise Problem("The reply is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
 
-def _tools(path: Path) -> tuple[Tool, ...]:
+def _terms(path: Path) -> tuple[Sequence[Tool], Contract]:
     try:
         found = jsonio.loads(read_text(path))
-        return read_tools(found.get("tools", found) if isinstance(found, dict) else found)[0]
+        given = found if isinstance(found, dict) and "tools" in found else {"tools": found}
+        terms = {name: given[name] for name in _TERMS if name in given}
+        request = from_document({"model": "any", "messages": [{"role": "user", "content": "."}], **terms}, {})
     except (ValueError, Stop) as error:
         raise Problem(
             f"{path} does not hold a list of tools in the form of Chat Completions: {error}"
         ) from None
+    return request.tools, structs.replace(
+        _ANY_REPLY,
+        choice=request.tool_choice or ToolChoice(),
+        parallel=request.parallel_calls is not False,
+        wants_json=wants_json(request.options),
+    )
 
 
 def _report(found: Accepted | Rejected, text: str) -> dict[str, Any]:
@@ -113,7 +118,7 @@ def _report(found: Accepted | Rejected, text: str) -> dict[str, Any]:
             "finish": reply.finish,
             "rules": found.rules,
         }
-    line, column = _place(text, found.offset) if found.offset is not None else (None, None)
+    line, column = line_and_column(text, found.offset)
     told = {
         name: value
         for name, value in structs.asdict(found).items()
@@ -140,9 +145,5 @@ def _show_rejected(found: Rejected, text: str) -> None:
     if (at := found.offset) is not None:
         before = printable(masked(text[:at])[-_AROUND:].rpartition("\n")[2])
         after = printable(masked(text[at:])[:_AROUND].partition("\n")[0])
-        say("At line {}, column {}:".format(*_place(text, at)))
+        say("At line {}, column {}:".format(*line_and_column(text, at)))
         say(f"  {before}{after}\n  {' ' * cell_len(before)}^")
-
-
-def _place(text: str, offset: int) -> tuple[int, int]:
-    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)

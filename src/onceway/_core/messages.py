@@ -106,6 +106,12 @@ def thinking(options: dict[str, Any]) -> bool | None:
     return None
 
 
+def wants_json(options: dict[str, Any]) -> bool:
+    """Whether a request's options ask for an answer in JSON."""
+    wanted = options.get("response_format")
+    return isinstance(wanted, dict) and wanted.get("type") != "text"
+
+
 def output_limit(options: dict[str, Any]) -> int | None:
     """The most output tokens that a request's options allow: the larger, if they give two limits."""
     limits = [options.get(name) for name in ("max_tokens", "max_completion_tokens")]

@@ -9,7 +9,7 @@ import msgspec
 from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
-from onceway._core.messages import Message, Request, ToolChoice, thinking
+from onceway._core.messages import Message, Request, ToolChoice, thinking, wants_json
 from onceway._core.settings import ProviderSettings
 from onceway._engine.backend import Backend
 from onceway._engine.next_attempt import Policy
@@ -95,7 +95,7 @@ class RoutedRequest:
             validate=target.provider.settings.validate,
             decode_text=profile.decode_text,
             split_reasoning=profile.prompt_format is not None or profile.wire != self.incoming.wire,
-            wants_json=_wants_json(self.request.options),
+            wants_json=wants_json(self.request.options),
             thinking_off=_thinking_disabled(self.options(target)),
         )
 
@@ -131,11 +131,6 @@ def _beyond_the_trail(message: Message) -> object:
     parts = message.parts
     plain = len(parts) == 1 and isinstance(parts[0], str)
     return message.calls, message.reasoning, message.call_id, message.name, None if plain else parts
-
-
-def _wants_json(options: dict[str, Any]) -> bool:
-    wanted = options.get("response_format")
-    return isinstance(wanted, dict) and wanted.get("type") != "text"
 
 
 def _thinking_disabled(options: dict[str, Any]) -> bool:

@@ -9,7 +9,7 @@ from onceway._toolcalls import endings, reasoning, tokens, watch
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import NO_END, TOO_DEEP, Fault
 from onceway._toolcalls.finder import Closed, Finder, Opened
-from onceway._toolcalls.markups import kimi_k3
+from onceway._toolcalls.markups import kimi_k3, pythonic
 from onceway._toolcalls.reader import Found, Reader
 from onceway._toolcalls.splitter import Reading, Splitter
 
@@ -17,6 +17,7 @@ _TAG = re.compile(tokens.ANY_AWAITED)
 _STRAY_TAG = re.compile(rf"\s*+(?:{tokens.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
 _DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
+_STRING_ARGUMENT = re.compile(rf"""(?:": ?|=(?<=\w=))({"|".join(pythonic.STRINGS)})""")
 _OUTSIDE = "part of a call stands outside the envelope"
 _SECOND = "the reply holds a second envelope"
 _MOST_STRAY_BACKTICKS = 16  # before drafts: each costs a search to the end of its paragraph
@@ -71,6 +72,7 @@ class Envelope:
         text = endings.after_envelope(splitter.answer)
         reader = _read(text, opened, splitter.finder.loose, catalogue)
         _check_indents(reader, opened)
+        _check_strings(reader, opened)
         finder = self._finder_after(splitter.reasoned or splitter.finder.tagged)
         following = finder.search(text, reader.at)
         if following:
@@ -184,6 +186,16 @@ def _check_indents(reader: Reader, opened: Opened) -> None:
         indented_line = jsonio.dumps(f"\n{lead}").decode().strip('"')
         if any(indented_line in call.arguments.source for call in reader.calls):
             raise Fault("the envelope's indentation cannot be told from a value's own", opened.offset)
+
+
+def _check_strings(reader: Reader, opened: Opened) -> None:
+    """JSON or code that opens no envelope of its own may still hold one in a string."""
+    at = 0
+    while argument := _STRING_ARGUMENT.search(reader.text, at, opened.offset):
+        string = pythonic.STRINGS[argument[1]].match(reader.text, argument.end())
+        at = (string or argument).end()
+        if at > reader.at:
+            raise Fault("the envelope stands within a string, and may be an example", opened.offset)
 
 
 def _check_rest(reader: Reader, after: str, opened: Opened, loose: int | None) -> None:

@@ -24,3 +24,10 @@ TOO_DEEP = "a call's arguments are nested too deeply"
 NO_SECTION = "a call stands outside its section"
 BREAKS_SCHEMA = "a call's arguments do not meet the tool's schema"
 NOT_AN_OBJECT = "a call's arguments are not a JSON object"
+
+
+def line_and_column(text: str, offset: int | None) -> tuple[int, int] | tuple[None, None]:
+    """Both count from 1."""
+    if offset is None:
+        return None, None
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)

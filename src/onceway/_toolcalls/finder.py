@@ -15,7 +15,10 @@ from onceway._toolcalls.markup import UNDECIDED, Markup, Offer
 from onceway._toolcalls.markups import unsupported
 
 _EVENT = re.compile(f"\n|``*|{tokens.ANY_TAG}")
-_NOT_PLAIN = re.compile(f"[\n`{re.escape(tokens.INITIALS)}]")
+_MATTERS_IN_PROSE = re.compile(
+    rf"[\n`\\{re.escape(tokens.INITIALS)}](?:(?<=[\n`<])|[{re.escape(tokens.SECONDS)}]|\Z)"
+)
+_MATTERS_IN_QUOTE = re.compile(r"[\n<]")
 _DOUBT = re.compile(f"[`~{re.escape(tokens.INITIALS)}]")
 _LIST = r"(?:(?:[-*+]|\d{1,9}[.)])[ \t]{1,4}+){0,8}+"
 _LINE = re.compile(rf"([ \t]*+)({_LIST})(?:(\r?\n)|(>)|(`{{3,}}+|~{{3,}}+)([^\n]*+))?")
@@ -79,13 +82,10 @@ class Finder:
         self._fence_indent = 0
         self._spans: list[int] = []  # lengths of the runs of backticks that may have begun inline code
         self._span_start = 0
-        self._plain = after_envelope
+        # If nothing is held, a chunk in which this finds nothing is prose, and may be given to `skip`.
+        self.matters: re.Pattern[str] | None = None
 
     def feed(self, chunk: str) -> Opened | Closed | None:
-        if self._plain and not _NOT_PLAIN.search(chunk) and not chunk.endswith("\\"):
-            self.safe = self._base = self._base + len(chunk)
-            self._before = chunk or self._before
-            return None
         if len(self._text) <= self._short_wait:
             self._text += chunk
             return self._scan()
@@ -96,6 +96,11 @@ class Finder:
             return None
         self._take_queued()
         return self._scan()
+
+    def skip(self, length: int, ending: str) -> None:
+        """Passes over text in which nothing matters. `ending` is the last of it."""
+        self.safe = self._base = self._base + length
+        self._before = ending
 
     def finish(self, chunk: str = "") -> Opened | Closed | None:
         self._queued.append(chunk)
@@ -123,7 +128,7 @@ class Finder:
         self._queued_length = 0
 
     def _scan(self) -> Opened | Closed | None:
-        self._quoted = False
+        self._quoted, self.matters = False, None
         while self._state():
             pass
         text, at, found = self._text, self._at, self._found
@@ -135,10 +140,15 @@ class Finder:
             self._base += at
             self._before = text[at - 1] if at else self._before
             self._text, self._at = (text := text[at:]), 0
-            self._plain = not text and self._state == self._prose and not self._fresh
-            if not self._fresh:
-                doubt = _DOUBT.search(text) if text and not self._quoted else None
+            if self._fresh:
+                return None
+            if text:
+                doubt = None if self._quoted else _DOUBT.search(text)
                 self.safe = max(self.safe, self._base + (doubt.start() if doubt else len(text)))
+            else:
+                self.safe = self._base
+                if self._state != self._line:
+                    self.matters = _MATTERS_IN_PROSE if self._state == self._prose else _MATTERS_IN_QUOTE
         return found
 
     # Each state scans on from _at, and returns whether there is more to do.
@@ -153,8 +163,8 @@ class Finder:
                 self._in_paragraph = True
                 self._margins.clear()
             return self._go(self._prose, at)
-        line = _LINE.match(text, at)
-        if not line or (not self._final and _UNFINISHED_LINE.match(text, at)):
+        line = (self._final or not _UNFINISHED_LINE.match(text, at)) and _LINE.match(text, at)
+        if not line:
             return False
         indent, bullets, blank, quote, fence, info = line.groups()
         if self._fresh and not blank and not self._is_code(indent, "") and self._starts_answer(line.end(1)):
@@ -231,7 +241,9 @@ class Finder:
 
     def _in_fence(self) -> bool:
         text = self._text
-        closer = next(filter(self._ends_fence, _FENCE_END.finditer(text, self._at)), None)
+        closer = _FENCE_END.search(text, self._at)
+        while closer and not self._ends_fence(closer):
+            closer = _FENCE_END.search(text, closer.end())
         if self._after_envelope and self._final:
             quoted = reasoning.CLOSER.search(text, self._at, closer.start() if closer else len(text))
             if quoted:

@@ -27,7 +27,7 @@ FORGES_ANYTHING = re.compile(f"(?i:{_ROLES}|{_ROLE_LINE})|{_ENVELOPES}", re.MULT
 _STARTS_MARKUP = re.compile(
     r"<(?=[/|｜<\]\w]|\s{1,4}(?i:[/|｜]|message|tool_|system|user|assistant))|\[(?=/?[A-Za-z_]{4,20}\])"
     r"|`(?=``)|~(?=~~)|[\x85\u2028\u2029\ud800-\udfff]"
-    rf"|(?={unsupported.OTHER_TAG})<"
+    rf"|<(?=\S{{0,{unsupported.LONGEST_TAG}}}?{unsupported.SIGN})"
 )
 
 

@@ -1,5 +1,7 @@
 """The part of a reply's text that may go to the client while the rest is still to come."""
 
+import re
+
 from onceway._toolcalls import endings
 from onceway._toolcalls.loops import Looping
 from onceway._toolcalls.markup import Markup
@@ -22,6 +24,9 @@ class LiveText:
         self._splitter = Splitter(reading)
         self._thoughts = self._splitter.thoughts
         self._ending = ""  # prose that may turn out to be a token that ends it
+        self._matters: re.Pattern[str] | None = None  # most chunks hold nothing that does, and pass at once
+        self._passed = 0
+        self._last = ""
         self._watcher: Watcher | None = None
         self._held: list[str] = []  # what the watcher has yet to see
         self._length = 0
@@ -30,6 +35,10 @@ class LiveText:
 
     def feed(self, chunk: str) -> str:
         """The text that may go out now. Raises Looping if the stream should be cut."""
+        if self._matters and not self._matters.search(chunk):
+            self._passed += len(chunk)
+            self._last = chunk or self._last
+            return chunk
         splitter = self._splitter
         if self._watcher:
             if splitter.channels and splitter.opened:
@@ -39,11 +48,15 @@ class LiveText:
             if self._length >= self._next_look:
                 self._hand_over(self._watcher)
             return ""
+        if self._passed:
+            splitter.skip(self._passed, self._last)
+            self._passed = 0
         text = splitter.feed(chunk, False)
-        if self._ending or ("<" in text and self._decodes):
+        if self._ending or ("<" in text and self._decodes and ("<|" in text or text[-1] == "<")):
             text = self._ending + text
             end = endings.certain(text)
             text, self._ending = text[:end], text[end:]
+        self._matters = None if self._ending else splitter.matters
         if splitter.opened:
             self._watch(splitter.opened.markup, splitter.finder.rest)
         elif splitter.channels and splitter.channels.opened:

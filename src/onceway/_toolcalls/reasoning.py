@@ -57,7 +57,7 @@ class Thoughts:
 class Lead:
     """What stands before an answer: blocks of reasoning, and a `frame`, which is a tag to be dropped.
 
-    The blocks go to `thoughts`. Without that, they stay in the text.
+    The blocks go to `thoughts`. Without that, they stay in the text. With neither, only blanks stand there.
     """
 
     def __init__(self, thoughts: Thoughts | None, frame: str | None) -> None:
@@ -66,7 +66,7 @@ class Lead:
         self.reasoned = False
         self.trims = False  # the blanks before the answer are next to a tag, and are dropped with it
         self._thoughts, self._frame = thoughts, frame
-        self._openers = (*PAIRS, frame) if frame else tuple(PAIRS)
+        self._openers = (*PAIRS, frame) if frame else tuple(PAIRS) if thoughts else ()
         self._closer = ""
         self._blanks: list[str] = []
         self._carry = ""
@@ -93,7 +93,7 @@ class Lead:
             opener = next(opener for opener in self._openers if start.startswith(opener))
             self._open(opener)
             return first + len(opener), True
-        if not final and any(opener.startswith(start) for opener in self._openers):
+        if not final and (not start or any(opener.startswith(start) for opener in self._openers)):
             return first, False
         self.answer = "".join([*self._blanks, text[first:]])
         self.length -= len(self.answer)

@@ -3,6 +3,7 @@
 A whole reply takes the same path as one chunk, so a stream and the verdict on it cannot disagree.
 """
 
+import re
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -13,6 +14,8 @@ from onceway._toolcalls.finder import Closed, Finder, Opened
 from onceway._toolcalls.markup import Offer
 from onceway._toolcalls.markups import harmony, kimi_k3
 from onceway._toolcalls.reasoning import Lead, Thoughts
+
+_NOTHING = re.compile(r"\A(?!)")
 
 
 class Reading(Struct, frozen=True, kw_only=True):
@@ -33,13 +36,20 @@ class Splitter:
         self.opened: Opened | None = None  # its offset counts from the start of the answer
         self.answer = ""  # as much as had come when it began
         self.reasoned = False
+        # While this is set, a chunk in which it finds nothing is prose, and may be given to `skip` instead.
+        self.matters: re.Pattern[str] | None = None
         self._reading = reading
         self._closed = closed
         self._start = 0  # where the answer begins, with harmony's bodies joined
         self._harmony_start = 0
+        self._length = 0  # of the answer so far
         self.feed: Callable[[str, bool], str]
         self._state: Callable[[str, bool], str]
         self._restart()
+
+    def skip(self, length: int, ending: str) -> None:
+        self._released = self._length = self._length + length
+        self.finder.skip(length, ending)
 
     def locate(self, offset: int) -> int:
         """Where a place in the answer lies in the reply."""
@@ -57,8 +67,7 @@ class Splitter:
             self.thoughts if reading.reasoning else None, kimi_k3.FRAME if reading.calls else None
         )
         self._held: list[str] = []
-        self._length = 0  # of the answer so far
-        self._released = 0
+        self._length = self._released = 0
         self._first = 0  # where its first character that is not a blank lies
         self._enter(self._before_answer)
 
@@ -84,6 +93,7 @@ class Splitter:
             self._enter(self._prose)
             return kept + self._prose(answer, final)
         self._enter(_unchanged)
+        self.matters = _NOTHING
         return kept + (answer[self._first :] if lead.trims else answer)
 
     def _prose(self, chunk: str, final: bool) -> str:
@@ -92,8 +102,9 @@ class Splitter:
         caught_up = self._released == self._length > 0
         self._length += len(chunk)
         if caught_up and finder.safe == self._length and not found:
-            self._released = self._length
+            self._released, self.matters = self._length, None if self.channels else finder.matters
             return chunk
+        self.matters = None
         self._held.append(chunk)
         # Blanks alone are no prose, if an envelope follows them.
         begun = finder.safe > self._first or (final and not found)

@@ -21,7 +21,9 @@ _AWAITED = (*OPENERS, *reasoning.TAGS)
 _PARTIAL = frozenset(tag[:length] for tag in _AWAITED for length in range(1, len(tag)))
 _LONGEST = max(unsupported.LONGEST_TAG, *map(len, _AWAITED))
 INITIALS = "".join(sorted({tag[0] for tag in _AWAITED}))
-_INITIAL = re.compile(f"[{re.escape(INITIALS)}]")
+# Any tag may turn out to be an opener. The few that begin otherwise are told by their second character.
+SECONDS = "".join(sorted({tag[1] for tag in _AWAITED if tag[0] != "<"}))
+_INITIAL = re.compile(rf"[{re.escape(INITIALS)}](?:(?<=<)(?![a-z/]++>)|(?![^{re.escape(SECONDS)}]))")
 
 
 def any_of(tags: tuple[str, ...]) -> str:

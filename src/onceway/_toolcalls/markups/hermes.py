@@ -1,4 +1,4 @@
-"""`<tool_call>` around one JSON object, as the Qwen2.5 and Granite 4 templates write it."""
+"""`<tool_call>` around one JSON object, as the Qwen2.5 and Granite templates write it."""
 
 from onceway._toolcalls import objects
 from onceway._toolcalls.fault import NO_CALLS

@@ -34,7 +34,7 @@ MARKUP = Markup(
     name="kimi",
     read=_read,
     openings=tuple(
-        Opening((opener,), re.compile(rf"\s*+functions[._]|[\w.:-]++<|{opens(re.escape(closer))}"))
+        Opening((opener,), re.compile(rf"\s*+functions[._]|[0-9]++<|{opens(re.escape(closer))}"))
         for opener, closer in (_SECTION, _CALL)
     ),
     closers=(_ID_END, _CALL[1], _SECTION[1]),

@@ -21,7 +21,8 @@ _KEYWORD = tag(rf"({_KEY})\s*+=")
 
 _QUOTES = ('"""', "'''", '"', "'")
 _QUOTE = tag(f"({'|'.join(_QUOTES)})")
-_STRINGS = {
+# What follows each quote, through the end of its string.
+STRINGS = {
     quote: re.compile(
         rf"((?:[^{quote[0]}\\]++|\\.|(?!{quote}){quote[0]})*+){quote}"
         if len(quote) > 1
@@ -38,7 +39,7 @@ def _string(reader: Reader) -> str | None:
     quote = reader.take(_QUOTE)
     if not quote:
         return None
-    body = reader.take(_STRINGS[quote[1]])
+    body = reader.take(STRINGS[quote[1]])
     if not body:
         raise Fault(NO_END, quote.start(1))
     return _ESCAPE.sub(partial(_unescape, body.start()), body[1])

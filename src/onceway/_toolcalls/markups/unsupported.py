@@ -19,8 +19,8 @@ _PAIRS = (
 _NAMING = ('<function name="', '<invoke name="')  # MiniCPM 5, and MiniMax M2 without its root
 
 _WITHIN = r"[^\s/<>`\[\]]"
-_SIGN = "(?:tool[_▁]call|function_call|TOOLCALL)"
-_INSIDE = rf"(?={_WITHIN}{{0,{LONGEST_TAG - 2}}}+>){_WITHIN}*?{_SIGN}{_WITHIN}*+>"
+SIGN = "(?:tool[_▁]call|function_call|TOOLCALL)"
+_INSIDE = rf"(?={_WITHIN}{{0,{LONGEST_TAG - 2}}}+>){_WITHIN}*?{SIGN}{_WITHIN}*+>"
 # Any tag that speaks of a call, unless it is a part of a markup that is read.
 OTHER_TAG = f"<(?!function=|parameter=){_INSIDE}"
 PARTIAL_TAG = re.compile(rf"<{_WITHIN}{{0,{LONGEST_TAG - 2}}}+\Z")
