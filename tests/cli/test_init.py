@@ -52,6 +52,15 @@ async def test_what_it_finds_is_turned_on(init, home, upstream, monkeypatch):
     assert not (home / ".env").exists()
 
 
+async def test_each_service_whose_key_is_set_is_proposed(init, home, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", pytest.fail)
+    keys = {"GROQ_API_KEY": KEY, "MISTRAL_API_KEY": KEY, "CEREBRAS_API_KEY": " "}
+    done = await init(env=keys, stdin=Terminal())
+    assert list(loaded(home).config.providers) == ["groq", "mistral"]
+    text = (home / "config.toml").read_text()
+    assert ("Found a key in GROQ_API_KEY." in done.out, KEY in done.out + text) == (True, False)
+
+
 async def test_with_nothing_there_it_turns_nothing_on_and_says_what_to_do(init, home):
     done = await init("--yes")
     assert (done.code, loaded(home).config.providers) == (0, {})

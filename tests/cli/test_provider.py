@@ -1,6 +1,7 @@
 """`provider add`, `list` and `remove`, and `models`."""
 
 import tomllib
+from unittest.mock import Mock
 
 import pytest
 
@@ -97,6 +98,32 @@ async def test_a_key_goes_to_the_private_file_alone(run, tmp_path, key, typed):
     assert key not in added.out + added.err + (await run("list")).out + (tmp_path / "config.toml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("words", "table"),
+    [
+        ("groq", {"service": "groq"}),
+        ("fast --service groq", {"service": "groq"}),
+        ("groq --service cerebras", {"service": "cerebras"}),
+        (f"ollama --base-url {URL}", {"service": "ollama", "base_url": URL}),
+        ("fast --base-url https://api.groq.com/openai/v1", {"base_url": "https://api.groq.com/openai/v1"}),
+        ("deepseek", {"kind": "deepseek-api"}),
+        ("mistral --kind mistral-web", {"kind": "mistral-web"}),
+        ("qwen-web", {"kind": "qwen-web"}),
+    ],
+)
+async def test_the_name_or_the_address_tells_what_the_flags_leave_open(run, tmp_path, words, table):
+    assert (await run("add", *words.split())).code == 0
+    assert tomllib.loads((tmp_path / "config.toml").read_text()) == {"providers": {words.split()[0]: table}}
+
+
+async def test_at_a_terminal_a_services_key_is_asked_for_and_goes_to_its_usual_variable(
+    run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("getpass.getpass", lambda _: KEY)
+    done = await run("add", "groq", stdin=Mock(isatty=lambda: True))
+    assert (dict(loaded(tmp_path).saved_env), KEY in done.out + done.err) == ({"GROQ_API_KEY": KEY}, False)
+
+
 async def test_a_second_key_never_replaces_the_first_or_hides_behind_the_environment(run, tmp_path):
     await run("add", "mine", "--kind", "deepseek-api", "--key-stdin", stdin="first-key")
     await run("add", "team", "--kind", "deepseek-api", "--key-stdin", stdin="second-key")
@@ -115,6 +142,7 @@ async def test_a_second_key_never_replaces_the_first_or_hides_behind_the_environ
         (["new"], "", "Say what new is"),
         (["a b", "--base-url", URL], "", "may hold only letters"),
         (["new", "--kind", "nonsense"], "", "must be one of"),
+        (["new", "--service", "nonsense"], "", "must be one of"),
         (["new", "--kind", "openai"], "", "base_url"),
         (["new", "--base-url", "http://a.example/v1"], "", "only on loopback"),
         (["new", "--base-url", f"https://me:{KEY}@a.example"], "", "no user name"),

@@ -11,6 +11,8 @@ from onceway._app.context import Context
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
+from onceway._providers.services import presets
+from onceway._providers.services.table import SERVICES
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,20 @@ def remove(context: Context, name: str) -> Config:
 
 
 def table_for(name: str, given: Mapping[str, object]) -> Mapping[str, object]:
-    """Without a kind, the name or an address tells it."""
-    if "kind" in given:
+    """What the flags leave open, the name or the address tells."""
+    if given.get("service", name) == "deepseek" and "kind" not in given:  # its API has a kind of its own
+        return {"kind": "deepseek-api", **{key: value for key, value in given.items() if key != "service"}}
+    if name in SERVICES and given.get("kind") in (None, *presets.WIRES):
+        return {"service": name, **given}
+    if "kind" in given or "service" in given or "kind" in presets.filled(given):
         return given
-    if "base_url" in given and name not in kinds.MODULES:
-        return {"kind": "openai", **given}
     if name in kinds.MODULES:
         return {"kind": name, **given}
-    raise Problem(f"Say what {name} is, with --kind or --base-url. Kinds: {', '.join(kinds.MODULES)}.")
+    if "base_url" in given:
+        return {"kind": "openai", **given}
+    raise Problem(
+        f"Say what {name} is, with --service, --kind or --base-url. Services: {', '.join(SERVICES)}."
+    )
 
 
 def key_variable(settings: ProviderSettings) -> str | None:

@@ -5,10 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated
 
-import dotenv
 from cyclopts import Parameter, validators
 
-from onceway._app import config, discovery, first_config, kinds
+from onceway._app import config, config_file, discovery, first_config, kinds
 from onceway._app.context import Context
 from onceway._app.discovery import Server
 from onceway._app.first_config import USUAL_PORTS
@@ -19,7 +18,6 @@ from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._providers.local import extra
 from onceway._system import ports
-from onceway._system.files import read_text, write_private
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65_535))]
 
@@ -37,7 +35,7 @@ async def init(
 ) -> None:
     """Find a key, local model servers and clients; write a commented config; and say what to run next.
 
-    It asks one thing at most: for a DeepSeek API key, if none is set. It turns on no chat account.
+    It asks one thing at most: for a DeepSeek API key, if it finds no key. It turns on no chat account.
 
     Example: `onceway init --yes`
 
@@ -64,7 +62,11 @@ async def init(
     _show(context, servers, clients)
     if not _has_key(context) and not yes and sys.stdin.isatty():
         context = _ask_for_key(context)
-    on = [*kinds.automatic(context.env), *(server.name for server in servers)]
+    on = [
+        *first_config.keyed(context.env),
+        *kinds.automatic(context.env),
+        *(server.name for server in servers),
+    ]
     text = first_config.config(_free(port, context), on, {server.name: server.base_url for server in servers})
     providers = config.parse(text, context.env, path).providers
     backups = changes.write([changes.Change(path, before, text.encode(), users=True, secret=True)])
@@ -76,7 +78,7 @@ async def init(
 
 def _show(context: Context, servers: Sequence[Server], clients: Sequence[str]) -> None:
     found = [
-        *([f"a key in {kinds.DEEPSEEK_KEY}"] if _has_key(context) else []),
+        *(f"a key in {variable}" for variable in first_config.keyed(context.env).values()),
         *(f"{first_config.title(each.name)} at {each.base_url}, {_count(each.models)}" for each in servers),
         *(["the embedded model's runtime"] if extra.installed() else []),
         *(f"the client {name}" for name in clients),
@@ -89,7 +91,7 @@ def _count(models: int) -> str:
 
 
 def _has_key(context: Context) -> bool:
-    return bool(context.env.get(kinds.DEEPSEEK_KEY, "").strip())
+    return bool(first_config.keyed(context.env))
 
 
 def _ask_for_key(context: Context) -> Context:
@@ -102,8 +104,7 @@ def _ask_for_key(context: Context) -> Context:
     if not is_credential(key):
         raise Problem("A key is one word of printable ASCII, so nothing was written. Copy the key again.")
     path = context.home.env
-    write_private(path, (read_text(path) if path.exists() else "").encode())
-    dotenv.set_key(path, kinds.DEEPSEEK_KEY, key)
+    config_file.save_variable(path, kinds.DEEPSEEK_KEY, key)
     say(f"The key is in {path}")
     return context.with_variable(kinds.DEEPSEEK_KEY, key)
 
@@ -125,7 +126,7 @@ def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> Non
             f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.env}\n"
             "  start Ollama or llama.cpp, and run `onceway init --force`\n"
             f"  install the embedded model: {extra.install_command()}\n"
-            "  turn on one of the config's tables"
+            "  add a service, as with `onceway provider add openrouter`"
         )
     running = "it is running already, and follows its config"
     steps = {

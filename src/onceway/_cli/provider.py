@@ -24,6 +24,7 @@ def add(
     name: str,
     /,
     *,
+    service: str | None = None,
     kind: str | None = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
@@ -36,12 +37,14 @@ def add(
 
     At a terminal it asks for a key that is needed and not set. A key goes to `.env` in the home.
 
-    Example: `onceway provider add work --base-url http://127.0.0.1:8080/v1`
+    Example: `onceway provider add groq`
 
     Parameters
     ----------
     name
-        The provider's name, as in `name/model`.
+        The provider's name, as in `name/model`. If it is a service's, that is the service.
+    service
+        A preset for its kind, address and key variable, such as `openrouter` or `ollama`.
     kind
         Its kind. With only an address, that is `openai`.
     base_url
@@ -53,8 +56,9 @@ def add(
     key_stdin
         Read the key from standard input.
     """
-    flags = {"kind": kind, "base_url": base_url, "api_key_env": api_key_env, "models": [*model] or None}
-    given = {setting: value for setting, value in flags.items() if value is not None}
+    flags = {"service": service, "kind": kind, "base_url": base_url, "api_key_env": api_key_env}
+    given: dict[str, object] = {key: value.strip() for key, value in flags.items() if value is not None}
+    given |= {"models": [*model]} if model else {}
     wanted = provider_edits.wanted_variable(context, name, given)
     lacking = wanted and not context.env.get(wanted, "").strip()
     key = (
@@ -142,6 +146,7 @@ def _entry(name: str, settings: ProviderSettings, context: Context) -> dict[str,
     return {
         "name": name,
         "kind": settings.kind,
+        "service": getattr(settings, "service", None),
         "enabled": settings.enabled,
         "base_url": getattr(settings, "base_url", None),
         "api_key_env": variable and shown_key_env(variable),
