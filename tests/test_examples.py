@@ -13,7 +13,7 @@ import pytest
 from cyclopts import CycloptsError
 
 from onceway._app import config
-from onceway._cli.main import application
+from onceway._cli.main import _parted, application
 from onceway._core.errors import Problem
 from tests.support.upstream import say
 from tests.support.world import API_TOKEN
@@ -57,7 +57,7 @@ def parse(line):
     """Runs nothing. Returns the last command's arguments, or None if the line has no `onceway`."""
     words = None
     for words in commands_in(line):
-        _, bound, _ = command_line().meta.parse_args(words, exit_on_error=False)
+        _, bound, _ = command_line().meta.parse_args(_parted(words)[0], exit_on_error=False)
         if inner := bound.arguments.get("words"):
             command_line().parse_args(inner, exit_on_error=False)
     return words

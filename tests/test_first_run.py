@@ -18,7 +18,8 @@ async def test_init_serve_setup_and_a_task(tmp_path, upstream):
     env = harness.env | {"ONCEWAY_HOME": str(home), "HF_HUB_OFFLINE": "1"}
     del env["DSH_HOME"]  # a newcomer has not set it
     (its_folder := Path(env["HOME"]) / ".dsh").mkdir()
-    (its_folder / "cordis.patch.yml").write_text("- {id: session-telemetry-otel, disabled: true}\n")
+    off = ("session-telemetry-otel", "session-title-llm")  # a title request would take a reply of the script
+    (its_folder / "cordis.patch.yml").write_text(json.dumps([{"id": row, "disabled": True} for row in off]))
     programs = {"onceway": Path(sys.executable).with_name("onceway"), "dsh": harness.dsh}
 
     def start(line):

@@ -17,7 +17,7 @@ from onceway._server.transfer import TransferRoutes
 from scripts import reference
 
 PINNED = Path(__file__).with_name("surface.txt")
-INTERNAL = ("/dashboard", "/admin/plugin/")  # they change with the page and the plugin that call them
+INTERNAL = ("/dashboard", "/admin/plugin/", "/admin/line")  # they change with our own callers
 
 
 def surface():
@@ -29,8 +29,8 @@ def surface():
         yield from (
             f"{command} {name}" for each in arguments if each.parse for name in each.names if name[0] == "-"
         )
-    for routes in (Api, Admin, TransferRoutes):
-        public = [each for each in routes(Mock()).routes() if not each.path.startswith(INTERNAL)]
+    for routes in (Api(Mock(), Mock()), Admin(Mock()), TransferRoutes(Mock())):
+        public = [each for each in routes.routes() if not each.path.startswith(INTERNAL)]
         yield from (f"route {each.method} {each.path}" for each in public)
     tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
     for name, table in tables.items():

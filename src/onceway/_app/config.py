@@ -28,6 +28,7 @@ class _File(Table, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
     default_model: str | None = None  # for `ask`, `excerpt`, `setup` and `launch`
     small_model: str | None = None  # for clients' titles and other side requests
+    titles: bool = True  # keep the start of what the user typed, as each task's title
     shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
     journal: Journal = "stops"
     diagnostics: Diagnostics = Diagnostics()
@@ -40,6 +41,7 @@ class Config:
     port: int
     default_model: str | None
     small_model: str | None
+    titles: bool
     shutdown_timeout: float
     journal: Journal
     diagnostics: Diagnostics

@@ -117,6 +117,12 @@ class Context:
         other._given = {**other._variables_in(self._env_file), **self.exported}
         return other
 
+    def handed_on(self) -> tuple[dict[str, str], str | None]:
+        """The variables and the --env-file with which another process comes to the same settings."""
+        file = self._env_file if self._env_file and self._env_file.is_file() else None
+        variables = {**(self.exported if file else self._given), "ONCEWAY_HOME": str(self.home.path)}
+        return variables, str(file.absolute()) if file else None
+
     def untouched(self) -> "Context":
         """A copy whose home is neither made nor mended by being looked at."""
         other = self._copy({})

@@ -1,7 +1,6 @@
 """What `init` finds on this machine."""
 
 import asyncio
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,16 +9,10 @@ import msgspec
 from msgspec import Struct
 
 from onceway._clients import agents
+from onceway._clients.programs import PROGRAMS
 from onceway._core import limits
 from onceway._providers import http
 
-# By their names in `setup`: the program, the variable that names its folder, and the usual folder.
-_CLIENTS = {
-    "harness": ("dsh", "DSH_HOME", ".dsh"),
-    "opencode": ("opencode", "OPENCODE_CONFIG_DIR", ".config/opencode"),
-    "codex": ("codex", "CODEX_HOME", ".codex"),
-    "claude-code": ("claude", "CLAUDE_CONFIG_DIR", ".claude"),
-}
 _SECONDS = 3
 
 
@@ -45,8 +38,8 @@ def clients(env: Mapping[str, str]) -> list[str]:
     """Those that are on PATH, or that have left a folder, as a desktop app does."""
     return [
         name
-        for name, (program, variable, usual) in _CLIENTS.items()
-        if shutil.which(program, path=env.get("PATH", "")) or agents.folder(env, variable, usual).is_dir()
+        for name, program in PROGRAMS.items()
+        if program.find(env) or agents.folder(env, program.variable, program.folder).is_dir()
     ]
 
 

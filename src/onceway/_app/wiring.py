@@ -19,7 +19,9 @@ from onceway._server.api import Api
 from onceway._server.app import listen
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
+from onceway._server.task_notes import TaskNotes
 from onceway._server.transfer import TransferRoutes
+from onceway._store import tasks
 from onceway._store.database import Database
 from onceway._store.writer import Writer
 
@@ -69,8 +71,10 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         )
         tabs = TabRoutes(home, lambda: settings.adapters.open)
         tabs.prepare()
+        if not first.config.titles:
+            await store.run(tasks.forget_titles, context.clock.now())
         handlers = [
-            *Api(engine).routes(),
+            *Api(engine, TaskNotes(engine, lambda: settings.current.config.titles, context.mask)).routes(),
             *Admin(operator).routes(),
             *PluginRoutes(operator).routes(),
             *TransferRoutes(operator).routes(),

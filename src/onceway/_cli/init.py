@@ -2,7 +2,7 @@
 
 import getpass
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -53,13 +53,21 @@ async def init(
         Where on loopback to look for llama.cpp; 0 not to look.
     """
     path, clients = context.home.config, discovery.clients(context.env)
-    before = changes.read(path)
-    if before is not None and not force:
+    if changes.read(path) is not None and not force:
         say(f"{path} is there already, and stays as it is. `onceway init --force` writes a new one.")
         _next_steps(context, clients, ready=bool(context.config.providers))
         return
-    servers = await discovery.servers({"ollama": ollama_port, "llamacpp": llamacpp_port})
-    _show(context, servers, clients)
+    ready = await write_config(context, port, {"ollama": ollama_port, "llamacpp": llamacpp_port}, yes=yes)
+    _next_steps(context, clients, ready=ready)
+
+
+async def write_config(
+    context: Context, port: int = 8000, server_ports: Mapping[str, int] = USUAL_PORTS, *, yes: bool = False
+) -> bool:
+    """Returns whether any provider is on."""
+    path, servers = context.home.config, await discovery.servers(server_ports)
+    before = changes.read(path)
+    _show(context, servers, discovery.clients(context.env))
     if not _has_key(context) and not yes and sys.stdin.isatty():
         context = _ask_for_key(context)
     on = [
@@ -73,7 +81,7 @@ async def init(
     say(f"\nWrote {path}" + (f", with {', '.join(providers)} on." if providers else "."))
     for backup in backups:
         say(f"The earlier version is in {backup}")
-    _next_steps(context, clients, ready=bool(providers))
+    return bool(providers)
 
 
 def _show(context: Context, servers: Sequence[Server], clients: Sequence[str]) -> None:
@@ -119,17 +127,22 @@ def _free(port: int, context: Context) -> int:
     return free
 
 
+def no_provider(context: Context) -> str:
+    return (
+        "No provider is on yet. Do one of these:\n"
+        f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.env}\n"
+        "  start Ollama or llama.cpp, and run `onceway init --force`\n"
+        f"  install the embedded model: {extra.install_command()}\n"
+        "  add a service, as with `onceway provider add openrouter`"
+    )
+
+
 def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> None:
     if not ready:
-        say(
-            "\nNo provider is on yet. Do one of these:\n"
-            f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.env}\n"
-            "  start Ollama or llama.cpp, and run `onceway init --force`\n"
-            f"  install the embedded model: {extra.install_command()}\n"
-            "  add a service, as with `onceway provider add openrouter`"
-        )
+        say(f"\n{no_provider(context)}")
     running = "it is running already, and follows its config"
     steps = {
+        f"onceway launch {[*clients, 'harness'][0]}": "runs it through the bridge; or, for a lasting set-up:",
         "onceway serve": running
         if context.home.address()
         else "or, from each login on: onceway service install",
@@ -138,4 +151,4 @@ def _next_steps(context: Context, clients: Sequence[str], *, ready: bool) -> Non
     }
     say("\nNext:")
     for command, remark in steps.items():
-        say(f"  {command:<26} # {remark}")
+        say(f"  {command:<27} # {remark}")

@@ -6,14 +6,16 @@ import os
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import App, CycloptsError, Parameter
+from typing import TYPE_CHECKING, Annotated, Any
 
 from onceway._app import tuning
 from onceway._core.clock import Clock
 
+if TYPE_CHECKING:
+    from cyclopts import App
+
 _COMMANDS = {
+    "launch": ("launch:launch", "Run a coding agent through the bridge."),
     "init": ("init:init", "Find what is there, and write a first config."),
     "serve": ("serve:serve", "Run the bridge."),
     "ask": ("ask.ask:ask", "Make one text request."),
@@ -25,6 +27,8 @@ _COMMANDS = {
     "logout": ("login.commands:logout", "Remove a sign-in."),
     "userscript": ("login.userscript:userscript", "Write the scripts for your browser."),
     "status": ("status:status", "Show pauses and held steps."),
+    "tasks": ("tasks:tasks", "List clients' sessions by title, with their cost."),
+    "statusline": ("tasks:statusline", "Print one line for a client's status bar."),
     "usage": ("usage.commands:usage", "Show tokens and cost."),
     "dashboard": ("dashboard:dashboard", "Open the dashboard in a browser."),
     "budget": ("budget.commands:app", "Show, change or reset limits."),
@@ -46,7 +50,7 @@ _COMMANDS = {
 }
 _HELP = """A local bridge between coding agents and the models that you can reach.
 
-Example: onceway init
+Example: onceway launch claude
 """
 _USAGE_ERROR, _INTERRUPTED = 2, 130
 
@@ -60,6 +64,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    if sys.argv[1:] == ["statusline"]:  # a status bar runs it after every message
+        from onceway._cli.statusline import show
+
+        return show(os.environ)
     sys.exit(run(sys.argv[1:], os.environ))
 
 
@@ -70,8 +78,13 @@ def run(
     finish: Finish | None = None,
 ) -> int:
     """Returns the exit status. `finish` runs an async command to its end."""
+    from cyclopts import CycloptsError
+
+    arguments, passed_on = _parted(arguments)
     wants_help = not arguments or not {"--help", "-h"}.isdisjoint(arguments)
-    app = application(environ, clock, overview=wants_help and _COMMANDS.keys().isdisjoint(arguments))
+    app = application(
+        environ, clock, passed_on, overview=wants_help and _COMMANDS.keys().isdisjoint(arguments)
+    )
     try:
         command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
         result = command(*bound.args, **bound.kwargs)
@@ -90,8 +103,16 @@ def run(
     return status if isinstance(status, int) else 0
 
 
-def application(environ: Mapping[str, str], clock: Clock | None = None, *, overview: bool = False) -> App:
+def application(
+    environ: Mapping[str, str],
+    clock: Clock | None = None,
+    passed_on: Sequence[str] = (),
+    *,
+    overview: bool = False,
+) -> "App":
     """The overview lists summaries as plain text, so it imports no command and no Markdown reader."""
+    from cyclopts import App, Parameter
+
     app = App(
         name="onceway", help=_HELP, help_format="plaintext" if overview else "markdown", version=_version
     )
@@ -99,15 +120,25 @@ def application(environ: Mapping[str, str], clock: Clock | None = None, *, overv
         app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summary if overview else None)
 
     @app.meta.default
-    def launch(
+    def dispatch(
         *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
         env_file: Annotated[Path | None, Parameter(help="Read variables from this file too.")] = None,
     ) -> object:
         command, bound, wanted = app.parse_args(words, exit_on_error=False)
-        given = {name: _context(environ, clock, env_file) for name in wanted}
+        plain = {"environ": environ, "passed_on": passed_on}
+        given = {
+            name: plain[name] if name in plain else _context(environ, clock, env_file) for name in wanted
+        }
         return command(*bound.args, **bound.kwargs, **given)
 
     return app
+
+
+def _parted(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """After `launch … --`, even --help is the client's."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    command = next((word for word in arguments[:end] if word in _COMMANDS), None)
+    return (arguments[:end], arguments[end + 1 :]) if command == "launch" else (arguments, ())
 
 
 def _context(environ: Mapping[str, str], clock: Clock | None, env_file: Path | None) -> object:

@@ -117,6 +117,12 @@ def exempt_hosts(variables: Mapping[str, Any]) -> list[str]:
     return [host.strip() for host in listed.split(",") if host.strip()]
 
 
+def no_proxy(*layers: Mapping[str, Any]) -> dict[str, str]:
+    """The variables that keep loopback from a proxy, with the user's own exemptions."""
+    hosts = dict.fromkeys([*(host for layer in layers for host in exempt_hosts(layer)), *LOOPBACK])
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if "*" in hosts else ",".join(hosts))
+
+
 def found(look: Callable[[], Finding]) -> Finding:
     """A file that cannot be read is a finding too."""
     try:

@@ -14,11 +14,14 @@ from onceway._clients.listing import Model
 from onceway._clients.toml import Toml
 
 _OUR_PROVIDER: Key = ("model_providers", PROVIDER)
-_MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
+MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
 _MEMORY_MODELS = (("memories", "extract_model"), ("memories", "consolidation_model"))
 _OPTIONAL_MODELS = (("review_model",), ("agents", "default_subagent_model"))  # else the session's own
-_EFFORT = ("model_reasoning_effort",)
-_OTHER_WINDOW = (("model_context_window",), ("model_auto_compact_token_limit",))  # these beat the catalogue
+EFFORT = ("model_reasoning_effort",)
+WINDOW, COMPACT_AT = (
+    ("model_context_window",),
+    ("model_auto_compact_token_limit",),
+)  # these beat the catalogue
 # Codex expands the variables as it starts, so the user's own exemptions hold, whatever they are then.
 _NO_PROXY: Key = (f'NO_PROXY="{",".join(agents.LOOPBACK)},${{NO_PROXY}},${{no_proxy}}" # onceway',)
 
@@ -51,12 +54,12 @@ class Installation:
         return cls(home or agents.folder(env, "CODEX_HOME", ".codex"))
 
     def install(self, choices: Choices) -> Plan:
-        config = self._config
-        current = config.get(_MODEL)
+        config = self.config
+        current = config.get(MODEL)
         default = agents.default_model(choices, current, ours=current in self._menu)
         settings = wanted(choices, default, self._catalog, config)
-        if self._menu and config.menu[_EFFORT] == ["none"] and config.get(_EFFORT) == "none":
-            settings[_EFFORT] = None  # the menu had no other, so the user did not choose it
+        if self._menu and config.menu[EFFORT] == ["none"] and config.get(EFFORT) == "none":
+            settings[EFFORT] = None  # the menu had no other, so the user did not choose it
         planned = [
             changes.own_file(self._catalog, codex_catalog.written(choices.models)),
             *self._variables.edit({_NO_PROXY: True}),
@@ -65,10 +68,10 @@ class Installation:
         return Plan(planned, default)
 
     def undo(self) -> list[Change]:
-        return [*self._config.undo(), *self._variables.undo(), changes.own_file(self._catalog, None)]
+        return [*self.config.undo(), *self._variables.undo(), changes.own_file(self._catalog, None)]
 
     def check(self, base_url: str | None, token: str) -> Finding:
-        config = self._config
+        config = self.config
         if config.get(_OUR_PROVIDER) is None:
             return NOT_SET_UP
         arguments = config.get((*_OUR_PROVIDER, "auth", "args"))
@@ -81,11 +84,11 @@ class Installation:
         if config.get(_CATALOG) == str(self._catalog) and not self._menu:
             return agents.again("codex", f"{self._catalog} is missing or damaged.")
         retries = config.get((*_OUR_PROVIDER, "stream_max_retries"))
-        return agents.switched_off(config.get(_MODEL), retries=retries == 0)
+        return agents.switched_off(config.get(MODEL), retries=retries == 0)
 
     @property
     def model(self) -> Any:
-        return self._config.get(_MODEL)
+        return self.config.get(MODEL)
 
     @property
     def _catalog(self) -> Path:
@@ -96,14 +99,14 @@ class Installation:
         return codex_catalog.names(changes.read(self._catalog))
 
     @property
-    def _config(self) -> SettingsFile:
+    def config(self) -> SettingsFile:
         ours = {
             _OUR_PROVIDER: bool,
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
-        file = SettingsFile(self.home / "config.toml", Toml, ours=ours).with_menu(_MODEL, self._menu)
-        return replace(file, menu={_EFFORT: codex_catalog.efforts(changes.read(self._catalog))})
+        file = SettingsFile(self.home / "config.toml", Toml, ours=ours).with_menu(MODEL, self._menu)
+        return replace(file, menu={EFFORT: codex_catalog.efforts(changes.read(self._catalog))})
 
     @property
     def _variables(self) -> SettingsFile:
@@ -118,11 +121,11 @@ def check(env: Mapping[str, str], base_url: str | None, token: str) -> Finding:
 def wanted(choices: Choices, default: Model, catalog: Path, config: SettingsFile) -> dict[Key, Any]:
     retries = choices.retries_on(default)
     return {
-        _MODEL: default.name,
+        MODEL: default.name,
         _IN_USE: PROVIDER,
         _CATALOG: str(catalog),
-        _EFFORT: KEEP if config.get(_EFFORT) in default.efforts else None,
-        **dict.fromkeys(_OTHER_WINDOW),
+        EFFORT: KEEP if config.get(EFFORT) in default.efforts else None,
+        **dict.fromkeys((WINDOW, COMPACT_AT)),
         **({} if "responses" in default.web_search else {("web_search",): "disabled"}),
         **({} if retries is None else {("features", "unbounded_connection_retries"): False}),
         **({("tui", "auto_recap"): False} if choices.spares_quota(default) else {}),

@@ -87,6 +87,15 @@ class SettingsFile:
         record.untouched = digest(after) if record.untouched == digest(before or b"") else ""
         return [own_file(self._record_path, msgspec.json.encode(record)), change]
 
+    def assign(self, values: Mapping[Key, Any]) -> Change:
+        """With no record and no backup, for putting back the user's own values."""
+        before = read(self.path)
+        with self._opened(before) as document:
+            changed = {key: value for key, value in values.items() if document.get(key) != value}
+            for key, value in changed.items():
+                _assign(document, key, value)
+            return Change(self.path, before, encoded(document.text(), before) if changed else before)
+
     def undo(self) -> list[Change]:
         before, record = read(self.path), self._record() or _Record()
         with self._opened(before) as document:

@@ -56,13 +56,13 @@ class Installation:
         return cls([*map(_file, places[-1])], [*map(_file, below)], plugin)
 
     def install(self, choices: Choices, env: Mapping[str, str]) -> Plan:
-        choices = _nameable(choices)
+        choices = nameable(choices)
         default, target = self._default(choices), self._target()
         moved = [change for file in self.own if file is not target for change in _withdrawn(file)]
         # With a plugin, OpenCode's start waits for npm. So there is one only where it is needed.
         plugin = _PLUGIN.encode() if _proxied(env) or self.plugin.exists() else None
         return Plan(
-            [changes.own_file(self.plugin, plugin), *moved, *target.edit(self._wanted(choices, default))],
+            [changes.own_file(self.plugin, plugin), *moved, *target.edit(self.wanted(choices, default))],
             default,
         )
 
@@ -90,7 +90,7 @@ class Installation:
         model = self._effective(_MODEL)
         return model.partition("/")[2] if _is_ours(model) else None
 
-    def _wanted(self, choices: Choices, default: Model | None) -> dict[Key, Any]:
+    def wanted(self, choices: Choices, default: Model | None) -> dict[Key, Any]:
         return {
             _MODEL: f"{PROVIDER}/{default.name}" if default else KEEP,
             _SMALL_MODEL: f"{PROVIDER}/{(choices.small or default).name}" if default else KEEP,
@@ -143,7 +143,7 @@ def _withdrawn(file: SettingsFile) -> list[Change]:
     return file.undo() if file.get(_OUR_PROVIDER) else []
 
 
-def _nameable(choices: Choices) -> Choices:
+def nameable(choices: Choices) -> Choices:
     models = [model for model in choices.models if not _EXPANDED.search(model.name)]
     if not models or choices.chosen not in (None, *models):
         raise Problem(

@@ -77,7 +77,7 @@ class Toml:
         document = tomlkit.parse(self._text)
         for path, holder, item in _walk(document):
             if key[: len(path)] == path and not isinstance(item, items.Table | items.AoT):
-                holder[path[-1]] = _inline(_changed(self.get(path), key[len(path) :], value))
+                holder[path[-1]] = inline(_changed(self.get(path), key[len(path) :], value))
                 return document.as_string()
         return ""
 
@@ -161,22 +161,18 @@ def _leaves(value: Any, path: Key = ()) -> dict[Key, str]:
     return {key: leaf for name in value for key, leaf in _leaves(value[name], (*path, name)).items()}
 
 
-def _inline(value: Any) -> items.Item:
+def inline(value: Any) -> items.Item:
     if isinstance(value, list):
         array = tomlkit.array()
-        array.extend(map(_inline, value))
+        array.extend(map(inline, value))
         return array
     if not isinstance(value, dict):
         item: items.Item = tomlkit.item(value)
         return item
     table = tomlkit.inline_table()
-    table.update({name: _inline(inner) for name, inner in value.items()})
+    table.update({name: inline(inner) for name, inner in value.items()})
     return table
 
 
-def assignment(key: Key, value: Any) -> str:
-    return f"{tomlkit.key(key).as_string()} = {_inline(value).as_string()}"
-
-
 def _line(key: Key, value: Any) -> str:
-    return f"{assignment(key, value)}\n"
+    return f"{tomlkit.key(key).as_string()} = {inline(value).as_string()}\n"

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+LAUNCH_HEADER = "x-onceway-launch"  # `launch` has its client send this, with the launch's id
+
 
 class Agent(Struct, frozen=True, kw_only=True):
     name: str

@@ -92,21 +92,21 @@ class Engine:
             running.leave(subscriber)
             self.running.let_go(running)
             if self._shared and running.step and not (running.subscribers or running.delivered):
-                self._note(steps.update, running.step, left_at=self.services.clock.now())
+                self.note(steps.update, running.step, left_at=self.services.clock.now())
 
     def delivered(self, running: RunningStep, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
         running.delivered = True
-        self._note(steps.note_delivery, running.step, self.services.clock.now(), streamed=streamed)
+        self.note(steps.note_delivery, running.step, self.services.clock.now(), streamed=streamed)
 
     def _note_joining(self, running: RunningStep, key: str | None) -> None:
         if key and not running.idempotency_key:
             running.idempotency_key = key
-            self._note(steps.claim_key, running.step, key)
+            self.note(steps.claim_key, running.step, key)
         if self._shared and not running.subscribers:
-            self._note(steps.update, running.step, left_at=None)
+            self.note(steps.update, running.step, left_at=None)
 
-    def _note(self, operation: Any, *arguments: object, **columns: object) -> None:
+    def note(self, operation: Any, *arguments: object, **columns: object) -> None:
         self.services.store.note(operation, *arguments, **columns).add_done_callback(_warn_if_failed)
 
     def _start(self, routed: RoutedRequest) -> RunningStep:

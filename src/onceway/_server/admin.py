@@ -12,12 +12,13 @@ from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._operator import holds
 from onceway._operator.operator import Operator
-from onceway._operator.reports import budgets, journal
+from onceway._operator.reports import budgets, journal, task_totals
 from onceway._server.bodies import json_response, read_arguments
 from onceway._server.dashboard.routes import Dashboard
 from onceway._store import attempts
 from onceway._store.database import Tx
 from onceway._store.reader import read
+from onceway._wire import fields
 
 
 class _Arguments(Struct, forbid_unknown_fields=True):
@@ -26,6 +27,11 @@ class _Arguments(Struct, forbid_unknown_fields=True):
 
 class _Page(_Arguments):
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+
+class _Line(_Arguments):
+    session: str = ""
+    launch: str = ""
 
 
 class _Recheck(_Arguments):
@@ -56,6 +62,7 @@ class Admin:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/admin/status", self._status),
+            web.get("/admin/line", self._line),
             web.get("/admin/attempts", self._attempts),
             web.get("/admin/attempts/{id}", self._show),
             web.post("/admin/attempts/{id}/release", self._release),
@@ -83,6 +90,15 @@ class Admin:
         operator = self._operator
         found = await self._store.run(journal.status, operator.providers(), operator.clock.now())
         return json_response({**found, "config_fault": operator.config_fault()})
+
+    async def _line(self, request: web.Request) -> web.Response:
+        operator, asked = self._operator, await read_arguments(request, _Line)
+        if asked.launch:
+            line = await read(operator.store.place, task_totals.after_launch, fields.label(asked.launch))
+        else:
+            about = fields.label(asked.session), operator.providers(), operator.clock.now()
+            line = await read(operator.store.place, task_totals.status_line, *about)
+        return web.Response(text=line)
 
     async def _attempts(self, request: web.Request) -> web.Response:
         page = await read_arguments(request, _Page)

@@ -11,13 +11,14 @@ from onceway._engine.routed import Incoming
 from onceway._server import delivery
 from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
+from onceway._server.task_notes import TaskNotes
 from onceway._wire import estimate, fields, known, messages
 from onceway._wire.protocol import Reading, Wire
 
 
 class Api:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, tasks: TaskNotes) -> None:
+        self._engine, self._tasks = engine, tasks
         self._in_flight = 0
 
     def routes(self) -> list[web.RouteDef]:
@@ -57,8 +58,9 @@ class Api:
             if reading.request.obstacle:
                 raise reading.request.obstacle
             deliver = delivery.stream if reading.request.stream else delivery.whole
+            self._tasks.note(incoming := _incoming(request, reading, wire, body), request.headers)
             try:
-                async with self._engine.subscribe(_incoming(request, reading, wire, body)) as subscriber:
+                async with self._engine.subscribe(incoming) as subscriber:
                     return await deliver(request, self._engine, subscriber, reading)
             except Stop as stop:
                 raise fields.relocated(stop, reading.schemas) from None

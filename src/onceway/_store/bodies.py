@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from onceway._core import keys, limits
 from onceway._core.clock import DAY
+from onceway._store import tasks
 from onceway._store.database import Tx
 
 RETENTION = 30 * DAY
@@ -95,6 +96,7 @@ def evidence_bytes(tx: Tx) -> int:
 def expire(tx: Tx, now: float, at_most: int) -> int:
     """Remove some of the accepted replies that are past their time, and the requests that they answered."""
     horizon = now - RETENTION
+    tasks.forget_titles(tx, horizon)
     tx.run(
         "DELETE FROM requests WHERE step IN (SELECT step FROM requests JOIN steps ON steps.id = step"
         " WHERE kept_at < ? AND mark IS NOT NULL LIMIT ?)",

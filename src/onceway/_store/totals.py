@@ -73,6 +73,16 @@ def unfold(tx: Tx, seq: int) -> None:
         tx.run(statement, (seq,))
 
 
+def of_launch(tx: Tx, launch: str) -> list[Row]:
+    """For each currency: itself, then the fields of `Sums`. Slots are too coarse for this."""
+    return tx.all(
+        f"SELECT currency, {', '.join(f'SUM({term})' for term in _SUMS.values())} FROM ledger"
+        " JOIN sessions ON sessions.session = ledger.session WHERE launch = ? AND at >= launched_at"
+        " GROUP BY currency",
+        (launch,),
+    )
+
+
 def grouped(
     tx: Tx, keys: Sequence[str], start: float, end: float, provider: str | None, client: str | None = None
 ) -> list[Row]:

@@ -123,6 +123,12 @@ def session(cache_key: str | None, headers: Mapping[str, str]) -> str | None:
     return label(name) if name else None
 
 
+def shared_session(headers: Mapping[str, str]) -> str | None:
+    """The chat that the headers name, which a subagent may share with its parent."""
+    name = next(filter(None, map(headers.get, _SESSION_HEADERS)), None)
+    return label(name) if name else None
+
+
 def label(name: str) -> str:
     """A client's name for something, fit to store and show. Different names stay different."""
     shown = printable(name[:_NAME_LENGTH])

@@ -16,6 +16,7 @@ from onceway._clients import changes
 from onceway._clients.harness import rows
 from onceway._clients.harness.profiles import Installation, usual_home
 from onceway._clients.harness.rows import Choices
+from onceway._clients.programs import PROGRAMS
 from onceway._core.errors import Problem
 from onceway._system import plugin_reports
 from onceway._system.files import expanded
@@ -102,6 +103,8 @@ async def harness(
     finish([api, admin, *planned], flags, f"{starts_with(default, choices)}\n{start}")
     if output and target.computes_providers():
         warn(f"Your other providers come from a !!js expression, so {output} replaces them. Add them to it.")
+    if untested := PROGRAMS["harness"].untested(context.exported, context.home.path / "clients"):
+        warn(f"\n{untested}")
     warn_of_windows(models, rows.SMALLEST_WINDOW, "Add --lean, or")
 
 

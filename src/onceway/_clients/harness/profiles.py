@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from onceway._clients.listing import Model
 from onceway._core.errors import Problem
 from onceway._system.plugin_reports import Profile
 
+SHIPPED_PLUGIN = Path(__file__).with_name("plugin")
 _FILE = "cordis.patch.yml"
 _ENTRY = "index.mjs"
 _EXPORT = "add --output FILE and start Harness with `--patch FILE`"
@@ -58,7 +58,7 @@ class Installation:
         return agents.switched_off(
             self.model,
             retries=self.effective((*OUR_PROVIDER, "retryPolicy", "maxRetries")) == 0,
-            titles=self._patch.wrote(rows.NO_TITLES),
+            titles=self.patch.wrote(rows.NO_TITLES),
         )
 
     def install(self, choices: Choices, default: Model | None, token: str) -> list[Change]:
@@ -70,16 +70,25 @@ class Installation:
         wanted = self._wanted(choices, default, f"./{PROVIDER}/{_ENTRY}")
         self._check_layers(wanted)
         key = [credentials.store(self.home, self.profile, token)] if choices.token_in_store else []
-        return [*key, *plugin_files(self.folder / PROVIDER), *self._patch.edit(wanted)]
+        return [*key, *plugin_files(self.folder / PROVIDER), *self.patch.edit(wanted)]
 
     def undo(self) -> list[Change]:
         plugin = _removal(self.folder / PROVIDER, keep=())
-        return [*self._patch.undo(), *plugin, *credentials.remove(self.home, self.profile)]
+        return [*self.patch.undo(), *plugin, *credentials.remove(self.home, self.profile)]
 
     def export(self, choices: Choices, default: Model | None, output: Path, plugin: Path) -> list[Change]:
-        """A patch to go over all layers. A row's `config` replaces theirs, so it starts as a copy of it."""
-        if output.resolve() in (self._patch.path.resolve(), self._layer.path.resolve()):
+        if output.resolve() in (self.patch.path.resolve(), self._layer.path.resolve()):
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
+        text, public = self.overlay(choices, default, plugin)
+        # The copy of the user's providers may hold their keys.
+        exported = Change(output, changes.read(output), text.encode(), users=True, secret=True, public=public)
+        return [*plugin_files(plugin), exported]
+
+    def overlay(self, choices: Choices, default: Model | None, plugin: Path) -> tuple[str, frozenset[str]]:
+        """A patch to go over all layers, and our own words in it.
+
+        A row's `config` replaces theirs, so it starts as a copy of it.
+        """
         patch, wanted = Patch(""), self._wanted(choices, default, str(plugin / _ENTRY))
         for key, value in wanted.items():
             if key[0] == INSERT and self.effective(key):  # a second entry with that id would not load
@@ -90,10 +99,7 @@ class Installation:
                 patch.set(key, value)
         if self.effective((OUR_PROVIDER[0], "disabled")):
             patch.set((OUR_PROVIDER[0], "disabled"), False)
-        # The copy of the user's providers may hold their keys.
-        before, after = changes.read(output), patch.text().encode()
-        exported = Change(output, before, after, users=True, secret=True, public=diffs.words(wanted))
-        return [*plugin_files(plugin), exported]
+        return patch.text(), diffs.words(wanted)
 
     def computes_providers(self) -> bool:
         """An export then replaces them."""
@@ -114,7 +120,7 @@ class Installation:
         return any(is_js(self.effective(key[:length])) for length in range(2, len(key)))
 
     def effective(self, key: Key) -> Any:
-        return (self._patch if self._layer.get(key[:2]) is None else self._layer).get(key)
+        return (self.patch if self._layer.get(key[:2]) is None else self._layer).get(key)
 
     def _check_layers(self, wanted: Mapping[Key, Any]) -> None:
         layer = self._layer
@@ -127,10 +133,10 @@ class Installation:
                 row = key[1] if key[0] == INSERT else key[0]
                 raise Problem(
                     f"{layer.path} has a row for {row}, which would override the profile's, "
-                    f"so nothing was written. Move that row into {self._patch.path}, or {_EXPORT}."
+                    f"so nothing was written. Move that row into {self.patch.path}, or {_EXPORT}."
                 )
         for row in (OUR_PROVIDER[0], PLUGIN[1]):
-            for file in (layer, self._patch):
+            for file in (layer, self.patch):
                 if self.effective((row, "disabled")) is True and file.get((row, "disabled")):
                     raise Problem(
                         f"{file.path} disables {row}, which the bridge needs, so nothing was written. "
@@ -138,7 +144,7 @@ class Installation:
                     )
 
     @property
-    def _patch(self) -> SettingsFile:
+    def patch(self) -> SettingsFile:
         ours = {OUR_PROVIDER: bool, PLUGIN: bool, DEFAULT_MODEL: rows.is_ours}
         advice = f"Put that right. If the file is as you want it, {_EXPORT}."
         return SettingsFile(self.folder / _FILE, Patch, ours=ours, advice=advice)
@@ -155,8 +161,7 @@ def usual_home(env: Mapping[str, str]) -> Path:
 
 def plugin_files(folder: Path) -> list[Change]:
     """A copy, so that Harness does not depend on where Python keeps this package."""
-    shipped = resources.files("onceway._clients.harness").joinpath("plugin").iterdir()
-    modules = {file.name: file.read_bytes() for file in shipped if file.name.endswith(".mjs")}
+    modules = {file.name: file.read_bytes() for file in SHIPPED_PLUGIN.glob("*.mjs")}
     copies = [changes.own_file(folder / name, modules[name]) for name in sorted(modules)]
     return copies + _removal(folder, keep=list(modules))
 

@@ -14,6 +14,7 @@ from onceway._operator.reports.trends import Spend
 from onceway._store import prefixes as runs
 from onceway._store import steps, timelines, totals
 from onceway._store.database import Tx
+from onceway._store.tasks import title_of
 from onceway._store.timelines import END, Extent
 
 _TASKS, _STEPS = 25, 50
@@ -28,6 +29,7 @@ class Break(Struct, frozen=True):
 class Task(Struct, frozen=True):
     name: str  # the id of its first step, since a session's own name may be anything
     session: str
+    title: str | None
     steps: int
     began: float
     latest: Report
@@ -103,4 +105,14 @@ def _task(tx: Tx, session: str, extent: Extent, spend: Spend) -> Task:
         )
     last = overview.one(tx, extent.last.attempt)
     first, breaks = extent.first, runs.breaks(tx, session)
-    return Task(first.step, session, extent.steps, first.created_at, last, spend, breaks, first_break)
+    return Task(
+        first.step,
+        session,
+        title_of(tx, session),
+        extent.steps,
+        first.created_at,
+        last,
+        spend,
+        breaks,
+        first_break,
+    )

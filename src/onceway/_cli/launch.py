@@ -1,0 +1,88 @@
+"""`onceway launch`. The bridge's process begins before the slow imports, so that both load at once."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from onceway._app.context import Context
+from onceway._app.shared_bridge import SharedBridge
+from onceway._cli.output import warn
+from onceway._cli.parameters import Given
+from onceway._clients.programs import PROGRAMS
+from onceway._core.errors import Problem
+from onceway._system import foreground
+from onceway._system.launches import Launches
+
+Client = Literal["claude", "claude-code", "codex", "opencode", "harness"]
+
+
+def launch(
+    client: Client,
+    /,
+    *,
+    model: str | None = None,
+    context: Given,
+    environ: Annotated[Mapping[str, str], Parameter(parse=False)],
+    passed_on: Annotated[Sequence[str], Parameter(parse=False)],
+) -> int:
+    """Run a coding agent through the bridge, and change none of its files. What follows `--` goes to it.
+
+    Example: `onceway launch claude -- --print "Fix the failing test."`
+
+    Parameters
+    ----------
+    client
+        The agent.
+    model
+        The model, if not the default one.
+    """
+    name = "claude-code" if client == "claude" else client
+    path, launches = PROGRAMS[name].need(environ), Launches(context.home)
+    with launches.one() as folder:
+        bridge, warnings = SharedBridge(context, launches), list[str | None]()
+        asking = threading.Thread(
+            target=lambda: warnings.append(PROGRAMS[name].untested(environ, context.home.path / "clients")),
+            daemon=True,
+        )
+        asking.start()  # some clients take a second to name their version, which is not waited for
+        from onceway._app import launching
+
+        context = _configured(context)
+        origin = bridge.reach(context)
+        run = asyncio.run(launching.prepare(context, name, origin, folder, model, passed_on, environ))
+        _warn_of(warnings)
+        try:
+            status = foreground.run([path, *run.arguments], run.variables, lambda: bridge.revive(context))
+        finally:
+            if run.menu:
+                run.menu.put_back()
+        asking.join()
+        _warn_of(warnings)
+        warn(f"onceway: {launching.summary(context, folder.name)}")
+    bridge.await_end()
+    return foreground.end_like(status)
+
+
+def _configured(context: Context) -> Context:
+    """The client has standard output to itself."""
+    if not context.home.config.exists() and not context.home.address():
+        from onceway._cli import init
+
+        with redirect_stdout(sys.stderr):
+            asyncio.run(init.write_config(context))
+        context = context.reread(lambda _: None)
+    if not context.home.address() and not context.config.providers:
+        from onceway._cli import init
+
+        raise Problem(init.no_provider(context))
+    return context
+
+
+def _warn_of(warnings: list[str | None]) -> None:
+    if warnings and (warning := warnings.pop()):
+        warn(f"onceway: {warning}")

@@ -1,0 +1,103 @@
+"""Which task each client session belongs to, its title, and the launch that it ran under."""
+
+from typing import NamedTuple
+
+from onceway._store.attempts import FAILED
+from onceway._store.database import Tx
+
+_SIDE_SECONDS = 5  # a side request that names no parent comes this close to its task's first step
+
+
+class Session(NamedTuple):
+    session: str
+    parent: str | None
+    launch: str
+    side: bool  # it names no parent, and belongs to the task of its launch that began nearest in time
+    title: str | None
+    final: bool  # the title is surely what the user typed, so no later one replaces it
+
+
+class Extent(NamedTuple):
+    task: str
+    session: str
+    steps: int
+    began: float
+    latest: float
+
+
+def note(tx: Tx, seen: Session, now: float) -> None:
+    values = {**seen._asdict(), "side": int(seen.side), "final": int(seen.final), "now": now}
+    task = task_of(tx, seen.parent) if seen.parent else seen.side and _latest_task(tx, seen.launch)
+    new = tx.run(
+        "INSERT INTO sessions (session, task, side, launch, launched_at, created_at, final)"
+        " VALUES (:session, :task, :side, :launch, :now, :now, 0) ON CONFLICT (session) DO NOTHING",
+        values | {"task": task or seen.session},
+    )
+    tx.run(
+        "UPDATE sessions SET launch = :launch, launched_at = :now"
+        " WHERE session = :session AND launch <> :launch",
+        values,
+    )
+    if seen.title:
+        tx.run(
+            "UPDATE sessions SET title = :title, final = :final"
+            " WHERE session = :session AND final = 0 AND (title IS NULL OR :final = 1)",
+            values,
+        )
+    if new and seen.launch and not (seen.parent or seen.side):
+        tx.run(
+            "UPDATE sessions SET task = :session WHERE launch = :launch AND side = 1 AND created_at > :since"
+            " AND NOT EXISTS (SELECT 1 FROM sessions AS tied WHERE tied.session = sessions.task"
+            " AND tied.side = 0 AND sessions.created_at - tied.launched_at <= :now - sessions.created_at)",
+            values | {"since": now - _SIDE_SECONDS},
+        )
+
+
+def forget_titles(tx: Tx, before: float) -> None:
+    tx.run(
+        "UPDATE sessions SET title = NULL, final = 1 WHERE title IS NOT NULL AND created_at <= ?", (before,)
+    )
+
+
+def task_of(tx: Tx, session: str) -> str:
+    return tx.value("SELECT task FROM sessions WHERE session = ?", (session,)) or session
+
+
+def titles(tx: Tx) -> dict[str, str]:
+    return {row[0]: row[1] for row in tx.all("SELECT session, title FROM sessions WHERE title IS NOT NULL")}
+
+
+def title_of(tx: Tx, session: str) -> str | None:
+    title: str | None = tx.value("SELECT title FROM sessions WHERE session = ?", (session,))
+    return title
+
+
+def extents(tx: Tx, task: str | None = None) -> list[Extent]:
+    """For each session that has a step, of every task or of one, the latest first."""
+    among = "AND steps.session IN (SELECT session FROM sessions WHERE task = :task UNION SELECT :task)"
+    rows = tx.all(
+        "SELECT COALESCE(MIN(task), steps.session), steps.session, COUNT(*), MIN(steps.created_at),"
+        " MAX(steps.created_at) FROM steps LEFT JOIN sessions ON sessions.session = steps.session"
+        f" WHERE steps.session <> '' {'' if task is None else among}"
+        " GROUP BY steps.session ORDER BY MAX(steps.seq) DESC",
+        {"task": task},
+    )
+    return [Extent._make(row) for row in rows]
+
+
+def launched(tx: Tx, launch: str) -> tuple[int, int]:
+    """The steps of a launch, and the failed attempts of those that had their reply in the end."""
+    own = (
+        "FROM sessions JOIN steps ON steps.session = sessions.session"
+        " WHERE launch = ? AND steps.session <> '' AND steps.created_at >= launched_at"
+    )
+    answered = f"SELECT steps.id {own} AND mark IS NOT NULL"
+    faults = f"SELECT COUNT(*) FROM attempts WHERE {FAILED} AND code IS NOT NULL AND step IN ({answered})"
+    return int(tx.value(f"SELECT COUNT(*) {own}", (launch,))), int(tx.value(faults, (launch,)))
+
+
+def _latest_task(tx: Tx, launch: str) -> str | None:
+    latest: str | None = tx.value(
+        "SELECT task FROM sessions WHERE launch = ? AND side = 0 ORDER BY launched_at DESC LIMIT 1", (launch,)
+    )
+    return latest
