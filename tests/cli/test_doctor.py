@@ -344,3 +344,8 @@ async def test_online_tries_deepseeks_key_too(world, key, code):
         world.configure({"official": {"kind": "deepseek-api", "base_url": api.base_url}}, port=0)
         world.env["DEEPSEEK_API_KEY"] = key
         assert ((await world.cli("doctor", "--online")).code, len(api.lookups)) == (code, 1)
+
+
+async def test_a_provider_that_would_point_at_the_bridge_is_a_problem(world, upstream):
+    world.configure({"work": openai(upstream)}, port=upstream.port)
+    assert any("points at the bridge itself" in each["message"] for each in await problems(world))

@@ -1,12 +1,13 @@
 """Everything that a running bridge has made of its settings, as one value that a reload replaces whole."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from onceway._app.config import Config
 from onceway._app.context import Context
 from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
 from onceway._engine.router import Router
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.http import is_loopback
@@ -38,11 +39,7 @@ class Snapshot:
 def check(config: Config, guard: Guard, store: Place, address: Address) -> None:
     """What no bridge may run with, at its start or later."""
     for name, settings in config.providers.items():
-        if _leads_to(getattr(settings, "base_url", None) or "", address, guard):
-            raise Problem(
-                f"Provider `{name}` points at the bridge itself, on port {address[1]}. Set its `base_url` "
-                "to its server's address, or give the bridge another `port`."
-            )
+        check_not_itself(name, settings, address, guard.hosts)
     if guard.api_token == guard.admin_token:
         raise Problem(
             "The API token and the admin token are the same, so any client could lift a limit. Change one."
@@ -60,14 +57,24 @@ def check(config: Config, guard: Guard, store: Place, address: Address) -> None:
         )
 
 
-def _leads_to(base_url: str, address: Address, guard: Guard) -> bool:
+def check_not_itself(
+    name: str, settings: ProviderSettings, address: Address, hosts: Collection[str] = ()
+) -> None:
+    if _leads_to(getattr(settings, "base_url", None) or "", address, hosts):
+        raise Problem(
+            f"Provider `{name}` points at the bridge itself, on port {address[1]}. Set its `base_url` "
+            "to its server's address, or give the bridge another `port`."
+        )
+
+
+def _leads_to(base_url: str, address: Address, hosts: Collection[str]) -> bool:
     """The bridge speaks plain HTTP."""
     parts, (host, port) = urlsplit(base_url), address
     if parts.scheme != "http" or not parts.hostname or (parts.port or 80) != port:
         return False
     asked = EVERY_ADDRESS.get(parts.hostname, parts.hostname)
     if host in EVERY_ADDRESS:
-        return is_loopback(asked) or asked in guard.hosts
+        return is_loopback(asked) or asked in hosts
     return asked == host.lower() or (
         "localhost" in (asked, host) and is_loopback(asked) and is_loopback(host)
     )

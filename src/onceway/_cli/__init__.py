@@ -1,1 +1,1 @@
-"""Commands, settings and wiring."""
+"""The commands: each parses its arguments, calls the layers below, and prints."""

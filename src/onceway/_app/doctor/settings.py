@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Iterator
 
-from onceway._app import kinds
+from onceway._app import kinds, snapshot
 from onceway._app.context import Context
 from onceway._app.doctor.findings import TRY_AGAIN, Finding, fine, problem, warning
 from onceway._core.errors import Problem
@@ -83,6 +83,8 @@ def _refusal(name: str, settings: ProviderSettings, context: Context) -> tuple[s
     home = context.home.path
     try:
         Ledger(name, settings, Budget).warm()
+        if not context.home.address():  # one that runs checks for itself, on whichever port it has
+            snapshot.check_not_itself(name, settings, (context.config.host, context.config.port))
         if isinstance(settings, local.Settings):
             model = source.locate(settings.model, home, context.env)
             if model.repository is None:
