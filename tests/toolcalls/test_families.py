@@ -284,6 +284,15 @@ def test_entities_are_decoded_in_kimi_k3s_attributes_alone():
             "<|end|>\n<|start|>assistant <|channel|> final <|constrain|>json<|message|>{}<|return|>",
             ("A.\n\nB.", "{}"),
         ),
+        (
+            "<|channel|> analysis <|message|> <tool_call>get_goal</tool_call> <|end|> <|start|> assistant "
+            "<|channel|> final <|message|>B.",
+            ("<tool_call>get_goal</tool_call>", "B."),
+        ),
+        (
+            f"<|start|> assistant <|channel|> commentary to=functions.bash json <|message|>{ARGS}",
+            LS,
+        ),
         ("<|channel|>final<|message|><think>A.</think>B.", ("A.", "B.")),
         (f"<|channel|>final<|message|>{LLAMA}<|return|>", LS),
         (f"<|channel|>commentary<|message|>So.{NEXT}{TO_BASH}<|call|><|start|>assistant{TO_BASH}", LS * 2),

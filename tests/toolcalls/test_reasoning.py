@@ -11,6 +11,7 @@ from tests.toolcalls.invariants import outcome
 from tests.toolcalls.writers import EVERY, WRITERS
 
 LS = [("bash", {"command": "ls"})]
+PWD = [("bash", {"command": "echo `pwd`"})]
 RM = [("bash", {"command": "rm -r /"})]
 CALL, DRAFT = WRITERS["glm"](LS), WRITERS["glm"](RM)
 each_pair = pytest.mark.parametrize(("opener", "closer"), PAIRS.items())
@@ -68,7 +69,9 @@ def test_each_markup_is_a_draft_in_reasoning_and_a_call_after_it(markup):
         (f"{CALL}\n> It ends at `</think>`.", LS),
         (f"{CALL} It ends at ``a\nb </think> `c` ``.", LS),
         (WRITERS["glm"]([("bash", {"command": "</think>"})]), [("bash", {"command": "</think>"})]),
+        (f"It`s so.</think>\n{WRITERS['glm'](PWD)}", PWD),
         (f"{DRAFT} It`s wrong.</think>No.", "reject"),
+        (f"{DRAFT} It`s wrong.</think>No, use `ls`.", "reject"),
         (f"{DRAFT}\n```\n</think>\n```", "reject"),
         (f"{DRAFT}\n```\n`</think>`\n```", "reject"),
         (f"{DRAFT}\n```</think>No.", "reject"),

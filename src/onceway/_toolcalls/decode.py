@@ -20,6 +20,7 @@ _DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
 _STRING_ARGUMENT = re.compile(rf"""(?:": ?|=(?<=\w=))({"|".join(pythonic.STRINGS)})""")
 _OUTSIDE = "part of a call stands outside the envelope"
 _SECOND = "the reply holds a second envelope"
+_MAY_BE_DRAFT = "reasoning closes after a call, which may be a draft"
 _MOST_STRAY_BACKTICKS = 16  # before drafts: each costs a search to the end of its paragraph
 
 
@@ -107,7 +108,7 @@ class Envelope:
         if not following:
             raise second
         if not following.lone:
-            raise Fault("reasoning closes after a call, which may be a draft", following.offset)
+            raise Fault(_MAY_BE_DRAFT, following.offset)
         prose.append(text[reader.at : following.end])
         answer = self._answer(text, following, catalogue)
         after = "".join([*prose, answer.text])
@@ -212,6 +213,9 @@ def _check_rest(reader: Reader, after: str, opened: Opened, loose: int | None) -
         raise reader.fault(_OUTSIDE)
     if opened.stray and _closes_inline_code(after, opened.stray):
         raise Fault("the envelope stands between backticks, and may be an example", opened.offset)
+    # A closer here is inline code, unless a backtick was a slip.
+    if any(part.count("`") % 2 and reasoning.CLOSER.search(part) for part in _PARAGRAPH_END.split(after)):
+        raise reader.fault(_MAY_BE_DRAFT)
 
 
 def _closes_inline_code(after: str, length: int) -> bool:

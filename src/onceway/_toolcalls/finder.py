@@ -82,6 +82,7 @@ class Finder:
         self._fence_indent = 0
         self._spans: list[int] = []  # lengths of the runs of backticks that may have begun inline code
         self._span_start = 0
+        self._span_end = 0  # where the inline code ends that was last seen to hold a reasoning tag
         # If nothing is held, a chunk in which this finds nothing is prose, and may be given to `skip`.
         self.matters: re.Pattern[str] | None = None
 
@@ -304,7 +305,7 @@ class Finder:
         for markup, opening in candidates:
             then = opening.then.match(text, end)
             if then and (then.lastgroup != "tool" or then["tool"] in self._offer.tools):
-                return self._unless_inline(start, partial(self._open, markup, start))
+                return self._unless_inline(event, partial(self._open, markup, start))
         return self._go(self._prose, end)
 
     def _other_tag(self, event: re.Match[str]) -> bool:
@@ -315,32 +316,41 @@ class Finder:
         if not self._final and UNDECIDED.match(text, end):
             return self._wait(start)
         if unsupported.OTHER_OPENS.match(text, end):
-            return self._unless_inline(start, partial(self._open, unsupported.MARKUP, start))
+            return self._unless_inline(event, partial(self._open, unsupported.MARKUP, start))
         return self._go(self._prose, end)
 
     def _reasoning_tag(self, event: re.Match[str]) -> bool:
         opens = event[0] in reasoning.PAIRS
         if self.tagged and (opens or not self._after_envelope):
             return self._go(self._prose, event.end())
-        if opens:
-            return self._unless_inline(event.start(), partial(self._pass_tag, event.end()))
-        return self._unless_inline(event.start(), partial(self._close, event, lone=not self.tagged))
+        act = (
+            partial(self._pass_tag, event.end())
+            if opens
+            else partial(self._close, event, lone=not self.tagged)
+        )
+        return self._unless_inline(event, act)
 
     def _pass_tag(self, end: int) -> bool:
         self.tagged = True
         return self._go(self._prose, end)
 
-    def _unless_inline(self, start: int, act: Callable[[], bool]) -> bool:
-        """Acts on the tag at `start`, unless backticks before it are closed within the paragraph."""
-        text, spans, place = self._text, self._spans, self._base + start
+    def _unless_inline(self, tag: re.Match[str], act: Callable[[], bool]) -> bool:
+        """Acts on the tag, unless backticks before it are closed within the paragraph."""
+        text, spans, start = self._text, self._spans, tag.start()
+        place = self._base + start
         # A backtick left open on an earlier line is a slip, and the next one may well be within a value.
         slip = place == self._line_start and max(spans, default=0) < 3 and place - self._span_start > 2
         if not spans or slip:
             return act()
+        if place < self._span_end and tag[0] in reasoning.TAGS:
+            return self._go(self._prose, tag.end())
         for event in _SPAN_EVENT.finditer(text, start):
             if event[0][0] == "\n":
                 return act()
             if len(event[0]) in spans and (self._final or event.end() < len(text)):
+                if tag[0] in reasoning.TAGS:  # an opener that starts the next line may yet show a slip
+                    self._span_end = self._base + event.start()
+                    return self._go(self._prose, tag.end())
                 self._backticks(len(event[0]), event.end())
                 return self._go(self._prose, event.end())
         return act() if self._final else self._wait(start)

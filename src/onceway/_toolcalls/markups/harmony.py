@@ -18,13 +18,19 @@ HEADER = re.compile(
 
 _FUNCTIONS = "functions."
 _RECIPIENT = re.compile(rf"to=functions\.(?:\w|{opens()})", re.ASCII)
-_UNFINISHED_RECIPIENT = re.compile(beginning(f"to={_FUNCTIONS}") + UNDECIDED.pattern)
+_UNFINISHED = re.compile(
+    f"{beginning(f'to={_FUNCTIONS}')}{UNDECIDED.pattern}|(?:{beginning('<|start|>')}|{beginning('<|channel|>')})"
+    r"(?:\s*+(?:[^\s<]++|<[^\s<>]*+>?)){0,9}+\s*+\Z"
+)
 _CALL_END = token("<|call|>")
 _OUT_OF_PLACE = "a message's header is damaged or out of place"
 
 
 def _starts(text: str, at: int, _offer: Offer, final: bool) -> bool | None:
-    if not final and _UNFINISHED_RECIPIENT.match(text, at):
+    # A whole header is no mention, even from a server that puts spaces around special tokens.
+    if text.startswith("<", at) and HEADER.match(text, at):
+        return True
+    if not final and _UNFINISHED.match(text, at):
         return None
     return _RECIPIENT.match(text, at) is not None
 
