@@ -13,7 +13,7 @@ from typing import Any, Literal
 from onceway._core.messages import Tool, ToolChoice
 from onceway._core.replies import RawReply
 from onceway._toolcalls import judge
-from onceway._toolcalls.catalogue import BadSchema, Catalogue
+from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import line_and_column
 from onceway._toolcalls.live import LiveText, Looping
 
@@ -161,10 +161,11 @@ def _tool(given: Mapping[str, Any]) -> Tool:
 def _compile(tools: list[Tool]) -> Catalogue:
     if len({tool.name for tool in tools}) < len(tools):
         raise ValueError("two tools have the same name")
-    try:
-        return Catalogue(tools)
-    except BadSchema as error:
-        raise ValueError(f"the schema of the tool {tools[error.index].name!r} is wrong: {error}") from None
+    catalogue = Catalogue(tools)
+    if catalogue.bad_schemas:
+        bad = catalogue.bad_schemas[0]
+        raise ValueError(f"the schema of the tool {tools[bad.index].name!r} is wrong: {bad.reason}")
+    return catalogue
 
 
 def _choice(given: object, catalogue: Catalogue) -> ToolChoice:

@@ -5,7 +5,7 @@ import pytest
 
 from onceway._core.messages import Tool
 from onceway._core.wording import is_neutral
-from onceway._toolcalls.catalogue import BadSchema, Catalogue
+from onceway._toolcalls.catalogue import Catalogue
 
 
 def catalogue_of(schema):
@@ -21,10 +21,10 @@ def nested(depth):
 
 @pytest.mark.parametrize("schema", [{"type": "text"}, {"pattern": "("}, {"$ref": "#/nowhere"}, nested(2000)])
 def test_a_bad_schema_is_named_by_its_index(schema):
-    with pytest.raises(BadSchema) as raised:
-        catalogue_of(schema)
-    assert raised.value.index == 1
-    assert raised.value.reason
+    catalogue = catalogue_of(schema)
+    (bad,) = catalogue.bad_schemas
+    assert (bad.index, bool(bad.reason)) == (1, True)
+    assert catalogue.accepts("t", {"anything": 1})
 
 
 def test_a_reference_is_never_fetched(tmp_path):
@@ -40,8 +40,7 @@ def test_a_reference_is_never_fetched(tmp_path):
         url = f"http://127.0.0.1:{server.server_port}/schema.json"
         try:
             for reference in (url, (tmp_path / "schema.json").as_uri()):
-                with pytest.raises(BadSchema):
-                    catalogue_of({"$ref": reference})
+                assert catalogue_of({"$ref": reference}).bad_schemas
             assert not catalogue_of({"$schema": url, "required": ["a"]}).accepts("t", {})
         finally:
             server.shutdown()
@@ -166,8 +165,7 @@ def test_a_sound_schema_has_no_notes():
     + [{"pattern": pattern} for pattern in ("(", "a)", "[a", "*", "[z-a]", "a\\", "a{2,1}", 5)],
 )
 def test_relaxing_does_not_excuse_what_is_wrong(schema):
-    with pytest.raises(BadSchema):
-        catalogue_of({"description": None, **schema})
+    assert catalogue_of({"description": None, **schema}).bad_schemas
 
 
 def test_a_pattern_that_backtracks_gets_bounded_work_and_the_benefit_of_the_doubt():

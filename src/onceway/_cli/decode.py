@@ -64,7 +64,10 @@ def decode(
 
 
 def _judged(raw: RawReply, tools: Sequence[Tool], contract: Contract = _ANY_REPLY) -> Accepted | Rejected:
-    return judge(raw, contract, Toolsets().compile(tools).catalogue, seed="decode")
+    toolset = Toolsets().compile(tools)
+    if stop := toolset.objection():
+        raise stop
+    return judge(raw, contract, toolset.catalogue, seed="decode")
 
 
 def _judged_with_any_tool(raw: RawReply) -> Accepted | Rejected:

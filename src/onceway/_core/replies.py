@@ -38,7 +38,7 @@ class RawReply(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A reply that may go to the client."""
 
-    finish: Literal["stop", "tool_calls", "length"]
+    finish: Literal["stop", "tool_calls", "length", "content_filter"]
     text: str = ""
     reasoning: str = ""
     calls: tuple[Call, ...] = ()

@@ -17,7 +17,7 @@ class ProviderSettings(Table, frozen=True, kw_only=True):
     kind: str
     enabled: bool = True
     repair: bool = True
-    validate: Literal["schema", "syntax"] = "schema"
+    validate: Literal["auto", "schema", "syntax"] = "auto"
     on_unknown: Literal["hold", "resend"] = "hold"
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 3  # that may have been billed, for one step
     max_continuations: Annotated[int, Meta(ge=0, le=16)] = 0

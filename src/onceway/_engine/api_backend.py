@@ -43,7 +43,8 @@ class ApiBackend:
     def __init__(self, settings: ApiSettings, profile: Profile) -> None:
         self.policy = policy(settings)
         # A model on this machine may take any time to load, or to read a long prompt.
-        self.traits = Traits(silence=settings.silence or (None if profile.on_this_machine else _SILENCE))
+        silence = settings.silence or (None if profile.on_this_machine else _SILENCE)
+        self.traits = Traits(lenient=settings.validate != "schema", silence=silence)
         self._ignored = profile.ignored_options
 
     def takes(self, option: str) -> bool:

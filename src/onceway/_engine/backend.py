@@ -43,6 +43,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     owner_only: bool = False  # a named token cannot use it
     samples: bool = True  # a program that asks the same again gets a new reply
     replays_calls: bool = True  # a repeat gets calls again whose results have not come back
+    lenient: bool = False  # it is never stricter about a request, or a native reply, than its client is
     streams_text: bool = True
     closable: bool = True  # a generation whose client has left is closed
     returnable: bool = True  # a client session that has left it may come back

@@ -1,7 +1,9 @@
 """A request on its way in: as the client gave it, where it may go, and what identifies it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -9,6 +11,7 @@ import msgspec
 from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
+from onceway._core.errors import Stop
 from onceway._core.messages import Message, Request, ToolChoice, thinking, wants_json
 from onceway._core.settings import ProviderSettings
 from onceway._engine.backend import Backend
@@ -75,10 +78,13 @@ class Destination:
 
 class RoutedRequest:
     def __init__(self, incoming: Incoming, destination: Destination, toolset: Toolset) -> None:
+        """Raises Stop if the first target cannot take the request. A later one that cannot is left out."""
         self.incoming, self.toolset, self.alias = incoming, toolset, destination.alias
-        self.targets = {target.name: target for target in destination.targets}
-        self.first = first = destination.targets[0]
         self.request = request = incoming.request
+        self.first = first = destination.targets[0]
+        if stop := self._objection(first):
+            raise stop
+        self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
         self.trail = first.provider.trails.of(request.messages, len(incoming.body))
         self.key = self._key()  # the same for identical requests
@@ -89,14 +95,18 @@ class RoutedRequest:
 
     def contract(self, target: Target) -> Contract:
         profile = target.provider.adapter.profile
+        lenient = target.provider.backend.traits.lenient and profile.prompt_format is None
         return Contract(
             choice=self.request.tool_choice or ToolChoice(),
             parallel=self.request.parallel_calls is not False,
-            validate=target.provider.settings.validate,
+            validate="syntax" if target.provider.settings.validate == "syntax" else "schema",
+            lenient=lenient,
+            client_checks=lenient and self.incoming.agent is not None,
+            after_result=lenient and _ends_in_results(self.request.messages),
             decode_text=profile.decode_text,
             split_reasoning=profile.prompt_format is not None or profile.wire != self.incoming.wire,
             wants_json=wants_json(self.request.options),
-            thinking_off=_thinking_disabled(self.options(target)),
+            thinking_off=profile.obeys_thinking and _thinking_disabled(self.options(target)),
         )
 
     def policy(self, target: Target) -> Policy:
@@ -107,6 +117,9 @@ class RoutedRequest:
         """Whether this is that history plus nothing but user messages, as a client sends after an error."""
         same_start = length < len(self.trail) and self.trail[length] == history
         return same_start and all(message.role == "user" for message in self.request.messages[length:])
+
+    def _objection(self, target: Target) -> Stop | None:
+        return None if target.provider.backend.traits.lenient else self.toolset.objection()
 
     def _key(self) -> str:
         """A name of the user's own stands for itself, so that a step keeps its key on every target."""
@@ -131,6 +144,12 @@ def _beyond_the_trail(message: Message) -> object:
     parts = message.parts
     plain = len(parts) == 1 and isinstance(parts[0], str)
     return message.calls, message.reasoning, message.call_id, message.name, None if plain else parts
+
+
+def _ends_in_results(messages: Sequence[Message]) -> bool:
+    """Agents put reminders of their own after the results."""
+    latest = takewhile(lambda message: message.role != "assistant", reversed(messages))
+    return any(message.role == "tool" for message in latest)
 
 
 def _thinking_disabled(options: dict[str, Any]) -> bool:

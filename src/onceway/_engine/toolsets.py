@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onceway._core import jsonio, keys, limits
+from onceway._core.errors import Stop
 from onceway._core.messages import Tool
 from onceway._core.prefix_cache import Sightings
 from onceway._core.wording import neutral
-from onceway._toolcalls.catalogue import BadSchema, Catalogue
+from onceway._toolcalls.catalogue import Catalogue
 from onceway._wire.fields import invalid
 
 _CACHED_LISTS = 32  # compiled, an agent's takes most of a megabyte
@@ -20,6 +21,14 @@ class Toolset:
     data: bytes  # as the store keeps it
     catalogue: Catalogue
 
+    def objection(self) -> Stop | None:
+        """What it gets from a target that takes only valid schemas."""
+        if not self.catalogue.bad_schemas:
+            return None
+        bad = self.catalogue.bad_schemas[0]
+        why = f" ({reason})" if (reason := neutral(bad.reason)) else ""
+        return invalid(("tools", bad.index, "function", "parameters"), f"is not a valid JSON Schema{why}")
+
 
 class Toolsets:
     def __init__(self) -> None:
@@ -28,7 +37,6 @@ class Toolsets:
         self._last: tuple[Sequence[Tool], Toolset] | None = None
 
     def compile(self, tools: Sequence[Tool]) -> Toolset:
-        """Raises Stop for a schema that is not valid."""
         if not self._last or self._last[0] is not tools:  # a reader hands over the same tuple if it can
             self._last = tools, self._compile(tools)
         return self._last[1]
@@ -38,7 +46,7 @@ class Toolsets:
         if toolset := self._recent.pop(data, None):
             self._recent[data] = toolset
             return toolset
-        toolset = Toolset(keys.digest_of(tools), data, _catalogue(tools))
+        toolset = Toolset(keys.digest_of(tools), data, Catalogue(tools))
         if self._seen.again(data):
             self._recent[data] = toolset
         while len(self._recent) > _CACHED_LISTS or sum(map(len, self._recent)) > _CACHED_BYTES:
@@ -48,12 +56,3 @@ class Toolsets:
 
 def stored(data: bytes) -> Catalogue:
     return Catalogue(jsonio.load(data, tuple[Tool, ...]))
-
-
-def _catalogue(tools: Sequence[Tool]) -> Catalogue:
-    try:
-        return Catalogue(tools)
-    except BadSchema as error:
-        why = f" ({reason})" if (reason := neutral(error.reason)) else ""
-        place = ("tools", error.index, "function", "parameters")
-        raise invalid(place, f"is not a valid JSON Schema{why}") from None

@@ -78,6 +78,7 @@ class DeepSeek:
         self.profile = Profile(
             wire="chat",
             needs_reasoning=True,
+            obeys_thinking=True,
             decode_text=settings.decode_text,
             on_this_machine=is_loopback(urlsplit(settings.base_url or "").hostname or ""),
         )

@@ -28,6 +28,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     in_browser: bool = False  # it works only while the user has a tab connected
     # With thinking and tools, every earlier assistant message must come with its reasoning.
     needs_reasoning: bool = False
+    # Reasoning under `thinking: disabled` shows that another request was answered.
+    obeys_thinking: bool = False
     on_this_machine: bool = False
     # It finishes and bills a stream whose reader has left.
     goes_on_generating: bool = False

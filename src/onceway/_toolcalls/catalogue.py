@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from msgspec import Struct
+
 from onceway._core import jsonio, limits, wording
 from onceway._core.messages import Tool
 from onceway._toolcalls import schemas
@@ -16,20 +18,21 @@ _LONGEST_INTEGER = 4300  # what Python converts
 _MOST_NOTES = 32
 
 
-class BadSchema(Exception):
-    """The schema of tool number `index` cannot be used."""
+class BadSchema(Struct, frozen=True):
+    """The schema of tool number `index` cannot be used, so any arguments pass for it."""
 
-    def __init__(self, index: int, reason: str) -> None:
-        super().__init__(reason)
-        self.index = index
-        self.reason = reason
+    index: int
+    reason: str
 
 
 class Catalogue:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools = tuple(tools)
-        self._checkers = {tool.name: _compile(index, tool) for index, tool in enumerate(self.tools)}
-        self._fields = {tool.name: schemas.fields(tool.parameters or {}) for tool in self.tools}
+        self.bad_schemas: list[BadSchema] = []
+        self._checkers: dict[str, Checker] = {}
+        self._fields: dict[str, dict[str, Any]] = {}
+        for index, tool in enumerate(self.tools):
+            self._add(index, tool)
         # What was relaxed, for the receipt.
         self.notes: tuple[str, ...] = tuple(
             f"{change}, in the schema of {wording.neutral(f'`{name}`', 'a tool')}"
@@ -62,14 +65,19 @@ class Catalogue:
         path, words = self._checkers[name].explain(_encodable(arguments))
         return f"{'.'.join(map(str, [name, *path]))}: {_shortened(words)}"
 
-
-def _compile(index: int, tool: Tool) -> Checker:
-    if jsonio.deeper_than(tool.parameters, limits.NESTING):
-        raise BadSchema(index, "it is nested too deeply")
-    try:
-        return Checker(_encodable(tool.parameters or {}))
-    except Unusable as error:
-        raise BadSchema(index, _shortened(str(error))) from None
+    def _add(self, index: int, tool: Tool) -> None:
+        schema = tool.parameters or {}
+        too_deep = jsonio.deeper_than(schema, limits.NESTING)
+        try:
+            if too_deep:
+                raise Unusable("it is nested too deeply")
+            checker = Checker(_encodable(schema))
+        except Unusable as error:
+            self.bad_schemas.append(BadSchema(index, _shortened(str(error))))
+            checker = Checker({})
+            checker.changes.append("left the checks to the client for a fault")
+        self._checkers[tool.name] = checker
+        self._fields[tool.name] = {} if too_deep else schemas.fields(schema)
 
 
 def _encodable(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Decides whether a reply may go to the client: whole and exact, or not at all."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -10,7 +11,7 @@ from onceway._core.replies import RawReply, Reply
 from onceway._toolcalls import call_ids, decode, strict
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.decode import Envelope
-from onceway._toolcalls.fault import BREAKS_SCHEMA, NOT_AN_OBJECT, NOT_NAMED, NOT_OFFERED, Fault
+from onceway._toolcalls.fault import BREAKS_SCHEMA, NOT_AN_OBJECT, NOT_NAMED, NOT_OFFERED, TWICE, Fault
 from onceway._toolcalls.markup import Offer
 from onceway._toolcalls.reader import Found, Value
 from onceway._toolcalls.splitter import Reading
@@ -21,6 +22,10 @@ NO_ANSWER = "the output limit was reached before any answer"
 _LOOPED = "the model kept repeating the framing of a call"
 _CUT = "the output limit cut the reply short after a call had begun"
 
+_NORMAL = ("stop", "tool_calls")
+_DECLINED = ("content_filter", "refusal")
+_AGAINST_THE_CHOICE = "tool-choice-not-met"
+
 
 class Contract(Struct, frozen=True, kw_only=True):
     """What a reply has to meet, as it stood when the request was sent."""
@@ -28,6 +33,9 @@ class Contract(Struct, frozen=True, kw_only=True):
     choice: ToolChoice = ToolChoice()
     parallel: bool = True
     validate: Literal["schema", "syntax"] = "schema"
+    lenient: bool = False  # a native reply is delivered however it ends, if its client would take it
+    client_checks: bool = False  # the client tells the model of a wrong native call, so it need only be whole
+    after_result: bool = False  # the model has been given a tool's result, and may have nothing to add
     decode_text: bool = False
     split_reasoning: bool = False  # a block between think tags that leads the text is reasoning
     wants_json: bool = False  # the request has a JSON `response_format`
@@ -67,6 +75,8 @@ def judge(raw: RawReply, contract: Contract, catalogue: Catalogue, *, seed: str)
     opened = scanned.envelope
     text = raw.text if opened else scanned.text
     raw = structs.replace(raw, text=text, reasoning=raw.reasoning + scanned.reasoning)
+    if opened and raw.finish in _DECLINED:
+        return _abnormal(raw)
     try:
         accepted = _accept(raw, opened, contract, catalogue, seed)
     except Fault as fault:
@@ -85,9 +95,8 @@ def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
     """What is wrong with the reply as a whole. Asking the model to do better would not mend these."""
     if raw.finish == "looping":
         return Rejected("stream_repeated_tool_framing", _LOOPED, raw.detail)
-    if raw.finish not in ("stop", "tool_calls", "length"):
-        detail = f"{raw.finish}: {raw.detail}" if raw.detail else raw.finish
-        return Rejected("upstream_failure", "the provider did not finish the reply normally", detail)
+    if raw.finish not in (*_NORMAL, "length", *(_DECLINED if contract.lenient else ())):
+        return _abnormal(raw)
     if raw.choices != 1:
         return Rejected("invalid_tool_response", "the reply does not hold exactly one choice")
     if raw.role != "assistant":
@@ -97,66 +106,108 @@ def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
     return None
 
 
+def _abnormal(raw: RawReply) -> Rejected:
+    detail = f"{raw.finish}: {raw.detail}" if raw.detail else raw.finish
+    return Rejected("upstream_failure", "the provider did not finish the reply normally", detail)
+
+
 def _accept(
     raw: RawReply, opened: Envelope | None, contract: Contract, catalogue: Catalogue, seed: str
 ) -> Accepted:
+    if contract.lenient and not opened and raw.finish not in _NORMAL:
+        finish: Literal["length", "content_filter"] = "length" if raw.finish == "length" else "content_filter"
+        reply = Reply(finish=finish, text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+        return Accepted(reply, ("calls-withheld",) if raw.calls else ())
     if raw.finish == "length" and (opened or raw.calls):
         raise Fault(_CUT, len(raw.text) if opened else None)
     if opened and raw.calls:
         raise Fault("the reply holds both native calls and an envelope", opened.offset)
+    rules: list[str] = []
     if opened:
         decoded = opened.read(catalogue)
-        text, found, rules = decoded.text, decoded.calls, decoded.rules
+        text, found, rules = decoded.text, decoded.calls, list(decoded.rules)
         raw = structs.replace(raw, reasoning=raw.reasoning + decoded.reasoning)
         stem = call_ids.stem(seed)
         ids = [call_ids.numbered(stem, index) for index in range(len(found))]
     elif raw.calls:
-        text, found, rules = raw.text, [_native(call) for call in raw.calls], ()
+        text, found = (
+            raw.text,
+            [Found(call.name, _arguments(call, contract, rules), None) for call in raw.calls],
+        )
         ids = [call.id or call_ids.numbered(call_ids.stem(seed), n) for n, call in enumerate(raw.calls)]
-        if len(set(ids)) < len(ids):
-            raise Fault("two calls share an id")
     else:
-        return Accepted(_text_only(raw, contract))
-    _check(found, contract, catalogue)
+        return _text_only(raw, contract)
+    for rule, fault in _slips(found, ids, contract, catalogue):
+        if opened or not (rule and contract.client_checks):
+            raise fault
+        rules.append(rule)
     calls = tuple([Call(id, call.name, call.arguments.source) for id, call in zip(ids, found, strict=True)])
     reply = Reply(finish="tool_calls", text=text, reasoning=raw.reasoning, calls=calls, usage=raw.usage)
-    return Accepted(reply, rules)
+    return Accepted(reply, tuple(dict.fromkeys(rules)))
 
 
-def _native(call: Call) -> Found:
-    source = call.arguments if call.arguments.strip(strict.BLANKS) else "{}"
-    data = strict.parse(source, None)
+def _arguments(call: Call, contract: Contract, rules: list[str]) -> Value:
+    source, bare = call.arguments, call.arguments.strip(strict.BLANKS)
+    if not bare:
+        source = "{}"
+    elif contract.lenient and bare == "null":
+        source = "{}"
+        rules.append("null-arguments")
+    try:
+        data = strict.parse(source, None)
+    except Fault as fault:
+        if not (contract.client_checks and fault.reason == TWICE):
+            raise
+        data = strict.parse(source, None, last_key_wins=True)
+        rules.append("repeated-key")
     if not isinstance(data, dict):
         raise Fault(NOT_AN_OBJECT, None, source)
-    return Found(call.name, Value(data, source), None)
+    return Value(data, source)
 
 
-def _text_only(raw: RawReply, contract: Contract) -> Reply:
-    cut = raw.finish == "length"
+def _text_only(raw: RawReply, contract: Contract) -> Accepted:
+    cut, rules = raw.finish == "length", []
     if not raw.text or raw.text.isspace():
-        raise Fault(NO_ANSWER if cut else "the reply is blank")
+        if not (contract.lenient and contract.after_result):
+            raise Fault(NO_ANSWER if cut else "the reply is blank")
+        rules.append("blank-answer")
     if raw.finish == "tool_calls":
-        raise Fault("the reply announces tool calls but holds none")
+        if not contract.lenient:
+            raise Fault("the reply announces tool calls but holds none")
+        rules.append("no-call")
     if contract.choice.mode in ("required", "named"):
-        raise Fault("a tool call was required, but the reply holds none")
-    return Reply(finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+        if not contract.client_checks:
+            raise Fault("a tool call was required, but the reply holds none")
+        rules.append(_AGAINST_THE_CHOICE)
+    reply = Reply(finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+    return Accepted(reply, tuple(rules))
 
 
-def _check(calls: list[Found], contract: Contract, catalogue: Catalogue) -> None:
+def _slips(
+    calls: list[Found], ids: list[str], contract: Contract, catalogue: Catalogue
+) -> Iterator[tuple[str | None, Fault]]:
+    """What is wrong with a whole batch, each with the rule by which a client that checks may still get it."""
+    if len(set(ids)) < len(ids):
+        yield "shared-id", Fault("two calls share an id")
     for call in calls:
-        if call.name not in catalogue:
-            raise Fault(NOT_OFFERED if call.name else NOT_NAMED, call.offset, call.name)
-    choice = contract.choice
+        if not call.name:
+            yield None, Fault(NOT_NAMED, call.offset)
+        elif call.name not in catalogue:
+            yield "name-not-offered", Fault(NOT_OFFERED, call.offset, call.name)
+    choice, first = contract.choice, calls[0]
     if choice.mode == "none":
-        raise Fault("the reply calls a tool although none was allowed", calls[0].offset, calls[0].name)
+        reason = "the reply calls a tool although none was allowed"
+        yield _AGAINST_THE_CHOICE, Fault(reason, first.offset, first.name)
     if choice.mode == "named" and (other := next((c for c in calls if c.name != choice.name), None)):
-        raise Fault("the reply calls another tool than the one required", other.offset, other.name)
+        reason = "the reply calls another tool than the one required"
+        yield _AGAINST_THE_CHOICE, Fault(reason, other.offset, other.name)
     if not contract.parallel and len(calls) > 1:
-        raise Fault("the reply holds several calls although only one was allowed", calls[1].offset)
+        reason = "the reply holds several calls although only one was allowed"
+        yield "several-calls", Fault(reason, calls[1].offset)
     if contract.validate == "schema":
         for call in calls:
-            if violation := catalogue.violation(call.name, call.arguments.data):
-                raise Fault(BREAKS_SCHEMA, call.offset, violation)
+            if call.name in catalogue and (violation := catalogue.violation(call.name, call.arguments.data)):
+                yield "schema-not-met", Fault(BREAKS_SCHEMA, call.offset, violation)
 
 
 def _repeated(reply: Reply, executed: tuple[str, ...]) -> Rejected | None:

@@ -13,11 +13,11 @@ _INVALID = "a call holds invalid JSON"
 _MOST_DIGITS = 20_000  # the validator's arithmetic is quadratic in the length of a number
 
 
-def read(text: str, at: int) -> tuple[Any, int]:
+def read(text: str, at: int, *, last_key_wins: bool = False) -> tuple[Any, int]:
     """The value that starts at `at`, and where it ends."""
     try:
         try:
-            value, end = _DECODER.raw_decode(text, at)
+            value, end = (_LAX_DECODER if last_key_wins else _DECODER).raw_decode(text, at)
         except json.JSONDecodeError:
             raise
         except ValueError:  # more digits than int() takes
@@ -34,10 +34,10 @@ def read(text: str, at: int) -> tuple[Any, int]:
     return value, end
 
 
-def parse(text: str, offset: int | None) -> Any:
+def parse(text: str, offset: int | None, *, last_key_wins: bool = False) -> Any:
     """The value that is the whole of `text`, which lies at `offset` in the reply, if anywhere."""
     try:
-        value, end = read(text, len(text) - len(text.lstrip(BLANKS)))
+        value, end = read(text, len(text) - len(text.lstrip(BLANKS)), last_key_wins=last_key_wins)
         if end < len(text) and text[end:].strip(BLANKS):
             raise Fault(_INVALID, end, "More follows the value")
     except Fault as fault:
@@ -76,6 +76,7 @@ def _long(literal: str) -> Decimal:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_float=_float)
+_LAX_DECODER = json.JSONDecoder(parse_constant=_constant, parse_float=_float)
 _LONG_DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_constant=_constant, parse_float=_float, parse_int=_long
 )

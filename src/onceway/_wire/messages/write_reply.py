@@ -12,7 +12,12 @@ from onceway._wire.fields import Json
 from onceway._wire.messages import call_ids, errors
 from onceway._wire.protocol import Headers
 
-_STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens"}
+_STOP_REASONS = {
+    "stop": "end_turn",
+    "tool_calls": "tool_use",
+    "length": "max_tokens",
+    "content_filter": "refusal",
+}
 _SIGNATURE = "onceway"  # clients keep only thinking that has one; the bridge checks none
 _PING = event("ping")
 

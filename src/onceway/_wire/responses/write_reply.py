@@ -27,6 +27,8 @@ _WRITTEN = {
 }
 _RESENDABLE = {429: "rate_limit_exceeded", 503: "server_error"}
 
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
 
 class _Channel(Struct, frozen=True):
     """The names under which a run of text streams."""
@@ -155,7 +157,7 @@ class Response:
         }
 
     def _finished(self, reply: Reply) -> Json:
-        cut = {"reason": "max_output_tokens"} if reply.finish == "length" else None
+        cut = {"reason": _INCOMPLETE[reply.finish]} if reply.finish in _INCOMPLETE else None
         return self._state(_status(reply), self._output) | {
             "incomplete_details": cut,
             "usage": _usage(reply.usage),
@@ -169,7 +171,7 @@ class Response:
 
 
 def _status(reply: Reply) -> str:
-    return "incomplete" if reply.finish == "length" else "completed"
+    return "incomplete" if reply.finish in _INCOMPLETE else "completed"
 
 
 def _usage(usage: Usage | None) -> Json | None:
