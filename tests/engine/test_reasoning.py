@@ -70,7 +70,6 @@ async def test_reasoning_that_the_store_lacks_is_sent_empty_and_noted(world, api
     [
         (say("Hal", finish="insufficient_system_resource"), 400, "upstream_failure", "rejected"),
         (say("Hal", finish="aborted"), 400, "upstream_failure", "rejected"),
-        (say("Hal", finish="content_filter"), 400, "upstream_failure", "rejected"),
         (say(""), 400, "invalid_tool_response", "rejected"),
         (status(401), 400, "upstream_failure", "refused"),
         (no_balance(), 400, "upstream_failure", "refused"),

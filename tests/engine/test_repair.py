@@ -89,7 +89,7 @@ async def test_a_second_bad_reply_is_an_error(new_world, upstream, stream):
     ],
 )
 async def test_repair_never_fires_where_it_could_not_help(new_world, upstream, behaviour, fields):
-    world = await new_world()
+    world = await new_world(validate="schema")
     upstream.script(behaviour)
     assert (await world.chat(**{"tools": TOOLS, **fields})).code
     assert upstream.generations == 1

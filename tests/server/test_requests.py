@@ -57,7 +57,8 @@ BAD = {
 
 
 @pytest.mark.parametrize("cause", BAD)
-async def test_bad_input_is_named(world, upstream, cause):
+async def test_bad_input_is_named(new_world, upstream, cause):
+    world = await new_world(validate="schema")
     body = BAD[cause] if isinstance(BAD[cause], bytes) else {**world.body("hi"), **BAD[cause]}
     answer = await world.call("POST", CHAT, body)
     assert (answer.status, answer.code, answer.headers["x-should-retry"]) == (
@@ -73,7 +74,7 @@ async def test_bad_input_is_named(world, upstream, cause):
 
 async def test_a_remote_ref_is_never_fetched(world, upstream):
     answer = await world.chat(**with_schema({"$ref": f"{upstream.base_url}/schema.json"}))
-    assert (answer.code, upstream.lookups) == ("invalid_request_error", [])
+    assert (answer.text, upstream.lookups) == (ANSWER, [])
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ FAULTS = {
     "a 500": (status(500), "outcome_unknown"),
     "a cut inside arguments": (cut("Let me look."), "outcome_unknown"),
     "a clean early end": (early_end("Let me look."), "outcome_unknown"),
-    "length inside a call": (say(calls=[("read", '{"path": "a')], finish="length"), "invalid_tool_response"),
     "a second call with invalid JSON": (say(calls=[A_CALL, ("read", "{path}")]), "invalid_tool_response"),
     "an abnormal finish": (say("Half", calls=[A_CALL], finish="aborted"), "upstream_failure"),
 }

@@ -78,8 +78,8 @@ async def test_the_receipt_says_what_was_dropped(world, upstream):
         (Messages, {"name": "f", "input_schema": BAD_SCHEMA}, "tools[1].input_schema"),
     ],
 )
-async def test_a_bad_schema_is_named_where_the_client_wrote_it(world, upstream, kind, tool, field):
-    async with kind(world) as sdk:
+async def test_a_bad_schema_is_named_where_the_client_wrote_it(new_world, upstream, kind, tool, field):
+    async with kind(await new_world(validate="schema")) as sdk:
         turn = await sdk.ask(tools=[{"type": "web_search"}, tool])
     assert (turn.message.startswith(f"`{field}` is not a valid"), upstream.generations) == (True, 0)
 

@@ -23,6 +23,7 @@ kind = "openai"
 base_url = "{base_url}"
 models = ["{model}"]
 repair = false
+validate = "schema"
 """
 
 
