@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from onceway._engine import admission, outcomes
+from onceway._engine import outcomes
+from onceway._engine.admission import Admission
 from onceway._ledger.ledger import Ledger
 from tests.support.clock import until
 from tests.support.upstream import ANSWER
@@ -50,7 +51,7 @@ async def ended(world):
 
 
 async def test_nothing_is_sent_for_a_client_that_left_while_it_was_admitted(world, upstream):
-    with posted(world) as client, during(admission, "admit", client.close) as happened:
+    with posted(world) as client, during(Admission, "admit", client.close) as happened:
         await until(happened)
     assert (await ended(world), upstream.generations) == (["dropped"], 0)
 

@@ -6,13 +6,20 @@ import pytest
 
 from tests.support.clock import until
 from tests.support.upstream import A_CALL, ANSWER, Upstream, drop, endless, held, say, status
-from tests.support.world import TOOLS, World, user
+from tests.support.world import AGENT, TOOLS, World, user
 
 pytestmark = pytest.mark.both_stores
 
 MINUTE, DAY = 60, 86_400
 RETRY = {"x-stainless-retry-count": "1"}
 BAD = say(calls=[("read", "{oops")])
+
+
+@pytest.fixture
+def world(world):
+    """A program's requests are in test_samples.py."""
+    world.headers = AGENT
+    return world
 
 
 def keyed(key):
@@ -150,7 +157,7 @@ async def test_an_unknown_outcome_holds_for_two_minutes(world, upstream):
     world.clock.advance(2 * MINUTE - 1)
     again = await world.chat()
     assert (first.code, again.code, again.attempt) == ("outcome_unknown", "outcome_unknown", first.attempt)
-    assert f"`onceway release {first.attempt}`" in again.error["message"]
+    assert f"`onceway continue {first.attempt}`" in again.error["message"]
     assert [each["attempt"] for each in (await world.cli("status", "--json")).json["held"]] == [first.attempt]
     world.clock.advance(1)
     assert (await world.cli("status", "--json")).json["held"] == []
@@ -168,21 +175,12 @@ async def test_release_lets_an_unknown_step_be_sent_again(world, upstream):
     ]
 
 
-async def test_on_unknown_resend_lets_the_repeat_through_and_books_both(new_world, upstream):
-    world = await new_world(on_unknown="resend")
-    upstream.script(drop())
-    assert (await world.chat()).code == "outcome_unknown"
-    assert upstream.generations == 1
-    assert (await world.chat()).text == ANSWER
-    assert [each["usage_state"] for each in await world.attempts()] == ["missing", "no_cache_split"]
-
-
 async def test_a_step_takes_three_rejected_attempts_until_it_is_released(world, upstream):
     upstream.default = BAD
     answers = [await world.chat(tools=TOOLS) for _ in range(5)]
     assert {answer.code for answer in answers} == {"invalid_tool_response"}
     assert upstream.generations == 3
-    assert f"`onceway release {answers[-1].attempt}`" in answers[-1].error["message"]
+    assert f"`onceway continue {answers[-1].attempt}`" in answers[-1].error["message"]
     await world.cli("release", answers[-1].attempt)
     await world.chat(tools=TOOLS)
     assert upstream.generations == 4

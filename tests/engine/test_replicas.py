@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from onceway._engine.api_backend import ApiBackend
+from onceway._engine.api_backend import ApiPreparer
 from onceway._engine.replicas import SIGHTINGS, SWEEP
 from onceway._engine.running import GRACE
 from onceway._store import steps
@@ -29,7 +29,7 @@ async def replicas(tmp_path, upstream, database_url):
         async def start(*, served=False, **settings):
             kind, options = (ServedWorld, {}) if served else (World, {"clock": FakeClock()})
             providers, env = {"work": openai(upstream, **settings)}, {"ONCEWAY_DATABASE_URL": database_url}
-            worlds = [kind(tmp_path / name, providers, env=env, **options) for name in "abc"]
+            worlds = [kind(tmp_path / name, providers, env=env, headers=AGENT, **options) for name in "abc"]
             return await asyncio.gather(*map(stack.enter_async_context, worlds))
 
         yield start
@@ -39,10 +39,14 @@ def engine(world):
     return world.bridge.engine
 
 
+def running(world):
+    return [each.step for each in engine(world).running]
+
+
 async def waiting(world, *arguments, **fields):
     """A request that has been admitted."""
     task = asyncio.create_task(world.chat(*arguments, **fields))
-    await until(lambda: any(engine(world)._flying()))
+    await until(lambda: any(running(world)))
     return task
 
 
@@ -67,16 +71,42 @@ async def eventually(read, wanted):
 async def test_identical_requests_make_one_generation(replicas, upstream, stream):
     worlds = await replicas()
     upstream.script(hold := held(say("Reading.", calls=[A_CALL])))
-    asking = asyncio.gather(*(world.chat(tools=TOOLS, stream=stream, headers=AGENT) for world in worlds * 4))
+    asking = asyncio.gather(*(world.chat(tools=TOOLS, stream=stream) for world in worlds * 4))
     await hold.reached.wait()
     await until(lambda: sum(world.subscribers() for world in worlds) == 12)
-    await until(lambda: all(each.step for world in worlds for each in engine(world).running))
+    await until(lambda: all(any(running(world)) for world in worlds))
     hold.release()
     answers = await asking
     assert upstream.generations == 1
     assert answers[0].calls == [A_CALL]
     assert all((each.message, each.attempt) == (answers[0].message, answers[0].attempt) for each in answers)
     assert await worlds[2].states() == ["accepted"]
+
+
+async def test_a_programs_equal_requests_are_samples_of_their_own_on_every_replica(replicas, upstream):
+    a, b, c = worlds = await replicas()
+    for world in worlds:
+        world.headers = {}
+    upstream.script(one := held(say("one")), two := held(say("two")))
+    first, second = await waiting(a), await waiting(b)
+    await until(lambda: upstream.generations == 2)
+    first.cancel()
+    await until(lambda: not a.subscribers())
+    await a.states()  # by now it has noted that its client left
+    again = await waiting(c)
+    one.release()
+    two.release()
+    assert ({(await again).text, (await second).text}, upstream.generations) == ({"one", "two"}, 2)
+
+
+async def test_an_attempt_is_cancelled_from_any_replica(replicas, upstream):
+    a, b, _ = worlds = await replicas()
+    upstream.script(hold := held(say(ANSWER)))
+    asking = await waiting(a)
+    await hold.reached.wait()
+    assert (await b.cli("cancel", (await b.attempts())[0]["id"])).code == 0
+    await sweep(worlds)
+    assert ((await asking).code, await b.states()) == ("cancelled", ["abandoned"])
 
 
 async def test_a_reply_is_replayed_by_any_replica(replicas, upstream):
@@ -119,7 +149,7 @@ async def test_a_generation_runs_on_for_a_retry_that_came_to_another_replica(rep
     await hold.reached.wait()
     first.cancel()
     await until(lambda: a.clock.waiting_for(GRACE))
-    retry, (step,) = await waiting(b, headers=RETRY), engine(a)._flying()
+    retry, (step,) = await waiting(b, headers=RETRY), running(a)
     for _ in range(4):
         a.clock.advance(GRACE / 2)
         await eventually(lambda: engine(a).services.store.run(steps.followed_at, step), a.clock.now())
@@ -252,7 +282,10 @@ async def test_while_the_database_is_down_nothing_is_sent_and_then_service_retur
 async def apart(tmp_path, upstream, database_url):
     """Two replicas, each on a clock of its own."""
     providers, env = {"work": openai(upstream)}, {"ONCEWAY_DATABASE_URL": f"{database_url}?connect_timeout=2"}
-    async with World(tmp_path / "a", providers, env=env) as a, World(tmp_path / "b", providers, env=env) as b:
+    async with (
+        World(tmp_path / "a", providers, env=env) as a,
+        World(tmp_path / "b", providers, env=env, headers=AGENT) as b,
+    ):
         yield a, b
 
 
@@ -267,7 +300,7 @@ async def test_after_an_outage_a_replica_has_time_to_come_back(apart, upstream, 
     match first:
         case "a retry":
             asking.append(asyncio.create_task(b.chat(headers=RETRY)))
-            await until(lambda: asking[1].done() or any(engine(b)._flying()))
+            await until(lambda: asking[1].done() or any(running(b)))
         case "a command":
             await b.cli("attempts")
         case "a start":
@@ -304,11 +337,11 @@ async def test_a_repair_that_was_taken_over_does_not_say_that_nothing_was_sent(a
     upstream.script(say(calls=[("read", "{")]))
     freeze = held(None)
 
-    async def pace(course):
+    async def pace(preparer):
         if upstream.generations:
             await freeze.wait()
 
-    monkeypatch.setattr(ApiBackend, "pace", pace)
+    monkeypatch.setattr(ApiPreparer, "pace", pace)
     asking = await waiting(frozen, tools=TOOLS)
     await freeze.reached.wait()
     for _ in range(SIGHTINGS):

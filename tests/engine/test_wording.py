@@ -2,22 +2,30 @@
 
 import ast
 import inspect
+import itertools
 import re
 import sqlite3
+from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import onceway
-from onceway._core.events import Refused
+from onceway._accounts import pauses
+from onceway._accounts import stops as account_stops
+from onceway._core.events import Cause, Refused
 from onceway._core.ids import new_id
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT, figure, neutral
 from onceway._engine import stops
+from onceway._engine.next_attempt import Policy
 from onceway._providers.sites.codes import CAUSES, TAB_HITCHES
-from onceway._store.accounts import Account
+from onceway._store import accounts, attempts, steps
 from onceway._store.attempts import Attempt
+from onceway._store.database import Database
 from onceway._store.sqlite import failure
+from onceway._store.steps import Step
 
 # Written apart from the bridge's own pattern, from how each client is known to behave.
 CUES = {
@@ -38,23 +46,48 @@ def cues_in(text):
     ]
 
 
-def every_stop(provider, words):
-    for on_account in (0, 1):
-        fields = {"step": "s", "model": "m", "owner": "o", "lease_until": 0, "created_at": 0, "detail": words}
-        fields |= {
-            "state": State.SENT,
-            "purpose": Purpose.ANSWER,
-            "reason": "a reason",
-            "on_account": on_account,
-        }
-        for code in (*CAUSES, "context_length_exceeded", "outcome_unknown", "stream_repeated_tool_framing"):
-            attempt = Attempt(id=new_id(), provider=provider, code=code, **fields)
-            yield stops.refused(attempt, Refused(code, words, 403))
-            yield stops.paused(Account(provider, code, attempt.id))
-            yield from (stops.rejected(attempt, strikes) for strikes in (1, 3))
-        yield from (stops.refused(attempt, Refused(code, words)) for code in (*TAB_HITCHES, "chat_missing"))
-        yield from (make(attempt) for make in (stops.unknown, stops.struck_out, stops.calls_outstanding))
-        yield stops.not_started(attempt, words)
+@pytest.fixture
+def tx(tmp_path):
+    with closing(Database(tmp_path / "onceway.db")) as database, database.transaction() as tx:
+        yield tx
+
+
+def journalled(tx, provider, state, code, reason, words, strikes):
+    """The last attempt of a step of its own."""
+    step, who = new_id(), {"provider": provider, "model": "m", "created_at": 0}
+    ending = {"state": state, "code": code, "reason": reason, "detail": words, "ended_at": 0}
+    attempt = Attempt(
+        id=new_id(), step=step, purpose=Purpose.ANSWER, owner="o", lease_until=0, **who, **ending
+    )
+    named = dict.fromkeys(
+        ("client", "session", "request_key", "idempotency_key", "history", "catalogue"), step
+    )
+    steps.insert(tx, Step(id=step, messages=1, attempt=attempt.id, strikes=strikes, **named, **who))
+    attempts.insert(tx, attempt)
+    return attempt
+
+
+def every_stop(tx, provider, words):
+    any_attempt = journalled(tx, provider, State.UNKNOWN, "outcome_unknown", "a reason", words, 0)
+    refusals = [Refused(code, words, 403) for code in ("upstream_failure", "context_length_exceeded")]
+    refusals += [Refused("upstream_failure", words, cause=cause) for cause in get_args(Cause)]
+    yield from (stops.refused(any_attempt, refusal) for refusal in refusals)
+    yield from (stops.calls_outstanding(any_attempt), stops.not_started(any_attempt, words))
+    endings = [(State.UNKNOWN, "outcome_unknown", "a reason"), (State.ABANDONED, "cancelled", "a reason")]
+    endings += [(State.REJECTED, code, "a reason") for code in ("invalid_tool_response", pauses.LOOPED)]
+    for ending, strikes in itertools.product(endings, (1, 3)):
+        yield stops.of(tx, journalled(tx, provider, *ending, words, strikes), Policy(), 0)
+    for code in (*CAUSES, *TAB_HITCHES, "chat_missing"):
+        stop = account_stops.refused(any_attempt, refusal := Refused(code, words))
+        endings += [] if stop.retryable else [(State.REFUSED, stop.code, stop.told)]
+        endings += [(State.REJECTED, code, account_stops.broken_off(refusal))] * (code in CAUSES)
+    for ending in endings:
+        attempt = journalled(tx, provider, *ending, words, 0)
+        accounts.update(tx, provider, pause_code=None, pause_attempt=None)
+        paused = pauses.on_refusal(tx, attempt, attempt.code, 0)
+        yield account_stops.of(tx, attempt, Policy(), 0)
+        if paused:
+            yield account_stops.of_pause(tx, accounts.get(tx, provider), Policy(), 0)
     for name in ("SQLITE_FULL", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_IOERR"):
         error = sqlite3.OperationalError(words)
         error.sqlite_errorname = name
@@ -64,8 +97,8 @@ def every_stop(provider, words):
 
 @pytest.mark.parametrize("provider", ["work", "gateway-503"])
 @pytest.mark.parametrize("words", ["", "plain words", LOADED])
-def test_every_stop_is_neutral_and_names_a_command(provider, words):
-    for stop in every_stop(provider, words):
+def test_every_stop_is_neutral_and_names_a_command(tx, provider, words):
+    for stop in every_stop(tx, provider, words):
         if not stop.retryable:
             assert (stop.status, cues_in(str(stop))) == (400, []), stop
             assert re.search(r"`onceway [a-z]", str(stop)), stop

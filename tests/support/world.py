@@ -134,7 +134,9 @@ class Answer:
 class World:
     env_file = None
 
-    def __init__(self, home, providers=None, *, env=None, clock=None, model="m1", **top):
+    def __init__(self, home, providers=None, *, env=None, clock=None, model="m1", headers=None, **top):
+        """`headers` go with every request."""
+        self.headers = headers or {}
         self.home, self.model = home, model
         self.clock = clock or FakeClock()
         self.env = {"ONCEWAY_API_TOKEN": API_TOKEN, "ONCEWAY_ADMIN_TOKEN": ADMIN_TOKEN, **(env or {})}
@@ -197,7 +199,11 @@ class World:
     def open(self, method, path, body=None, *, headers=None, token=API_TOKEN):
         """The response as aiohttp gives it, for a test that reads it bit by bit or leaves early."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
+        headers = {
+            **({"Authorization": f"Bearer {token}"} if token else {}),
+            **self.headers,
+            **(headers or {}),
+        }
         return self.http.request(method, self.origin + path, data=data, headers=headers)
 
     async def call(self, method, path, body=None, **options):

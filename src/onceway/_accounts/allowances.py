@@ -88,7 +88,7 @@ def reset(tx: Tx, provider: str, allowance: Allowance, shown: str, now: float) -
 def _check_resettable(tx: Tx, provider: str) -> None:
     for attempt in attempts.unsettled(tx):
         if attempt.provider == provider:
-            way = f"Run `onceway release {attempt.id}` first." if attempt.ended_at else "Let it end first."
+            way = f"Run `onceway continue {attempt.id}` first." if attempt.ended_at else "Let it end first."
             raise Problem(f"Attempt {attempt.id} is {attempt.state}, so nothing was reset. {way}")
 
 

@@ -115,7 +115,7 @@ def _outcome(tx: Tx, asking: Admission, attempt: Attempt) -> Answer | Stop | Non
         return admission.stored_answer(tx, attempt, replayed=False)
     target = asking.target_of(attempt)
     policy = asking.routed.policy(target)
-    failed = attempt.state is State.REJECTED or (attempt.state is State.UNKNOWN and not policy.recovers)
+    failed = attempt.state in (State.REJECTED, State.UNKNOWN) and not policy.recovers
     if failed or attempt.code == outcomes.CANCELLED:
         return target.provider.backend.stop(tx, attempt, policy, asking.services.clock.now())
     return None
