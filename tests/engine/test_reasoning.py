@@ -23,8 +23,9 @@ async def api(monkeypatch):
 
 @pytest.fixture
 async def world(tmp_path, api):
-    """No config: only the key."""
-    async with World(tmp_path, env={"DEEPSEEK_API_KEY": KEY}, model="deepseek-flash") as world:
+    """No config: only the key. Each request asks for one attempt."""
+    env, headers = {"DEEPSEEK_API_KEY": KEY}, {"x-onceway-recover": "off"}
+    async with World(tmp_path, env=env, model="deepseek-flash", headers=headers) as world:
         yield world
 
 

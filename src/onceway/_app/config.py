@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field, structs
 
-from onceway._app import kinds, variables
+from onceway._app import aliases, kinds, variables
 from onceway._app.schema import BadSetting, convert
 from onceway._core.errors import Problem
 from onceway._core.settings import Diagnostics, Journal, ProviderSettings, Table
@@ -32,6 +32,7 @@ class _File(Table, frozen=True, kw_only=True):
     shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
     journal: Journal = "stops"
     diagnostics: Diagnostics = Diagnostics()
+    models: dict[str, Any] = field(default_factory=dict)
     providers: dict[str, Any] = field(default_factory=dict)
 
 
@@ -47,6 +48,7 @@ class Config:
     diagnostics: Diagnostics
     providers: Mapping[str, ProviderSettings]  # those that are turned on
     turned_off: Mapping[str, ProviderSettings]
+    models: Mapping[str, tuple[str, ...]]  # names and patterns of the user's own, with their targets
     overrides: Mapping[str, str]  # the variable that set a dotted key
 
 
@@ -75,15 +77,17 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
             settings = convert(table, kinds.settings_of(table["kind"]), f"providers.{name}")
             (providers if settings.enabled else turned_off)[name] = settings
         _check_one_account_each(providers)
+        models = aliases.read(file.models, providers, turned_off)
     except BadSetting as error:
         sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
         also = f" Variables that set it: {', '.join(sources)}." if sources else ""
         raise Problem(f"{path}: {error}{also}") from None
     top = structs.asdict(file)
-    del top["providers"]
+    del top["providers"], top["models"]
     return Config(
         **top,
         providers=MappingProxyType(providers),
+        models=MappingProxyType(models),
         turned_off=MappingProxyType(turned_off),
         overrides=MappingProxyType(overrides),
     )

@@ -34,15 +34,17 @@ async def fetch(context: Context) -> list[Offer]:
         models = await listing.fetch(f"{origin}/v1", context.home.token("api", context.env))
     providers = context.config.providers
     lists = {name: PriceList(each) for name, each in providers.items() if isinstance(each, ApiSettings)}
-    now = context.clock.now()
     return [
-        Offer(each.name, each.names, each.provider, each.context_window, _price(each, lists, now))
+        Offer(each.name, each.names, each.provider, each.context_window, _price(each, lists, context))
         for each in models
     ]
 
 
-def _price(model: listing.Model, lists: dict[str, PriceList], now: float) -> Price | None:
-    own_id = model.names[-1].removeprefix(f"{model.provider}/")
+def _price(model: listing.Model, lists: dict[str, PriceList], context: Context) -> Price | None:
+    """A name of the user's own has that of its first target."""
+    now, targets = context.clock.now(), context.config.models.get(model.name, ())
+    target = next((each for each in targets if each.startswith(f"{model.provider}/")), model.names[-1])
+    own_id = target.removeprefix(f"{model.provider}/")
     if model.provider not in lists or not (prices := lists[model.provider].prices(own_id, now)):
         return None
     rates = prices.rates[0]

@@ -136,7 +136,7 @@ class Reloader:
         providers = await self.adapters.enable(context)
         secrets = [secret for each in providers for secret in each.adapter.secrets()]
         known_keys.add(context.home, fingerprints.of([guard.api_token, guard.admin_token, *secrets]))
-        self.current = Snapshot(context.config, context.env, guard, Router(providers))
+        self.current = Snapshot(context.config, context.env, guard, Router(providers, context.config.models))
 
     def _apply(self, context: Context) -> None:
         config, engine = context.config, self._engine

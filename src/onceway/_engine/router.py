@@ -25,7 +25,6 @@ class Router:
         self.providers = {provider.name: provider for provider in providers}
         self._shared = {each.name: each for each in providers if not each.backend.traits.owner_only}
         self._aliases = aliases or {}
-        self._patterns = sorted(filter(is_pattern, self._aliases), key=len, reverse=True)
 
     async def listing(self, client: str) -> dict[str, Target]:
         """Every name on offer to this client. A provider that cannot say what it has is left out."""
@@ -37,9 +36,9 @@ class Router:
         own = {
             alias: _smallest(targets)
             for alias, names in self._aliases.items()
-            if not is_pattern(alias) and (targets := [every[name] for name in names if name in every])
+            if not _is_pattern(alias) and (targets := [every[name] for name in names if name in every])
         }
-        return own | short | own | listed
+        return own | {name: target for name, target in short.items() if name not in own} | listed
 
     async def resolve(self, name: str, client: str) -> Destination:
         """As `provider/id`, as a name of the user's own, as a provider's id, and then by the patterns."""
@@ -58,9 +57,7 @@ class Router:
             return Destination((matches[0],))
         if matches:
             raise _not_found(name, "is offered by several providers, so it needs the long form", matches)
-        if not named and (
-            pattern := next((each for each in self._patterns if fnmatchcase(name, each)), None)
-        ):
+        if not named and (pattern := alias_for(name, self._aliases)):
             return await self._through(name, pattern, client)
         if client != OWNER and await self._is_the_owners(name):
             raise _owners_alone()
@@ -91,7 +88,13 @@ class Router:
         return any(name in (target.model.id, target.name) for target in offers)
 
 
-def is_pattern(alias: str) -> bool:
+def alias_for(name: str, aliases: Aliases) -> str | None:
+    """The name itself, or else the longest pattern that it fits."""
+    fitting = (alias for alias in aliases if _is_pattern(alias) and fnmatchcase(name, alias))
+    return name if name in aliases else max(fitting, key=len, default=None)
+
+
+def _is_pattern(alias: str) -> bool:
     return "*" in alias or "?" in alias
 
 

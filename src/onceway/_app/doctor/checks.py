@@ -21,6 +21,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
     ("providers", bridge.hidden_keys),
     ("bridge", bridge.in_force),
     ("default model", models.default_model),
+    ("model names", models.own_names),
     ("harness", clients.harness),
     ("clients", clients.others),
 )

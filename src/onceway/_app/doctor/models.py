@@ -12,6 +12,7 @@ from onceway._app.doctor.findings import Finding, problem
 from onceway._clients import listing
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
+from onceway._engine.router import alias_for
 from onceway._providers import deepseek_api, local
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.local import source
@@ -23,15 +24,26 @@ _CHOICES, _SECONDS = 12, 10
 
 def default_model(context: Context) -> Iterator[Finding]:
     for setting in ("default_model", "small_model"):
-        if found := _unusable(getattr(context.config, setting), _known(context)):
+        name = getattr(context.config, setting)
+        if not _targets(name, context) and (found := _unusable(name, _known(context))):
             fault, choices = found
             remedy = f"In {context.home.config}, set `{setting}` to one of: {', '.join(choices[:_CHOICES])}."
             yield problem(setting.replace("_", " "), fault, remedy)
 
 
+def own_names(context: Context) -> Iterator[Finding]:
+    known = _known(context)
+    for name, targets in context.config.models.items():
+        for target in targets:
+            provider, _, model = target.partition("/")
+            if (ids := known[provider]) is not None and model not in ids:
+                remedy = f"In {context.home.config}, name one of: {', '.join(list(ids)[:_CHOICES])}."
+                yield problem("model names", f"{target}, a target of {name}, is not on offer.", remedy)
+
+
 def of_a_client(check: str, model: object, setup: str, context: Context) -> Finding | None:
     """A client's settings hold a name, which a provider that was added or removed since may have spoilt."""
-    if not isinstance(model, str):
+    if not isinstance(model, str) or _targets(model, context):
         return None
     offers = _known(context)
     if None in offers.values():
@@ -63,6 +75,13 @@ def _unusable(wanted: str | None, offers: Offers) -> tuple[str, list[str]] | Non
     return None
 
 
+def _targets(model: object, context: Context) -> tuple[str, ...]:
+    """Empty unless it is one of the user's own names, or fits one of their patterns."""
+    own = context.config.models
+    alias = alias_for(model, own) if isinstance(model, str) else None
+    return own[alias] if alias else ()
+
+
 def _known(context: Context) -> Offers:
     return {name: _ids(settings, context) for name, settings in context.config.providers.items()}
 
@@ -80,6 +99,7 @@ def on_account(model: object, context: Context) -> bool:
     accounts = {name: each for name, each in providers.items() if isinstance(each, AccountSettings)}
     if model is None:
         return accounts == providers
+    model = next(iter(_targets(model, context)), model)
     ids = ((name, each) for name, settings in accounts.items() for each in _ids(settings, context) or ())
     return any(model in (each, f"{name}/{each}") for name, each in ids)
 
