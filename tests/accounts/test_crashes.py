@@ -35,4 +35,5 @@ async def test_no_crash_lets_one_permit_rebuild_twice_or_hides_a_call(tmp_path, 
             assert used["chats_per_day"] >= len(world.site.chats)
         if not fault.failed:
             break
-    assert endings == {"rebuilt", "outcome_unknown", "replayed"}
+    assert endings - {"outcome_unknown"} == {"rebuilt", "replayed"}
+    assert "outcome_unknown" in endings or not restart

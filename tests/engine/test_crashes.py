@@ -54,9 +54,12 @@ async def test_no_fault_sends_twice_or_loses_a_reply(tmp_path, prompt, stream, c
             elif prompt == "hello":
                 assert upstream.generations <= 1
                 assert again.code == "outcome_unknown" or not before
+            if prompt == "hello" and before and not restart:
+                assert first.calls == [A_CALL]
             if first.code and "Nothing was sent" in first.error["message"]:
                 assert before == 0
             outcomes.add("replayed" if again.replayed else again.code or "sent afresh")
         if not fault.failed:
             break
-    assert outcomes == {"sent afresh", "outcome_unknown", "replayed"}
+    assert outcomes - {"outcome_unknown"} == {"sent afresh", "replayed"}
+    assert "outcome_unknown" in outcomes or not restart

@@ -251,8 +251,9 @@ async def test_a_late_ending_does_not_replace_the_attempt_that_followed(
 
 
 async def test_while_the_database_is_down_nothing_is_sent_and_then_service_returns(
-    replicas, upstream, postgres
+    replicas, upstream, postgres, monkeypatch
 ):
+    monkeypatch.setattr("onceway._engine.commits.PATIENCE", 0)
     a, b, c = worlds = await replicas()
     upstream.script(ends_during := held(say(ANSWER)), ends_after := held(say(ANSWER)))
     during = await waiting(a, "during")

@@ -77,7 +77,7 @@ async def test_continue_changes_nothing_until_it_is_confirmed(world, stopped):
         ("UPDATE evidence SET data = CAST(data || ' ' AS BLOB)", "has changed"),
         ("UPDATE attempts SET receipt = CAST(replace(receipt, 'schema', 'syntax') AS BLOB)", "has changed"),
         ("UPDATE catalogues SET tools = CAST(replace(tools, 'string', 'number') AS BLOB)", "has changed"),
-        ("UPDATE requests SET body = CAST(replace(body, 'hello', 'other') AS BLOB)", "has changed"),
+        ("UPDATE pieces SET data = CAST(replace(data, 'hello', 'other') AS BLOB)", "has changed"),
         ("UPDATE attempts SET receipt = NULL", "receipt is missing"),
     ],
 )

@@ -1,9 +1,10 @@
 """Faults of the bridge's own: a store that fails, and a decoder that is behind the times."""
 
 import sqlite3
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+from onceway._engine import commits
 from onceway._store.database import Database
 from onceway._store.sqlite import failure
 from onceway._toolcalls.judge import Rejected
@@ -25,21 +26,23 @@ class FailingStore:
         @contextmanager
         def transaction(database, *, write=True, flush=True):
             due = write and (self.count == self.at or (self.failed and self.for_good))
-            commits = self.committed and not self.failed
+            lands = self.committed and not self.failed
             self.count += write
             with real(database, write=write, flush=flush) as tx:
                 yield tx
-                if due and not commits:
+                if due and not lands:
                     self._fail(database)
             if due:
                 self._fail(database)
 
-        self._patch = mock.patch.object(Database, "transaction", transaction)
-        self._patch.start()
+        self._patches = ExitStack()
+        self._patches.enter_context(mock.patch.object(Database, "transaction", transaction))
+        if self.for_good:
+            self._patches.enter_context(mock.patch.object(commits, "PATIENCE", 0))
         return self
 
     def __exit__(self, *error):
-        self._patch.stop()
+        self._patches.close()
 
     def _fail(self, database):
         self.failed = True

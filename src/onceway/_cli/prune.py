@@ -2,14 +2,20 @@
 
 from pathlib import Path
 
-from msgspec import structs
-
 from onceway._accounts.queue import archives_of
 from onceway._cli.output import confirm, emit, say
 from onceway._cli.parameters import Given, Json, Yes
 from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, bodies, events
+from onceway._store.spare import Spare
 from onceway._system.archives import Archives
+
+# Those that take the least writing go first, and so make room for the rest.
+_PARTS = {
+    "evidence": bodies.prune_evidence,
+    "requests": bodies.prune_requests,
+    "rejected_replies": bodies.prune_rejected_replies,
+}
 
 
 def prune(*, yes: Yes = False, json: Json = False, context: Given) -> None:
@@ -24,13 +30,16 @@ def prune(*, yes: Yes = False, json: Json = False, context: Given) -> None:
     confirm(
         "Remove all evidence and archives? `recheck` and `history import` need them for past stops.", yes=yes
     )
+    Spare(context.home.store).release()  # opening the store takes room too
+    removed = {"archives": sum(archives.prune() for archives in folders)}
     with context.database() as database:
-        with database.transaction() as tx:
-            removed = structs.asdict(bodies.prune(tx))
-            folders |= {Archives(Path(path).parent) for path in accounts.archives(tx)}
+        for name, remove in _PARTS.items():
+            with database.deleting() as tx:
+                removed[name] = remove(tx)
+        with database.deleting() as tx:
+            elsewhere = {Archives(Path(path).parent) for path in accounts.archives(tx)} - folders
             events.append(tx, context.clock.now(), "", "prune")
-        removed["archives"] = sum(archives.prune() for archives in folders)
-        database.shrink()
+    removed["archives"] += sum(archives.prune() for archives in elsewhere)
     if json:
         emit(removed)
     else:

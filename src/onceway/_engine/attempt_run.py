@@ -15,6 +15,7 @@ from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
+from onceway._engine import commits
 from onceway._engine.backend import PreparedAttempt, Preparer, Services
 from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
@@ -163,8 +164,10 @@ class AttemptRun:
         """On disk at once: after a crash, this is all that leads to the reply on the site."""
         self.cursor = cursor
         if self.sent:
-            await self._services.store.run(
-                attempts.locate, self.attempt.id, cursor.conversation, cursor.message
+            await commits.insist(
+                self._running,
+                self._services.store.run,
+                lambda tx: attempts.locate(tx, self.attempt.id, cursor.conversation, cursor.message),
             )
             self.attempt = structs.replace(
                 self.attempt, conversation=cursor.conversation, message=cursor.message

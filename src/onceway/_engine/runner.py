@@ -12,7 +12,7 @@ from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
 from onceway._core.states import Purpose
-from onceway._engine import admission, endings, failures, ordering, outcomes, replicas, telling
+from onceway._engine import admission, commits, endings, failures, ordering, outcomes, replicas, telling
 from onceway._engine.admission import Answer, Begun
 from onceway._engine.attempt_run import AttemptRun, Failure
 from onceway._engine.backend import PreparedAttempt, Services
@@ -73,10 +73,13 @@ class Runner:
 
     async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
         store, stored = self._services.store, StoredReply(raw, self._carried)
-        attempt = await store.note(self._receive, run.attempt, stored)
+        attempt = await commits.insist(
+            self._running, store.note, partial(self._receive, attempt=run.attempt, stored=stored), _itself
+        )
         found = verdict(stored, run.prepared.contract, self._routed.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
-            attempt = await store.run(outcomes.accept, attempt, found, self._now())
+            accept = partial(outcomes.accept, attempt=attempt, accepted=found, now=self._now())
+            attempt = await commits.insist(self._running, store.run, accept, _itself)
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
         text_only = self._target.provider.adapter.profile.prompt_format is not None
@@ -93,8 +96,10 @@ class Runner:
         # A continuation goes on from what was published, and so does one that has had to wait.
         continues = ending is Ending.CUT_CALL or (bool(self._carried.cut_text) and not run.begun)
         shown = bool(self._running.broadcast.listeners) if continues else self._running.broadcast.take_back()
-        failed, decision, following = await self._services.store.run(
-            self._record, run, result, run.evidence() if kept else None, shown=shown
+        evidence = run.evidence() if kept else None
+        record = partial(self._record, run=run, result=result, evidence=evidence, shown=shown)
+        failed, decision, following = await commits.insist(
+            self._running, self._services.store.run, record, lambda recorded: recorded[0].attempt
         )
         self._failed.append(failed)
         log_attempt(failed.attempt, result.status if isinstance(result, Refused | Lost) else None, decision)
@@ -195,3 +200,7 @@ class Runner:
 
     def _now(self) -> float:
         return self._services.clock.now()
+
+
+def _itself(attempt: Attempt) -> Attempt:
+    return attempt

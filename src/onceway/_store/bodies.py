@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from onceway._core import keys, limits
 from onceway._core.clock import DAY
-from onceway._store import tasks
+from onceway._store import pieces, tasks
 from onceway._store.database import Tx
 
 RETENTION = 30 * DAY
@@ -27,12 +27,6 @@ class Evidence(Struct, frozen=True):
     data: bytes
     truncated: bool
     seal: str = ""
-
-
-class Pruned(Struct, frozen=True):
-    evidence: int
-    rejected_replies: int
-    requests: int
 
 
 def seal(receipt: bytes | None, data: bytes) -> str:
@@ -64,15 +58,19 @@ def catalogue(tx: Tx, key: str) -> bytes | None:
 
 
 def keep_request(tx: Tx, step: str, request: KeptRequest, now: float) -> None:
-    tx.run(
-        "INSERT INTO requests (step, dialect, kept_at, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (step, request.dialect, now, request.body),
-    )
+    if not has_request(tx, step):
+        root = pieces.keep(tx, request.body)
+        tx.insert("requests", step=step, dialect=request.dialect, kept_at=now, body=b"", root=root)
+
+
+def has_request(tx: Tx, step: str) -> bool:
+    return tx.one("SELECT 1 FROM requests WHERE step = ?", (step,)) is not None
 
 
 def request(tx: Tx, step: str) -> KeptRequest | None:
-    row = tx.one("SELECT dialect, body FROM requests WHERE step = ?", (step,))
-    return KeptRequest(*row) if row else None
+    if not (row := tx.one("SELECT dialect, body, root FROM requests WHERE step = ?", (step,))):
+        return None
+    return KeptRequest(row["dialect"], pieces.read(tx, row["root"]) if row["root"] else row["body"])
 
 
 def keep_evidence(tx: Tx, attempt: str, receipt: bytes | None, evidence: Evidence) -> None:
@@ -97,24 +95,32 @@ def expire(tx: Tx, now: float, at_most: int) -> int:
     """Remove some of the accepted replies that are past their time, and the requests that they answered."""
     horizon = now - RETENTION
     tasks.forget_titles(tx, horizon)
-    tx.run(
-        "DELETE FROM requests WHERE step IN (SELECT step FROM requests JOIN steps ON steps.id = step"
-        " WHERE kept_at < ? AND mark IS NOT NULL LIMIT ?)",
+    answered = tx.all(
+        "SELECT step, root FROM requests JOIN steps ON steps.id = step"
+        " WHERE kept_at < ? AND mark IS NOT NULL LIMIT ?",
         (horizon, at_most),
     )
+    for step, _ in answered:
+        tx.run("DELETE FROM requests WHERE step = ?", (step,))
+    pieces.release(tx, [root for _, root in answered if root])
     return tx.run(
         "DELETE FROM bodies WHERE attempt IN (SELECT attempt FROM bodies WHERE accepted_at < ? LIMIT ?)",
         (horizon, at_most),
     )
 
 
-def prune(tx: Tx) -> Pruned:
-    """Remove what was kept about failures. A reply that is still to be judged stays."""
+def prune_evidence(tx: Tx) -> int:
+    return tx.connection.clear("evidence")
+
+
+def prune_requests(tx: Tx) -> int:
+    tx.connection.clear("pieces")
+    return tx.connection.clear("requests")
+
+
+def prune_rejected_replies(tx: Tx) -> int:
+    """A reply that is still to be judged stays."""
     rejected = "SELECT 1 FROM attempts WHERE id = bodies.attempt AND state = 'rejected'"
     # The detail quotes the reply.
     tx.run("UPDATE attempts SET detail = NULL WHERE code IS NOT NULL AND state = 'rejected'")
-    return Pruned(
-        evidence=tx.run("DELETE FROM evidence"),
-        rejected_replies=tx.run(f"DELETE FROM bodies WHERE accepted_at IS NULL AND EXISTS ({rejected})"),
-        requests=tx.run("DELETE FROM requests"),
-    )
+    return tx.run(f"DELETE FROM bodies WHERE accepted_at IS NULL AND EXISTS ({rejected})")

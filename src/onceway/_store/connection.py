@@ -21,6 +21,11 @@ class StoreError(Problem):
         super().__init__(f"{self.finding} {remedy}")
 
 
+def replaced(store: str, words: str) -> StoreError:
+    remedy = "Stop the bridge, put the store that you want in its place, and start the bridge again."
+    return StoreError(store, "was deleted or replaced while the bridge was running", remedy, words)
+
+
 class Row(Protocol):
     """Columns by position or by name."""
 
@@ -46,6 +51,9 @@ class Connection(Protocol):
 
     def begin(self, *, write: bool, flush: bool) -> None:
         """Connects if need be. Writers go one at a time, whichever process they are in."""
+
+    def watch(self) -> None:
+        """For a bridge: from now on a write raises StoreError if the store has been deleted or replaced."""
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         """Parameters are `?` or `:name`."""
@@ -75,6 +83,12 @@ class Connection(Protocol):
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
         """Add rows in bulk, and count them. They keep their numbers, and later rows go on from those."""
+
+    def clear(self, table: str) -> int:
+        """Delete every row while writing as little as can be, and count them."""
+
+    def make_room(self) -> None:
+        """For a deletion, on a disk that may be full."""
 
     def shrink(self) -> None:
         """Give back the space of deleted rows."""

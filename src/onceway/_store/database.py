@@ -86,6 +86,9 @@ class Database:
         try:
             if not read_only:
                 self._migrate()
+            if owner:
+                with self._translating_errors():
+                    self._connection.watch()
         except BaseException:
             self.close()
             raise
@@ -108,8 +111,13 @@ class Database:
                 self._connection.rollback()
                 raise
 
-    def shrink(self) -> None:
+    @contextmanager
+    def deleting(self) -> Iterator[Tx]:
+        """A transaction that works on a full disk. The space of what it deletes is given back."""
         with self._translating_errors():
+            self._connection.make_room()
+            with self.transaction() as tx:
+                yield tx
             self._connection.shrink()
 
     @contextmanager

@@ -20,7 +20,15 @@ from psycopg.rows import tuple_row
 from psycopg.types.numeric import IntLoader
 
 from onceway._core.errors import Problem
-from onceway._store.connection import BUSY_SECONDS, DATABASE_URL, Cursor, Parameters, Row, StoreError
+from onceway._store.connection import (
+    BUSY_SECONDS,
+    DATABASE_URL,
+    Cursor,
+    Parameters,
+    Row,
+    StoreError,
+    replaced,
+)
 
 T = TypeVar("T")
 
@@ -39,12 +47,13 @@ _SESSION = (
     " SELECT set_config('synchronous_commit', 'on', false)"
     " WHERE current_setting('synchronous_commit') = 'off'"
 )
+_TABLES = "to_regclass('attempts')::oid"  # a failover keeps it, and a table that is made anew does not
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # Each statement must see what the writer before has committed. A frozen writer is thrown out.
 _WRITE = (
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
     f" SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS // 2}s';"
-    f" SELECT pg_advisory_xact_lock({int.from_bytes(b'onceway')})"
+    f" SELECT pg_advisory_xact_lock({int.from_bytes(b'onceway')}), {_TABLES}"
 )
 _SILENCE: float = BUSY_SECONDS + 5  # after which a bridge gives up on a server that hangs
 _PARAMETER = re.compile(r"'[^']*'|\?|:\w+")
@@ -56,6 +65,7 @@ class Postgres:
 
     def __init__(self, url: str, *, owner: str | None = None) -> None:
         self._settings, self._owner = _settings(url), owner
+        self._tables: int | None = None
         self.name = "postgresql://{}/{}".format(
             ":".join(str(self._settings[key]) for key in ("host", "port") if key in self._settings),
             self._settings.get("dbname", ""),
@@ -69,12 +79,17 @@ class Postgres:
         """Every write is flushed, since a bridge outlives a crash of the server and goes on from there."""
         statement = _WRITE if write else _READ
         try:
-            self._link.execute(statement, prepare=False)
+            begun = self._link.execute(statement, prepare=False)
         except psycopg.Error:
             if not self._link.closed:
                 raise
             self._connect()  # nothing has been done yet, so nothing is done twice
-            self._link.execute(statement, prepare=False)
+            begun = self._link.execute(statement, prepare=False)
+        if write and self._tables and begun.set_result(-1).fetchall()[0][1] != self._tables:
+            raise replaced(self.name, "its tables were dropped")
+
+    def watch(self) -> None:
+        ((self._tables,),) = self._link.execute(f"SELECT {_TABLES}")
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         numbered, names = _numbered(sql)
@@ -134,8 +149,16 @@ class Postgres:
         ((free,),) = self._link.execute(f"SELECT pg_try_advisory_xact_lock({_key(owner)})")
         return not free
 
+    def clear(self, table: str) -> int:
+        ((count,),) = self._link.execute(f"SELECT COUNT(*) FROM {table}")
+        self._link.execute(f"TRUNCATE {table}")
+        return int(count)
+
+    def make_room(self) -> None:
+        """The disk is the server's."""
+
     def shrink(self) -> None:
-        self._link.execute("VACUUM attempts, bodies, evidence, requests")
+        self._link.execute("VACUUM attempts, bodies")
 
     def has_bridges(self) -> bool:
         ((found,),) = self._link.execute(

@@ -2,12 +2,19 @@
 
 import sqlite3
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from onceway._core.limits import MIB
 from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, Row, StoreError
+from onceway._store.file_watch import FileWatch
+from onceway._store.spare import Spare
 
 DAMAGED = "Restore it from a backup, or move it aside to start an empty journal."
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
+_INCREMENTAL = "PRAGMA auto_vacuum = INCREMENTAL"  # such a file can shrink without being copied
+_QUICK_TO_COPY = 256 * MIB
+_PAGES_AT_ONCE = 64
 
 
 class Sqlite:
@@ -15,6 +22,8 @@ class Sqlite:
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.name, self._path, self._flushing = str(path), path, True
+        self._spare = Spare(path)
+        self._watch: FileWatch | None = None
         try:
             self._link = self._reader() if read_only else self._writer()
         except sqlite3.Error as error:
@@ -25,7 +34,14 @@ class Sqlite:
         if flush != self._flushing:
             self._link.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             self._flushing = flush
+        if write and self._watch:
+            self._spare.cover(self._watch.check())
         self._link.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def watch(self) -> None:
+        if not self._pragma("auto_vacuum") and self._path.stat().st_size < _QUICK_TO_COPY:
+            self._copy_in_place()
+        self._watch = FileWatch(self._link, self._path)
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         return self._link.execute(sql, parameters)
@@ -37,7 +53,13 @@ class Sqlite:
         self._link.rollback()
 
     def close(self) -> None:
+        if self._watch:
+            with suppress(sqlite3.Error):
+                self._watch.empty_the_log()
         self._link.close()
+        if self._watch:
+            self._watch.close()
+            self._spare.cover(0)
 
     def fault(self, error: Exception) -> StoreError | None:
         ours = isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError)
@@ -64,9 +86,38 @@ class Sqlite:
         insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         return self._link.executemany(insert, map(tuple, rows)).rowcount
 
+    def clear(self, table: str) -> int:
+        return self._link.execute(f"DELETE FROM {table}").rowcount
+
+    def make_room(self) -> None:
+        self._spare.release()
+        self._checkpoint()
+
     def shrink(self) -> None:
-        self._link.execute("VACUUM")
-        self._link.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the log keeps no copy of them
+        """A few pages at a time, so that the log needs only the room that the steps before have made."""
+        self._checkpoint()
+        if not self._pragma("auto_vacuum"):
+            self._copy_in_place()
+        pages = _PAGES_AT_ONCE
+        while self._pragma("auto_vacuum") and self._pragma("freelist_count"):
+            self._link.executescript(f"PRAGMA incremental_vacuum({pages})")
+            self._checkpoint()
+            pages += pages // 2
+        self._spare.cover(0)
+
+    def _copy_in_place(self) -> None:
+        """Once, for a file of release 0.1.0. If the disk has no room for that, its free pages are reused."""
+        with suppress(sqlite3.OperationalError):
+            self._link.executescript(f"{_INCREMENTAL}; VACUUM")
+        self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """The log is emptied, so it keeps no copy of what was deleted."""
+        with suppress(sqlite3.OperationalError):
+            self._pragma("wal_checkpoint(TRUNCATE)")
+
+    def _pragma(self, name: str) -> int:
+        return int(self._link.execute(f"PRAGMA {name}").fetchall()[0][0])
 
     def _writer(self) -> sqlite3.Connection:
         # SQLite gives the write-ahead log the mode of the file that it belongs to.
@@ -76,6 +127,8 @@ class Sqlite:
             self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
+            if not self._path.stat().st_size:
+                link.execute(_INCREMENTAL)
             for pragma in _PRAGMAS:
                 link.execute(f"PRAGMA {pragma}")
         except BaseException:
