@@ -145,8 +145,8 @@ async def test_the_request_that_used_a_permit_gets_no_other_and_is_told_the_way_
     world.site.script(dsml(WRITE))
     rejected = await chat.say("continue")
     assert (await world.cli("history", "import", rejected.attempt)).code == 1
-    assert "Send a new message" in (await world.cli("continue")).out
-    assert "Send a new message" in (await chat.say()).error["message"]
+    assert "send a new message first" in (await world.cli("continue")).out
+    assert "send a new message first" in (await chat.say()).error["message"]
     assert len(world.site.generations) == 1
 
 

@@ -44,7 +44,7 @@ async def test_time_a_reset_and_a_login_lift_nothing(world):
         await world.cli("login", "site", "--token-stdin", "--yes", stdin=world.site.new_token())
     ).code == 0
     assert await pauses(world) == ["session_expired"]
-    assert "onceway resume site" in (await world.cli("status")).out
+    assert "`onceway login site`, then `onceway continue " in (await world.cli("status")).out
     assert (await world.cli("continue", "--yes")).code == 0
     assert not (await world.chat()).code
 
@@ -78,7 +78,7 @@ async def test_an_unknown_outcome_holds_and_pauses_until_released(new_account, s
     world.clock.advance(86_400)
     assert (await world.cli("resume", "site")).code == 0
     assert ((await chat.say()).code, len(world.site.generations)) == ("outcome_unknown", 2)
-    assert "release" in (await world.cli("budget", "reset", "site", "--yes")).err
+    assert f"continue {stop.attempt}" in (await world.cli("budget", "reset", "site", "--yes")).err
     assert await follow_remedy(world, stop.error["message"]) == ["release", "resume"]
     await chat.say()
     assert world.site.generations[2].parent == world.site.generations[0].id
@@ -251,7 +251,7 @@ async def test_a_refusal_in_mid_reply_is_booked_as_a_generation(new_account):
     assert [(each["state"], each["usage_state"]) for each in await world.attempts()] == [
         ("rejected", "missing")
     ]
-    assert stop.error["message"] in (await world.cli("continue", "--yes")).out
+    assert stop.error["message"].partition(" To go on")[0] in (await world.cli("continue", "--yes")).out
     assert await pauses(world) == []
 
 
@@ -259,7 +259,7 @@ async def test_a_refused_repair_keeps_its_pause_and_owns_up_to_the_first_generat
     world = await new_account(repair=True)
     world.site.script(BROKEN, refuse("muted"))
     stop = await Chat(world).say("one")
-    assert (stop.code, stop.error["message"].startswith("A generation was spent")) == ("account_muted", True)
+    assert (stop.code, "a generation was spent" in stop.error["message"]) == ("account_muted", True)
     assert await follow_remedy(world, stop.error["message"]) == ["resume"]
 
 

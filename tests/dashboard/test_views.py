@@ -179,7 +179,7 @@ async def test_pages_lead_through_every_attempt_task_and_step(world, visitor):
         return re.findall(pattern, page) + (await walk(html.unescape(earlier[1]), pattern) if earlier else [])
 
     assert await walk("attempts", r'id="receipt-(\w+)"') == [each["id"] for each in known[::-1]]
-    assert sorted(await walk("tasks", r">(task \d+)<")) == sorted({each["session"] for each in known})
+    assert sorted(await walk("tasks", r'title="(task \d+)"')) == sorted({each["session"] for each in known})
     assert await walk(f"task?id={long[0]}", r'id="receipt-(\w+)"') == long[::-1]
     assert await walk(f"task?id={long[0]}", r'"step">(\d+)') == [str(n) for n in range(55, 0, -1)]
 

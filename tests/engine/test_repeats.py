@@ -248,7 +248,9 @@ async def test_an_endless_run_of_keep_alives_meets_the_time_limit(new_world, ups
 @pytest.mark.parametrize("model", ["m1", "work/m1"])
 async def test_a_replay_needs_no_model_list_from_a_provider_that_is_down(tmp_path, model):
     async with Upstream() as upstream:
-        world = World(tmp_path, {"work": {"kind": "openai", "base_url": upstream.base_url, **HOLDING}}, model=model)
+        world = World(
+            tmp_path, {"work": {"kind": "openai", "base_url": upstream.base_url, **HOLDING}}, model=model
+        )
         async with world:
             await world.chat(headers=keyed("a"))
     async with world:

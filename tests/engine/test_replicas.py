@@ -243,7 +243,7 @@ async def test_a_late_ending_does_not_replace_the_attempt_that_followed(
         asking = await waiting(frozen)
         await hold.reached.wait()
         b.clock.advance(10_000)
-        assert (await b.chat()).text == ANSWER
+        assert (await b.chat(headers=RETRY)).text == ANSWER
         hold.release()
         assert (await asking).code == "outcome_unknown"
         assert (await b.chat(headers=RETRY)).text == ANSWER

@@ -84,7 +84,7 @@ def every_stop(tx, provider, words):
     for ending in endings:
         attempt = journalled(tx, provider, *ending, words, 0)
         accounts.update(tx, provider, pause_code=None, pause_attempt=None)
-        paused = pauses.on_refusal(tx, attempt, attempt.code, 0)
+        paused = pauses.on_refusal(tx, attempt, Refused(attempt.code), 0)
         yield account_stops.of(tx, attempt, Policy(), 0)
         if paused:
             yield account_stops.of_pause(tx, accounts.get(tx, provider), Policy(), 0)

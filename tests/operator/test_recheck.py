@@ -108,7 +108,7 @@ async def test_the_receipt_decides_and_not_todays_settings(world, upstream):
     world.configure({"work": {"kind": "openai", "base_url": upstream.base_url, "validate": "syntax"}})
     assert (await world.cli("recheck", attempt)).code == 1
     receipt = (await world.cli("show", attempt, "--json")).json["receipt"]
-    assert (receipt["mode"], receipt["settings"]["validate"]) == ("dsml", "schema")
+    assert (receipt["mode"], receipt["settings"]["validate"]) == ("dsml", "auto")
     assert (receipt["fields"]["temperature"], receipt["fields"]["stream"]) == (None, False)
     assert "top_p" not in receipt["fields"]
 

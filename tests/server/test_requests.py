@@ -8,7 +8,7 @@ import pytest
 
 from onceway._core import limits
 from onceway._core.wording import is_neutral
-from onceway._engine.routed import Job
+from onceway._engine.routed import RoutedRequest
 from onceway._system.clock import SystemClock
 from tests.support.clock import until
 from tests.support.upstream import ANSWER, Upstream, held, say, status
@@ -229,7 +229,8 @@ async def test_a_request_is_freed_without_the_garbage_collector(tmp_path, upstre
             await world.attempts()
             await world.attempts()
             assert not any(
-                type(each) is Job and each.route.provider is provider_of(world) for each in gc.get_objects()
+                type(each) is RoutedRequest and each.first.provider.adapter is provider_of(world)
+                for each in gc.get_objects()
             )
         finally:
             gc.enable()

@@ -10,7 +10,7 @@ from onceway._store import attempts
 from onceway._store.database import Database, Server, StoreError
 from tests.support.postgres import PASSWORD
 from tests.support.upstream import say, status
-from tests.support.world import TOOLS, World
+from tests.support.world import HOLDING, TOOLS, World
 
 URL = "ONCEWAY_DATABASE_URL"
 LONG = random.Random(0).randbytes(4000).hex()  # which no index could compress
@@ -30,7 +30,7 @@ async def test_any_text_can_be_stored(new_world, upstream, odd):
 
 async def test_a_long_model_name_during_an_outage_is_an_outage(tmp_path, upstream, database_url):
     upstream.models, upstream.default = status(503), status(503)
-    providers = {"work": {"kind": "openai", "base_url": upstream.base_url}}
+    providers = {"work": {"kind": "openai", "base_url": upstream.base_url, **HOLDING}}
     async with World(tmp_path, providers, env={URL: database_url}, model=LONG) as world:
         assert (await world.chat()).status == 503
         await world.restart()  # the first attempt after a start folds the ledger into its totals

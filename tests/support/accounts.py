@@ -35,17 +35,19 @@ async def on_account(home, simulator=DeepSeekSite, *, env=None, clock=None, worl
 
 
 async def follow_remedy(world, message, *, neutral=True):
-    """Run each command that a stop names, as its user would. Returns their first words."""
+    """Run each command that a stop names, as its user would. Returns their verbs, `continue` by its parts."""
     assert is_neutral(message) or not neutral, message
-    commands = commands_in(message)
+    commands, done = commands_in(message), []
     assert commands, message
     for command in commands:
         if command[0] == "login":
             result = await world.cli(*command, "--token-stdin", "--yes", stdin=world.site.new_token())
         else:
-            result = await world.cli(*command, "--yes")
+            result = await world.cli(*command, "--yes", *["--json"] * (command[0] == "continue"))
         assert result.code == 0, (command, result)
-    return [command[0] for command in commands]
+        parts = result.json["stop"]["actions"] if command[0] == "continue" else ()
+        done += [part["verb"] for part in parts] or command[:1]
+    return done
 
 
 class Chat:

@@ -7,6 +7,7 @@ from msgspec import structs
 from onceway._accounts.pauses import FULL
 from onceway._accounts.queue import AccountQueue
 from onceway._accounts.state import AccountState
+from onceway._accounts.stops import NO_ARCHIVE
 from onceway._conversations import planner, rebuilds
 from onceway._conversations.links import Site
 from onceway._conversations.plans import Extend, Foreign, Full, Open, Plan, Rebuild
@@ -57,9 +58,7 @@ def text(request: Request, body: bytes, place: Place, site: Site, queue: Account
             archive = queue.archives.write(body)
         except Problem as problem:
             remedy = neutral(str(problem), "Run `onceway prune` to make room for it.")
-            raise Stop(
-                "unknown_history", "A rebuild's archive was not written. Nothing was sent.", remedy
-            ) from None
+            raise Stop("unknown_history", f"{NO_ARCHIVE} Nothing was sent.", remedy) from None
         said = rebuilds.rebuild_text(request, site, str(archive.path))
     return said
 

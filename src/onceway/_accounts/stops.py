@@ -16,8 +16,8 @@ from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
 REBUILT_ONCE = "This request has had its one rebuild, so send a new message first."
+NO_ARCHIVE = "A rebuild's archive was not written."  # nor would an import's be
 
-_IMPORTABLE = ("unknown_history", FULL)
 _PAUSES = {
     **CAUSES,
     UNKNOWN: "The outcome of a generation is unknown.",
@@ -40,7 +40,7 @@ def of(tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
     elif not (remedy or step.mark) and accounts.rebuilt_by(tx, attempt.provider, step.history):
         advice.append(REBUILT_ONCE)
         stop.remedy = (Action("send", attempt.id),)
-    elif not (remedy or step.mark) and attempt.code in _IMPORTABLE:
+    elif not (remedy or step.mark) and _is_importable(attempt):
         remedy = [Action("history import", attempt.id)]
     if account.pause_attempt == attempt.id:
         advice += [f"{named(attempt.provider)} is paused.", _by_hand(account)]
@@ -104,6 +104,10 @@ def broken_off(refusal: Refused) -> str:
 
 def login_required(provider: str) -> Stop:
     return Stop("login_required", f"{named(provider)} has no sign-in. Nothing was sent.")
+
+
+def _is_importable(attempt: Attempt) -> bool:
+    return attempt.code in ("unknown_history", FULL) and not (attempt.reason or "").startswith(NO_ARCHIVE)
 
 
 def _settled(account: Account) -> bool:

@@ -52,8 +52,7 @@ def _cut_off(tx: Tx, run: AttemptRun, attempt: Attempt, cut: Cut, now: float) ->
     if run.sent:
         return outcomes.abandon(tx, attempt, run.output_bytes, now, cancelled=cancelled)
     if cancelled:
-        return outcomes.refuse(
-            tx, attempt, outcomes.CANCELLED, "The attempt was cancelled. Nothing was sent.", "", now
-        )
+        stop = stops.cancelled()
+        return outcomes.refuse(tx, attempt, stop.code, stop.told, "", now)
     reason = "the client left" if cut is Cut.LEFT else "the bridge shut down"
     return outcomes.refuse(tx, attempt, None, f"{reason} before it was sent", "", now)

@@ -102,6 +102,10 @@ def not_started(attempt: Attempt, words: str) -> Stop:
     return Stop("upstream_failure", message, f"Run `onceway show {attempt.id}`.")
 
 
+def cancelled() -> Stop:
+    return Stop("cancelled", "The attempt was cancelled. Nothing was sent.")
+
+
 def closing(*, joined: bool = False) -> Stop:
     message = f"The bridge is shutting down. {_cost(spent=False, joined=joined)}"
     return Stop("bridge_closing", message, "Start it with `onceway serve`.", status=503)
