@@ -79,7 +79,7 @@ async def test_an_unknown_outcome_holds_and_pauses_until_released(new_account, s
     assert (await world.cli("resume", "site")).code == 0
     assert ((await chat.say()).code, len(world.site.generations)) == ("outcome_unknown", 2)
     assert f"continue {stop.attempt}" in (await world.cli("budget", "reset", "site", "--yes")).err
-    assert await follow_remedy(world, stop.error["message"]) == ["release", "resume"]
+    assert await follow_remedy(world, stop.error["message"]) == ["release"]
     await chat.say()
     assert world.site.generations[2].parent == world.site.generations[0].id
 
@@ -207,7 +207,7 @@ async def test_a_confirmed_reply_goes_to_a_request_that_had_met_the_pause(world)
     await chat.say("continue")
     await world.cli("recheck", lost.attempt, "--fetch", "--yes")
     paused = await world.chat("another session")
-    assert await follow_remedy(world, paused.error["message"]) == ["resume"]
+    assert await follow_remedy(world, paused.error["message"]) == ["recheck", "resume"]
     assert (await chat.say()).calls == [READ]
     del chat.history[-2:]
     await world.cli("release", lost.attempt)  # as the first message said, which is now out of date

@@ -137,7 +137,7 @@ async def test_the_fault_of_a_rejected_reply_is_marked_however_long_the_reply(ne
     ],
 )
 async def test_the_native_call_at_fault_is_marked(new_world, upstream, second, finish, marked):
-    world = await new_world(repair=False)
+    world = await new_world(repair=False, validate="schema")
     upstream.script(say(calls=[A_CALL, second, A_CALL], finish=finish))
     attempt = (await world.chat(tools=TOOLS)).attempt
     page = await (await visit(world)).html(f"attempt?id={attempt}")
