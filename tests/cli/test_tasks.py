@@ -151,6 +151,14 @@ async def test_the_line_has_the_cache_share_and_a_stop(world, upstream):
 
 
 @pytest.mark.sqlite_only
+async def test_the_lines_token_opens_nothing_else(world):
+    token = (world.home / "statusline-token").read_text().strip()
+    paths = ("/admin/line", "/admin/status", "/v1/models")
+    assert [(await world.call("GET", path, token=token)).status for path in paths] == [200, 403, 401]
+    assert (await world.call("GET", "/admin/line", token=None)).status == 403
+
+
+@pytest.mark.sqlite_only
 async def test_the_line_has_a_wait(new_world, upstream):
     world = await new_world(max_wait=60)
     upstream.script(status(429, headers={"Retry-After": "30"}))
@@ -179,5 +187,5 @@ def test_the_line_loads_no_slow_library(tmp_path):
     )
     assert (
         done.returncode,
-        [name for name in ("cyclopts", "aiohttp", "rich") if name in done.stderr],
+        [name for name in ("cyclopts", "aiohttp", "msgspec") if name in done.stderr],
     ) == (0, [])

@@ -1,6 +1,7 @@
 """`onceway launch` as a process, with a few lines of Python in the client's place."""
 
 import json
+import os
 import signal
 import sys
 
@@ -50,7 +51,7 @@ async def asked(process, words):
 
 
 def bridge_of(process):
-    (bridge,) = [each for each in psutil.Process(process.pid).children() if "-P" in each.cmdline()]
+    (bridge,) = [each for each in psutil.Process(process.pid).children() if os.getsid(each.pid) == each.pid]
     return bridge
 
 

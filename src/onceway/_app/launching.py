@@ -45,14 +45,13 @@ async def prepare(
     for path, data in planned.files.items():
         path.touch(0o600)
         path.write_bytes(data)
-    # The status line finds the bridge by these two, wherever the client runs it.
-    home = {"ONCEWAY_HOME": str(context.home.path), "BRIDGE_BUDGET_TOKEN_FILE": str(admin.path)}
+    home = {"ONCEWAY_HOME": str(context.home.path)}  # for the status line, wherever the client runs it
     variables = {**_without_keys(environ, context), **agents.no_proxy(environ), **home, **planned.variables}
     return replace(planned, variables=variables)
 
 
 def summary(context: Context, launch: str) -> str:
-    line = status_line.fetch(context.home, context.env, {"launch": launch}, seconds=10)
+    line = status_line.fetch(context.home.path, {"launch": launch}, seconds=10)
     return line or "the bridge has stopped. `onceway tasks` shows what was spent."
 
 

@@ -56,21 +56,25 @@ async def _claim(context: Context, launches: Launches, stack: ExitStack) -> bool
 
 
 def _is_needed(context: Context, launches: Launches) -> bool:
+    """The last launch withdraws the address as it ends, unless it is killed."""
     with launches.turn:
-        if not (needed := launches.any_alive()):
+        if not launches.any_alive():
             context.home.withdraw()
-    return needed
+        return context.home.address() is not None
 
 
 def main() -> int:
-    if not (given := sys.stdin.buffer.read()):
+    tuning.collect_less()
+    with open(0, "rb", closefd=False) as stdin:
+        given = stdin.read()
+    if not given:
         return 0
     order = json.loads(given)
     context = Context(order["variables"], SystemClock(), order["env_file"] and Path(order["env_file"]))
     try:
         asyncio.run(serve(context, order["port"]))
     except (Problem, Stop, OSError) as problem:
-        sys.stdout.buffer.write(str(problem).encode(errors="backslashreplace"))
+        os.write(1, str(problem).encode(errors="backslashreplace"))
         return 1
     return 0
 

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from onceway._accounts import pauses
-from onceway._app import snapshot
+from onceway._app import snapshot, status_line
 from onceway._app.context import Context
 from onceway._app.reloading import Reloader
 from onceway._app.tab_routes import TabRoutes
@@ -46,6 +46,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         home.token("admin", context.env),
         public=not is_loopback(host),
         hosts=frozenset(name.lower() for name in (host, *names) if name),
+        line_token=home.secret(home.path / status_line.TOKEN_FILE),
     )
     snapshot.check(context.config, guard, context.named_store, (host, port))
     async with AsyncExitStack() as stack:

@@ -3,7 +3,7 @@
 import getpass
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
@@ -57,18 +57,30 @@ async def init(
         say(f"{path} is there already, and stays as it is. `onceway init --force` writes a new one.")
         _next_steps(context, clients, ready=bool(context.config.providers))
         return
-    ready = await write_config(context, port, {"ollama": ollama_port, "llamacpp": llamacpp_port}, yes=yes)
+    ready = await write_config(
+        context,
+        port,
+        {"ollama": ollama_port, "llamacpp": llamacpp_port},
+        asks="never" if yes else "for a key",
+    )
     _next_steps(context, clients, ready=ready)
 
 
 async def write_config(
-    context: Context, port: int = 8000, server_ports: Mapping[str, int] = USUAL_PORTS, *, yes: bool = False
+    context: Context,
+    port: int = 8000,
+    server_ports: Mapping[str, int] = USUAL_PORTS,
+    *,
+    asks: Literal["never", "if need be", "for a key"],
 ) -> bool:
     """Returns whether any provider is on."""
     path, servers = context.home.config, await discovery.servers(server_ports)
     before = changes.read(path)
     _show(context, servers, discovery.clients(context.env))
-    if not _has_key(context) and not yes and sys.stdin.isatty():
+    lacks = not _has_key(context) and (
+        asks == "for a key" or not (servers or first_config.keyed(context.env))
+    )
+    if lacks and asks != "never" and sys.stdin.isatty():
         context = _ask_for_key(context)
     on = [
         *first_config.keyed(context.env),

@@ -1,6 +1,7 @@
 """`onceway launch`. The bridge's process begins before the slow imports, so that both load at once."""
 
 import asyncio
+import gc
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -42,9 +43,8 @@ def launch(
         The model, if not the default one.
     """
     name = "claude-code" if client == "claude" else client
-    path, launches = PROGRAMS[name].need(environ), Launches(context.home)
-    with launches.one() as folder:
-        bridge, warnings = SharedBridge(context, launches), list[str | None]()
+    path, bridge, warnings = PROGRAMS[name].need(environ), SharedBridge(context), list[str | None]()
+    with Launches(context.home).one() as folder:
         asking = threading.Thread(
             target=lambda: warnings.append(PROGRAMS[name].untested(environ, context.home.path / "clients")),
             daemon=True,
@@ -64,7 +64,8 @@ def launch(
         asking.join()
         _warn_of(warnings)
         warn(f"onceway: {launching.summary(context, folder.name)}")
-    bridge.await_end()
+    bridge.leave()
+    gc.freeze()  # the exit then collects nothing
     return foreground.end_like(status)
 
 
@@ -74,7 +75,7 @@ def _configured(context: Context) -> Context:
         from onceway._cli import init
 
         with redirect_stdout(sys.stderr):
-            asyncio.run(init.write_config(context))
+            asyncio.run(init.write_config(context, asks="if need be"))
         context = context.reread(lambda _: None)
     if not context.home.address() and not context.config.providers:
         from onceway._cli import init

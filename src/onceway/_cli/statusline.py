@@ -4,23 +4,29 @@ import json
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from onceway._app import status_line
-from onceway._core.errors import Problem
-from onceway._system.home import Home
 
 _SECONDS = 1
 
 
 def show(environ: Mapping[str, str]) -> None:
     """Whatever is wrong, a status bar gets a line and no error."""
-    line = None
-    with suppress(Problem):
-        home = Home.named(environ)
-        line = status_line.fetch(
-            home, {**home.saved_variables(), **environ}, {"session": _session()}, _SECONDS
-        )
+    line = status_line.fetch(_home(environ), {"session": _session()}, _SECONDS)
     print(f"onceway: {line or 'no bridge answers'}", flush=True)
+
+
+def _home(environ: Mapping[str, str]) -> Path:
+    """`launch` gives a plain path, and so spares it the slower import."""
+    if (named := Path(environ.get("ONCEWAY_HOME", ""))).is_absolute():
+        return named
+    from onceway._core.errors import Problem
+    from onceway._system.home import Home
+
+    with suppress(Problem):
+        return Home.named(environ).path
+    return named
 
 
 def _session() -> str:

@@ -13,6 +13,15 @@ def is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
+def with_value(old: Any, key: Key, value: Any) -> Any:
+    """A copy of `old`, with `value` under `key`. None takes the key out."""
+    if not key:
+        return value
+    table = dict(old) if isinstance(old, dict) else {}
+    table[key[0]] = with_value(table.get(key[0]), key[1:], value)
+    return {name: inner for name, inner in table.items() if inner is not None or name != key[0]}
+
+
 class Document(Protocol):
     """Values go in and come out as plain JSON values. A null is the same as no value."""
 

@@ -14,7 +14,7 @@ from tomlkit import items
 from tomlkit.container import Container
 from tomlkit.exceptions import TOMLKitError
 
-from onceway._clients.documents import Key, Unfit
+from onceway._clients.documents import Key, Unfit, with_value
 from onceway._core.shapes import at
 
 _Entry = tuple[items.Key | None, items.Item]
@@ -77,12 +77,12 @@ class Toml:
         document = tomlkit.parse(self._text)
         for path, holder, item in _walk(document):
             if key[: len(path)] == path and not isinstance(item, items.Table | items.AoT):
-                holder[path[-1]] = inline(_changed(self.get(path), key[len(path) :], value))
+                holder[path[-1]] = inline(with_value(self.get(path), key[len(path) :], value))
                 return document.as_string()
         return ""
 
     def _adopt(self, texts: Iterable[str], key: Key, value: Any) -> None:
-        wanted = _leaves(_changed(self._values, key, value))
+        wanted = _leaves(with_value(self._values, key, value))
         with suppress(TOMLKitError):
             for text in texts:
                 with suppress(tomllib.TOMLDecodeError):
@@ -144,14 +144,6 @@ def _comments(item: items.Item) -> list[_Entry]:
         elif kept or isinstance(inner, items.Comment):
             kept.append((None, inner))
     return kept
-
-
-def _changed(old: Any, key: Key, value: Any) -> Any:
-    """`old`, with `value` under `key`. None takes the key out."""
-    if not key:
-        return value
-    table = {**(old or {}), key[0]: _changed((old or {}).get(key[0]), key[1:], value)}
-    return {name: inner for name, inner in table.items() if inner is not None}
 
 
 def _leaves(value: Any, path: Key = ()) -> dict[Key, str]:

@@ -1,11 +1,15 @@
 """Where a loop's requests go, and with which token."""
 
+import io
 from collections.abc import Mapping
+
+from dotenv import dotenv_values
 
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._loop.client import Failure
 from onceway._providers import http
+from onceway._system.files import read_text
 from onceway._system.home import Home
 
 
@@ -22,6 +26,12 @@ def locate(base_url: str | None, token: str | None, env: Mapping[str, str]) -> t
         home = Home.locate(env)
         if (origin := home.address()) is None:
             raise Problem(f"No bridge is running on the home {home.path}. Start one with `onceway serve`.")
-        return f"{origin}/v1", token or home.token("api", {**home.saved_variables(), **env})
+        return f"{origin}/v1", token or home.token("api", {**_saved_variables(home), **env})
     except Problem as problem:
         raise Failure("unreachable", str(problem), sent=False) from None
+
+
+def _saved_variables(home: Home) -> dict[str, str]:
+    file = home.path / ".env"
+    values = dotenv_values(stream=io.StringIO(read_text(file) if file.exists() else ""), interpolate=False)
+    return {name: value for name, value in values.items() if value}

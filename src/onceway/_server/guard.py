@@ -30,6 +30,7 @@ class Guard:
     admin_token: str
     public: bool = False  # bound beyond loopback
     hosts: frozenset[str] = frozenset()  # more names that the bridge is reached by
+    line_token: str = ""  # opens the status line's route alone
 
     async def check(self, request: web.BaseRequest, store: Writer) -> None:
         host = request.headers.get("Host", "")
@@ -47,6 +48,8 @@ class Guard:
         if request.path == "/healthz" or _DASHBOARD.fullmatch(request.path):
             return
         given = bearer(request), request.headers.get("x-api-key", "").strip()
+        if request.path == "/admin/line" and self.line_token and _includes(given, self.line_token):
+            return
         if request.path.startswith("/admin/") or request.path == "/metrics":
             if not _includes(given, self.admin_token):
                 raise _forbidden(

@@ -1,6 +1,5 @@
 """The home: the one private folder that holds the config, the store, the tokens and the sign-ins."""
 
-import io
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import platformdirs
 
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
-from onceway._system.files import expanded, private_folder, read_text, write_private
+from onceway._system.files import expanded, private_folder, write_private
 
 # Commands hold the lock for a moment when they look for a running bridge.
 _PATIENCE_SECONDS = 1
@@ -125,14 +124,6 @@ class Home:
         """No command is to find the bridge any more."""
         self._address.unlink(missing_ok=True)
         self.bridge_state.unlink(missing_ok=True)
-
-    def saved_variables(self) -> dict[str, str]:
-        if not self.env.exists():
-            return {}
-        from dotenv import dotenv_values
-
-        values = dotenv_values(stream=io.StringIO(read_text(self.env)), interpolate=False)
-        return {name: value for name, value in values.items() if value}
 
     @property
     def _address(self) -> Path:

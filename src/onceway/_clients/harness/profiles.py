@@ -8,14 +8,15 @@ from typing import Any
 from onceway._clients import agents, changes, diffs, listing
 from onceway._clients.agents import PROVIDER
 from onceway._clients.changes import Change
-from onceway._clients.documents import Key
+from onceway._clients.documents import Key, with_value
 from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.harness import credentials, rows
-from onceway._clients.harness.patch import INSERT, Patch
+from onceway._clients.harness.patch import INSERT, POLICIES, Patch
 from onceway._clients.harness.rows import DEFAULT_MODEL, OUR_PROVIDER, PLUGIN, Choices
-from onceway._clients.harness.yaml_nodes import is_js
+from onceway._clients.harness.yaml_nodes import block, is_js
 from onceway._clients.listing import Model
 from onceway._core.errors import Problem
+from onceway._core.shapes import at
 from onceway._system.plugin_reports import Profile
 
 SHIPPED_PLUGIN = Path(__file__).with_name("plugin")
@@ -79,27 +80,40 @@ class Installation:
     def export(self, choices: Choices, default: Model | None, output: Path, plugin: Path) -> list[Change]:
         if output.resolve() in (self.patch.path.resolve(), self._layer.path.resolve()):
             raise Problem(f"--output would replace {output}, which Harness already reads. Name another file.")
-        text, public = self.overlay(choices, default, plugin)
+        patch, public = self.overlay(choices, default, plugin)
+        text = f"{block(patch)}\n"
         # The copy of the user's providers may hold their keys.
         exported = Change(output, changes.read(output), text.encode(), users=True, secret=True, public=public)
         return [*plugin_files(plugin), exported]
 
-    def overlay(self, choices: Choices, default: Model | None, plugin: Path) -> tuple[str, frozenset[str]]:
-        """A patch to go over all layers, and our own words in it.
+    def overlay(self, choices: Choices, default: Model | None, plugin: Path) -> tuple[Any, frozenset[str]]:
+        """The rows of a patch to go over all layers, and our own words in them.
 
         A row's `config` replaces theirs, so it starts as a copy of it.
         """
-        patch, wanted = Patch(""), self._wanted(choices, default, str(plugin / _ENTRY))
+        wanted = self._wanted(choices, default, str(plugin / _ENTRY))
+        if self.effective(disabled := (OUR_PROVIDER[0], "disabled")):
+            wanted[disabled] = False
+        by_id: dict[str, Any] = {}
+        added = []
         for key, value in wanted.items():
             if key[0] == INSERT and self.effective(key):  # a second entry with that id would not load
-                key, value = (key[1], "config"), value["config"]
-            elif key[2:] and not patch.get(key[:2]) and (below := self._below(key)):
-                patch.set(key[:2], below)
-            if value is not KEEP:
-                patch.set(key, value)
-        if self.effective((OUR_PROVIDER[0], "disabled")):
-            patch.set((OUR_PROVIDER[0], "disabled"), False)
-        return patch.text(), diffs.words(wanted)
+                by_id[key[1]] = {"config": value["config"]}
+            elif key[0] == INSERT:
+                added.append({INSERT: [value]})
+            elif value is not KEEP:
+                by_id = with_value(by_id, *self._over_theirs(key, value))
+        return [*({"id": name, **row} for name, row in by_id.items()), *added], diffs.words(wanted)
+
+    def _over_theirs(self, key: Key, value: Any) -> tuple[Key, Any]:
+        if not key[2:]:
+            return key, value
+        below = self._below(key)
+        if key == POLICIES:
+            held = at(below, key[2])
+            others = [each for each in held if not rows.is_ours(each)] if isinstance(held, list) else []
+            key, value = key[:-1], [*others, *value]
+        return key[:2], with_value(below, key[2:], value)
 
     def computes_providers(self) -> bool:
         """An export then replaces them."""

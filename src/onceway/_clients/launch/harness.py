@@ -6,6 +6,7 @@ from typing import cast
 
 from onceway._clients.harness import profiles, rows
 from onceway._clients.harness.profiles import Installation
+from onceway._clients.harness.yaml_nodes import flow
 from onceway._clients.launch.plans import Asked, Launch, Menu, take_option
 from onceway._core.shapes import at
 from onceway._system.plugin_reports import Profile
@@ -28,11 +29,11 @@ def plan(asked: Asked) -> Launch:
         stop_on_error=at(guards, "stopOnError") is True,
         stop_on_read_error=at(guards, "stopOnReadError") is True,
     )
-    text, _ = installation.overlay(choices, asked.default, profiles.SHIPPED_PLUGIN)
+    patch, _ = installation.overlay(choices, asked.default, profiles.SHIPPED_PLUGIN)
     layers = [word for each in (*patches, str(path)) for word in ("--patch", each)]
     menu = Menu(installation.patch, {rows.DEFAULT_MODEL: rows.is_ours})
     return Launch(
-        ["--profile", name, *layers, *arguments], {"DSH_HOME": str(home)}, {path: text.encode()}, menu
+        ["--profile", name, *layers, *arguments], {"DSH_HOME": str(home)}, {path: flow(patch).encode()}, menu
     )
 
 
