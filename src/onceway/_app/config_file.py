@@ -4,26 +4,23 @@ import io
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import filelock
-import tomlkit
 from dotenv.parser import parse_stream
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AoT, InlineTable
 
 from onceway._app import config, kinds
 from onceway._app.context import Context
+from onceway._clients.documents import Unfit
 from onceway._clients.edits import encoded
+from onceway._clients.toml import Toml
 from onceway._core.errors import Problem
 from onceway._system.files import read_text, write_private
 
 Changes = Mapping[str, str | int | None]  # None removes the key
-Table = MutableMapping[str, Any]
-NewTable = Callable[[], Table]
 
 _NO_SETTINGS = "# No setting differs from its default.\n"  # a running bridge takes an empty file for a mishap
 
@@ -50,40 +47,32 @@ class Draft:
         return names
 
     def add(self, name: str, settings: Mapping[str, object]) -> None:
-        def change(document: Table, new_table: NewTable) -> None:
-            _child(_child(document, "providers", new_table), name, new_table).update(settings)
-
-        before = self.text.rstrip("\n") + "\n\n" if self.text.strip() else ""
-        self._change(change, f"[providers.{name}]", before + tomlkit.dumps({"providers": {name: settings}}))
+        with self._changing(f"[providers.{name}]") as document:
+            document.set(("providers", name), dict(settings))
 
     def remove(self, name: str) -> None:
-        def change(document: Table, _: NewTable) -> None:
-            del document["providers"][name]
-
-        self._change(change, f"[providers.{name}]", _without_table(self.text, name))
+        with self._changing(f"[providers.{name}]") as document:
+            document.delete(("providers", name))
 
     def set_limits(self, name: str, changes: Changes) -> None:
-        def change(document: Table, new_table: NewTable) -> None:
-            settings = document["providers"][name]
-            for key, value in changes.items():
+        with self._changing(f"[providers.{name}.budget]") as document:
+            for limit, value in changes.items():
+                key = ("providers", name, "budget", limit)
                 if value is not None:
-                    _child(settings, "budget", new_table)[key] = value
-                elif key in settings.get("budget", ()):
-                    del settings["budget"][key]
+                    document.set(key, value)
+                elif document.get(key) is not None:
+                    document.delete(key)
 
-        self._change(change, f"[providers.{name}.budget]")
-
-    def _change(self, change: Callable[[Table, NewTable], None], place: str, *preferred: str) -> None:
-        change(wanted := tomllib.loads(self.text), dict)
-        for text in (*preferred, *_edited(self.text, change)):
-            with suppress(tomllib.TOMLDecodeError):
-                if _essence(tomllib.loads(text)) == _essence(wanted):
-                    self.text = text
-                    return
-        raise Problem(
-            f"{self._context.home.config} is laid out in a way that this command cannot edit, "
-            f"so nothing was changed. Edit {place} yourself."
-        )
+    @contextmanager
+    def _changing(self, place: str) -> Iterator[Toml]:
+        try:
+            yield (document := Toml(self.text))
+        except Unfit:
+            raise Problem(
+                f"{self._context.home.config} is laid out in a way that this command cannot edit, "
+                f"so nothing was changed. Edit {place} yourself."
+            ) from None
+        self.text = document.text()
 
 
 @contextmanager
@@ -120,52 +109,3 @@ def save_variable(path: Path, name: str, value: str) -> None:
     kept = "".join(entry.original.string for entry in entries if entry.key != name)
     line = f"{name}={value if re.fullmatch(r'[-+/=.:A-Za-z0-9_]+', value) else json.dumps(value)}\n"
     write_private(path, encoded(kept + "\n" * (kept[-1:] not in ("", "\n")) + line, like=saved))
-
-
-def _edited(text: str, change: Callable[[Table, NewTable], None]) -> Iterator[str]:
-    """A table with a header of its own would capture the dotted keys that follow it, so both are tried."""
-    for new_table in (tomlkit.table, tomlkit.inline_table):
-        with suppress(TOMLKitError, LookupError):
-            change(document := tomlkit.parse(text), new_table)
-            yield tomlkit.dumps(document)
-
-
-def _child(parent: Table, key: str, new_table: NewTable) -> Table:
-    if key not in parent:
-        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else new_table()
-    child: Table = parent[key]
-    return child
-
-
-def _without_table(text: str, name: str) -> str:
-    """tomlkit would drop the comments that follow the table, though they are mostly about the next one."""
-    with suppress(LookupError):  # a table of dotted keys goes with the last of them
-        # Read anew for each key, since tomlkit loses its way in a scattered table after a removal.
-        while _remove_a_key((document := cast(Table, tomlkit.parse(text)))["providers"][name]):
-            text = tomlkit.dumps(document)
-    return "".join(line for line in text.splitlines(keepends=True) if not _opens(line, name))
-
-
-def _remove_a_key(table: Table) -> bool:
-    for key, value in table.items():
-        if isinstance(value, InlineTable) or not isinstance(value, dict | AoT):
-            del table[key]
-            return True
-        if any(map(_remove_a_key, value if isinstance(value, AoT) else [value])):
-            return True
-    return False
-
-
-def _opens(line: str, name: str) -> bool:
-    with suppress(tomllib.TOMLDecodeError):
-        return line.lstrip().startswith("[") and name in tomllib.loads(line).get("providers", ())
-    return False
-
-
-def _essence(table: Table) -> Table:
-    """Removing the last of a table's dotted keys removes the table too."""
-    return {
-        key: _essence(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-        if (key, value) not in (("budget", {}), ("providers", {}))
-    }

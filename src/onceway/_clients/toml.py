@@ -137,6 +137,8 @@ def _drop(container: Container, key: Key) -> None:
 
 def _comments(item: items.Item) -> list[_Entry]:
     """Those on lines of their own within a table, each with the blank lines after it."""
+    if isinstance(item, items.AoT):
+        return [comment for table in item.body for comment in _comments(table)]
     kept: list[_Entry] = []
     for name, inner in item.value.body if isinstance(item, items.Table) else ():
         if name is not None:
