@@ -15,6 +15,12 @@ from tests.support.world import World
 
 KEY = "key-4fQ9zLm27XbTnW81vKc5"
 ONCEWAY = (sys.executable, "-m", "onceway")
+# `init` looks for Ollama on the simulator's port, and nowhere else.
+FRESH = """import sys
+from onceway._app.first_config import USUAL_PORTS
+from onceway._cli.main import main
+USUAL_PORTS.update(ollama=int(sys.argv.pop(1)), llamacpp=0)
+main()"""
 
 
 def configured(root, provider, **top):

@@ -10,8 +10,10 @@ import pytest
 
 from onceway._system.home import Home
 from tests.clients.launching import (
+    FRESH,
     KEY,
     ONCEWAY,
+    Terminal,
     bridge_ends,
     configured,
     eventually,
@@ -74,6 +76,14 @@ async def test_arguments_input_and_status_pass_and_no_key_or_menu_choice_does(ne
     assert Home(world.home).address() == world.origin
 
 
+async def test_codex_gets_its_retries_back_from_a_set_up_that_had_them_off(world, tmp_path):
+    world.env |= {"HOME": str(tmp_path), "PATH": stand_in(tmp_path, "codex", "print(*sys.argv)", "0.177.3")}
+    await world.cli("setup", "codex", "--retries", 0)
+    env = world.env | {"ONCEWAY_HOME": str(world.home)}
+    _, out, _ = await finished([*ONCEWAY, "launch", "codex"], env, tmp_path)
+    assert ("stream_max_retries = 5" in out, "x-onceway-launch" in out) == (True, True)
+
+
 async def test_two_launches_share_a_bridge_that_ends_with_the_last(upstream, tmp_path):
     env = configured(tmp_path, openai(upstream)) | {"HOME": str(tmp_path)}
     env["PATH"] = stand_in(tmp_path, "claude", ASKS, "2.1.358")
@@ -129,6 +139,20 @@ async def test_what_keeps_it_from_starting_is_named(upstream, tmp_path, settings
     code, out, err = await finished([*ONCEWAY, "launch", "codex", *flags], env, tmp_path)
     assert (code, out, named in err, "Traceback" in err) == (1, "", True, False), err
     await bridge_ends(tmp_path)
+
+
+@pytest.mark.soak
+async def test_in_a_terminal_it_asks_for_no_key_and_ctrl_c_comes_once(upstream, tmp_path):
+    counts = "got = []\nsignal.signal(signal.SIGINT, lambda *_: got.append(1))\nprint('ready')\ninput()\n"
+    path = stand_in(tmp_path, "claude", f"{counts}sys.exit(40 + len(got))", "2.1.358")
+    env = {"ONCEWAY_HOME": str(tmp_path / "home"), "HOME": str(tmp_path), "PATH": f"{path}:{os.defpath}"}
+    (tmp_path / "env").write_text("PORT=0")
+    command = (sys.executable, "-c", FRESH, upstream.port, "--env-file", tmp_path / "env", "launch", "claude")
+    async with Terminal(tmp_path, command, env, tmp_path) as terminal:
+        await terminal.shows("ready")
+        await terminal.tmux("send-keys", "C-c")
+        await terminal.type("go on")
+        assert await terminal.status() == 41
 
 
 async def test_a_missing_client_is_named_with_its_install_command(tmp_path):

@@ -7,7 +7,16 @@ import sys
 import pytest
 import tomlkit
 
-from tests.clients.launching import KEY, ONCEWAY, Terminal, bridge_ends, configured, eventually, finished
+from tests.clients.launching import (
+    FRESH,
+    KEY,
+    ONCEWAY,
+    Terminal,
+    bridge_ends,
+    configured,
+    eventually,
+    finished,
+)
 from tests.support.agents import ClaudeCode, Codex, OpenCode
 from tests.support.cli import cli
 from tests.support.harness import Harness
@@ -22,12 +31,6 @@ SHELLS = {
     "bash": {"command": COMMAND, "description": "Save it"},
 }
 AGENTS = {"claude": ClaudeCode, "codex": Codex, "opencode": OpenCode, "harness": Harness}
-# `init` looks for Ollama on the simulator's port, and nowhere else.
-FRESH = """import sys
-from onceway._app.first_config import USUAL_PORTS
-from onceway._cli.main import main
-USUAL_PORTS.update(ollama=int(sys.argv.pop(1)), llamacpp=0)
-main()"""
 
 
 def step(request):

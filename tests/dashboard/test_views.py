@@ -166,6 +166,14 @@ async def test_a_timeline_has_every_attempt_of_a_step_and_only_its_own_task(new_
     assert "data-way" not in page
 
 
+async def test_a_task_goes_by_its_title_and_has_its_subagents_spend(world, visitor):
+    await world.chat("Mend <b>it</b>", headers={"x-session-id": "main"})
+    await world.chat("Look around", headers={"x-session-id": "sub", "x-parent-session-id": "main"})
+    page = await visitor.html("tasks")
+    assert (page.count('id="task-'), "Mend &lt;b&gt;it" in page) == (1, True)
+    assert re.search(r"\b20\b", text_of(page).partition("unbroken")[2])
+
+
 async def test_pages_lead_through_every_attempt_task_and_step(world, visitor):
     await asyncio.gather(
         *(world.chat(f"request {n}", prompt_cache_key=f"task {n % 2 * n}") for n in range(110))

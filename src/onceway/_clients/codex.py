@@ -13,7 +13,7 @@ from onceway._clients.edits import KEEP, SettingsFile
 from onceway._clients.listing import Model
 from onceway._clients.toml import Toml
 
-_OUR_PROVIDER: Key = ("model_providers", PROVIDER)
+OUR_PROVIDER: Key = ("model_providers", PROVIDER)
 MODEL, _IN_USE, _CATALOG = ("model",), ("model_provider",), ("model_catalog_json",)
 _MEMORY_MODELS = (("memories", "extract_model"), ("memories", "consolidation_model"))
 _OPTIONAL_MODELS = (("review_model",), ("agents", "default_subagent_model"))  # else the session's own
@@ -72,18 +72,18 @@ class Installation:
 
     def check(self, base_url: str | None, token: str) -> Finding:
         config = self.config
-        if config.get(_OUR_PROVIDER) is None:
+        if config.get(OUR_PROVIDER) is None:
             return NOT_SET_UP
-        arguments = config.get((*_OUR_PROVIDER, "auth", "args"))
+        arguments = config.get((*OUR_PROVIDER, "auth", "args"))
         token_file = str(arguments[-1]) if arguments and isinstance(arguments, list) else None
-        has = config.get((*_OUR_PROVIDER, "base_url")), token_file
+        has = config.get((*OUR_PROVIDER, "base_url")), token_file
         if fault := agents.stale("codex", has, base_url, token):
             return fault
         if config.get(_IN_USE) != PROVIDER:
             return agents.again("codex", "Its `model_provider` is not the bridge.")
         if config.get(_CATALOG) == str(self._catalog) and not self._menu:
             return agents.again("codex", f"{self._catalog} is missing or damaged.")
-        retries = config.get((*_OUR_PROVIDER, "stream_max_retries"))
+        retries = config.get((*OUR_PROVIDER, "stream_max_retries"))
         return agents.switched_off(config.get(MODEL), retries=retries == 0)
 
     @property
@@ -101,7 +101,7 @@ class Installation:
     @property
     def config(self) -> SettingsFile:
         ours = {
-            _OUR_PROVIDER: bool,
+            OUR_PROVIDER: bool,
             _IN_USE: lambda name: name == PROVIDER,
             _CATALOG: lambda path: path == str(self._catalog),
         }
@@ -131,7 +131,7 @@ def wanted(choices: Choices, default: Model, catalog: Path, config: SettingsFile
         **({("tui", "auto_recap"): False} if choices.spares_quota(default) else {}),
         **dict.fromkeys(_MEMORY_MODELS, (choices.small or default).name),
         **{key: KEEP if listing.find(choices.models, config.get(key)) else None for key in _OPTIONAL_MODELS},
-        _OUR_PROVIDER: _provider(choices, retries),
+        OUR_PROVIDER: _provider(choices, retries),
     }
 
 

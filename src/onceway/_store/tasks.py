@@ -63,6 +63,10 @@ def task_of(tx: Tx, session: str) -> str:
     return tx.value("SELECT task FROM sessions WHERE session = ?", (session,)) or session
 
 
+def members(tx: Tx, task: str) -> set[str]:
+    return {task, *(row[0] for row in tx.all("SELECT session FROM sessions WHERE task = ?", (task,)))}
+
+
 def titles(tx: Tx) -> dict[str, str]:
     return {row[0]: row[1] for row in tx.all("SELECT session, title FROM sessions WHERE title IS NOT NULL")}
 

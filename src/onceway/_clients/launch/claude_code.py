@@ -32,7 +32,7 @@ def plan(asked: Asked) -> Launch:
         text = laid_over(own, _wanted(asked, layers, own.get(DENIED), user))
     except Unfit as unfit:
         raise Problem(f"What --settings names cannot be used: {unfit}.") from None
-    menu = Menu(user, {MODEL: asked.offers})
+    menu = Menu(user, {MODEL: lambda name: name is None or asked.offers(name)})
     return Launch(["--settings", str(path), *arguments], files={path: text.encode()}, menu=menu)
 
 

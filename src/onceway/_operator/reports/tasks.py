@@ -14,7 +14,7 @@ from onceway._operator.reports.trends import Spend
 from onceway._store import prefixes as runs
 from onceway._store import steps, timelines, totals
 from onceway._store.database import Tx
-from onceway._store.tasks import title_of
+from onceway._store.tasks import members, task_of, title_of
 from onceway._store.timelines import END, Extent
 
 _TASKS, _STEPS = 25, 50
@@ -33,7 +33,7 @@ class Task(Struct, frozen=True):
     steps: int
     began: float
     latest: Report
-    spend: Spend
+    spend: Spend  # with that of its subagents and side requests
     breaks: int
     first_break: Break | None
 
@@ -61,7 +61,8 @@ class Timeline(Struct, frozen=True):
 def latest(tx: Tx, before: int, now: float) -> Tasks:
     found = list(runs.recent_sessions(tx, _TASKS + 1, before).items())
     earlier = found[_TASKS - 1][1] if len(found) > _TASKS else None
-    return Tasks(_tasks(tx, dict(found[:_TASKS]), now), earlier)
+    own = [session for session, _ in found[:_TASKS] if task_of(tx, session) == session]
+    return Tasks(_tasks(tx, own, now), earlier)
 
 
 def timeline(tx: Tx, name: str, before: int, now: float) -> Timeline:
@@ -92,7 +93,10 @@ def _tasks(tx: Tx, sessions: Collection[str], now: float) -> list[Task]:
     rows = defaultdict(list)
     for row in totals.grouped(tx, ("session",), start, now + totals.SLOT, None):
         rows[row["session"]].append(row)
-    return [_task(tx, session, extent, trends.spend(rows[session])) for session, extent in extents.items()]
+    return [
+        _task(tx, session, extent, trends.spend(row for each in members(tx, session) for row in rows[each]))
+        for session, extent in extents.items()
+    ]
 
 
 def _task(tx: Tx, session: str, extent: Extent, spend: Spend) -> Task:
