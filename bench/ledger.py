@@ -23,7 +23,7 @@ from onceway._core.ids import new_id
 from onceway._core.replies import RawReply, Usage
 from onceway._ledger import caps
 from onceway._ledger.ledger import Entry, Ledger, delivered_calls, settle
-from onceway._ledger.output_limits import OutputLimit
+from onceway._pricing.caps import Worst
 from onceway._pricing.settings import Budget
 from onceway._providers.deepseek_api import Settings
 from onceway._store.database import Database
@@ -50,7 +50,7 @@ def book(tx, ledger, number, now, chance):
         step=new_id(),
         messages=2 + 2 * step,
         input_bound=200_000,
-        output_limit=OutputLimit(),
+        body=b'{"messages": []}',
         thinking=None,
     )
     ledger.reserve(tx, entry, now)
@@ -71,7 +71,7 @@ def fill(database, count, now):
 
 def checks(tx, _, now):
     for _ in range(CALLS):
-        caps.check(tx, Session(PROVIDER, "bench", "session-0"), "CNY", CAPS, 10**9, now)
+        caps.check(tx, Session(PROVIDER, "bench", "session-0"), CAPS, Worst(10**9, "CNY"), now)
 
 
 def bookings(tx, ledger, now):

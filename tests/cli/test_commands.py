@@ -84,11 +84,12 @@ async def test_attempts_lists_the_journal_newest_first(world, upstream):
     assert oldest["usage"] == {
         "input_tokens": 10,
         "cache_hit_tokens": None,
+        "cache_write_tokens": None,
         "output_tokens": 5,
         "reasoning_tokens": None,
     }
     assert first.attempt in (await world.cli("attempts", "--state", "accepted")).out
-    shown = (await world.cli("show", second.attempt)).out
+    shown = (await world.cli("show", second.attempt, "--full")).out
     assert ("HTTP 401: bad" in shown, "[bold]" in shown, "\x1b" in shown) == (True, True, False)
 
 

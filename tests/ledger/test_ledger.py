@@ -38,6 +38,7 @@ def test_the_tariff_is_the_one_at_sending(ledger, sent, amount, tariff):
     assert found["usage"] == {
         "input_tokens": 100_000,
         "cache_hit_tokens": 0,
+        "cache_write_tokens": None,
         "output_tokens": 20_000,
         "reasoning_tokens": None,
     }

@@ -40,7 +40,7 @@ def miss_rate(prices, model, now=SUNDAY):
 )
 def test_deepseeks_table_doubles_at_peak(model, currency, off_peak):
     prices = PriceList(official(currency=currency))
-    amounts = tuple(bill(CHECK, model, prices.prices(model, now)).amount for now in (SUNDAY, PEAK))
+    amounts = tuple(bill(CHECK, model, prices.prices(model, now)).charge.amount for now in (SUNDAY, PEAK))
     assert amounts == (Decimal(off_peak), 2 * Decimal(off_peak))
 
 
@@ -51,7 +51,7 @@ def test_our_dollar_rates_are_those_of_an_independent_list(model):
         at = datetime.fromtimestamp(now, UTC)
         theirs = genai_prices.calc_price(usage, model, provider_id="deepseek", genai_request_timestamp=at)
         prices = PriceList(official(currency="USD")).prices(model, now)
-        assert bill(Usage(900_000, 500_000, 70_000), model, prices).amount == theirs.total_price
+        assert bill(Usage(900_000, 500_000, 70_000), model, prices).charge.amount == theirs.total_price
 
 
 def test_deepseek_through_the_openai_kind_gets_our_table():
@@ -66,7 +66,11 @@ def test_another_providers_cost_is_the_lists_own_and_an_estimate(provider, model
     usage = genai_prices.Usage(input_tokens=given, cache_read_tokens=600, output_tokens=300)
     at = datetime.fromtimestamp(SUNDAY, UTC)
     theirs = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=at)
-    assert (found.amount, found.basis, found.baseline) == (theirs.total_price, "estimated", None)
+    assert (found.charge.amount, found.charge.basis, found.baseline) == (
+        theirs.total_price,
+        "estimated",
+        None,
+    )
 
 
 def test_a_provider_is_known_by_its_address_and_no_price_is_guessed():

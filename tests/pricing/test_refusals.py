@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from onceway._core import wording
 from onceway._pricing import caps, money
-from onceway._pricing.caps import Held, Shortfall
+from onceway._pricing.caps import Held, Shortfall, Worst
 from onceway._pricing.settings import Budget
 
 many = settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -20,7 +20,8 @@ parts = st.integers(0, 10**15) | st.integers(0, 10**10) | loaded
 @example(0, 0, 0, 1, None, "cost_per_day")
 def test_any_refusal_is_neutral_and_its_command_makes_room(limit, spent, reserved, worst, wait, name):
     cap = Decimal(limit // 1000).scaleb(-6)
-    text = str(caps.too_costly("official", "CNY", worst, [Shortfall(name, cap, Held(spent, reserved), wait)]))
+    shortfall = Shortfall(name, cap, Held(spent, reserved), wait, crowded=False)
+    text = str(caps.too_costly("official", Worst(worst, "CNY", fills_window=bool(worst % 2)), [shortfall]))
     assert wording.is_neutral(text)
     assert f"`{name}`" in text
     assert "Nothing was sent." in text

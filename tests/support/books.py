@@ -7,7 +7,6 @@ import msgspec
 
 from onceway._core.ids import new_id
 from onceway._core.replies import RawReply, Usage
-from onceway._ledger import output_limits
 from onceway._ledger.ledger import Entry, Ledger, bookings, settle
 from onceway._pricing.settings import Budget
 from onceway._providers import deepseek_api
@@ -66,7 +65,8 @@ class Journal:
             "thinking": None,
         }
         given = usual | fields
-        return Entry(**given | {"output_limit": output_limits.read({"max_tokens": given["output_limit"]})})
+        body = {"messages": [], "max_tokens": given.pop("output_limit")}
+        return Entry(**given | {"body": msgspec.json.encode(given.get("body", body))})
 
     def reserve(self, **fields):
         entry = self.entry(**fields)

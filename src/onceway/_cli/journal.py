@@ -1,23 +1,26 @@
 """`onceway attempts` and `onceway show`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
 from cyclopts import Parameter, validators
 
+from onceway._app.context import Context
 from onceway._app.operating import reading
 from onceway._cli.output import emit, masked, moment, say, table
-from onceway._cli.parameters import Given, Json
+from onceway._cli.parameters import Flag, Given, Json
 from onceway._core import jsonio
 from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
 from onceway._core.states import State
 from onceway._core.wording import printable
 from onceway._engine.verdicts import StoredReply
 from onceway._operator import holds
-from onceway._operator.reports import journal
+from onceway._operator.reports import digest, journal
 from onceway._store import attempts as stored
 from onceway._store import bodies
 from onceway._store.attempts import Attempt
@@ -63,8 +66,10 @@ def attempts(
         say("There are no attempts to show.")
 
 
-def show(id: str, /, *, part: Part | None = None, json: Json = False, context: Given) -> None:
-    """Show one attempt: how it ended, what it cost, and its receipt.
+def show(
+    id: str, /, *, full: Flag = False, part: Part | None = None, json: Json = False, context: Given
+) -> None:
+    """Show one attempt: how it ended, what it cost, and the way on.
 
     Example: `onceway show bcdfghjkmnpqrt`
 
@@ -72,6 +77,8 @@ def show(id: str, /, *, part: Part | None = None, json: Json = False, context: G
     ----------
     id
         The attempt.
+    full
+        Also print its whole receipt.
     part
         Print only this, as it is kept: the request, the reply's text, or the bytes off the wire.
     """
@@ -79,12 +86,27 @@ def show(id: str, /, *, part: Part | None = None, json: Json = False, context: G
     with reading(context) as tx:
         attempt = holds.named(tx, id)
         found = _kept(tx, attempt, part) if part else journal.details(tx, attempt)
+        if not (part or json):
+            _lead(tx, attempt, context)
     if not isinstance(found, bytes):
-        emit(found) if json else say("\n".join(_lines(msgspec.to_builtins(found))))
+        if json:
+            emit(found)
+        elif full:
+            say("\n".join(["", *_lines(msgspec.to_builtins(found))]))
     elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
         say(found.decode(errors="backslashreplace"))
     else:
         sys.stdout.buffer.write(masked(found.decode("latin-1")).encode("latin-1"))
+
+
+def _lead(tx: Tx, attempt: Attempt, context: Context) -> None:
+    providers: Mapping[str, ProviderSettings] = {}
+    with suppress(Problem):  # the journal can be read while the config is broken
+        providers = context.config.providers
+    lines = digest.lines(tx, attempt, providers, context.clock.now())
+    lines["Attempt"] += f", {moment(attempt.created_at)}"
+    for label, line in lines.items():
+        say(f"{label + ':':9}{printable(masked(line))}")
 
 
 def _kept(tx: Tx, attempt: Attempt, part: Part) -> bytes:

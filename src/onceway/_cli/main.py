@@ -34,7 +34,7 @@ _COMMANDS = {
     "budget": ("budget.commands:app", "Show, change or reset limits."),
     "token": ("token.commands:app", "Add, list or revoke client tokens."),
     "attempts": ("journal:attempts", "List the journal."),
-    "show": ("journal:show", "Show one attempt and its receipt."),
+    "show": ("journal:show", "Show one attempt, and the way on."),
     "decode": ("decode:decode", "Judge a reply from a file."),
     "prune": ("prune:prune", "Remove evidence and archives."),
     "copy-store": ("copy_store:copy_store", "Copy the home's store into PostgreSQL."),

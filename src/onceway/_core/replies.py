@@ -7,15 +7,21 @@ from msgspec import Struct
 from onceway._core.messages import Call, Message
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, omit_defaults=True):
     """Token counts as reported. None is "not reported", which is never the same as 0."""
 
-    input_tokens: int | None = None  # hits and misses together
+    input_tokens: int | None = None  # cache hits and writes included
     cache_hit_tokens: int | None = None
     output_tokens: int | None = None  # reasoning included
     reasoning_tokens: int | None = None
     cache_miss_tokens: int | None = None
     total_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    hour_write_tokens: int | None = None  # those of the writes that last an hour
+    searches: int | None = None  # of the web, by a server tool
+    file_searches: int | None = None
+    advisor: "Usage | None" = None  # the part of these counts that another model used
+    stated_cost: str | None = None  # in USD, as a decimal
 
 
 class RawReply(Struct, frozen=True, kw_only=True, omit_defaults=True):

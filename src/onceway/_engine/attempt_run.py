@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Literal
 
 from msgspec import structs
@@ -20,9 +21,10 @@ from onceway._engine.backend import PreparedAttempt, Preparer, Services
 from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
 from onceway._engine.routed import Target
-from onceway._engine.running import CutOff, RunningStep
+from onceway._engine.running import Cut, CutOff, RunningStep
 from onceway._engine.watchdog import Watchdog
 from onceway._ledger import ledger, output_limits
+from onceway._pricing.caps import Crowded
 from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.bodies import Evidence
@@ -111,12 +113,10 @@ class AttemptRun:
         if self.sent:
             raise RuntimeError("an attempt is sent once")
         await self.preparer.pace()
-        self._running.check()
-        self._running.sent = True
-        sent = self._provider.sent.of(body)
-        self.attempt = await self._services.store.run(
-            self._record_send, self._receipt(sent, notes), self._entry(sent)
-        )
+        services, sent = self._services, self._provider.sent.of(body)
+        reserve = partial(self._reserve, self._receipt(sent, notes), self._entry(body, sent))
+        patience = self._routed.policy(self._target).max_wait
+        self.attempt = await services.room.within(patience, services.clock, reserve)
         self.sent = self._running.spent = True
         silence = self._provider.backend.traits.silence if self.prepared.prompt.stream else None
         self._watch = Watchdog(self._running, self._services.clock, self._provider.settings.timeout, silence)
@@ -173,6 +173,19 @@ class AttemptRun:
                 self.attempt, conversation=cursor.conversation, message=cursor.message
             )
 
+    async def _reserve(self, receipt: bytes, entry: ledger.Entry) -> Attempt:
+        running = self._running
+        running.check()
+        running.sent = True
+        try:
+            return await self._services.store.run(self._record_send, receipt, entry)
+        except Crowded:
+            running.sent = False
+            if running.last_attempt:
+                running.cut_off(Cut.SHUTDOWN)
+            running.await_client()
+            raise
+
     def _record_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
         now = self._services.clock.now()
         self.preparer.charge(tx, self.prepared, self.attempt, now)
@@ -207,7 +220,7 @@ class AttemptRun:
         )
         return jsonio.dumps(receipt)
 
-    def _entry(self, sent: BodyDigest) -> ledger.Entry:
+    def _entry(self, body: bytes, sent: BodyDigest) -> ledger.Entry:
         routed, options = self._routed, self._routed.options(self._target)
         return ledger.Entry(
             attempt=self.attempt.id,
@@ -219,7 +232,11 @@ class AttemptRun:
             step=self.attempt.step,
             messages=len(routed.request.messages),
             input_bound=ledger.input_bound(self.prepared.prompt.messages, self.prepared.prompt.tools, sent),
-            output_limit=output_limits.read(options),
+            purpose=self.prepared.purpose or self.attempt.purpose,
+            body=body,
+            history=ledger.History(routed.request.messages, routed.trail, routed.toolset.key),
+            has_files=ledger.has_files(self.prepared.prompt.messages),
+            window=self._target.model.context_window,
             thinking=thinking(options),
             effort=options.get("reasoning_effort"),
         )

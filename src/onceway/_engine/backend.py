@@ -1,7 +1,7 @@
 """What differs between kinds of provider. The engine asks a backend, and never which kind it has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from onceway._core.settings import Diagnostics
 from onceway._core.states import Purpose
 from onceway._engine.next_attempt import Ending, Policy
 from onceway._engine.receipts import Passage
+from onceway._engine.room import Room
 from onceway._providers.protocol import Model
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
@@ -37,6 +38,7 @@ class Services:
     owner: str  # this process, as attempts name it
     diagnostics: Diagnostics
     on_end: OnEnd
+    room: Room = field(default_factory=Room)
 
 
 class Traits(Struct, frozen=True, kw_only=True):

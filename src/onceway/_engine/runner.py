@@ -76,6 +76,7 @@ class Runner:
         attempt = await commits.insist(
             self._running, store.note, partial(self._receive, attempt=run.attempt, stored=stored), _itself
         )
+        self._services.room.freed()
         found = verdict(stored, run.prepared.contract, self._routed.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
             accept = partial(outcomes.accept, attempt=attempt, accepted=found, now=self._now())
@@ -101,6 +102,8 @@ class Runner:
         failed, decision, following = await commits.insist(
             self._running, self._services.store.run, record, lambda recorded: recorded[0].attempt
         )
+        if run.sent:
+            self._services.room.freed()
         self._failed.append(failed)
         log_attempt(failed.attempt, result.status if isinstance(result, Refused | Lost) else None, decision)
         if failed.outcome.retry_after:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from onceway._core.replies import Usage
 from onceway._pricing import billing, money
@@ -39,6 +39,7 @@ class Booking(Struct, frozen=True, kw_only=True):
     fingerprint: str | None
     prices: Prices | None
     reservation: Reservation | None
+    searches: int | None  # by the provider's own tools
     turn: str
     calls: int
 
@@ -59,19 +60,22 @@ def _booking(line: ledger.Line) -> Booking:
     flags = billing.faults(usage) if usage else []
     if prices and not prices.holidays_known:
         flags.append("no_holiday_data")
-    amount = money.text_of(line.cost_micro * money.MILLION + line.cost_pico, 12)
+    amount = money.joined(line.cost_micro, line.cost_pico)
     reservation = Reservation(
         money.text_of(line.reserved), line.currency, line.input_bound, line.output_bound
     )
     return Booking(
-        usage=Tokens(*structs.astuple(usage)[: len(Tokens.__struct_fields__)]) if usage else None,
-        cost=Cost(amount, prices.currency, prices.tariff, line.basis) if prices and line.basis else None,
+        usage=Tokens.of(usage) if usage else None,
+        cost=Cost(amount, line.currency, prices.tariff if prices else "flat", line.basis)
+        if line.basis
+        else None,
         usage_state=line.usage_state,
         flags=tuple(flags),
         reported_model=line.reported_model,
         fingerprint=line.fingerprint,
         prices=prices,
         reservation=reservation if line.reserved else None,
+        searches=(usage.searches or 0) + (usage.file_searches or 0) or None if usage else None,
         turn=line.turn,
         calls=line.calls,
     )

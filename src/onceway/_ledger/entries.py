@@ -1,19 +1,21 @@
 """What the books are told about an attempt, and how those facts are read off a request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
+from onceway._core import jsonio
 from onceway._core.digests import BodyDigest
 from onceway._core.messages import Attachment, Message, Request, Tool
-from onceway._ledger.output_limits import OutputLimit
+from onceway._core.states import Purpose
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
 _PREAMBLE = 256
 _TOOLS_PREAMBLE = 768
 _ARGUMENT = 24  # the markup round one argument of an earlier call
 _IMAGE = 50_000  # the dearest that we know of is 48,169, on GPT-4o mini
-_OTHER_ATTACHMENT = 1_000_000  # a file's size says nothing of its tokens, so it may fill the context
+_LOOK_BACK = 32  # earlier requests that one is held against
 # How the messages begin that clients add by themselves, under the user's role.
 _NOTICES = (
     "<system-reminder>",
@@ -26,6 +28,32 @@ _NOTICES = (
 )
 
 
+class History(Struct, frozen=True):
+    """A request's messages and tools, by which an earlier request that it extends is found."""
+
+    messages: Sequence[Message]
+    trail: Sequence[str]
+    toolset: str
+
+    def key(self, length: int | None = None) -> str:
+        return self.trail[len(self.messages) if length is None else length][-16:] + self.toolset[-8:]
+
+    def starts(self) -> dict[str, int]:
+        """The key and length of each start that may have been a request: mostly, a reply follows one."""
+        whole = len(self.messages)
+        replies = (at for at in range(whole - 1, 0, -1) if self.messages[at].role == "assistant")
+        lengths = (*range(whole, max(whole - 4, 0), -1), *islice(replies, _LOOK_BACK))
+        return {self.key(length): length for length in lengths}
+
+    def bound_after(self, length: int) -> int:
+        """At least as many tokens as the later messages hold."""
+        later = self.messages[length:]
+        said = [
+            (each.role, each.text, each.reasoning, *(call.arguments for call in each.calls)) for each in later
+        ]
+        return len(jsonio.dumps(said)) + sum(_IMAGE for _ in _attachments(later))
+
+
 class Entry(Struct, frozen=True, kw_only=True):
     attempt: str
     provider: str
@@ -35,8 +63,12 @@ class Entry(Struct, frozen=True, kw_only=True):
     turn: str
     step: str
     messages: int
+    purpose: Purpose = Purpose.ANSWER
+    body: bytes  # as it is sent
     input_bound: int
-    output_limit: OutputLimit
+    history: History | None = None
+    has_files: bool = False  # a file's size says nothing of its tokens
+    window: int | None = None
     thinking: bool | None
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 
@@ -51,10 +83,14 @@ def input_bound(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDi
             more += _ARGUMENT * call.arguments.count('":')
         for part in message.parts:
             if not isinstance(part, str):
-                more += _IMAGE if part.kind == "image" else _OTHER_ATTACHMENT
+                more += _IMAGE * (part.kind == "image")
                 text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
     return max(text, 0) + more + body.separators
+
+
+def has_files(messages: Sequence[Message]) -> bool:
+    return any(part.kind != "image" for part in _attachments(messages))
 
 
 def turn_of(request: Request, trail: list[str]) -> str:
@@ -80,8 +116,14 @@ def _is_the_users(message: Message) -> bool:
     )
 
 
+def _attachments(messages: Sequence[Message]) -> Iterator[Attachment]:
+    return (part for message in messages for part in message.parts if not isinstance(part, str))
+
+
 def _inline_size(attachment: Attachment) -> int:
     match attachment.part:
         case {"image_url": {"url": str(url)}} if url.startswith("data:"):
             return len(url)
+        case {"file": {"file_data": str(data)}} | {"input_audio": {"data": str(data)}}:
+            return len(data)
     return 0

@@ -15,25 +15,38 @@ from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.replies import RawReply
 from onceway._core.settings import ProviderSettings
-from onceway._ledger import caps
+from onceway._ledger import bounds, caps, exposure
 from onceway._ledger.bookings import Booking, bookings, read_prices
 from onceway._ledger.caps import Gauge
-from onceway._ledger.entries import Entry, input_bound, starts_turn, turn_of
+from onceway._ledger.entries import Entry, History, has_files, input_bound, starts_turn, turn_of
+from onceway._ledger.exposure import Exposure
 from onceway._pricing import billing, money
-from onceway._pricing.caps import WINDOWS, Held, money_caps, unpriced
+from onceway._pricing.caps import (
+    WINDOWS,
+    Held,
+    Worst,
+    money_caps,
+    token_unlimited_tool,
+    token_unpriced,
+    unlimited_tool,
+    unpriced,
+)
 from onceway._pricing.pricelist import PriceList
 from onceway._pricing.prices import Prices, deepseek_output
 from onceway._pricing.settings import ApiSettings, Budget
 from onceway._store import accounts, ledger, meters, tokens, totals
 from onceway._store.database import Tx
+from onceway._store.tokens import Token
 
 __all__ = [
     "Booking",
     "Entry",
     "Gauge",
+    "History",
     "Ledger",
     "bookings",
     "delivered_calls",
+    "has_files",
     "input_bound",
     "settle",
     "shrink",
@@ -51,6 +64,10 @@ class _Quote(NamedTuple):
     stored: str | None = None
     longest_output: int | None = 0
 
+    @property
+    def costs_money(self) -> bool:
+        return self.prices is not None and self.prices.source != "free"
+
 
 class Ledger:
     """One provider's. An account has no prices and no caps here, so `budget` is not called for it."""
@@ -58,6 +75,7 @@ class Ledger:
     def __init__(self, provider: str, settings: ProviderSettings, budget: Callable[[], Budget]) -> None:
         self._provider, self._budget = provider, budget
         self._list = PriceList(settings) if isinstance(settings, ApiSettings) else None
+        self._currency = self._list.currency if self._list else ""
         self._quotes: dict[str, _Quote] = {}
         self._minute = 0.0
         self._booked = 0
@@ -71,27 +89,39 @@ class Ledger:
 
     def reserve(self, tx: Tx, entry: Entry, now: float) -> None:
         """Book the attempt at today's prices. Raises Stop if a cap has no room for its worst case."""
-        prices, stored, longest = self._quote(entry.model, now)
+        quote, budget, token = self._quote(entry.model, now), self._caps(), _token(tx, entry.client)
+        exposed = exposure.read(entry.body) if quote.costs_money else Exposure()
+        if exposed.advisor and quote.prices:
+            advisor = self._quote(exposed.advisor, now).prices or quote.prices
+            quote = _quoted(structs.replace(quote.prices, advisor=advisor), quote.longest_output)
+        prices, longest = quote.prices, quote.longest_output
         if longest is None:
             longest = deepseek_output(entry.thinking, entry.effort)
-        longest = entry.output_limit.most(longest)
-        worst = money.billionths(prices.worst_case(entry.input_bound, longest)) if prices else 0
-        if entry.client != clients.OWNER:
-            token = tokens.get(tx, entry.client)
-            if token.revoked_at is not None:  # since its request came in
-                raise clients.revoked()
-            caps.check_token(tx, token, entry.model, prices, worst, now)
+        capped = quote.costs_money and bool(money_caps(budget) or (token and token.budget))
+        most = bounds.of(tx, entry, exposed, longest, capped=capped)
+        amount = prices and prices.worst_case(
+            most.input, most.output, exposed.tool_uses, hour=exposed.hour_cache
+        )
+        worst = Worst(money.billionths(amount) if amount else 0, self._currency, most.fills_window)
         session = meters.Session(self._provider, entry.client, _storable(entry.session))
-        if self._list and (budget := self._budget()) != _NO_CAPS:
-            if not prices and money_caps(budget):
-                raise unpriced(self._provider, entry.model, self._list.currency, budget)
+        if token:
+            if token.budget and not prices:
+                raise token_unpriced((token.name, token.id), entry.model)
+            if token.budget and exposed.unlimited_tool:
+                raise token_unlimited_tool((token.name, token.id))
+            caps.check_token(tx, token, worst, now)
+        if budget != _NO_CAPS:
+            if money_caps(budget) and not prices:
+                raise unpriced(self._provider, entry.model, self._currency, budget)
+            if money_caps(budget) and exposed.unlimited_tool:
+                raise unlimited_tool(self._provider, budget)
             accounts.lock(tx, self._provider)
-            caps.check(tx, session, self._list.currency, budget, worst, now)
+            caps.check(tx, session, budget, worst, now)
         if self._booked % _TIDY_EVERY == 0:
             self._tidy(tx, now)
         self._booked += 1
         turn = clients.own(entry.client, entry.turn)
-        has_turn, has_step = ledger.seen(tx, turn, entry.step)
+        seen = ledger.seen(tx, turn, entry.step)
         opening = ledger.Opening(
             attempt=entry.attempt,
             at=now,
@@ -101,19 +131,32 @@ class Ledger:
             session=session.session,
             turn=turn,
             step=entry.step,
-            opens_step=int(not has_step),
-            opens_turn=int(not has_step and (not has_turn or starts_turn(entry))),
+            opens_step=int(not seen.step),
+            opens_turn=int(not seen.step and (not seen.turn or starts_turn(entry))),
             messages=entry.messages,
-            input_bound=entry.input_bound,
-            output_bound=longest,
+            input_bound=most.input,
+            output_bound=most.output,
             currency=prices.currency if prices else "",
-            prices=stored,
-            reserved=worst,
+            prices=quote.stored,
+            reserved=worst.amount,
+            purpose=entry.purpose,
+            again=int(seen.generation),
+            history=entry.history.key() if entry.history and quote.costs_money else None,
+            sized_bound=entry.input_bound,
+            hour_cache=int(exposed.hour_cache),
+            tool_uses=exposed.tool_uses,
         )
         ledger.insert(tx, opening)
 
+    def caps_money(self, tx: Tx, client: str) -> bool:
+        token = _token(tx, client)
+        return bool(money_caps(self._caps()) or (token and token.budget))
+
     def gauges(self, tx: Tx, now: float) -> list[Gauge]:
         return caps.gauges(tx, self._provider, self._list.currency, self._budget(), now) if self._list else []
+
+    def _caps(self) -> Budget:
+        return self._budget() if self._list else _NO_CAPS
 
     def _quote(self, model: str, now: float) -> _Quote:
         """Prices change only on the minute, so each model's are looked up once in a minute."""
@@ -122,9 +165,9 @@ class Ledger:
         if (minute := now // MINUTE) != self._minute:
             self._minute, self._quotes = minute, {}
         if model not in self._quotes:
-            prices = self._list.prices(model, now)
-            stored = msgspec.json.encode(prices).decode() if prices else None
-            self._quotes[model] = _Quote(prices, stored, self._list.longest_output(model, now))
+            self._quotes[model] = _quoted(
+                self._list.prices(model, now), self._list.longest_output(model, now)
+            )
         return self._quotes[model]
 
     def _tidy(self, tx: Tx, now: float) -> None:
@@ -144,13 +187,13 @@ def settle(tx: Tx, attempt: str, raw: RawReply) -> None:
         return
     prices = read_prices(line.prices)
     bill = billing.bill(raw.usage, line.model, prices)
-    if bill.amount is not None:
-        held = Held(money.billionths(bill.amount), 0)
+    if charge := bill.charge:
+        held = Held(money.billionths(charge.amount), 0)
     elif raw.usage and prices:
         held = Held(0, max(line.reserved, money.billionths(billing.largest_reading(raw.usage, prices))))
     else:
         held = Held(0, line.reserved)
-    micro, pico = money.split(bill.amount) if bill.amount else (0, 0)
+    micro, pico = money.split(charge.amount) if charge else (0, 0)
     off_peak, peak = map(money.billionths, bill.baseline) if bill.baseline else (None, None)
     ledger.amend(
         tx,
@@ -160,12 +203,13 @@ def settle(tx: Tx, attempt: str, raw: RawReply) -> None:
         usage=msgspec.json.encode(raw.usage).decode() if raw.usage else None,
         reported_model=raw.model and _storable(raw.model),
         fingerprint=raw.fingerprint and _storable(raw.fingerprint),
-        basis=bill.basis,
+        basis=charge.basis if charge else None,
         cost_micro=micro,
         cost_pico=pico,
         baseline_off_peak=off_peak,
         baseline_peak=peak,
         **structs.asdict(bill.tokens),
+        **({"currency": charge.currency} if charge and not line.currency else {}),
     )
 
 
@@ -184,8 +228,21 @@ def shrink(tx: Tx, attempt: str, output_bytes: int) -> None:
     """The generation was closed early. Its usage stays unknown, but it cannot have reached its limit."""
     if (line := ledger.find(tx, attempt)) and (prices := read_prices(line.prices)):
         output = min(output_bytes, line.output_bound)
-        worst = min(line.reserved, money.billionths(prices.worst_case(line.input_bound, output)))
+        most = prices.worst_case(line.input_bound, output, line.tool_uses, hour=bool(line.hour_cache))
+        worst = min(line.reserved, money.billionths(most))
         ledger.amend(tx, line, Held(line.spent, worst), line.usage_state, output_bound=output)
+
+
+def _quoted(prices: Prices | None, longest_output: int | None) -> _Quote:
+    return _Quote(prices, msgspec.json.encode(prices).decode() if prices else None, longest_output)
+
+
+def _token(tx: Tx, client: str) -> Token | None:
+    """None for the owner's."""
+    token = None if client == clients.OWNER else tokens.get(tx, client)
+    if token and token.revoked_at is not None:  # since its request came in
+        raise clients.revoked()
+    return token
 
 
 def _storable(text: str) -> str:

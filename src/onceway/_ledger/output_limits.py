@@ -1,5 +1,6 @@
 """The most output that a request's fields allow. Fields go on as given, and servers heed different ones."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,24 +10,40 @@ from msgspec import Struct
 from onceway._core.shapes import at
 from onceway._pricing.billing import MOST_TOKENS
 
-_STANDARD = (("max_tokens",), ("max_completion_tokens",))
+
+def _in_gemini(*names: str) -> tuple[tuple[str, str], ...]:
+    return tuple((config, name) for config in ("generationConfig", "generation_config") for name in names)
+
+
+# The fields that bind on each wire, by the key that holds its history.
+_STANDARD: dict[str, tuple[tuple[str, ...], ...]] = {
+    "messages": (("max_tokens",), ("max_completion_tokens",)),
+    "input": (("max_output_tokens",),),
+    "contents": _in_gemini("maxOutputTokens", "max_output_tokens"),
+}
 # One server's own. It may win over a standard limit there, and elsewhere it means nothing.
 _PARTICULAR = (
     ("n_predict",),
     ("num_predict",),
     ("options", "num_predict"),
     ("max_new_tokens",),
-    ("max_output_tokens",),
     ("max_tokens_to_sample",),
     ("max_length",),
     ("min_tokens",),
     ("sampling_params", "max_new_tokens"),
-    ("generation_config", "max_output_tokens"),
 )
 # Reasoning that some servers allow on top of the limit.
 _ON_TOP = (("thinking_budget",), ("thinking_budget_tokens",), ("reasoning", "max_tokens"))
 # Each sample is generated and billed, though only one comes back.
-_SAMPLES = (("best_of",), ("n_cmpl",), ("num_beams",), ("beam_width",), ("num_return_sequences",))
+_SAMPLES = (
+    ("best_of",),
+    ("n_cmpl",),
+    ("num_beams",),
+    ("beam_width",),
+    ("num_return_sequences",),
+    ("n",),
+    *_in_gemini("candidateCount", "candidate_count"),
+)
 
 
 class OutputLimit(Struct, frozen=True):
@@ -41,11 +58,12 @@ class OutputLimit(Struct, frozen=True):
 
 
 def read(fields: Mapping[str, Any]) -> OutputLimit:
-    standard, particular = _counts(fields, _STANDARD), _counts(fields, _PARTICULAR)
-    limits = standard + particular
+    standard = {history: _counts(fields, paths) for history, paths in _STANDARD.items()}
+    limits = [*itertools.chain(*standard.values()), *_counts(fields, _PARTICULAR)]
+    wires = [history for history in _STANDARD if history in fields] or ["messages"]
     return OutputLimit(
         tokens=max(limits, default=0),
-        binding=bool(standard) and all(limits),
+        binding=all(standard[history] for history in wires) and all(limits),
         on_top=sum(_counts(fields, _ON_TOP)),
         samples=math.prod(filter(None, _counts(fields, _SAMPLES))),
     )

@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import ROUND_CEILING, Decimal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from onceway._core import wording
 from onceway._core.clock import DAY
@@ -23,6 +23,10 @@ _CODE = "local_budget_exceeded"
 _UNTIL_PRICED = (
     "Nothing was sent. Room returns once the model is among the provider's `prices` in config.toml."
 )
+_UNLIMITED = (
+    "The request offers a tool that the provider runs, and its uses cannot be bounded, so no cap on money "
+    "could be kept. Nothing was sent. Send it without that tool."
+)
 
 Names = tuple[str, str]  # a token's name, and its id
 
@@ -37,6 +41,29 @@ class Held(Struct, frozen=True):
     def total(self) -> int:
         return self.spent + self.reserved
 
+    def exchanged(self, given: str, wanted: str) -> "Held":
+        if given == wanted:
+            return self
+        return Held(
+            *(math.ceil(money.exchanged(Decimal(each), given, wanted)) for each in structs.astuple(self))
+        )
+
+
+def together(parts: Iterable[Held]) -> Held:
+    return Held(*map(sum, zip(*map(structs.astuple, parts), strict=True)))
+
+
+class Worst(Struct, frozen=True):
+    """The most that a request can cost."""
+
+    amount: int  # billionths
+    currency: str
+    fills_window: bool = False  # it brings in input from outside itself
+
+
+class Crowded(Stop):
+    """A refusal that the end of running attempts may lift."""
+
 
 class Shortfall(Struct, frozen=True):
     """A money cap that has no room for a request."""
@@ -45,15 +72,16 @@ class Shortfall(Struct, frozen=True):
     limit: Decimal
     held: Held
     wait: float | None  # seconds until older attempts have made room; None if they never will
+    crowded: bool  # it would have room, but for the reservations of running attempts
 
 
 def money_caps(budget: Budget) -> dict[str, Decimal]:
     return {name: limit for name in SPANS if (limit := getattr(budget, name)) is not None}
 
 
-def too_costly(provider: str, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
-    remedy = _remedy("To raise the cap", provider, _raised(worst, shortfalls))
-    return Stop(_CODE, f"The cap {_no_room(currency, worst, shortfalls)}", remedy)
+def too_costly(provider: str, worst: Worst, shortfalls: list[Shortfall]) -> Stop:
+    remedy = _remedy("To raise the cap", provider, _raised(worst.amount, shortfalls))
+    return _kind(shortfalls)(_CODE, f"The cap {_no_room(worst, shortfalls)}", remedy)
 
 
 def too_many(provider: str, limit: int, used: int) -> Stop:
@@ -77,9 +105,10 @@ def unpriced(provider: str, model: str, currency: str, budget: Budget) -> Stop:
     )
 
 
-def token_too_costly(names: Names, currency: str, worst: int, shortfalls: list[Shortfall]) -> Stop:
-    remedy = _token_remedy("To raise the cap", names, {"currency": currency, **_raised(worst, shortfalls)})
-    return Stop(_CODE, f"This token's cap {_no_room(currency, worst, shortfalls)}", remedy)
+def token_too_costly(names: Names, worst: Worst, shortfalls: list[Shortfall]) -> Stop:
+    raised = {"currency": worst.currency, **_raised(worst.amount, shortfalls)}
+    remedy = _token_remedy("To raise the cap", names, raised)
+    return _kind(shortfalls)(_CODE, f"This token's cap {_no_room(worst, shortfalls)}", remedy)
 
 
 def token_lacks_currency(names: Names, currency: str, worst: int) -> Stop:
@@ -100,19 +129,34 @@ def token_unpriced(names: Names, model: str) -> Stop:
     )
 
 
+def unlimited_tool(provider: str, budget: Budget) -> Stop:
+    lifted = dict.fromkeys(money_caps(budget), "none")
+    return Stop(_CODE, _UNLIMITED, _remedy("To lift the cap instead", provider, lifted))
+
+
+def token_unlimited_tool(names: Names) -> Stop:
+    lifted = dict.fromkeys(WINDOWS, "none")
+    return Stop(_CODE, _UNLIMITED, _token_remedy("To lift the budget instead", names, lifted))
+
+
+def _kind(shortfalls: list[Shortfall]) -> type[Stop]:
+    return Crowded if all(each.crowded for each in shortfalls) else Stop
+
+
 def _subject(model: str) -> str:
     return wording.neutral(f"The model `{model}`", "This model")
 
 
-def _no_room(currency: str, worst: int, shortfalls: list[Shortfall]) -> str:
+def _no_room(worst: Worst, shortfalls: list[Shortfall]) -> str:
     """Names the cap that holds out longest."""
     main = max(shortfalls, key=lambda each: math.inf if each.wait is None else each.wait)
     limit = wording.figure(money.text(main.limit))
-    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst))
+    why = ", since a server tool, a file or a stored reply may fill the window" if worst.fills_window else ""
+    spent, reserved, needed = map(_roughly, (main.held.spent, main.held.reserved, worst.amount))
     return (
-        f"`{main.name}` allows {currency} {limit} {SPANS[main.name]}. "
-        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}. "
-        f"Nothing was sent. {_room(main, worst)}"
+        f"`{main.name}` allows {worst.currency} {limit} {SPANS[main.name]}. "
+        f"About {spent} is spent and {reserved} is reserved, and this request could cost up to {needed}"
+        f"{why}. Nothing was sent. {_room(main, worst.amount)}"
     )
 
 

@@ -29,14 +29,28 @@ class Listing:
             miss = output = Decimal(0)
         if miss is None or output is None:
             return None
-        three = (miss if listed.cache_read_mtok is None else listed.cache_read_mtok, miss, output)
-        starts = {tier.start for price in three if isinstance(price, TieredPrices) for tier in price.tiers}
+        hit = miss if listed.cache_read_mtok is None else listed.cache_read_mtok
+        writes = (listed.cache_write_mtok, listed.cache_write_1h_mtok)
+        tiered = [price for price in (hit, miss, output, *writes) if isinstance(price, TieredPrices)]
         rates = tuple(
-            Rates(_above(three[0], start), _above(miss, start), _above(output, start), start)
-            for start in sorted({0, *starts})
+            Rates(
+                _above(hit, start),
+                _above(miss, start),
+                _above(output, start),
+                start,
+                *(_if_listed(price, start) for price in writes),
+            )
+            for start in sorted({0, *(tier.start for price in tiered for tier in price.tiers)})
         )
         return Prices(
-            source="genai-prices", dated=genai_prices.__version__, currency="USD", tariff="flat", rates=rates
+            source="genai-prices",
+            dated=genai_prices.__version__,
+            currency="USD",
+            tariff="flat",
+            rates=rates,
+            search=_if_listed(listed.web_searches_kcount),
+            file_search=_if_listed(listed.storage_searches_kcount),
+            request=_if_listed(listed.requests_kcount),
         )
 
     def context_window(self, model: str) -> int | None:
@@ -54,6 +68,10 @@ def named(provider_id: str) -> Listing | None:
 def serving(base_url: str) -> Listing | None:
     providers = get_snapshot().providers
     return next((Listing(each) for each in providers if re.match(each.api_pattern, base_url)), None)
+
+
+def _if_listed(price: Decimal | TieredPrices | None, start: int = 0) -> Decimal | None:
+    return None if price is None else _above(price, start)
 
 
 def _above(price: Decimal | TieredPrices, start: int) -> Decimal:

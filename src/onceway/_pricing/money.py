@@ -5,6 +5,13 @@ from decimal import ROUND_CEILING, Decimal
 MILLION = 1_000_000
 LARGEST_CAP = MILLION
 
+# What one unit counts as in the other currency. Each is above the market's rate, so that a cap errs safely.
+_EXCHANGE = {("CNY", "USD"): Decimal("0.15"), ("USD", "CNY"): Decimal("7.5")}
+
+
+def exchanged(amount: Decimal, given: str, wanted: str) -> Decimal:
+    return amount if given == wanted else amount * _EXCHANGE[given, wanted]
+
 
 def billionths(amount: Decimal) -> int:
     """Rounded up, so that a cap never counts less than was spent."""
@@ -14,6 +21,11 @@ def billionths(amount: Decimal) -> int:
 def split(amount: Decimal) -> tuple[int, int]:
     """Millionths, and millionths of those. A price has six decimals at most, so no cost loses a digit."""
     return divmod(int(amount.scaleb(12)), MILLION)
+
+
+def joined(micro: int, pico: int) -> str:
+    """The text of an amount that was `split`, or of a sum of such."""
+    return text_of(micro * MILLION + pico, 12)
 
 
 def text(amount: Decimal) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # For a model whose own limit nobody has told us: DeepSeek's highest, which no other API is known to pass.
 LONGEST_OUTPUT = 384 * 1024
 _DEEPSEEK_HOST = "api.deepseek.com"
+_ANTHROPIC_WRITE = Decimal("1.25")  # times the price of other input
 _NOTHING = Rates(Decimal(0), Decimal(0), Decimal(0))
 
 
@@ -79,12 +80,16 @@ class PriceList:
 
     def _from_config(self, price: Price, tariff: Tariff) -> Prices:
         cache_hit = price.input if price.cache_hit is None else price.cache_hit
+        write = price.cache_write
+        if write is None and self._settings.kind == "anthropic":
+            write = price.input * _ANTHROPIC_WRITE
         return Prices(
             source="config",
             dated=price.since.isoformat() if price.since else None,
             currency=self.currency,
             tariff=price.tariff or "flat",
-            rates=(Rates(cache_hit, price.input, price.output),),
+            rates=(Rates(cache_hit, price.input, price.output, 0, write, price.cache_write_1h),),
+            search=price.search,
             holidays_known=tariff.holidays_known or not price.tariff,
         )
 

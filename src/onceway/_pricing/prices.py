@@ -2,12 +2,26 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from onceway._pricing.settings import Currency
 from onceway._pricing.tariff import Period
+
+# For a thousand, where a provider reports searches and their price is not known.
+_USUAL_SEARCH: dict[Currency, Decimal] = {"USD": Decimal(10), "CNY": Decimal(75)}
+_FREE = Decimal(0)
+
+
+class Billed(NamedTuple):
+    """Tokens by their price. Each is in one count only."""
+
+    hits: int = 0
+    misses: int = 0
+    output: int = 0
+    writes: int = 0
+    hour_writes: int = 0
 
 
 class Rates(Struct, frozen=True, omit_defaults=True):
@@ -17,9 +31,23 @@ class Rates(Struct, frozen=True, omit_defaults=True):
     input: Decimal
     output: Decimal
     above: int = 0  # they apply to the whole of a request with more input tokens than this
+    cache_write: Decimal | None = None  # None: as other input
+    cache_write_1h: Decimal | None = None  # None: twice the input's, if writes have a price at all
 
-    def cost(self, hits: int, misses: int, output: int) -> Decimal:
-        return (hits * self.cache_hit + misses * self.input + output * self.output).scaleb(-6)
+    def cost(self, tokens: Billed) -> Decimal:
+        prices = (self.cache_hit, self.input, self.output, self._write(hour=False), self._write(hour=True))
+        return sum((count * price for count, price in zip(tokens, prices, strict=True)), _FREE).scaleb(-6)
+
+    def worst_case(self, input_tokens: int, output_tokens: int, *, hour: bool) -> Decimal:
+        dearest = max(self.cache_hit, self.input, self._write(hour=False), self._write(hour=hour))
+        return (input_tokens * dearest + output_tokens * self.output).scaleb(-6)
+
+    def _write(self, *, hour: bool) -> Decimal:
+        if hour and self.cache_write_1h is not None:
+            return self.cache_write_1h
+        if self.cache_write is None:
+            return self.input
+        return max(2 * self.input, self.cache_write) if hour else self.cache_write
 
 
 class Prices(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -29,17 +57,36 @@ class Prices(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tariff: Literal["peak", "off-peak", "flat"]
     rates: tuple[Rates, ...]  # by rising `above`
     holidays_known: bool = True
+    # For a thousand.
+    search: Decimal | None = None
+    file_search: Decimal | None = None
+    request: Decimal | None = None
+    advisor: "Prices | None" = None  # of the model that this request lets its own consult
+
+    @property
+    def guesses_searches(self) -> bool:
+        return self.search is None and self.source in ("config", "genai-prices")
 
     def rates_for(self, input_tokens: int) -> Rates:
         return next((each for each in reversed(self.rates) if input_tokens > each.above), self.rates[0])
 
-    def worst_case(self, input_tokens: int, output_tokens: int) -> Decimal:
-        """The most that up to this many tokens can cost."""
-        return max(
-            max(each.cost(0, input_tokens, output_tokens), each.cost(input_tokens, 0, output_tokens))
+    def fees(self, searches: int = 0, file_searches: int = 0) -> Decimal:
+        """What a request costs besides its tokens."""
+        search = _USUAL_SEARCH[self.currency] if self.guesses_searches else self.search or _FREE
+        file_search = search if self.file_search is None else self.file_search
+        return ((self.request or _FREE) + searches * search + file_searches * file_search).scaleb(-3)
+
+    def worst_case(
+        self, input_tokens: int, output_tokens: int, uses: int = 0, *, hour: bool = False
+    ) -> Decimal:
+        """The most that these tokens and uses of server tools can cost. `hour`: writes may last so long."""
+        tokens = max(
+            each.worst_case(input_tokens, output_tokens, hour=hour)
             for each in self.rates
-            if each.above <= input_tokens
+            if each.above < max(input_tokens, 1)
         )
+        advice = self.advisor.worst_case(input_tokens, output_tokens, hour=hour) if self.advisor else _FREE
+        return tokens + advice + max(self.fees(uses), self.fees(0, uses))
 
 
 def _rates(cache_hit: str, miss: str, output: str) -> Rates:

@@ -32,6 +32,15 @@ class Sums(NamedTuple):
     with_baseline: int
     baseline_off_peak: int
     baseline_peak: int
+    cache_write_tokens: int
+    with_writes: int
+    resends: int
+    repairs: int
+    fallbacks: int
+    extra: int
+    extra_priced: int
+    extra_micro: int
+    extra_pico: int
 
 
 class Figures(Struct, frozen=True, kw_only=True):
@@ -59,6 +68,13 @@ class Figures(Struct, frozen=True, kw_only=True):
     usage_zero: int
     usage_missing: int
     refused: int
+    cache_write_tokens: int | None
+    resends: int
+    repairs: int
+    fallbacks: int
+    extra_generations: int  # those of these three that followed a generation for the same step
+    extra_cost: str | None
+    extra_cost_unknown: int
 
 
 def add(parts: Iterable[Sequence[int]]) -> Sums:
@@ -69,6 +85,7 @@ def figures(sums: Sums, currency: str) -> Figures:
     counted = sums.complete + sums.no_cache_split + sums.zero
     generated = counted + sums.inconsistent + sums.missing
     known_cost = currency and (sums.priced or not generated)
+    known_extra = currency and (sums.extra_priced or not sums.extra)
     return Figures(
         currency=currency or None,
         turns=sums.turns,
@@ -81,7 +98,7 @@ def figures(sums: Sums, currency: str) -> Figures:
         output_tokens=sums.output_tokens if counted else None,
         reasoning_tokens=sums.reasoning_tokens if sums.with_reasoning else None,
         cache_hit_rate=round(sums.cache_hit_tokens / sums.split_tokens, 4) if sums.split_tokens else None,
-        cost=money.text_of(sums.cost_micro * money.MILLION + sums.cost_pico, 12) if known_cost else None,
+        cost=money.joined(sums.cost_micro, sums.cost_pico) if known_cost else None,
         cost_estimated=sums.estimated,
         cost_unknown=generated - sums.priced,
         baseline_off_peak=money.text_of(sums.baseline_off_peak, 9) if sums.with_baseline else None,
@@ -92,4 +109,11 @@ def figures(sums: Sums, currency: str) -> Figures:
         usage_zero=sums.zero,
         usage_missing=sums.missing,
         refused=sums.attempts - generated,
+        cache_write_tokens=sums.cache_write_tokens if sums.with_writes else None,
+        resends=sums.resends,
+        repairs=sums.repairs,
+        fallbacks=sums.fallbacks,
+        extra_generations=sums.extra,
+        extra_cost=money.joined(sums.extra_micro, sums.extra_pico) if known_extra else None,
+        extra_cost_unknown=sums.extra - sums.extra_priced,
     )

@@ -33,12 +33,15 @@ class Price(Table, frozen=True, kw_only=True):
     input: Decimal
     output: Decimal
     cache_hit: Decimal | None = None  # None: a hit costs what a miss does
+    cache_write: Decimal | None = None  # None: as a miss, and 1.25 times that for kind `anthropic`
+    cache_write_1h: Decimal | None = None  # None: twice a miss, if writes have a price at all
+    search: Decimal | None = None  # for a thousand uses of a server's search tool
     since: date | None = None  # None: always
     tariff: Literal["peak", "off-peak"] | None = None  # None: at all hours
     max_output: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None  # if a request sets no limit
 
     def __post_init__(self) -> None:
-        _check_money(self, "input", "output", "cache_hit")
+        _check_money(self, "input", "output", "cache_hit", "cache_write", "cache_write_1h", "search")
 
 
 class ApiSettings(ProviderSettings, frozen=True, kw_only=True):

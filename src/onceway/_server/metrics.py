@@ -14,7 +14,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from onceway._core.settings import ProviderSettings
-from onceway._core.states import OPEN, State
+from onceway._core.states import OPEN, Purpose, State
 from onceway._operator.reports import budgets, journal, trends
 from onceway._operator.reports.budgets import ApiBudget
 from onceway._store import attempts, timelines, totals
@@ -25,8 +25,9 @@ Sample = tuple[str, tuple[str, ...], float]  # a metric's name, its labels' valu
 _FAMILIES = {
     "requests_total": (("provider",), "Client requests for which something was sent."),
     "attempts_total": (("provider",), "Attempts that were sent."),
+    "recoveries_total": (("provider", "purpose"), "Attempts that were sent after a step's first, by why."),
     "tool_calls_total": (("provider",), "Tool calls that were released."),
-    "tokens_total": (("provider", "kind"), "Tokens as reported. Hits are input; reasoning is output."),
+    "tokens_total": (("provider", "kind"), "Tokens as reported. The cache's are input; reasoning is output."),
     "cost_total": (("provider", "currency"), "The known cost, at each attempt's own price."),
     "attempts_cost_unknown": (("provider",), "Attempts whose cost is unknown, or that have no price."),
     "attempts_usage_unknown": (("provider",), "Attempts whose tokens are unknown."),
@@ -38,7 +39,8 @@ _FAMILIES = {
     "budget_limit": (("provider", "budget", "unit"), "A budget's limit, if it has one."),
     "evidence_bytes": ((), "The size of the evidence that is kept of failures."),
 }
-_TOKENS = ("input", "cache_hit", "output", "reasoning")
+_TOKENS = ("input", "cache_hit", "cache_write", "output", "reasoning")
+_FURTHER = [purpose for purpose in Purpose if purpose is not Purpose.ANSWER]
 _FAILED = [state for state in State if state not in OPEN and state is not State.ACCEPTED]
 
 
@@ -88,10 +90,13 @@ def _ledger(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> It
 
 def _journal(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Iterator[Sample]:
     status, failures = journal.status(tx, providers, now), timelines.failures(tx)
+    further = timelines.further(tx)
     running = Counter(attempts.get(tx, each).provider for each in status["open"])
     for name in providers:
         yield "attempts_open", (name,), running[name]
         yield "provider_paused", (name,), any(each["provider"] == name for each in status["pauses"])
+        for purpose in _FURTHER:
+            yield "recoveries_total", (name, purpose.value), further.get((name, purpose), 0)
         for state in _FAILED:
             yield "attempts_failed", (name, state.value), failures.get((name, state), 0)
     yield "steps_held", (), len(status["held"])

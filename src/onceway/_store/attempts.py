@@ -45,7 +45,7 @@ class Overtaken(Exception):
 _SELECT = f"SELECT {', '.join(Attempt.__struct_fields__)} FROM attempts"
 # Each as its partial index spells it, or the database would not use that index.
 FAILED = "state IN ('rejected', 'refused', 'unknown', 'abandoned', 'dropped')"
-_UNSETTLED = "state IN ('reserved', 'sent', 'received', 'unknown')"
+UNSETTLED = "state IN ('reserved', 'sent', 'received', 'unknown')"
 
 
 def insert(tx: Tx, attempt: Attempt) -> None:
@@ -76,13 +76,13 @@ def find(tx: Tx, attempt: str) -> Attempt | None:
 
 def unsettled(tx: Tx) -> list[Attempt]:
     """Those that are open or unknown, oldest first."""
-    return sorted(_select(tx, f"WHERE {_UNSETTLED}"), key=lambda attempt: attempt.created_at)
+    return sorted(_select(tx, f"WHERE {UNSETTLED}"), key=lambda attempt: attempt.created_at)
 
 
 def lately_unsettled(tx: Tx, since: float) -> list[Attempt]:
     """The same, without an API's unknown ones that ended before `since`. Those pile up."""
     lately = "(state <> 'unknown' OR on_account = 1 OR COALESCE(ended_at, :since) >= :since)"
-    found = _select(tx, f"WHERE {_UNSETTLED} AND {lately}", {"since": since})
+    found = _select(tx, f"WHERE {UNSETTLED} AND {lately}", {"since": since})
     return sorted(found, key=lambda attempt: attempt.created_at)
 
 
@@ -98,7 +98,7 @@ def lately_struck(tx: Tx, since: float) -> list[Attempt]:
 
 
 def still_open(tx: Tx) -> list[Attempt]:
-    found = _select(tx, f"WHERE {_UNSETTLED} AND state IN ('reserved', 'sent', 'received')")
+    found = _select(tx, f"WHERE {UNSETTLED} AND state IN ('reserved', 'sent', 'received')")
     return sorted(found, key=lambda attempt: attempt.created_at)
 
 

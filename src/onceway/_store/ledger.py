@@ -1,6 +1,7 @@
 """The ledger: one row for each attempt. Every change goes through here, so the meters and totals agree."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -8,6 +9,7 @@ from onceway._core.clients import OWNER
 from onceway._pricing.billing import Basis, UsageState
 from onceway._pricing.caps import Held
 from onceway._store import meters, totals
+from onceway._store.attempts import UNSETTLED
 from onceway._store.database import Tx
 
 _BATCH = 500  # ids in one statement
@@ -32,6 +34,12 @@ class Opening(Struct, frozen=True, kw_only=True):
     currency: str
     prices: str | None
     reserved: int
+    purpose: str
+    again: int
+    history: str | None
+    sized_bound: int
+    hour_cache: int
+    tool_uses: int
 
 
 class Line(Opening, frozen=True, kw_only=True):
@@ -48,6 +56,20 @@ class Line(Opening, frozen=True, kw_only=True):
     folded: int
 
 
+class Seen(NamedTuple):
+    turn: bool
+    step: bool
+    generation: bool  # for that step
+
+
+class Counted(NamedTuple):
+    """An earlier request whose input was reported."""
+
+    history: str
+    input_tokens: int
+    sized_bound: int
+
+
 _FIELDS = Line.__struct_fields__
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM ledger"
 _INSERT = (
@@ -56,14 +78,31 @@ _INSERT = (
 )
 
 
-def seen(tx: Tx, turn: str, step: str) -> tuple[bool, bool]:
+def seen(tx: Tx, turn: str, step: str) -> Seen:
     """Whether the ledger has this turn, and this step of it."""
-    ((has_turn, has_step),) = tx.all(
-        "SELECT EXISTS (SELECT 1 FROM ledger WHERE turn = ?),"
-        " EXISTS (SELECT 1 FROM ledger WHERE turn = ? AND step = ?)",
+    (row,) = tx.all(
+        "SELECT EXISTS (SELECT 1 FROM ledger WHERE turn = ?), COUNT(*), COUNT(NULLIF(usage_state, 'void'))"
+        " FROM ledger WHERE turn = ? AND step = ?",
         (turn, turn, step),
     )
-    return bool(has_turn), bool(has_step)
+    return Seen._make(map(bool, row))
+
+
+def counted(tx: Tx, provider: str, model: str, histories: Sequence[str]) -> Counted | None:
+    """The latest attempt for the longest of these histories."""
+    row = tx.one(
+        f"SELECT history, input_tokens, sized_bound FROM ledger"
+        f" WHERE history IN ({', '.join('?' * len(histories))})"
+        " AND history IS NOT NULL AND provider = ? AND model = ? AND input_tokens > 0"
+        " ORDER BY messages DESC, seq DESC LIMIT 1",
+        (*histories, provider, model),
+    )
+    return Counted(*row) if row else None
+
+
+def running(tx: Tx) -> list[Line]:
+    """The attempts that are under way, and whose reservations will therefore settle."""
+    return _select(tx, f"attempt IN (SELECT id FROM attempts WHERE {UNSETTLED} AND state = 'sent')", ())
 
 
 def insert(tx: Tx, line: Opening) -> None:
@@ -75,6 +114,8 @@ def amend(tx: Tx, line: Line, held: Held, state: UsageState, **columns: object) 
     """Record how an attempt ended. `held` takes the place of what the caps counted for it."""
     _change(tx, line, spent=held.spent, reserved=held.reserved, usage_state=state, ended=1, **columns)
     change = Held(held.spent - line.spent, held.reserved - line.reserved)
+    if "currency" in columns:  # it had no price, and so was in no meter
+        line = structs.replace(line, currency=columns["currency"])
     _count(tx, line, change, (state != "void") - (line.usage_state != "void"))
 
 

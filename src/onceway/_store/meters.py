@@ -7,7 +7,7 @@ the window's true start, and `advance` keeps the correction, so each row is read
 from typing import NamedTuple
 
 from onceway._core.clients import OWNER
-from onceway._pricing.caps import Held
+from onceway._pricing.caps import Held, together
 from onceway._store.database import Tx
 
 _END_OF_TIME = 1e18
@@ -100,9 +100,10 @@ def freed_by(tx: Tx, window: Window, now: float, amount: int) -> float:
     return float((tx.value(f"SELECT at {rows} ORDER BY at DESC LIMIT 1", bounds) or now) + window.seconds)
 
 
-def currencies_of(tx: Tx, token: str) -> list[str]:
-    """Those in which a token has ever had money reserved."""
-    return [row[0] for row in tx.all("SELECT DISTINCT currency FROM token_meters WHERE client = ?", (token,))]
+def currencies_of(tx: Tx, scope: Scope, name: str) -> list[str]:
+    """Those in which it has ever had money reserved."""
+    rows = tx.all(f"SELECT DISTINCT currency FROM {scope.table} WHERE {scope.column} = ?", (name,))
+    return [row[0] for row in rows]
 
 
 def add_to_session(
@@ -120,13 +121,16 @@ def add_to_session(
 
 
 def of_session(tx: Tx, session: Session, currency: str) -> tuple[Held, int]:
-    """Its money in this currency, and its generations in any."""
+    """All of its money, counted in this currency, and its generations."""
     rows = tx.all(
         "SELECT currency, generations, spent, reserved FROM session_meters"
         " WHERE provider = ? AND client = ? AND session = ?",
         session,
     )
-    held = next((Held(row["spent"], row["reserved"]) for row in rows if row["currency"] == currency), Held())
+    priced = [row for row in rows if row["currency"]]
+    held = together(
+        Held(row["spent"], row["reserved"]).exchanged(row["currency"], currency) for row in priced
+    )
     return held, sum(row["generations"] for row in rows)
 
 

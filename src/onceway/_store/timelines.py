@@ -82,3 +82,12 @@ def failures(tx: Tx) -> dict[tuple[str, str], int]:
     """How many attempts came to no reply, by provider and state."""
     rows = tx.all(f"SELECT provider, state, COUNT(*) FROM attempts WHERE {FAILED} GROUP BY provider, state")
     return {(provider, state): count for provider, state, count in rows}
+
+
+def further(tx: Tx) -> dict[tuple[str, str], int]:
+    """How many attempts were sent for another purpose than a first answer, by provider and purpose."""
+    rows = tx.all(
+        "SELECT provider, purpose, COUNT(*) FROM attempts"
+        " WHERE purpose <> 'answer' AND state NOT IN ('reserved', 'dropped') GROUP BY provider, purpose"
+    )
+    return {(provider, purpose): count for provider, purpose, count in rows}

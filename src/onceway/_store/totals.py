@@ -17,6 +17,9 @@ def _count(test: str) -> str:
     return f"CASE WHEN {test} THEN 1 ELSE 0 END"
 
 
+_GENERATED = "usage_state <> 'void'"
+_EXTRA = f"again = 1 AND purpose IN ('resend', 'repair', 'fallback') AND {_GENERATED}"
+
 # What one ledger row adds to each sum, where that is not its column of the same name.
 _TERMS = {
     "attempts": "1",
@@ -32,6 +35,14 @@ _TERMS = {
     "priced": _count("basis IS NOT NULL"),
     "estimated": _count("basis = 'estimated'"),
     "with_baseline": _count("baseline_peak IS NOT NULL"),
+    "with_writes": _count("cache_write_tokens IS NOT NULL"),
+    "resends": _count(f"purpose = 'resend' AND {_EXTRA}"),
+    "repairs": _count(f"purpose = 'repair' AND {_GENERATED}"),
+    "fallbacks": _count(f"purpose = 'fallback' AND {_GENERATED}"),
+    "extra": _count(_EXTRA),
+    "extra_priced": _count(f"{_EXTRA} AND basis IS NOT NULL"),
+    "extra_micro": f"CASE WHEN {_EXTRA} THEN cost_micro ELSE 0 END",
+    "extra_pico": f"CASE WHEN {_EXTRA} THEN cost_pico ELSE 0 END",
 }
 _SUMS = {name: _TERMS.get(name, f"COALESCE({name}, 0)") for name in Sums._fields}
 _DETAILS = ((), ("session",), ("session", "turn"))

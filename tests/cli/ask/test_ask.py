@@ -12,7 +12,13 @@ from tests.support.upstream import A_CALL, ANSWER, Upstream, drop, held, say, st
 from tests.support.world import World, openai
 
 KEY = "typed-key-0123456789"
-USAGE = {"input_tokens": 10, "cache_hit_tokens": None, "output_tokens": 5, "reasoning_tokens": None}
+USAGE = {
+    "input_tokens": 10,
+    "cache_hit_tokens": None,
+    "cache_write_tokens": None,
+    "output_tokens": 5,
+    "reasoning_tokens": None,
+}
 
 
 class Terminal(io.StringIO):

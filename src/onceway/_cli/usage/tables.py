@@ -36,6 +36,7 @@ def show(by: Grouping, since: date, until: date, report: Report) -> None:
         say(f"{hidden:,} earlier rows are in the total only. --csv and --json have them all.")
     for total in report.totals:
         _explain_money(total)
+        _explain_recoveries(total)
     _explain_usage(report.totals)
 
 
@@ -68,15 +69,33 @@ def _explain_money(total: Figures) -> None:
         )
 
 
+def _explain_recoveries(total: Figures) -> None:
+    if not (total.resends or total.repairs or total.fallbacks):
+        return
+    counts = {"resend": total.resends, "repair": total.repairs, "fallback": total.fallbacks}
+    made = ", ".join(_counted(count, name) for name, count in counts.items())
+    cost = f"{total.currency} {total.extra_cost}" if total.extra_cost else "an unknown amount"
+    if total.extra_cost and total.extra_cost_unknown:
+        cost += f" (unknown cost, left out: {_attempts(total.extra_cost_unknown)})"
+    extra = f"{_counted(total.extra_generations, 'extra generation')}, for {cost}"
+    say(f"Recoveries: {made}. That made {extra if total.extra_generations else 'no extra generation'}.")
+
+
 def _explain_usage(totals: Sequence[Figures]) -> None:
     counts = (f"{sum(getattr(total, name) for total in totals):,} {words}" for name, words in _STATES.items())
     say(f"Usage: {'; '.join(counts)}.")
     if reasoning := sum(total.reasoning_tokens or 0 for total in totals):
         say(f"Of the output, {reasoning:,} tokens were reasoning.")
+    if writes := sum(total.cache_write_tokens or 0 for total in totals):
+        say(f"Of the input, {writes:,} tokens were written to the cache.")
 
 
 def _attempts(count: int) -> str:
-    return f"{count:,} attempt{'' if count == 1 else 's'}"
+    return _counted(count, "attempt")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _number(count: int | None) -> str | None:

@@ -1,0 +1,74 @@
+"""What a request lets a provider bill, beyond its own bytes. It is read off the body that is sent."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from onceway._core import jsonio
+from onceway._core.shapes import at
+from onceway._ledger import output_limits
+from onceway._ledger.output_limits import OutputLimit
+from onceway._pricing.billing import MOST_TOKENS
+from onceway._wire import server_tools
+from onceway._wire.fields import Json
+
+_BULKY = frozenset(
+    {"messages", "input", "contents", "system", "instructions", "systemInstruction"}
+    | {"function", "functionDeclarations", "description", "parameters", "input_schema"}
+)
+# Fields that bring in what the provider keeps.
+_STORED = ("previous_response_id", "conversation", "prompt", "cachedContent", "cached_content")
+# Fields of Chat Completions that turn on one search for the request.
+_ONE_SEARCH = ("web_search_options", "plugins", "enable_search", "search_parameters")
+
+_outermost = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_tools = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
+
+
+class Exposure(Struct, frozen=True, kw_only=True):
+    output: OutputLimit = OutputLimit()
+    outside_input: bool = False
+    tool_uses: int = 0  # of server tools
+    unlimited_tool: bool = False  # then `tool_uses` is only a guess
+    hour_cache: bool = False
+    passes: int = 1  # a compaction reads and writes once more
+    advisor: str | None = None  # a model that the request's own may consult
+
+
+def read(body: bytes) -> Exposure:
+    fields = _fields(body)
+    tools = server_tools.offered(fields)
+    searches = sum(_one_searches(fields))
+    return Exposure(
+        output=output_limits.read(fields),
+        # Within a string, these quotes would be escaped.
+        outside_input=bool(tools or searches) or any(map(fields.get, _STORED)) or b'"item_reference"' in body,
+        tool_uses=searches + min(server_tools.uses(tools, fields), MOST_TOKENS),
+        unlimited_tool=any(server_tools.limit(tool, fields) is None for tool in tools),
+        hour_cache=b'"1h"' in body,
+        passes=2 if "compact" in str(fields.get("context_management")) else 1,
+        advisor=next((model for tool in tools if isinstance(model := tool.get("model"), str)), None),
+    )
+
+
+def _fields(body: bytes) -> Json:
+    """The history and the tools' schemas are nearly all of a body, and are left unread."""
+    try:
+        return {name: _skimmed(name, value) for name, value in _outermost.decode(body).items()}
+    except (msgspec.DecodeError, UnicodeError):  # a lone surrogate, or tools that are no list of objects
+        document: Any = jsonio.loads(body)
+        return dict(document)
+
+
+def _skimmed(name: str, value: msgspec.Raw) -> Any:
+    if name == "tools":
+        return [{key: _skimmed(key, each) for key, each in tool.items()} for tool in _tools.decode(value)]
+    return None if name in _BULKY else jsonio.loads(bytes(value))
+
+
+def _one_searches(fields: Json) -> Iterator[bool]:
+    yield str(at(fields, "model")).endswith(":online")
+    for name in _ONE_SEARCH:
+        yield fields.get(name) not in (None, False, [])
