@@ -9,16 +9,19 @@ import aiohttp
 
 from onceway._core import limits
 from onceway._core.events import Refused
+from onceway._providers.pool import Pool, Request, Unwritten
 
 # The only errors that prove that no byte of a request left. Treat any other as "may have been sent".
-NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    Unwritten,
+)
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 ERROR_BODY_BYTES = 16 * limits.KIB
 
 _CONNECT_SECONDS = 15
-# Below the 5 s after which many servers close an idle connection: a request written to one that is just
-# closing would end as unknown.
-_IDLE_SECONDS = 4
 
 
 def new_session(
@@ -28,13 +31,15 @@ def new_session(
 
     Pass `allow_redirects=False` with each request, and credentials too: a proxy sees the session's headers.
     """
+    pool = Pool(trust)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=trust),
+        connector=pool,
+        request_class=Request,
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=silence),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
         trust_env=False,
-        middlewares=(_once,),
+        middlewares=(_once, pool.send),
     )
 
 
