@@ -124,7 +124,7 @@ async def test_a_title_is_short_scrubbed_searchable_and_expires(world):
     assert [each["session"] for each in await listed(world, "--search", "%")] == ["two"]
     assert "100% else" in (await world.cli("tasks")).out
     world.clock.advance(31 * DAY)
-    await world.restart()
+    await world.attempts()
     await world.chat("later", prompt_cache_key="one")
     assert [(each["session"], each["title"]) for each in await listed(world)] == [
         ("one", None),

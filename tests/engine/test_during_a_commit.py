@@ -27,10 +27,10 @@ def during(owner, name, event):
         for _ in range(20):
             await asyncio.sleep(0)
 
-    def slowly(*given):
+    def slowly(*given, **named):
         if not over:
             over.append(asyncio.run_coroutine_threadsafe(happen(), loop).result(timeout=10))
-        return operation(*given)
+        return operation(*given, **named)
 
     with mock.patch.object(owner, name, slowly):
         yield lambda: over

@@ -174,8 +174,9 @@ async def test_the_switches_control_capture(new_world, upstream, switch, behavio
 async def test_accepted_replies_expire_after_thirty_days_and_the_ledger_stays(world, upstream):
     upstream.script(say(ANSWER), say(BROKEN))
     good, bad = await world.chat("a"), await world.chat("b", tools=TOOLS)
-    world.clock.advance(30 * 86_400 + 1)
-    await world.restart()
+    world.clock.advance(30 * 86_400 + 3600)
+    await world.attempts()
+    await world.attempts()
     assert all(each["usage"] for each in await world.attempts())
     assert (await world.cli("show", good.attempt, "--part", "reply")).code == 1
     assert (await world.cli("show", bad.attempt, "--part", "reply")).out.strip() == BROKEN

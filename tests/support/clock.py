@@ -54,6 +54,12 @@ class FakeClock:
             timer.callback()
         self.time = end
 
+    def jump(self, seconds):
+        """The clock is set, either way. No time passes, so every timer has as long to go as before."""
+        self.time += seconds
+        for timer in self.timers:
+            timer.due += seconds
+
     def waiting_for(self, seconds):
         """Whether some timer is due in exactly this long."""
         return any(abs(timer.due - self.time - seconds) < 1e-3 for timer in self.timers)

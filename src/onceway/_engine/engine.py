@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from onceway._core.clock import HOUR
 from onceway._core.errors import Stop
 from onceway._engine import recovery, replicas, stops
 from onceway._engine.admission import Admission, Answer, Begun, Elsewhere
@@ -17,11 +16,10 @@ from onceway._engine.router import Router
 from onceway._engine.runner import Runner
 from onceway._engine.running import Cut, RunningStep, Subscriber
 from onceway._engine.toolsets import Toolsets
-from onceway._store import bodies, steps
+from onceway._engine.upkeep import Upkeep
+from onceway._store import steps
 from onceway._store.attempts import Overtaken
 from onceway._store.database import Server, StoreError
-
-_EXPIRY_BATCH = 500
 
 
 class Engine:
@@ -33,20 +31,22 @@ class Engine:
         self._tasks: set[asyncio.Task[None]] = set()
         self._stranded: set[str] = set()  # attempts whose end could not be written
         self._shared = isinstance(services.store.place, Server)
-        self._sweeping: asyncio.Task[None] | None = None
+        self._upkeep = Upkeep(services, self._busy_until.clear)
+        self._chores: list[asyncio.Task[None]] = []
         self._closing = False
 
     async def start(self) -> None:
         """On SQLite, the caller holds the claim on the home."""
         services = self.services
+        await self._upkeep.start()
+        self._chores.append(self._spawn(self._upkeep.run()))
         if self._shared:
-            self._sweeping = self._spawn(replicas.Sweeper(services, self.running).run())
+            self._chores.append(self._spawn(replicas.Sweeper(services, self.running).run()))
         else:
             for attempt in await services.store.run(
                 recovery.recover_all, services.on_end, services.clock.now()
             ):
                 log_attempt(attempt)
-        self._expire()
 
     async def drain(self, seconds: float) -> None:
         """Send nothing more, and let what was sent finish, for this long at most."""
@@ -62,8 +62,9 @@ class Engine:
 
     def close(self) -> None:
         self._closing = True
-        if self._sweeping:
-            self._sweeping.cancel()
+        self._upkeep.stop()
+        for chore in self._chores:
+            chore.cancel()
 
     def cut_all(self, cut: Cut = Cut.SHUTDOWN) -> None:
         """A generation that cannot be closed always ends as an unknown outcome."""
@@ -112,6 +113,7 @@ class Engine:
     def _start(self, routed: RoutedRequest) -> RunningStep:
         if self._closing:
             raise stops.closing()
+        self._upkeep.look()
         admission = Admission(routed, self.services, self._busy_until, self.running.attended(routed.key))
         self.running.add(running := RunningStep(routed, self.services.clock, self._deserted))
         self._spawn(self._run(running, admission))
@@ -174,19 +176,7 @@ class Engine:
             stop.attempt = running.attempt
         return stop
 
-    def _expire(self) -> None:
-        """In batches, so that requests get their turn at the store in between."""
-        services = self.services
 
-        def again(batch: asyncio.Future[int]) -> None:
-            more = not _warn_if_failed(batch) and batch.result() == _EXPIRY_BATCH
-            services.clock.call_later(1 if more else HOUR, self._expire)
-
-        if not self._closing:
-            services.store.run(bodies.expire, services.clock.now(), _EXPIRY_BATCH).add_done_callback(again)
-
-
-def _warn_if_failed(write: asyncio.Future[Any]) -> bool:
+def _warn_if_failed(write: asyncio.Future[Any]) -> None:
     if error := write.exception():
         log.error("%s", error)
-    return error is not None

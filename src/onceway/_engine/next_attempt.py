@@ -190,7 +190,7 @@ def _free_at(
         return None
     refusals = list(takewhile(lambda each: each.ending in _UNSERVED, reversed(outcomes))) or [latest]
     patience = policy.max_wait if latest.ending is Ending.BUSY else min(policy.max_wait, _CONNECT_WAIT)
-    deadline = refusals[-1].at + patience
+    deadline = min(each.at for each in refusals) + patience  # the first, unless the clock was set back
     if now >= deadline or at + latest.retry_after > deadline:
         return None
     if latest.retry_after:

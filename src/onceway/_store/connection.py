@@ -75,6 +75,9 @@ class Connection(Protocol):
     def is_present(self, owner: str) -> bool:
         """Whether that other bridge is connected to the store. Ask in a write transaction."""
 
+    def server_time(self) -> float | None:
+        """By the clock of the database's own machine, if it has one."""
+
     def has_bridges(self) -> bool:
         """Whether a bridge from any home is connected to the store."""
 

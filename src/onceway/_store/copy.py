@@ -5,7 +5,7 @@ from contextlib import closing
 from onceway._core.errors import Problem
 from onceway._store.database import Tx
 
-_OWN = {"migrations", "identity"}  # about the database, and not what it holds
+_OWN = {"migrations", "identity", "clock"}  # about the database, and not what it holds
 
 
 def copy(source: Tx, target: Tx) -> dict[str, int]:

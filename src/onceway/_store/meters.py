@@ -91,6 +91,12 @@ def advance(tx: Tx, window: Window, now: float) -> Held:
     return held
 
 
+def start_afresh(tx: Tx) -> None:
+    """After the times of rows have changed. The next reading sums its whole window."""
+    for scope in (PROVIDER, TOKEN):
+        tx.run(f"UPDATE {scope.table} SET since = ?, spent = 0, reserved = 0", (_END_OF_TIME,))
+
+
 def freed_by(tx: Tx, window: Window, now: float, amount: int) -> float:
     """When this much will have left the window. If that is very many rows away, when all of it will have."""
     rows, bounds = window.scope.rows, (window.name, window.currency, now - window.seconds, _END_OF_TIME)

@@ -160,6 +160,10 @@ class Postgres:
     def shrink(self) -> None:
         self._link.execute("VACUUM attempts, bodies")
 
+    def server_time(self) -> float | None:
+        ((now,),) = self.execute("SELECT date_part('epoch', clock_timestamp())")
+        return float(now)
+
     def has_bridges(self) -> bool:
         ((found,),) = self._link.execute(
             "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database"

@@ -75,6 +75,9 @@ class Sqlite:
         """A home has only one."""
         return False
 
+    def server_time(self) -> float | None:
+        return None
+
     def has_bridges(self) -> bool:
         """The claim on the home tells that."""
         return False

@@ -1,0 +1,121 @@
+"""Stored times, under a clock that may be wrong.
+
+When the clock is set back, the times that caps and holds run from lie in the future. They are moved back with
+it, so each keeps its age. It cannot be known which reading was the wrong one, so the originals are kept, and
+return if the clock leaps forward again by as much.
+"""
+
+from typing import NamedTuple
+
+from onceway._core.clock import DAY, HOUR, MINUTE
+from onceway._store import meters
+from onceway._store.attempts import FAILED
+from onceway._store.database import Tx
+
+SLACK = MINUTE  # a smaller step of the clock is none
+_AGREEING = 5 * MINUTE
+
+
+class _Column(NamedTuple):
+    table: str
+    name: str
+    key: str
+    rows: str = "TRUE"  # those where it holds something back
+    deadline: bool = False  # it lies in the future anyway
+
+    @property
+    def place(self) -> str:
+        return f"{self.table}.{self.name}"
+
+    @property
+    def key_text(self) -> str:
+        return f"CAST({self.key} AS TEXT)"
+
+
+_COLUMNS = (
+    _Column("ledger", "at", "seq", "currency <> ''"),
+    _Column("events", "at", "seq"),
+    _Column("attempts", "ended_at", "seq", FAILED),
+    _Column("steps", "delivered_at", "seq"),
+    _Column("steps", "followed_at", "seq"),
+    _Column("steps", "offered_until", "seq", deadline=True),
+    _Column("accounts", "active_at", "provider"),
+    _Column("permits", "expires_at", "provider || history", deadline=True),
+    _Column("passes", "expires_at", "hash", deadline=True),
+    _Column("bodies", "accepted_at", "attempt"),
+    _Column("requests", "kept_at", "step"),
+)
+
+
+def adjust(tx: Tx, now: float, watched: float | None) -> None:
+    """At a start, or after a jump from the time `watched`. A replica whose clock is off changes nothing."""
+    if abs((tx.connection.server_time() or now) - now) > _AGREEING:
+        return
+    seen = tx.value("SELECT seen_at FROM clock")
+    last = tx.value("SELECT created_at FROM attempts ORDER BY seq DESC LIMIT 1")
+    before = (_latest(tx) if seen is None else max(seen, last or 0)) if watched is None else watched
+    if now < before - SLACK:
+        _move_back(tx, now, max(before, _latest(tx)) - now)
+    elif seen is not None:
+        # Between two runs, a leap of under a day is more likely time that has really passed.
+        _put_back(tx, now - (watched or seen) + SLACK, DAY if watched is None else 0)
+    mark(tx, now, 0)
+
+
+def mark(tx: Tx, now: float, ran: float) -> float | None:
+    """The clock has run steadily for `ran` more seconds. Returns a time that an hour of that has borne out.
+
+    So bridges that each run for less than an hour still come to trust the clock.
+    """
+    claimed, total = tx.one("SELECT claimed_at, ran FROM clock") or (now, 0)
+    claimed, total = (claimed, total + ran) if claimed <= now else (now, 0)
+    trusted = claimed if total >= HOUR else None
+    tx.run(
+        "INSERT INTO clock (id, seen_at, claimed_at, ran) VALUES (1, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+        " SET seen_at = excluded.seen_at, claimed_at = excluded.claimed_at, ran = excluded.ran",
+        (now, now, 0) if trusted else (now, claimed, total),
+    )
+    return trusted
+
+
+def _latest(tx: Tx) -> float:
+    past = [each for each in _COLUMNS if not each.deadline]
+    return max(tx.value(f"SELECT MAX({each.name}) FROM {each.table} WHERE {each.rows}") or 0 for each in past)
+
+
+def _move_back(tx: Tx, now: float, seconds: float) -> None:
+    for column in _COLUMNS:
+        ahead = f"{column.name} > :now AND {column.rows}"
+        values = {"place": column.place, "now": now, "seconds": seconds}
+        tx.run(
+            "INSERT INTO moved_times AS old (place, name, original, moved, noticed_at)"
+            f" SELECT :place, {column.key_text}, {column.name}, {column.name} - :seconds, :now"
+            f" FROM {column.table} WHERE {ahead} ON CONFLICT (place, name) DO UPDATE SET original ="
+            " CASE WHEN old.moved = excluded.original THEN old.original ELSE excluded.original END,"
+            " moved = excluded.moved, noticed_at = excluded.noticed_at",
+            values,
+        )
+        tx.run(f"UPDATE {column.table} SET {column.name} = {column.name} - :seconds WHERE {ahead}", values)
+    meters.start_afresh(tx)
+
+
+def _put_back(tx: Tx, leap: float, least: float) -> None:
+    """Those that the clock has leapt all the way to, and that were moved by more than `least`."""
+    due, values = (
+        "original - noticed_at <= :leap AND original - moved > :least",
+        {"leap": leap, "least": least},
+    )
+    if not tx.one(f"SELECT 1 FROM moved_times WHERE {due} LIMIT 1", values):
+        return
+    for column in _COLUMNS:
+        own = (
+            f"FROM moved_times WHERE place = '{column.place}' AND name = {column.key_text}"
+            f" AND moved = {column.place} AND {due}"
+        )
+        tx.run(
+            f"UPDATE {column.table} SET {column.name} = (SELECT original {own})"
+            f" WHERE EXISTS (SELECT 1 {own})",
+            values,
+        )
+    tx.run(f"DELETE FROM moved_times WHERE {due}", values)
+    meters.start_afresh(tx)
