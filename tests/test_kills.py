@@ -18,23 +18,34 @@ CLIENTS, CAP = 8, 40
 
 
 def providers(upstream):
-    return {"work": openai(upstream, budget={"generations_per_session": CAP})}
+    """One holds an unknown outcome. The other recovers, as by default but with shorter pauses."""
+    budget = {"generations_per_session": CAP}
+    return {
+        "holding": openai(upstream, budget=budget),
+        "recovering": openai(upstream, budget=budget, on_unknown="resend", max_wait=0.02),
+    }
+
+
+def provider_of(number):
+    return "recovering" if number // 2 % 2 else "holding"
 
 
 async def under_load(worlds, upstream, kills, kill, passing=()):
-    """No second send, lost reply or exceeded budget. A client sends again after a stop in `passing`."""
+    """No needless send, lost reply or exceeded budget. A client sends again after a stop in `passing`."""
     chance, numbers, delivered, running = random.Random(kills), itertools.count(), {}, True
     upstream.default = say("Reading.", calls=[A_CALL])
 
     def ask(number):
-        fields = {"prompt_cache_key": str(number // 50), "stream": bool(number % 2)}
+        fields = {"model": f"{provider_of(number)}/m1", "stream": bool(number % 2)}
+        fields["prompt_cache_key"] = f"{provider_of(number)} {number // 100}"
         key = {"Idempotency-Key": str(number)}
         return chance.choice(worlds).chat(str(number), tools=TOOLS, headers=key, **fields)
 
     async def insist(number):
         while True:
             with suppress(aiohttp.ClientError, RuntimeError):  # the bridge is down, so it sends again
-                if (answer := await ask(number)).code not in passing:
+                answer = await ask(number)
+                if not (answer.code in passing or (answer.code and answer.error["retryable"])):
                     return answer
             await asyncio.sleep(0.02)
 
@@ -43,6 +54,8 @@ async def under_load(worlds, upstream, kills, kill, passing=()):
             number = next(numbers)
             for answer in await asyncio.gather(*(insist(number) for _ in worlds)):
                 assert answer.code in (None, "outcome_unknown", "local_budget_exceeded")
+                if answer.code == "outcome_unknown" and provider_of(number) == "recovering":
+                    assert "`max_attempts`" in answer.error["message"]
                 if not answer.code:
                     assert delivered.setdefault(number, answer.message) == answer.message
 
@@ -55,12 +68,15 @@ async def under_load(worlds, upstream, kills, kill, passing=()):
     assert delivered
     for number, message in delivered.items():
         assert (await insist(number)).message == message
-    assert max(Counter(each["messages"][0]["content"] for each in upstream.requests).values()) == 1
+    sends = Counter(int(each["messages"][0]["content"]) for each in upstream.requests)
+    assert all(count <= (3 if provider_of(number) == "recovering" else 1) for number, count in sends.items())
+    journal = (await worlds[0].cli("attempts", "--json")).json
+    assert sends.total() - len(sends) <= sum(each["state"] in ("unknown", "abandoned") for each in journal)
     assert max(Counter(each["prompt_cache_key"] for each in upstream.requests).values()) <= CAP
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.soak)])
-async def test_no_second_send_lost_reply_exceeded_budget_or_damaged_store(tmp_path, upstream, kills):
+async def test_no_needless_send_lost_reply_exceeded_budget_or_damaged_store(tmp_path, upstream, kills):
     async with ServedWorld(tmp_path, providers(upstream)) as world:
         await under_load([world], upstream, kills, lambda _: world.kill_and_restart())
     with editing(world.home) as store:

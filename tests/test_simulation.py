@@ -1,7 +1,8 @@
-"""A seeded storm of clients, faults, crashes, clock jumps and commands, on an API and an account.
+"""A seeded storm of clients, faults, crashes, clock jumps and commands, on two APIs and an account.
 
 Whatever happens, no generation goes unrecorded, no budget is exceeded, no tool runs twice or out of order,
-and following each stop's own remedy brings every task to its end.
+and following each stop's own remedy brings every task to its end. On the API that has the default
+settings, an agent's task ends with no remedy at all.
 """
 
 import asyncio
@@ -15,16 +16,17 @@ import aiohttp
 import pytest
 
 from onceway._accounts import allowances
-from onceway._engine import recovery
+from onceway._engine import next_attempt, recovery
 from tests.support import sites
 from tests.support import upstream as api
 from tests.support.accounts import Chat, table
 from tests.support.clock import FakeClock
 from tests.support.faults import FailingStore, editing
 from tests.support.markup import BROKEN, LOOP, dsml
-from tests.support.world import World, commands_in, openai, user
+from tests.support.world import AGENT, RECOVERING, World, commands_in, openai, user
 
 STEPS, HOUR = 6, 3600
+RECOVERS = "recovering/m1"
 CHATS_AN_HOUR = 3
 
 
@@ -57,11 +59,13 @@ class Storm:
     def api_reply(self, body):
         call = next_call(json.dumps(body["messages"]))
         faults = [api.drop(), api.cut(), api.status(500), api.status(503), api.say(calls=[("read", "{oops")])]
+        faults += [api.cut("Some words first."), api.status(429), api.say("Some words.", finish="aborted")]
         good = api.say(calls=[call]) if call else api.say("Finished.")
         return self.random.choice(faults) if self.random.random() < 0.25 else good
 
     async def run(self):
-        tasks = [Task(self, f"client {n}", model) for n, model in enumerate([self.site.model, "m1"] * 2)]
+        models = [self.site.model, RECOVERS, self.site.model, RECOVERS, "holding/m1"]
+        tasks = [Task(self, f"client {n}", model) for n, model in enumerate(models)]
         for _ in range(150):
             if not (busy := [task for task in tasks if not task.finished]):
                 return
@@ -76,7 +80,10 @@ class Storm:
             if crash.at >= 0:
                 await self.world.start()
             for task, stop in zip(busy, stops, strict=True):
-                if stop:
+                if stop and task.is_alone:
+                    bounded = stop["code"] == "store_failure" or "`max_attempts`" in stop["message"]
+                    assert stop["retryable"] or bounded, f"a needless stop: {stop}"
+                elif stop:
                     await self.follow(task, stop)
         raise AssertionError(f"a dead end: {[task.last for task in busy]}")
 
@@ -94,12 +101,13 @@ class Storm:
 
     async def check_the_books(self):
         sent = [each for each in await self.world.attempts() if each["sent_at"]]
-        for name, seen in (("site", len(self.site.generations)), ("work", self.upstream.generations)):
-            assert seen <= sum(each["provider"] == name for each in sent), (
+        for on_site, seen in ((True, len(self.site.generations)), (False, self.upstream.generations)):
+            assert seen <= sum((each["provider"] == "site") == on_site for each in sent), (
                 "a generation that the journal lacks"
             )
         opened = [each.at for each in self.site.requests if each.path.endswith("chat_session/create")]
-        busiest = max(sum(at <= other < at + HOUR for other in opened) for at in opened)
+        span = HOUR - 120  # the clock may hurry through an API's pauses between a charge and its request
+        busiest = max(sum(at <= other < at + span for other in opened) for at in opened)
         assert self.raised_limits or busiest <= CHATS_AN_HOUR, "an exceeded budget"
         assert self.site.violations == []
         with editing(self.world.home) as store:
@@ -118,7 +126,7 @@ class Task:
     def __init__(self, storm, name, model):
         self.storm, self.ran, self.finished, self.last = storm, 0, False, None
         self.chat = Chat(storm.world, name)
-        self.chat.fields["model"] = model
+        self.chat.fields["model"], self.is_alone = model, model == RECOVERS
         self.chat.history.append(user("Run the steps."))
 
     async def ask(self):
@@ -127,11 +135,11 @@ class Task:
         if chance() < 0.1 and self.ran > 1:  # compaction keeps the last step
             last = max(n for n, each in enumerate(history) if each["role"] == "assistant")
             history[1:last] = [user(f"A summary: ran step {self.ran - 1}.")]
-        fields = {**self.chat.fields, "stream": chance() < 0.5}
+        fields = {**self.chat.fields, "stream": chance() < 0.5, "headers": AGENT if self.is_alone else {}}
         if chance() < 0.15:  # it gives up early, and its SDK sends again
             with suppress(TimeoutError, aiohttp.ClientError):
                 await asyncio.wait_for(self.storm.world.chat(history, **fields), chance() / 100)
-            fields["headers"] = {"x-stainless-retry-count": "1"}
+            fields["headers"] = fields["headers"] | {"x-stainless-retry-count": "1"}
         answer = await self.storm.world.chat(history, **fields)
         if answer.code:
             self.last = {**answer.error, "attempt": answer.headers.get("x-onceway-attempt", "")}
@@ -139,18 +147,20 @@ class Task:
         assert answer.calls == ([("read", {"path": str(self.ran + 1)})] if self.ran < STEPS else []), (
             "a wrong step"
         )
+        assert "Some words" not in answer.text, "a spliced reply"
         self.ran, self.finished = self.ran + 1, not answer.calls
         history += answer.with_results(f"ran step {self.ran}")
         return None
 
 
 async def simulate(home, seed):
-    clock = FakeClock()
+    clock = FakeClock(hurry=True)
     async with sites.DeepSeekSite(clock) as site, api.Upstream() as upstream:
         sites.sign_in(home, "site", site)
         budget = {"chats_per_hour": CHATS_AN_HOUR, "chats_per_day": 24}
         settings = {"repair": seed % 2 == 0, "rollover": seed % 3 == 0, "budget": budget}
-        providers = {"site": table(site, **settings), "work": openai(upstream)}
+        providers = {"site": table(site, **settings), "holding": openai(upstream)}
+        providers["recovering"] = openai(upstream, **RECOVERING)
         async with World(home, providers, clock=clock) as world:
             storm = Storm(seed, world, site, upstream)
             await storm.run()
@@ -166,6 +176,7 @@ async def test_every_task_ends_and_every_promise_holds(tmp_path, seed):
 
 PLANTED = {
     "a dead end": mock.patch("onceway._operator.holds.resume", return_value=""),
+    "a needless stop": mock.patch.object(next_attempt, "_after_a_fault", return_value=next_attempt.End.STOP),
     "an exceeded budget": mock.patch.object(allowances, "require", return_value=None),
     "an orphan": mock.patch.object(recovery, "recover_all", return_value=[]),
 }

@@ -266,21 +266,22 @@ async def test_an_old_plugin_or_address_is_named(world, tmp_path, how):
 
 async def test_the_self_test_counts_the_sends_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setitem(os.environ, "TOOLCALL_FORMAT_REPAIR", "1")
+    monkeypatch.setitem(os.environ, "TOOLCALL_FORMAT_REPAIR", "0")
     done = await cli("doctor", "--self-test", "--json", home=tmp_path / "home")
     faults = done.json["faults"]
-    assert [each["bridged"]["sends"] for each in faults] == [1, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1]
-    assert [each["direct"]["sends"] for each in faults[:-1]] == [1, 3, 3, 3, 3, 1, 1, 1, 1, 2]
-    assert [each["direct"]["outcome"] for each in faults[5:9]] == ["a broken call"] * 4
+    assert [each["bridged"]["sends"] for each in faults] == [1, 2, 2, 2, 2, 2, 2, 1, 2, 3, 3, 1, 2]
+    assert [each["direct"]["sends"] for each in faults[:-1]] == [1, 2, 2, 2, 2, 2, 1, 1, 1, 6, 6, 2]
+    assert [each["direct"]["outcome"] for each in faults[6:9]] == ["a broken call"] * 3
+    assert [each["bridged"]["outcome"] for each in faults].count("the whole call") == 10
     assert (done.code, list(tmp_path.iterdir())) == (0, [])
 
 
-async def test_the_self_test_fails_if_the_bridge_sends_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(self_test, "FAULTS", [replace(self_test.FAULTS[8], name="bad")])
-    monkeypatch.setattr(self_test.bridge, "_CONFIG", self_test.bridge._CONFIG.replace("repair = false", ""))
+async def test_the_self_test_fails_if_a_step_waits_for_a_person(tmp_path, monkeypatch):
+    monkeypatch.setattr(self_test, "FAULTS", [replace(self_test.FAULTS[2], name="bad")])
+    monkeypatch.setattr(self_test.bridge, "_CONFIG", f'{self_test.bridge._CONFIG}on_unknown = "hold"')
     done = await cli("doctor", "--self-test", home=tmp_path)
     assert (done.code, "A promise was broken" in done.out) == (1, True)
-    assert re.search(r"bad +1, a broken call +2, .* FAILED: expected 1, invalid_tool_response", done.out)
+    assert re.search(r"bad +2, the whole call +1, outcome_unknown +FAILED: expected 2, the whole", done.out)
 
 
 async def test_a_running_bridge_with_a_stale_key_or_without_a_provider_is_named(world, upstream):

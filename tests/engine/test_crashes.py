@@ -5,9 +5,10 @@ import re
 
 import pytest
 
+from tests.support.clock import FakeClock
 from tests.support.faults import FailingStore, editing
-from tests.support.upstream import A_CALL, Upstream, say
-from tests.support.world import TOOLS, World, openai
+from tests.support.upstream import A_CALL, Upstream, cut, say, status
+from tests.support.world import AGENT, RECOVERING, TOOLS, World, openai
 
 RETRY = {"x-stainless-retry-count": "1"}
 
@@ -28,7 +29,9 @@ def stored_replies(world):
 @pytest.mark.parametrize("restart", [True, False], ids=["crash", "one failed write"])
 @pytest.mark.parametrize("committed", [False, True], ids=["before commit", "after commit"])
 @pytest.mark.parametrize(("prompt", "stream"), [("hello", False), ("hello", True), ("mend", True)])
-async def test_no_fault_sends_twice_or_loses_a_reply(tmp_path, prompt, stream, committed, restart):
+async def test_under_a_hold_no_fault_sends_twice_or_loses_a_reply(
+    tmp_path, prompt, stream, committed, restart
+):
     outcomes = set()
     for point in itertools.count():
         async with Upstream() as upstream, World(tmp_path / str(point), {"work": openai(upstream)}) as world:
@@ -63,3 +66,48 @@ async def test_no_fault_sends_twice_or_loses_a_reply(tmp_path, prompt, stream, c
             break
     assert outcomes - {"outcome_unknown"} == {"sent afresh", "replayed"}
     assert "outcome_unknown" in outcomes or not restart
+
+
+FIRST_REPLIES = [
+    pytest.param(status(502), id="a 502"),
+    pytest.param(cut("Reading it."), id="a cut after text"),
+    pytest.param(status(503), id="busy", marks=pytest.mark.soak),
+    pytest.param(say(calls=[("read", "{oops")]), id="a bad call", marks=pytest.mark.soak),
+]
+
+
+async def as_an_agent(world):
+    answer = await world.chat(tools=TOOLS, stream=True, headers=AGENT | {"x-session-id": "one"})
+    asked_again = answer.code and answer.error["retryable"] and answer.code != "store_failure"
+    return await as_an_agent(world) if asked_again else answer
+
+
+@pytest.mark.parametrize("committed", [False, True], ids=["before commit", "after commit"])
+@pytest.mark.parametrize("first", FIRST_REPLIES)
+async def test_by_default_a_crash_in_a_recovery_still_ends_in_a_reply(tmp_path, first, committed):
+    """No command is run. The crash costs at most the generation that it cut."""
+    spent = set()
+    for point in itertools.count():
+        async with Upstream() as upstream:
+            upstream.script(first)
+            upstream.default = say("Reading it.", [A_CALL])
+            providers = {"work": openai(upstream, **RECOVERING)}
+            async with World(tmp_path / str(point), providers, clock=FakeClock(hurry=True)) as world:
+                await world.attempts()
+                with FailingStore(point, committed=committed) as fault:
+                    await as_an_agent(world)
+                    await world.stop()
+                await world.start()
+                before, stored = upstream.generations, stored_replies(world)
+                answer = await as_an_agent(world)
+
+                assert (answer.code, answer.calls, answer.text) == (None, [A_CALL], "Reading it.")
+                if stored:
+                    assert (answer.message["tool_calls"][0]["id"], upstream.generations) == (*stored, before)
+                journal = await world.attempts()
+                assert upstream.generations <= sum(each["sent_at"] is not None for each in journal)
+                assert not {each["state"] for each in journal} & {"reserved", "sent", "received"}
+                spent.add(upstream.generations)
+        if not fault.failed:
+            break
+    assert spent == ({2} if committed else {2, 3})  # only a reply whose commit failed is lost

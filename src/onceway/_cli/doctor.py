@@ -68,7 +68,7 @@ async def _self_test(as_json: bool) -> int:
 
 
 def _show_trials(results: list[Result], passed: bool) -> None:
-    say("Sends, as counted by a built-in provider. The client tries three times, as the SDKs do.\n")
+    say("Sends, as counted by a built-in provider. The client tries up to six times, as agents do.\n")
     rows = [
         (each.fault, _cell(each.direct), _cell(each.bridged), "ok" if each.passed else _failure(each))
         for each in results

@@ -38,10 +38,16 @@ async def run() -> list[Result]:
 async def _results() -> list[Result]:
     provider, outcomes = Provider(), {}
     async with provider.listening(), bridge.running(provider.base_url) as running:
-        for fault in FAULTS:
-            for through in (running,) if fault.meanwhile == "kill" else (None, running):
-                prompt = _prompt(fault, bridged=bool(through))
-                outcomes[prompt] = await _try(fault, prompt, provider, through)
+
+        async def meet(fault: Fault, through: Bridge | None) -> None:
+            prompt = _prompt(fault, bridged=bool(through))
+            outcomes[prompt] = await _try(fault, prompt, provider, through)
+
+        kills = [fault for fault in FAULTS if fault.meanwhile == "kill"]
+        others = [fault for fault in FAULTS if fault not in kills]
+        await asyncio.gather(*(meet(fault, through) for fault in others for through in (None, running)))
+        for fault in kills:
+            await meet(fault, running)
     trials = {prompt: Trial(provider.scripts[prompt].sends, outcome) for prompt, outcome in outcomes.items()}
     results = []
     for fault in FAULTS:

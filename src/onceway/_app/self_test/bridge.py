@@ -15,15 +15,14 @@ from onceway._core.errors import Problem
 # What Python needs in order to start. None of the user's keys or settings is passed on.
 _INHERITED = ("PATH", "PYTHON", "SYSTEMROOT", "HOME", "USERPROFILE", "APPDATA", "LD_", "DYLD_", "LANG", "LC_")
 _SERVING = b"onceway is serving "
-# Without repair, a bad reply is not asked for a second time, so any second send would be a fault.
+# The defaults, but for shorter pauses between attempts.
 _CONFIG = """\
 port = 0
 [providers.built-in]
 kind = "openai"
 base_url = "{base_url}"
 models = ["{model}"]
-repair = false
-validate = "schema"
+max_wait = 1
 """
 
 

@@ -1,4 +1,4 @@
-"""A client that sends again when OpenAI's and Anthropic's SDKs do, at their defaults, but without waiting."""
+"""A client that sends again as coding agents do, even after a cut stream, but without waiting."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -8,10 +8,13 @@ from typing import Any
 
 import aiohttp
 
-from onceway._app.self_test.provider import MODEL, TOOL, WHOLE
+from onceway._app.self_test.provider import MODEL, TEXT, TOOL, WHOLE
 from onceway._providers import http
 
-_RETRIES = 2
+DELIVERED, NO_CALL = "the whole call", "no call"
+
+_RETRIES = 5
+_ERROR = "an error"
 _RETRIED = (408, 409, 429)  # and every status from 500
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 
@@ -20,14 +23,20 @@ Locate = Callable[[], Awaitable[str]]  # the base URL, once something listens th
 
 @dataclass
 class Received:
+    text: str = ""
     calls: dict[int, str] = field(default_factory=dict)  # the arguments of each, as far as they came
     error: str | None = None
+    again: bool = False  # whether to drop all this, and send the request again
 
     @property
     def summary(self) -> str:
+        if self.again:
+            return self.error or _ERROR
         if any(arguments != WHOLE for arguments in self.calls.values()):
             return "a broken call"
-        return self.error or ("the whole call" if self.calls else "nothing")
+        if not TEXT.startswith(self.text):
+            return "doubled text"
+        return self.error or (DELIVERED if self.calls else NO_CALL)
 
 
 async def ask(locate: Locate, token: str, prompt: str, *, stream: bool, tried: int = 0) -> Received:
@@ -41,12 +50,12 @@ async def ask(locate: Locate, token: str, prompt: str, *, stream: bool, tried: i
     async with http.new_session() as session:
         for number in range(tried, _RETRIES + 1):
             headers = {"Authorization": f"Bearer {token}", "x-stainless-retry-count": str(number)}
-            received, again = Received(error="an error"), True
+            received = Received(again=True)
             with suppress(aiohttp.ClientError):
                 url = f"{await locate()}/chat/completions"
                 async with session.post(url, json=body, headers=headers, allow_redirects=False) as response:
-                    received, again = await _read(response, stream), _invites_retry(response)
-            if not again:
+                    received = await _read(response, stream)
+            if not received.again:
                 break
     return received
 
@@ -61,22 +70,21 @@ async def _read(response: aiohttp.ClientResponse, stream: bool) -> Received:
     received = Received()
     if response.status != 200 or not stream:
         _take(received, await response.json())
+        received.again = _invites_retry(response)
         return received
-    try:
-        async for line in response.content:
-            if line.startswith(b"data: {"):
-                _take(received, json.loads(line.removeprefix(b"data: ")))
-    except aiohttp.ClientError:  # a stream that has begun is never sent again
-        received.error = "an error"
+    async for line in response.content:
+        if line.startswith(b"data: {"):
+            _take(received, json.loads(line.removeprefix(b"data: ")))
     return received
 
 
 def _take(received: Received, part: dict[str, Any]) -> None:
     if "error" in part:
-        received.error = part["error"].get("code") or "an error"
+        received.error = part["error"].get("code") or _ERROR
+        received.again = bool(part["error"].get("retryable"))
     for choice in part.get("choices", ()):
-        for place, call in enumerate(
-            (choice.get("delta") or choice.get("message") or {}).get("tool_calls", ())
-        ):
+        message = choice.get("delta") or choice.get("message") or {}
+        received.text += message.get("content") or ""
+        for place, call in enumerate(message.get("tool_calls", ())):
             index = call.get("index", place)
             received.calls[index] = received.calls.get(index, "") + call["function"].get("arguments", "")

@@ -11,6 +11,7 @@ from aiohttp import web
 
 MODEL = "self-test"
 TOOL = "write"
+TEXT = "Writing it."
 WHOLE = '{"path": "notes.txt"}'
 BROKEN = WHOLE[:14]
 
@@ -22,7 +23,8 @@ class Reply:
     finish: str | None = "tool_calls"
     # drop: the line closes with no answer. cut: it closes in mid-body. clean: the HTTP body ends well.
     end: Literal["drop", "cut", "clean"] = "clean"
-    held: bool = False  # the first answer waits for `release`
+    held: bool = False  # it waits for `release`
+    every_time: bool = False  # or else the provider recovers, and its later replies are sound
 
 
 @dataclass
@@ -58,8 +60,8 @@ class Provider:
         script = self.scripts[body["messages"][0]["content"]]
         script.sends += 1
         script.reached.set()
-        reply = script.reply
-        if reply.held and script.sends == 1:
+        reply = script.reply if script.sends == 1 or script.reply.every_time else Reply()
+        if reply.held:
             await script.release.wait()
         if reply.status != 200:
             return web.json_response({"error": {"message": "As planned."}}, status=reply.status)
@@ -76,7 +78,9 @@ class Provider:
 
 
 def _streamed(reply: Reply) -> str:
-    choices = [{"index": 0, "delta": _message(reply), "finish_reason": None}]
+    message = _message(reply)
+    calls = {"tool_calls": message.pop("tool_calls")}
+    choices: list[dict[str, Any]] = [{"index": 0, "delta": delta} for delta in (message, calls)]
     if reply.finish:
         choices.append({"index": 0, "delta": {}, "finish_reason": reply.finish})
     events = [json.dumps({"model": MODEL, "choices": [choice]}) for choice in choices]
@@ -99,4 +103,4 @@ def _message(reply: Reply) -> dict[str, Any]:
         }
         for index, each in enumerate(reply.arguments)
     ]
-    return {"role": "assistant", "content": None, "tool_calls": calls}
+    return {"role": "assistant", "content": TEXT, "tool_calls": calls}
