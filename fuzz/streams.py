@@ -5,8 +5,8 @@ from onceway._core import jsonio, keys, wording
 from onceway._core.events import Finished, Lost, Refused
 from onceway._core.prompts import Cursor
 from onceway._providers.account import Sent
-from onceway._providers.gemini.acp_events import AcpReader
-from onceway._providers.gemini.agy_events import AgyReader
+from onceway._providers.gemini_cli.acp_events import AcpReader
+from onceway._providers.gemini_cli.agy_events import AgyReader
 from onceway._providers.sites.deepseek import stream as deepseek
 from onceway._providers.sites.kimi import frames
 from onceway._providers.sites.kimi import stream as kimi

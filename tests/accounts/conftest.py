@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from tests.support.accounts import on_account
-from tests.support.gemini import FakeAgy
+from tests.support.gemini_cli import FakeAgy
 from tests.support.sites import SITES, DeepSeekSite
 from tests.support.tabs import SimulatedTab
 

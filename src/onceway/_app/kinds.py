@@ -18,7 +18,7 @@ MODULES = {
     "glm-web": "tabs",
     "grok-web": "tabs",
     "mistral-web": "tabs",
-    "gemini-cli": "gemini",
+    "gemini-cli": "gemini_cli",
 }
 # The account kinds, by the name that a provider gets when only a variable turns it on.
 SITES = {

@@ -11,10 +11,10 @@ from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
 from onceway._ledger.ledger import Ledger
 from onceway._pricing.settings import Budget
-from onceway._providers import gemini, local
+from onceway._providers import gemini_cli, local
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.api.settings import shown_key_env
-from onceway._providers.gemini import surroundings
+from onceway._providers.gemini_cli import surroundings
 from onceway._providers.http import is_loopback
 from onceway._providers.local import extra, header, source
 from onceway._providers.sites.signins import SignInFile
@@ -71,7 +71,7 @@ def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str,
         )
     if not is_loopback(context.config.host):
         return "An account is served on loopback only.", f"Use the host 127.0.0.1 in {context.home.config}."
-    if isinstance(settings, gemini.Settings):
+    if isinstance(settings, gemini_cli.Settings):
         return _program_lack(settings, context)
     if kinds.in_tab(settings) or SignInFile(context.home.path, name, settings.kind).read():
         return None
@@ -108,7 +108,7 @@ def _key_lack(variable: str, context: Context) -> tuple[str, str] | None:
     return None
 
 
-def _program_lack(settings: gemini.Settings, context: Context) -> tuple[str, str] | None:
+def _program_lack(settings: gemini_cli.Settings, context: Context) -> tuple[str, str] | None:
     if not surroundings.executable(settings.command, context.home.path, context.env):
         return f"{settings.command} was not found.", "Install it, or set `command` to its whole path."
     if not settings.slugs:

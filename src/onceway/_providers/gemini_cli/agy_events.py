@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onceway._core.events import Event, Lost, Refused
 from onceway._core.replies import Usage
-from onceway._providers.gemini.reader import Fields, Reader, number, table, word
+from onceway._providers.gemini_cli.reader import Fields, Reader, number, table, word
 
 # It makes a failed call again by itself, after a second or more. This is time for its last word only.
 _AFTER_AN_ERROR = 0.5

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from onceway._core.events import Finished, Lost, Refused
 from onceway._core.prompts import Cursor
-from onceway._providers import gemini
+from onceway._providers import gemini_cli
 from onceway._providers.account import Sent
 from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
-from tests.support.gemini.agy import USAGE, result, step
+from tests.support.gemini_cli.agy import USAGE, result, step
 
 
 def outcome(program, *events, parent=None):
-    table = gemini.Settings(kind="gemini-cli", command=program, models=("m",))
-    adapter = gemini.build(table, Context(name="g", home=Path("unused"), env={}, clock=FakeClock()))
+    table = gemini_cli.Settings(kind="gemini-cli", command=program, models=("m",))
+    adapter = gemini_cli.build(table, Context(name="g", home=Path("unused"), env={}, clock=FakeClock()))
     recorded = "".join(json.dumps(event) + "\n" for event in events).encode()
     try:
         *earlier, last = adapter.reread(recorded, Sent("m", "", parent, None))

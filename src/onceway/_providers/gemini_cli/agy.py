@@ -5,9 +5,9 @@ import re
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem
-from onceway._providers.gemini.agy_events import AgyReader, error_of, meaning, status_in
-from onceway._providers.gemini.child import Child
-from onceway._providers.gemini.program import (
+from onceway._providers.gemini_cli.agy_events import AgyReader, error_of, meaning, status_in
+from onceway._providers.gemini_cli.child import Child
+from onceway._providers.gemini_cli.program import (
     INSTRUCTIONS,
     Launch,
     Message,
@@ -16,8 +16,8 @@ from onceway._providers.gemini.program import (
     forgotten,
     quit_early,
 )
-from onceway._providers.gemini.reader import Ending, Fields, Reader, parse, table, word
-from onceway._providers.gemini.surroundings import tail
+from onceway._providers.gemini_cli.reader import Ending, Fields, Reader, parse, table, word
+from onceway._providers.gemini_cli.surroundings import tail
 from onceway._providers.sites.refusals import Refusal
 
 _AGENT = "onceway-text"

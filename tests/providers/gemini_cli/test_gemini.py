@@ -8,12 +8,12 @@ import pytest
 
 from onceway._core.messages import Message
 from onceway._core.prompts import Prompt
-from onceway._providers import gemini
+from onceway._providers import gemini_cli
 from onceway._providers.protocol import Context
 from tests.support.clock import FakeClock
-from tests.support.gemini import own_tool
-from tests.support.gemini.api import KEY
-from tests.support.gemini.checks import AWKWARD, READ_CALL, follow, shown
+from tests.support.gemini_cli import own_tool
+from tests.support.gemini_cli.api import KEY
+from tests.support.gemini_cli.checks import AWKWARD, READ_CALL, follow, shown
 from tests.support.sites import cut, drop, held, refuse, reply, status
 from tests.support.sites.driver import FakeGate
 from tests.support.world import TOOLS, user
@@ -78,8 +78,8 @@ async def test_a_command_stays_text_and_the_users_settings_give_it_no_tools_or_r
     )
     (tmp_path / ".env").write_text("GEMINI_CLI_CUSTOM_HEADERS=x-goog-api-key:the-bridges", encoding="utf-8")
     model = "gemini-3-flash-preview"  # which its own tables give ten attempts
-    settings = gemini.Settings(kind=api.kind, command=api.command, models=(model,))
-    adapter = gemini.build(settings, Context(name="g", home=tmp_path, env=api.env, clock=FakeClock()))
+    settings = gemini_cli.Settings(kind=api.kind, command=api.command, models=(model,))
+    adapter = gemini_cli.build(settings, Context(name="g", home=tmp_path, env=api.env, clock=FakeClock()))
     api.script(refuse("busy"))
     prompt = Prompt(model=model, messages=(Message("user", (f"/about {AWKWARD}",)),))
     events = [event async for event in adapter.generate(prompt, FakeGate())]

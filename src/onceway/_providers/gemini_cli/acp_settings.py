@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from onceway._core import limits
-from onceway._providers.gemini.surroundings import tail
+from onceway._providers.gemini_cli.surroundings import tail
 
 _FIXED: dict[str, dict[str, object]] = {
     "tools": {"core": [], "discoveryCommand": "", "sandbox": False, "useRipgrep": False},

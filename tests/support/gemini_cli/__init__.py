@@ -8,8 +8,8 @@ async with FakeAgy() as agy, World(home, {"gemini": agy.settings}, model=agy.mod
 GeminiApi is the API behind the real `gemini`; its World also needs `env=api.env`.
 """
 
-from tests.support.gemini.agy import FakeAgy
-from tests.support.gemini.api import GeminiApi
-from tests.support.gemini.scripted import lines, own_tool
+from tests.support.gemini_cli.agy import FakeAgy
+from tests.support.gemini_cli.api import GeminiApi
+from tests.support.gemini_cli.scripted import lines, own_tool
 
 __all__ = ["FakeAgy", "GeminiApi", "lines", "own_tool"]

@@ -6,11 +6,11 @@ import json
 import pytest
 
 from onceway._core.wording import is_neutral
-from onceway._providers.gemini.adapter import START_SECONDS
+from onceway._providers.gemini_cli.adapter import START_SECONDS
 from tests.support.clock import until
-from tests.support.gemini import FakeAgy, lines, own_tool
-from tests.support.gemini.agy import PRIVATE, result, step
-from tests.support.gemini.checks import AWKWARD, READ_CALL, follow, gone, shown
+from tests.support.gemini_cli import FakeAgy, lines, own_tool
+from tests.support.gemini_cli.agy import PRIVATE, result, step
+from tests.support.gemini_cli.checks import AWKWARD, READ_CALL, follow, gone, shown
 from tests.support.sites import ANSWER, cut, held, refuse, status
 from tests.support.world import TOOLS, user
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from onceway._core.errors import Problem
-from onceway._providers.gemini import Settings
+from onceway._providers.gemini_cli import Settings
 from tests.support.sites import ANSWER
 from tests.support.world import World
 

@@ -18,13 +18,13 @@ from onceway._providers.account import (
     text_of,
     thinking_as_asked,
 )
-from onceway._providers.gemini import surroundings
-from onceway._providers.gemini.acp import Acp
-from onceway._providers.gemini.acp_settings import REROUTED
-from onceway._providers.gemini.agy import Agy
-from onceway._providers.gemini.child import Child, running
-from onceway._providers.gemini.program import Program, Run, UnknownFlag
-from onceway._providers.gemini.settings import Settings
+from onceway._providers.gemini_cli import surroundings
+from onceway._providers.gemini_cli.acp import Acp
+from onceway._providers.gemini_cli.acp_settings import REROUTED
+from onceway._providers.gemini_cli.agy import Agy
+from onceway._providers.gemini_cli.child import Child, running
+from onceway._providers.gemini_cli.program import Program, Run, UnknownFlag
+from onceway._providers.gemini_cli.settings import Settings
 from onceway._providers.protocol import Context, Gate, Model, Profile
 from onceway._providers.sites.refusals import Refusal
 

@@ -8,12 +8,12 @@ import re
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem
-from onceway._providers.gemini.acp_events import CUT, PROMPT_ID, SIGNED_OUT, AcpReader, words_of
-from onceway._providers.gemini.acp_settings import settings_for
-from onceway._providers.gemini.child import Child
-from onceway._providers.gemini.program import INSTRUCTIONS, Launch, Message, Run, forgotten, quit_early
-from onceway._providers.gemini.reader import Ending, Fields, Reader, parse, table, word
-from onceway._providers.gemini.surroundings import tail
+from onceway._providers.gemini_cli.acp_events import CUT, PROMPT_ID, SIGNED_OUT, AcpReader, words_of
+from onceway._providers.gemini_cli.acp_settings import settings_for
+from onceway._providers.gemini_cli.child import Child
+from onceway._providers.gemini_cli.program import INSTRUCTIONS, Launch, Message, Run, forgotten, quit_early
+from onceway._providers.gemini_cli.reader import Ending, Fields, Reader, parse, table, word
+from onceway._providers.gemini_cli.surroundings import tail
 from onceway._providers.sites.refusals import Refusal
 
 _NO_SIGN_IN, _NO_SIGN_IN_EXIT = -32000, 41

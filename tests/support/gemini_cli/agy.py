@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from tests.support.gemini.scripted import Lines, OwnTool, Scripted, lines
+from tests.support.gemini_cli.scripted import Lines, OwnTool, Scripted, lines
 from tests.support.sites.base import Chat, encode, pieces
 from tests.support.sites.behaviours import Held, Refuse, Reply, Wire
 

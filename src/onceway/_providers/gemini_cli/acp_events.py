@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onceway._core.events import CUT_SHORT, Event, Lost, Refused
 from onceway._core.replies import Usage
-from onceway._providers.gemini.reader import Fields, Reader, number, table, word
+from onceway._providers.gemini_cli.reader import Fields, Reader, number, table, word
 
 PROMPT_ID = 3
 CUT = "cut"  # as a finish: the API's stream stopped without one

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.support.gemini import FakeAgy, GeminiApi
+from tests.support.gemini_cli import FakeAgy, GeminiApi
 from tests.support.world import World
 
 

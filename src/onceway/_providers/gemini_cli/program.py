@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from onceway._core.errors import Problem
-from onceway._providers.gemini.child import Child
-from onceway._providers.gemini.reader import Ending, Reader
+from onceway._providers.gemini_cli.child import Child
+from onceway._providers.gemini_cli.reader import Ending, Reader
 from onceway._providers.sites.refusals import Refusal
 
 INSTRUCTIONS = (

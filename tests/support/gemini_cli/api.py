@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from aiohttp import web
 
-from tests.support.gemini.scripted import OwnTool, Scripted
+from tests.support.gemini_cli.scripted import OwnTool, Scripted
 from tests.support.needs import need
 from tests.support.sites.base import Chat, event, pieces
 from tests.support.sites.behaviours import Refuse, Reply, Wire

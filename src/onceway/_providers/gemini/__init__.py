@@ -1,6 +1,0 @@
-"""Gemini through one of Google's own programs, `agy` or `gemini`."""
-
-from onceway._providers.gemini.adapter import build
-from onceway._providers.gemini.settings import Settings
-
-__all__ = ["Settings", "build"]
