@@ -139,7 +139,7 @@ def views(home, count):
 
 def noting(home, messages=120, rounds=500):
     """The microseconds that watching the cache prefix adds to a step, on this store. It is all undone."""
-    history = [Message("assistant" if number % 2 else "user", (str(number),)) for number in range(messages)]
+    history = [Message.of("assistant" if number % 2 else "user", str(number)) for number in range(messages)]
     times = []
     with closing(Database(home / "onceway.db")) as database, database.transaction() as tx:
         tx.run("SAVEPOINT noting")

@@ -42,7 +42,7 @@ def canonical(size, value, format="dsml"):
     """A reply of about `size` bytes, whose calls each write `value` characters."""
     content = (SOURCE * (value // len(SOURCE) + 1))[:value]
     call = Call("", "write", json.dumps({"file_path": "src/a.py", "content": content}))
-    message = Message("assistant", calls=(call,) * max(1, size // (value + 250)))
+    message = Message.of("assistant", calls=(call,) * max(1, size // (value + 250)))
     return render.to_text([message], (), None, None, format)[0].text
 
 
@@ -84,7 +84,7 @@ def ours(pieces):
         with suppress(Looping):
             for piece in pieces:
                 feed(piece)
-    return judge(RawReply(finish="stop", text="".join(pieces)), CONTRACT, CATALOGUE, seed="a")
+    return judge(RawReply.of(finish="stop", text="".join(pieces)), CONTRACT, CATALOGUE, seed="a")
 
 
 def theirs(pieces):

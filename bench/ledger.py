@@ -57,7 +57,7 @@ def book(tx, ledger, number, now, chance):
     if chance.random() < 0.99:  # the rest stay unknown
         given = chance.randrange(5_000, 50_000)
         usage = Usage(given, given * 9 // 10, chance.randrange(100, 2_000), 80)
-        settle(tx, entry.attempt, RawReply(finish="tool_calls", usage=usage, model=entry.model))
+        settle(tx, entry.attempt, RawReply.of(finish="tool_calls", usage=usage, model=entry.model))
         delivered_calls(tx, entry.attempt, 1)
 
 

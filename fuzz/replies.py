@@ -5,6 +5,8 @@ from onceway._core import jsonio
 from onceway._core.events import Finished, Lost
 from onceway._core.messages import Text
 from onceway._wire.body import BodyReader
+from onceway._wire.building import Expected
+from onceway._wire.chat.read_reply import ChatReply
 from onceway._wire.sse import EventReader
 
 SEEDS = inputs.seeds("replies")
@@ -16,7 +18,7 @@ def events(chunks):
 
 
 def outcome(chunks, dropped):
-    reader, found = BodyReader(tools=["read"], secrets=["a-secret-key"]), []
+    reader, found = BodyReader(ChatReply(Expected(tools=["read"], secrets=["a-secret-key"]))), []
     try:
         for chunk in chunks:
             if not reader.done:

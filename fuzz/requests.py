@@ -1,32 +1,26 @@
 """Any body gives a stop in neutral words, or a request that can be hashed, rendered, sent and answered."""
 
 from contextlib import suppress
-from types import SimpleNamespace
 
 from fuzz import inputs
 from onceway._conversations import Foreign, Open, Site, link_after, plan, rebuild_text, size
-from onceway._core import jsonio, wording
+from onceway._core import jsonio, keys, wording
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Reply
-from onceway._engine.routed import Destination, EnabledProvider, Incoming, RoutedRequest, Target
 from onceway._engine.toolsets import Toolsets
 from onceway._providers.local import offer
-from onceway._providers.protocol import Model
 from onceway._toolcalls import render
 from onceway._toolcalls.formats import FORMATS
 from onceway._wire import estimate, fields
-from onceway._wire.chat.write_request import Encoder, request_body
+from onceway._wire.fitting import Fitting
 from onceway._wire.known import WIRES
 
 SEEDS = inputs.seeds("requests")
 
 READERS = {wire.name: wire for wire in WIRES}
 SITE = Site("owner", "m", branches=True, format="dsml", max_prompt_bytes=4096)
-TARGET = Target(
-    EnabledProvider("p", None, None, None, SimpleNamespace(takes=lambda option: True)), Model("m")
-)
 
 
 def check(data):
@@ -36,16 +30,23 @@ def check(data):
     reading = None
     try:
         reading = wire.read(body, {})
-        toolset = Toolsets().compile(reading.request.tools)
+        Toolsets().compile(reading.request.tools)
     except Stop as stop:
         shown = fields.relocated(stop, reading.schemas if reading else ())
         assert wording.is_neutral(str(shown)), shown
         jsonio.loads(wire.error(shown, {}))
         return False
     request = reading.request
-    routed = RoutedRequest(Incoming(request, "owner", name, body), Destination((TARGET,)), toolset)
+    jsonio.dumps((keys.Trails(0).with_details(request.messages, 0), request.options.terms))
     asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
-    jsonio.loads(Encoder().encode(request_body(Prompt(model="m", options=routed.options(TARGET), **asked))))
+    for other in WIRES:
+        if other is wire or not request.obstacle:
+            original = request.original if other is wire else None
+            prompt = Prompt(model="m", options=request.options, original=original, client_wire=name, **asked)
+            fitted = Fitting(prompt, other.name, other.api, other.api.quirks).prompt
+            jsonio.loads(jsonio.dumps(other.api.request_writer(other.api.quirks)(fitted).fields))
+    if request.obstacle or request.unpaired:
+        return False
     for form in FORMATS:
         jsonio.dumps(render.to_text(*asked.values(), form))
     offered = offer.read(render.to_text(*asked.values(), "hermes")).tools
@@ -57,5 +58,5 @@ def check(data):
     jsonio.dumps(link_after(request, Open(text="", why=""), SITE, ""))
     jsonio.dumps((request.fields, request.notes, estimate.input_tokens(request)))
     calls = tuple(Call("c", tool.name, "{}") for tool in request.tools)
-    jsonio.loads(reading.writer("a", 0).whole(Reply(finish="stop", text="Hi", calls=calls)))
+    jsonio.loads(reading.writer("a", 0).whole(Reply.of(finish="stop", text="Hi", calls=calls)))
     return True

@@ -131,7 +131,7 @@ class Stream:
 def _verdict(
     text: str, finish: str, contract: judge.Contract, catalogue: Catalogue, shown: Delta
 ) -> Accepted | Rejected:
-    found = judge.judge(RawReply(finish=finish, text=text), contract, catalogue, seed=secrets.token_hex())
+    found = judge.judge(RawReply.of(finish=finish, text=text), contract, catalogue, seed=secrets.token_hex())
     if isinstance(found, judge.Rejected):
         return Rejected(found.reason, found.detail, found.offset, *line_and_column(text, found.offset))
     reply = found.reply

@@ -5,11 +5,12 @@ from msgspec import structs
 
 from onceway._conversations import STEPS_PER_MARK, Extend, Foreign, Full, Open, Rebuild, link_after, prompts
 from onceway._core import jsonio
-from onceway._core.messages import Call, Message, ToolChoice
+from onceway._core.messages import Call, ToolChoice
 from onceway._core.replies import Reply
 from onceway._toolcalls import render
 from tests.conversations.histories import OPENING, changed, long, shortened
 from tests.conversations.world import BASH, READ, assistant, request, result, system, user
+from tests.support.messages import message_of, with_content
 
 SUMMARY = user("<compacted-summary>The parser is half fixed.</compacted-summary>")
 
@@ -61,15 +62,15 @@ def test_what_a_client_echoes_loosely_is_no_edit(world):
     results = [result(first, "one \ud83d"), result(second, "two")]
     history = world.work([*OPENING, assistant(" Reading.\n", first, second), *results], 1)
     calls = (Call("a", "read", '{"limit":5,"path":"é"}'), Call("b", "read", "{}"))
-    merged = Message("user", ("Fix the parser.", "Working directory: here."))
-    echo = Message("assistant", ("Reading.",), calls, reasoning="hm")
+    merged = message_of("user", ("Fix the parser.", "Working directory: here."))
+    echo = message_of("assistant", ("Reading.",), calls, reasoning="hm")
     planned = world.plan(request(OPENING[0], merged, echo, *results[::-1], *history[-2:]))
     assert planned == world.plan(request(*history))
     assert isinstance(planned, Extend)
 
 
 def test_a_blank_reply_that_a_client_kept_after_a_stop_is_passed_over(world):
-    blank = Message("assistant", ("",), reasoning="Let me think")
+    blank = message_of("assistant", ("",), reasoning="Let me think")
     assert isinstance(world.plan(request(*OPENING, blank, user("go on"))), Open)
     history = world.work([*world.work(OPENING, 1), blank, user("go on")], 2)
     assert isinstance(world.plan(request(*history)), Extend)
@@ -314,7 +315,7 @@ def test_two_sessions_with_equal_histories_keep_a_conversation_each(world, sessi
 
 def test_equal_replies_to_different_results_are_told_apart(world):
     *start, answer = world.work(OPENING, 1, long)
-    short = world.chat([*start, structs.replace(answer, parts=("failed",))], "Done.", "Sure?")
+    short = world.chat([*start, with_content(answer, "failed")], "Done.", "Sure?")
     own = world.last.link
     world.chat(short, "Yes.", "unused")
     world.chat([*start, answer], "Done.", "unused")
@@ -342,5 +343,5 @@ def test_a_link_does_not_grow_with_the_history(world):
 def test_a_repair_adds_its_bytes_to_the_conversation(world):
     asked = request(*OPENING)
     draft = link_after(asked, world.plan(asked), world.site, "é\ud83d").plus("again")
-    link = draft.close("chat", "message", Reply(finish="stop", text="fine"))
+    link = draft.close("chat", "message", Reply.of(finish="stop", text="fine"))
     assert (link.sent, link.received, link.replies) == (10, 4, 1)

@@ -1,10 +1,11 @@
 """A tool result that has changed: pruned, shrunk or edited."""
 
 import pytest
-from msgspec import structs
 
 from onceway._conversations import STEPS_PER_MARK, Extend, Foreign, Rebuild
-from onceway._wire.transcript import Transcript, image
+from onceway._core.messages import Result, Text
+from onceway._wire.attachments import image
+from onceway._wire.transcript import Transcript
 from tests.conversations.histories import OPENING, changed, long, shortened
 from tests.conversations.world import assistant, request, result, user
 
@@ -75,18 +76,17 @@ def test_a_changed_result_whose_step_the_store_left_out_is_rebuilt(world):
 
 
 def as_text(message):
-    parts = (p if isinstance(p, str) else f"[{p.kind} omitted: it takes only text]" for p in message.parts)
-    return structs.replace(message, parts=tuple(parts))
+    return message.with_attachments(lambda part: Text(f"[{part.kind} omitted: it takes only text]"))
 
 
 def with_results(calls, *contents):
     transcript = Transcript(set())
-    transcript.say("user", ["Look."], ())
+    transcript.say("user", [Text("Look.")], ())
     for call in calls:
-        transcript.call(call, ())
+        transcript.add(call, ())
     for call, content in zip(calls, contents, strict=True):
-        transcript.result(call.id, [content], ())
-    return [as_text(message) for message in transcript.messages(())]
+        transcript.result(Result(call.id, (Text(content) if isinstance(content, str) else content,)), ())
+    return [as_text(message) for message in transcript.finish(())[1].messages]
 
 
 def test_the_placeholder_of_an_image_may_go_with_its_pruned_result(world):

@@ -12,6 +12,7 @@ from msgspec import structs
 from onceway._conversations import Extend, Foreign, Full, Rebuild, prompts
 from onceway._core.messages import Tool
 from tests.conversations.world import World, assistant, request, result, system, user
+from tests.support.messages import with_content
 
 # Each text has a tag of its own. The first letter is its kind: System, Tools, User, Result or Assistant.
 TAG = re.compile(r"\b[STURA]\d+Z\b")
@@ -111,7 +112,7 @@ class Simulation:
     def prune(self, client):
         marker = self.random.choice([" [pruned]", " [pruned]", ""])
         client.history = [
-            structs.replace(m, parts=(m.text[:40] + marker,))
+            with_content(m, m.text[:40] + marker)
             if m.role == "tool" and len(m.text) > 100 and self.random.random() < 0.7
             else m
             for m in client.history

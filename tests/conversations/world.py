@@ -23,6 +23,7 @@ from onceway._conversations import (
 from onceway._core import jsonio, keys, wording
 from onceway._core.messages import Call, Message, Request, Tool
 from onceway._core.replies import Reply
+from tests.support.messages import message_of
 
 READ = Tool("read", "Reads a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
 BASH = Tool("bash", "Runs a command.", {"type": "object", "properties": {"command": {"type": "string"}}})
@@ -30,19 +31,19 @@ ARCHIVE = "/archives/history.json"
 
 
 def system(text):
-    return Message("system", (text,))
+    return message_of("system", (text,))
 
 
 def user(text):
-    return Message("user", (text,))
+    return message_of("user", (text,))
 
 
 def assistant(text="", *calls):
-    return Message("assistant", (text,) if text else (), calls)
+    return message_of("assistant", (text,) if text else (), calls)
 
 
 def result(call, text):
-    return Message("tool", (text,), call_id=call.id)
+    return message_of("tool", (text,), call_id=call.id)
 
 
 def request(*messages, tools=(READ,), **fields):
@@ -110,7 +111,9 @@ class World:
         new = Generation(conversation, f"m{next(self._ids)}", parent, text, reply, asked.session)
         if accepted:
             draft = jsonio.load(jsonio.dumps(link_after(asked, planned, self.site, text)), Draft)
-            given = Reply(finish="tool_calls" if reply.calls else "stop", text=reply.text, calls=reply.calls)
+            given = Reply.of(
+                finish="tool_calls" if reply.calls else "stop", text=reply.text, calls=reply.calls
+            )
             new.link = jsonio.load(jsonio.dumps(draft.close(conversation, new.message, given)), Link)
             new.delivered = delivered
         for earlier in self.generations:

@@ -6,14 +6,14 @@ import pytest
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Problem
 from onceway._core.keys import trail
-from onceway._core.messages import Attachment, Call, Message, Request
+from onceway._core.messages import Attachment, Call, Request
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Usage
 from onceway._ledger.ledger import bookings, delivered_calls, input_bound, shrink, turn_of, void
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.api.deepseek import deepseek_request
-from onceway._wire.chat.write_request import Encoder
+from tests.support.api_adapters import for_deepseek
 from tests.support.books import Journal, beijing, official
+from tests.support.messages import message_of
 
 pytestmark = pytest.mark.both_stores
 
@@ -133,14 +133,12 @@ def test_without_a_limit_the_models_default_is_reserved(ledger, fields, tokens):
 
 
 def user(*parts):
-    return Message("user", parts)
+    return message_of("user", parts)
 
 
 def bound(*messages):
     prompt = Prompt(model="deepseek-flash", messages=messages)
-    return input_bound(
-        messages, (), BodyDigests(count_separators=True).of(deepseek_request(prompt, Encoder()).data)
-    )
+    return input_bound(messages, (), BodyDigests(count_separators=True).of(for_deepseek(prompt).data))
 
 
 def test_the_input_bound_is_at_least_a_token_for_each_byte():
@@ -159,8 +157,11 @@ def test_a_turn_runs_from_the_users_words_through_tools_and_notices():
     def turn(*messages):
         return turn_of(Request(model="m", messages=messages), trail(messages))
 
-    start = (Message("system", ("be brief",)), user("fix it"), user("Current runtime context. …"))
-    step = (Message("assistant", calls=(Call("a", "read", "{}"),)), Message("tool", ("text",), call_id="a"))
+    start = (message_of("system", ("be brief",)), user("fix it"), user("Current runtime context. …"))
+    step = (
+        message_of("assistant", calls=(Call("a", "read", "{}"),)),
+        message_of("tool", ("text",), call_id="a"),
+    )
     notice = user("<system-reminder>AGENTS.md changed")
     assert turn(*start) == turn(*start, *step) == turn(*start, *step, notice, *step)
     assert turn(*start, *step, user("<system-reminder>", "and test it")) != turn(*start)

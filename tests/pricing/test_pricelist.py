@@ -10,7 +10,7 @@ import pytest
 from onceway._core.replies import Usage
 from onceway._pricing.billing import bill
 from onceway._pricing.pricelist import LONGEST_OUTPUT, PriceList
-from onceway._providers import openai
+from onceway._providers.api import provider as openai
 from tests.support.books import CHECK, beijing, official
 
 SUNDAY, PEAK = beijing("2026-11-08 10:00"), beijing("2026-11-09 10:00")
@@ -85,7 +85,8 @@ def test_the_third_partys_list_is_loaded_only_for_a_provider_that_needs_it():
     script = """if True:
         import sys
         from onceway._ledger.ledger import Ledger
-        from onceway._providers import deepseek_api, openai
+        from onceway._providers.api import provider as openai
+        from onceway._providers import deepseek_api
         Ledger("a", deepseek_api.Settings(kind="deepseek-api"), None).warm()
         Ledger("b", openai.Settings(kind="openai", base_url="http://127.0.0.1:1/v1"), None).warm()
         assert "genai_prices" not in sys.modules

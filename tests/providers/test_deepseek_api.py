@@ -6,13 +6,13 @@ import pytest
 
 from onceway._core.errors import Problem
 from onceway._core.events import Lost, Refused
-from onceway._core.messages import Message
 from onceway._core.replies import Usage
 from onceway._providers import deepseek_api
 from onceway._providers.balance import Balance, HasBalance
 from tests.support.api_adapters import READ, FakeGate, events_of, outcome, prompt, started, user
 from tests.support.clock import until
 from tests.support.deepseek_api import KEY, DeepSeekApi, echo_key, error, no_balance, overflow, queued, usage
+from tests.support.messages import message_of
 from tests.support.upstream import A_CALL, ANSWER, Upstream, event, raw, say, status
 
 ENV = {"DEEPSEEK_API_KEY": KEY}
@@ -104,14 +104,14 @@ async def test_a_missing_key_is_named_at_the_start(api):
 
 
 async def test_each_of_thirty_steps_begins_with_the_step_before_and_hits_the_cache(api, provider):
-    history, usages = [Message("system", ("Be brief.",)), user("Read it all.")], []
+    history, usages = [message_of("system", ("Be brief.",)), user("Read it all.")], []
     for step in range(30):
         calls = [("read", f'{{"z": {step},  "path": "文件.py"}}')] if step % 7 != 6 else []
         api.script(say("" if calls else "More?", calls, reasoning=f"Step {step}.\n"))
         reply = await outcome(provider, flash(*history, tools=(READ,), stream=step % 2 == 0))
         usages.append(reply.usage)
-        history.append(Message("assistant", (reply.text,), reply.calls, reply.reasoning))
-        history += [Message("tool", ("x = 1",), call_id=call.id) for call in reply.calls] or [user("Yes.")]
+        history.append(message_of("assistant", (reply.text,), reply.calls, reply.reasoning))
+        history += [message_of("tool", ("x = 1",), call_id=call.id) for call in reply.calls] or [user("Yes.")]
     assert api.refused == []
     for step in range(1, 30):
         assert api.bodies[step].startswith(api.bodies[step - 1].partition(b'],"tools":')[0])

@@ -7,12 +7,11 @@ from importlib.util import find_spec
 import aiohttp
 import pytest
 
-from onceway._core.messages import Attachment, Call, Message, Tool, ToolChoice
+from onceway._core.messages import Attachment, Call, Tool, ToolChoice
 from onceway._providers import deepseek_api
-from onceway._providers.api import deepseek
-from onceway._wire.chat.write_request import Encoder
-from tests.support.api_adapters import READ, FakeGate, outcome, prompt, started, user
+from tests.support.api_adapters import READ, FakeGate, for_deepseek, outcome, prompt, started, user
 from tests.support.deepseek_api import KEY, DeepSeekApi
+from tests.support.messages import message_of
 from tests.support.needs import need
 from tests.support.upstream import ANSWER, encode
 
@@ -21,17 +20,13 @@ STRICT = Tool("find", None, CLOSED, True)
 IMAGE = Attachment("image", {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}})
 
 
-def deepseek_request(prompt):
-    return deepseek.deepseek_request(prompt, Encoder())
-
-
 def flash(*messages, **fields):
     return prompt(*messages, model="deepseek-flash", **fields)
 
 
 def exchange(reasoning=None, result="x = 1"):
     call = Call("c", "read", '{"z": 1, "path": "a"}')
-    return user(), Message("assistant", (), (call,), reasoning), Message("tool", (result,), call_id="c")
+    return user(), message_of("assistant", (), (call,), reasoning), message_of("tool", (result,), call_id="c")
 
 
 def strict_with(path):
@@ -46,10 +41,10 @@ PROMPTS = {
         tools=(READ,), tool_choice=ToolChoice("required"), options={"reasoning_effort": "none"}
     ),
     "reasoning kept": flash(*exchange("Hm."), tools=(READ,)),
-    "reasoning lost": flash(*exchange(), Message("assistant", ("Done.",)), user(), tools=(READ,)),
+    "reasoning lost": flash(*exchange(), message_of("assistant", ("Done.",)), user(), tools=(READ,)),
     "reasoning lost, no tools": flash(*exchange()),
-    "blank turn": flash(user(), Message("assistant"), Message("system", ("Go on.",)), user()),
-    "images": flash(*exchange("", IMAGE), Message("user", ("See:", IMAGE)), tools=(READ,)),
+    "blank turn": flash(user(), message_of("assistant"), message_of("system", ("Go on.",)), user()),
+    "images": flash(*exchange("", IMAGE), message_of("user", ("See:", IMAGE)), tools=(READ,)),
     "lone surrogate": flash(*exchange("\ude00", "clipped \ud83d"), tools=(READ,)),
     "no schema": flash(tools=(Tool("a"), Tool("b", None, {}))),
     "strict": flash(tools=(STRICT,)),
@@ -81,7 +76,7 @@ def convert():
 
 
 def sent(asked):
-    request = deepseek_request(asked)
+    request = for_deepseek(asked)
     return json.loads(request.data), list(request.notes)
 
 
@@ -131,8 +126,8 @@ async def test_the_simulator_refuses_what_the_converter_refuses(api, convert, ch
 
 
 def test_the_models_own_prompt_grows_only_at_its_end_and_holds_the_reasoning(convert):
-    history = (*exchange("First."), Message("assistant", ("Done.",), reasoning="Second."), user("More"))
-    steps = [convert(deepseek_request(flash(*history[:end], tools=(READ,))).data)[1] for end in (1, 3, 5)]
+    history = (*exchange("First."), message_of("assistant", ("Done.",), reasoning="Second."), user("More"))
+    steps = [convert(for_deepseek(flash(*history[:end], tools=(READ,))).data)[1] for end in (1, 3, 5)]
     assert steps[1].startswith(steps[0] + "First.")
     assert steps[2].startswith(steps[1] + "Second.")
 
@@ -155,17 +150,17 @@ def test_thinking_goes_as_given_and_absent_stays_absent(options):
     ],
 )
 def test_the_output_limit_goes_under_the_name_that_counts(convert, options, limit):
-    request = deepseek_request(flash(options=options))
+    request = for_deepseek(flash(options=options))
     assert convert(request.data)[0].resolve_max_tokens(10, 1_000_000) == limit
     assert len(request.notes) == 1
 
 
 def test_missing_reasoning_goes_as_empty_only_where_it_is_needed():
-    lost, empty = (deepseek_request(flash(*exchange(each), tools=(READ,))) for each in (None, ""))
+    lost, empty = (for_deepseek(flash(*exchange(each), tools=(READ,))) for each in (None, ""))
     assert lost.data == empty.data
     assert (len(lost.notes), len(empty.notes)) == (1, 0)
     for asked in (PROMPTS["thinking off"], flash(*exchange(), user())):
-        assert b"reasoning_content" not in deepseek_request(asked).data
+        assert b"reasoning_content" not in for_deepseek(asked).data
 
 
 def test_only_lone_surrogates_are_replaced():
@@ -188,5 +183,5 @@ def test_only_lone_surrogates_are_replaced():
     ],
 )
 def test_strict_mode_is_asked_for_only_with_schemas_that_it_takes(path, fits):
-    request = deepseek_request(flash(tools=(strict_with(path),)))
-    assert (request.strict, b'"strict"' in request.data, not request.notes) == (fits,) * 3
+    request = for_deepseek(flash(tools=(strict_with(path),)))
+    assert (request.url.startswith("/beta"), b'"strict"' in request.data, not request.notes) == (fits,) * 3

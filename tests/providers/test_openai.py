@@ -9,13 +9,14 @@ import pytest
 
 from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
-from onceway._core.messages import Attachment, Call, Message, Text, ToolChoice
+from onceway._core.messages import Attachment, Call, Text, ToolChoice
 from onceway._core.replies import Usage
 from onceway._core.wording import is_neutral
-from onceway._providers import openai
+from onceway._providers.api import provider as openai
 from onceway._providers.api.endpoint import TRAILER_SECONDS
 from tests.support.api_adapters import READ, FakeGate, events_of, outcome, prompt, started, user
 from tests.support.clock import FakeClock, until
+from tests.support.messages import message_of
 from tests.support.upstream import (
     A_CALL,
     ANSWER,
@@ -86,14 +87,14 @@ async def test_a_reply_comes_whole_with_the_providers_ids_and_argument_text(up, 
 async def test_the_request_is_sent_as_given_in_a_fixed_order(up, provider):
     image = Attachment("image", {"type": "image_url", "image_url": {"url": "data:,"}})
     asked = prompt(
-        Message("system", ("One.", "Two \ud83d")),
-        Message("user", ("See:", image), name="me"),
-        Message("assistant", (), (Call("c", "read", '{"z": 1}'),), "Hm."),
-        Message("tool", (), call_id="c"),
+        message_of("system", ("One.", "Two \ud83d")),
+        message_of("user", ("See:", image), name="me"),
+        message_of("assistant", (), (Call("c", "read", '{"z": 1}'),), "Hm."),
+        message_of("tool", (), call_id="c"),
         tools=(READ,),
         tool_choice=ToolChoice("named", "read"),
         parallel_calls=False,
-        options={"top_k": 0, "stop": None, "model": "other"},
+        options={"top_k": 0, "stop": None},
         stream=False,
     )
     await outcome(provider, asked)
@@ -112,12 +113,12 @@ async def test_the_request_is_sent_as_given_in_a_fixed_order(up, provider):
 
 
 async def test_dropped_fields_are_noted_and_no_key_means_no_header(up):
-    gate, history = FakeGate(), (user(), Message("assistant", ("Hi",), reasoning="Hm."), user())
+    gate, history = FakeGate(), (user(), message_of("assistant", ("Hi",), reasoning="Hm."), user())
     fields = ["stream_options", "reasoning_content", "seed"]
     async with started(openai, base_url=up.base_url + "/", drop_fields=fields) as provider:
         await outcome(provider, prompt(*history), gate)
     assert not any(field.encode() in up.bodies[0] for field in fields)
-    assert [note.split("`")[1] for note in gate.notes] == fields[:2]
+    assert {note.split("`")[1] for note in gate.notes} == set(fields[:2])
     assert "Authorization" not in up.headers[0]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from onceway._core.errors import Problem, Stop
 from onceway._core.wording import is_neutral
-from onceway._providers import openai
+from onceway._providers.api import provider as openai
 from onceway._providers.protocol import Model
 from tests.support.api_adapters import outcome, started
 from tests.support.clock import FakeClock, until

@@ -39,7 +39,7 @@ BAD = {
     "`messages` has more": {"messages": [user("x")] * 20_001},
     "`messages[0].role`": {"messages": [{"role": ["user"], "content": "x"}]},
     "`messages[0].content`": {"messages": [user(7)]},
-    "`messages[0].content[0].type`": {"messages": [user([{"type": "hologram"}])]},
+    "`messages[0].content[0].type`": {"messages": [user([{"type": 7}])]},
     "`messages[five-zero-three]`": {"messages": [user("x")] * 503 + [7]},
     "orphan tool result": {"messages": [user("x"), RESULT]},
     "`messages[3].tool_call_id`": {"messages": [user("x"), CALLING, RESULT, RESULT]},
@@ -154,13 +154,13 @@ async def test_a_lone_surrogate_is_ordinary_input(new_world, upstream, stream, t
     )
 
 
-async def test_text_parts_a_developer_role_and_a_stray_notice_suit_any_provider(world, upstream):
+async def test_a_stray_notice_follows_the_results_and_the_rest_is_as_given(world, upstream):
     parts = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
     answer = await world.chat([{"role": "developer", "content": parts}, CALLING, user("notice"), RESULT])
     sent = upstream.requests[0]["messages"]
-    assert [each["role"] for each in sent] == ["system", "assistant", "tool", "user"]
-    assert sent[0]["content"] == "a\nb"
-    assert len((await world.cli("show", answer.attempt, "--json")).json["receipt"]["notes"]) == 2
+    assert [each["role"] for each in sent] == ["developer", "assistant", "tool", "user"]
+    assert sent[0]["content"] == parts
+    assert len((await world.cli("show", answer.attempt, "--json")).json["receipt"]["notes"]) == 1
 
 
 @pytest.mark.parametrize("images", [True, False])
@@ -184,7 +184,7 @@ async def test_a_shared_id_needs_the_long_form(tmp_path, upstream):
             assert [(each.status, each.code) for each in (shared, unknown)] == [(404, "model_not_found")] * 2
             assert "a/m1, b/m1" in shared.error["message"]
             for name in listed:
-                assert (await world.chat(model=name)).json["model"] == name
+                assert (await world.chat(model=name)).headers["x-onceway-target"].endswith(name)
         assert [each["model"] for each in upstream.requests] == ["org/m2", "m1", "org/m2"]
         assert other.generations == 1
 

@@ -6,10 +6,15 @@ from pathlib import Path
 import msgspec
 
 from onceway._core.events import Finished, Refused
-from onceway._core.messages import Message, Tool
+from onceway._core.messages import Tool
+from onceway._core.options import of_terms
 from onceway._core.prompts import Prompt
+from onceway._providers.api.deepseek import DeepSeekSender
+from onceway._providers.api.endpoint import Endpoint
 from onceway._providers.protocol import Context
+from onceway._wire import chat
 from tests.support.clock import FakeClock
+from tests.support.messages import message_of
 
 READ = Tool("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
 
@@ -33,17 +38,18 @@ class FakeGate:
 
 
 def user(text="Hello"):
-    return Message("user", (text,))
+    return message_of("user", (text,))
 
 
 def prompt(*messages, model="m1", **fields):
-    return Prompt(model=model, messages=messages or (user(),), **fields)
+    options = of_terms(fields.pop("options", {}))
+    return Prompt(model=model, messages=messages or (user(),), options=options, **fields)
 
 
 @asynccontextmanager
 async def started(module, env=None, clock=None, **settings):
     context = Context(name="work", home=Path("home"), env=env or {}, clock=clock or FakeClock())
-    provider = module.build(msgspec.convert({"kind": "any", **settings}, module.Settings), context)
+    provider = module.build(msgspec.convert({"kind": "openai", **settings}, module.Settings), context)
     try:
         await provider.start()
         yield provider
@@ -61,3 +67,10 @@ async def outcome(provider, asked=None, gate=None):
     """The Raw reply, or the Refused."""
     last = (await events_of(provider, asked, gate))[-1]
     return last.raw if isinstance(last, Finished) else last
+
+
+def for_deepseek(asked):
+    """What DeepSeek's API would be sent."""
+    context = Context(name="official", home=Path(), env={}, clock=FakeClock())
+    endpoint = Endpoint(context, chat.API, key_env=None, proxy=None)
+    return DeepSeekSender(endpoint, "", "", context.name, lenient=True).compose(asked)

@@ -74,7 +74,7 @@ class Journal:
         return entry.attempt
 
     def settle(self, attempt, usage=CHECK, **raw):
-        self.run(settle, attempt, RawReply(finish="stop", usage=usage, **raw))
+        self.run(settle, attempt, RawReply.of(finish="stop", usage=usage, **raw))
 
     def spend(self, usage=CHECK, **fields):
         self.settle(attempt := self.reserve(**fields), usage)

@@ -28,7 +28,7 @@ def contract_of(**given):
 
 
 def decide(text, finish="stop", catalogue=CATALOGUE, **contract):
-    return judge(RawReply(finish=finish, text=text), contract_of(**contract), catalogue, seed="seed")
+    return judge(RawReply.of(finish=finish, text=text), contract_of(**contract), catalogue, seed="seed")
 
 
 def calls_of(verdict):

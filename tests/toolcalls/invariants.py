@@ -3,11 +3,11 @@
 import json
 
 from onceway._core import wording
-from onceway._core.messages import Message
 from onceway._toolcalls import decode, reasoning, render
 from onceway._toolcalls.judge import Rejected
 from onceway._toolcalls.live import Looping
 from onceway._toolcalls.splitter import Splitter
+from tests.support.messages import message_of
 from tests.toolcalls.helpers import CATALOGUE, chunks, contract_of, decide, live_text, verdict_of
 from tests.toolcalls.writers import M3, spelt
 
@@ -105,4 +105,4 @@ def _stays_data(text):
     framed = render.as_data(text)
     assert verdict_of(framed) == "text"
     assert framed.count("</tool_response>") == 1
-    assert render.transcript([Message("user", (text,))], "dsml").count("</message>") == 1
+    assert render.transcript([message_of("user", (text,))], "dsml").count("</message>") == 1

@@ -16,7 +16,7 @@ HERMES = WRITERS["hermes"]([("get_goal", {})] * 2)
 
 def native(*calls, finish="tool_calls", contract=None, catalogue=CATALOGUE, **raw):
     return judge(
-        RawReply(finish=finish, calls=calls, **raw), Contract(**contract or {}), catalogue, seed="seed"
+        RawReply.of(finish=finish, calls=calls, **raw), Contract(**contract or {}), catalogue, seed="seed"
     )
 
 
@@ -27,7 +27,7 @@ def bash(arguments):
 @pytest.mark.parametrize("finish", ["stop", "tool_calls"])
 def test_native_calls_pass_unaltered(finish):
     rest = {"text": " So. ", "reasoning": "Hm.", "usage": Usage(input_tokens=3)}
-    assert native(LS, finish=finish, **rest) == Accepted(Reply(finish="tool_calls", calls=(LS,), **rest))
+    assert native(LS, finish=finish, **rest) == Accepted(Reply.of(finish="tool_calls", calls=(LS,), **rest))
 
 
 def test_a_missing_id_is_made_and_empty_arguments_are_an_object():
@@ -39,7 +39,7 @@ def test_a_missing_id_is_made_and_empty_arguments_are_an_object():
 def test_ids_follow_from_the_seed_and_use_letters_only():
     def ids(seed):
         verdict = judge(
-            RawReply(finish="stop", text=HERMES), Contract(decode_text=True), CATALOGUE, seed=seed
+            RawReply.of(finish="stop", text=HERMES), Contract(decode_text=True), CATALOGUE, seed=seed
         )
         return [call.id for call in verdict.reply.calls]
 
@@ -110,7 +110,7 @@ def test_the_offset_is_where_the_text_fails():
 
 
 def test_text_cut_by_length_is_delivered_unless_a_call_had_begun():
-    assert decide("There are", "length").reply == Reply(finish="length", text="There are")
+    assert decide("There are", "length").reply == Reply.of(finish="length", text="There are")
     verdict = decide(HERMES[:20], "length")
     assert (verdict.cut_call, verdict.repairable) == (True, False)
     assert not decide(HERMES[:20]).cut_call

@@ -3,10 +3,11 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onceway._core.messages import Call, Message, Tool
+from onceway._core.messages import Call, Tool
 from onceway._toolcalls import render
 from onceway._toolcalls.catalogue import Catalogue
 from tests.corpus.load import CASES, typed
+from tests.support.messages import message_of
 from tests.toolcalls import invariants
 from tests.toolcalls.helpers import chunks, examples, stream, verdict_of
 from tests.toolcalls.writers import EVERY, M3, to_json
@@ -84,7 +85,7 @@ def test_calls_survive_every_markup_unless_a_value_holds_its_markup(batch):
 def test_any_calls_survive_each_prompt_format(calls, ascii):
     made = tuple(Call("id", name, json.dumps(given, ensure_ascii=ascii)) for name, given in calls)
     for format in ("dsml", "json-fence", "hermes"):
-        (message,) = render.to_text([Message("assistant", calls=made)], (), None, None, format)
+        (message,) = render.to_text([message_of("assistant", calls=made)], (), None, None, format)
         assert typed(verdict_of(message.text, catalogue=CATALOGUE)) == typed(calls)
 
 

@@ -144,7 +144,7 @@ def test_a_block_that_stays_in_the_text_still_hides_its_drafts():
 
 
 def test_a_block_beside_native_calls_follows_the_native_reasoning():
-    raw = RawReply(
+    raw = RawReply.of(
         finish="stop", text="<think>B.</think>", reasoning="A.", calls=(Call("1", "get_goal", ""),)
     )
     reply = judge(raw, contract_of(decode_text=False), CATALOGUE, seed="seed").reply

@@ -25,10 +25,10 @@ CATALOGUE = Catalogue([tool(name, fields) for name, fields in FIELDS.items()])
 
 def raw_of(mode, turn):
     if mode != "server-tools":
-        return RawReply(finish=turn["finish"], text=turn["raw"])
+        return RawReply.of(finish=turn["finish"], text=turn["raw"])
     message = json.loads(turn["raw"])
     calls = tuple(Call(call["id"], **call["function"]) for call in message.get("tool_calls", ()))
-    return RawReply(finish=turn["finish"], text=message["content"], calls=calls)
+    return RawReply.of(finish=turn["finish"], text=message["content"], calls=calls)
 
 
 def released_calls(raw):
@@ -56,7 +56,8 @@ def test_every_sound_call_is_released_and_no_other():
 def test_bare_json_within_tags_gives_a_valid_call_or_none():
     texts = [turn["raw"] for mode, turn in TURNS if mode.startswith("json")]
     released = [
-        released_calls(RawReply(finish="stop", text=f"<tool_call>\n{text}\n</tool_call>")) for text in texts
+        released_calls(RawReply.of(finish="stop", text=f"<tool_call>\n{text}\n</tool_call>"))
+        for text in texts
     ]
     assert any(released)
     assert not all(released)

@@ -23,10 +23,11 @@ def read(wire, headers=None, **document):
 
 def refusal(wire, **document):
     try:
-        read(wire, **document)
+        request = read(wire, **document).request
     except Stop as stop:
         return stop
-    raise AssertionError("the request was taken")
+    assert request.obstacle or request.unpaired, "the request was taken"
+    return request.obstacle or request.unpaired
 
 
 def events(data):

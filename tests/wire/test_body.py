@@ -11,6 +11,8 @@ from onceway._core.events import Finished, Lost, Refused
 from onceway._core.messages import Call, Reasoning, Text
 from onceway._core.replies import RawReply, Usage
 from onceway._wire.body import BodyReader
+from onceway._wire.building import Expected
+from onceway._wire.chat.read_reply import ChatReply
 from tests.support.upstream import DONE, USAGE, chunk, encode, event
 
 HI, STOP = chunk({"content": "Hi"}), chunk({}, "stop")
@@ -18,7 +20,7 @@ COUNTS = Usage(10, None, 5, total_tokens=15)
 
 
 def events_from(pieces, dropped=False):
-    reader = BodyReader(tools={"read", "read_all", "write"})
+    reader = BodyReader(ChatReply(Expected(tools={"read", "read_all", "write"})))
     events = [each for piece in pieces if not reader.done for each in reader.feed(piece)]
     return events + reader.close(dropped=dropped)
 
@@ -66,7 +68,7 @@ def call(index, call_id=None, name=None, arguments=None):
     ],
 )
 def test_odd_but_legal_replies_read_as_the_plain_one(chunks):
-    assert read(*chunks) == RawReply(finish="stop", text="Hi")
+    assert read(*chunks) == RawReply.of(finish="stop", text="Hi")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,7 @@ def test_usage_is_found_wherever_it_comes(ending):
     "junk", ["many", [1], {"prompt_tokens": -1, "completion_tokens": True}, {"total_tokens": 2**70}]
 )
 def test_junk_usage_is_unknown_and_costs_no_reply(junk):
-    assert read(HI, chunk({}, "stop", usage=junk)) == RawReply(finish="stop", text="Hi")
+    assert read(HI, chunk({}, "stop", usage=junk)) == RawReply.of(finish="stop", text="Hi")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_junk_usage_is_unknown_and_costs_no_reply(junk):
     ],
 )
 def test_reasoning_is_read_under_each_of_its_names(delta):
-    assert read(chunk(delta), HI, STOP) == RawReply(finish="stop", text="Hi", reasoning="Hm")
+    assert read(chunk(delta), HI, STOP) == RawReply.of(finish="stop", text="Hi", reasoning="Hm")
 
 
 A, B = Call("a", "read", '{"p": 1}'), Call("b", "write", '{"p": "}"}')
@@ -145,7 +147,7 @@ A, B = Call("a", "read", '{"p": 1}'), Call("b", "write", '{"p": "}"}')
 )
 @pytest.mark.parametrize("finish", ["stop", "tool_calls"])
 def test_calls_are_put_together_however_a_server_labels_their_deltas(deltas, finish):
-    assert read(*(call(*delta) for delta in deltas), chunk({}, finish)) == RawReply(
+    assert read(*(call(*delta) for delta in deltas), chunk({}, finish)) == RawReply.of(
         finish=finish, calls=(A, B)
     )
 
@@ -174,7 +176,7 @@ def test_arguments_given_as_an_object_keep_their_digits_and_order():
 
 def test_an_old_style_function_call_is_a_call():
     reply = read(whole("function_call", function_call={"name": "read", "arguments": "{}"}))
-    assert reply == RawReply(finish="tool_calls", calls=(Call("", "read", "{}"),))
+    assert reply == RawReply.of(finish="tool_calls", calls=(Call("", "read", "{}"),))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -190,7 +192,7 @@ def test_a_surrogate_pair_split_over_deltas_is_one_character_again(pieces):
 
 def test_deltas_that_arrive_together_become_one_event():
     data = chunk({"reasoning_content": "Hm"}) * 3 + HI * 3
-    assert BodyReader().feed(data) == [Reasoning("HmHmHm"), Text("HiHiHi")]
+    assert BodyReader(ChatReply(Expected())).feed(data) == [Reasoning("HmHmHm"), Text("HiHiHi")]
 
 
 @pytest.mark.parametrize("dropped", [False, True])
@@ -222,7 +224,7 @@ def test_no_finish_is_invented_and_no_unreadable_chunk_skipped(chunks):
 
 
 def test_a_drop_loses_a_reply_only_if_output_followed_its_finish():
-    assert read(HI, STOP, b'data: {"usa', dropped=True) == RawReply(finish="stop", text="Hi")
+    assert read(HI, STOP, b'data: {"usa', dropped=True) == RawReply.of(finish="stop", text="Hi")
     with pytest.raises(Lost):
         read(STOP, HI, dropped=True)
 
@@ -259,7 +261,7 @@ def test_an_overflow_inside_a_200_is_a_refusal_only_before_any_output():
 
 def test_a_second_choice_and_a_wrong_role_are_left_for_the_judge():
     other = event({"choices": [{"index": 1, "delta": {"content": "Other"}}]})
-    assert read(HI, other, STOP) == RawReply(finish="stop", text="Hi", choices=2)
+    assert read(HI, other, STOP) == RawReply.of(finish="stop", text="Hi", choices=2)
     assert read(encode({"choices": [{"message": {}, "finish_reason": "stop"}] * 2})).choices == 2
     assert read(whole(role="user", content="Hi")).role == "user"
 

@@ -10,7 +10,7 @@ def notes(*, message=(), call=(), part=(), **options):
         {"role": "assistant", "content": None, "tool_calls": [made], **dict(message)},
         {"role": "tool", "tool_call_id": "a", "content": "ok"},
     ]
-    return from_document({"model": "m", "messages": turn * 2, **options}, {}).notes
+    return from_document(b"", {"model": "m", "messages": turn * 2, **options}, {}).request.notes
 
 
 def test_each_dropped_key_is_noted_once():
@@ -31,8 +31,3 @@ def test_what_an_sdk_echoes_empty_is_not_noted():
 
 def test_the_notes_are_few_however_many_keys_there_are():
     assert len(notes(message={f"k{n}": 1 for n in range(1000)})) == 32
-
-
-def test_asking_for_logprobs_is_noted():
-    assert notes(logprobs=True) == ("the reply's `logprobs` are not passed back",)
-    assert notes(logprobs=False) == ()

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from onceway._core.events import Lost
+from onceway._core.events import CUT_SHORT, TOO_LARGE, Lost
 from onceway._core.wording import is_neutral
 from onceway._wire import errors
-from onceway._wire.chat import read_reply
+from onceway._wire.building import UNREADABLE
 
 
 def refusal(status, body, retry_after=None, secrets=()):
@@ -80,8 +80,8 @@ def test_our_own_reasons_make_no_client_send_again():
     reasons = [
         str(caught.value),
         errors.REDIRECT,
-        read_reply.CUT_SHORT,
-        read_reply.TOO_LARGE,
-        read_reply.UNREADABLE,
+        CUT_SHORT,
+        TOO_LARGE,
+        UNREADABLE,
     ]
     assert [reason for reason in reasons if not is_neutral(reason)] == []

@@ -12,6 +12,7 @@ from onceway._core.errors import Stop
 from onceway._core.messages import Call, ToolChoice
 from onceway._core.replies import Piece, Reply, Usage
 from onceway._wire.messages import WIRE, call_ids
+from tests.support.messages import flat
 from tests.support.world import user
 from tests.wire.helpers import PIXEL, PIXEL_URL, events, read, refusal
 
@@ -50,7 +51,7 @@ def test_the_attribution_line_and_cache_marks_change_nothing():
     line = "x-anthropic-billing-header: cc_version=2.1; cch={};"
     marked = {**text("Be brief."), "cache_control": {"type": "ephemeral"}}
     systems = ["Be brief.", [text(line.format(1)), marked], f"{line.format(2)}\n\nBe brief."]
-    assert len({request(system=system).messages for system in systems}) == 1
+    assert len({repr(flat(request(system=system).messages)) for system in systems}) == 1
     assert request(system=[text(line)]).messages == request().messages
 
 
@@ -65,7 +66,7 @@ def test_options_take_their_chat_names_and_the_rest_is_dropped_with_a_note():
         context_management={"edits": []},
         tools=[{"type": "web_search_20250305", "name": "web_search"}],
     )
-    assert asked.options == {
+    assert asked.options.terms == {
         "top_p": 0.5,
         "max_tokens": 9,
         "stop": ["END"],
@@ -80,7 +81,7 @@ def test_options_take_their_chat_names_and_the_rest_is_dropped_with_a_note():
 
 def test_thinking_that_is_absent_stays_absent_and_off_is_off():
     off = request(thinking={"type": "disabled"}, output_config={"effort": "high"})
-    assert (request().options, off.options) == ({}, {"thinking": {"type": "disabled"}})
+    assert (request().options.terms, off.options.terms) == ({}, {"thinking": {"type": "disabled"}})
 
 
 def test_a_subagent_has_a_session_of_its_own():
@@ -130,7 +131,7 @@ def test_a_choice_may_forbid_parallel_calls():
 
 
 def test_numbers_pass_both_ways_with_every_digit():
-    reply = Reply(finish="tool_calls", calls=(Call("a", "f", EXACT),))
+    reply = Reply.of(finish="tool_calls", calls=(Call("a", "f", EXACT),))
     whole, stream = writer().whole(reply), events(writer().ending(reply))
     assert json.loads(whole, parse_float=Decimal)["content"][0]["input"] == json.loads(
         EXACT, parse_float=Decimal
@@ -142,7 +143,7 @@ def test_numbers_pass_both_ways_with_every_digit():
 
 
 def test_a_lone_surrogate_is_ordinary_in_a_call():
-    reply = Reply(finish="tool_calls", text="\ud83d", calls=(Call("a", "f", '{"a":"\ud83d","b":0.5}'),))
+    reply = Reply.of(finish="tool_calls", text="\ud83d", calls=(Call("a", "f", '{"a":"\ud83d","b":0.5}'),))
     echo = {"role": "assistant", "content": json.loads(writer().whole(reply))["content"]}
     back = request(messages=[user("hi"), echo, user([result("a")])]).messages[1]
     assert (back.text, json.loads(back.calls[0].arguments)) == ("\ud83d", {"a": "\ud83d", "b": 0.5})
@@ -161,7 +162,7 @@ def test_any_ids_are_valid_and_unique_for_the_client_and_come_back_as_they_were(
 
 def test_a_stream_that_goes_back_and_forth_is_well_formed():
     answer, pieces = writer(), [Piece("One.", True), Piece("Let "), Piece("me."), Piece("Two.", True)]
-    reply = Reply(finish="tool_calls", calls=(Call("a", "f", "{}"),), usage=Usage(10, 8, 3, 2))
+    reply = Reply.of(finish="tool_calls", calls=(Call("a", "f", "{}"),), usage=Usage(10, 8, 3, 2))
     sent = events(b"".join([answer.opening(), *map(answer.piece, pieces), answer.ending(reply)]))
     TypeAdapter(list[RawMessageStreamEvent]).validate_python(sent)
     edges = [(event["type"], event["index"]) for event in sent[1:-2] if "delta" not in event]
@@ -173,7 +174,7 @@ def test_a_stream_that_goes_back_and_forth_is_well_formed():
     [(None, (None, None, None)), (Usage(10, None, 3), (10, None, 3)), (Usage(10, 8, 3), (2, 8, 3))],
 )
 def test_input_tokens_leave_out_the_cache_hits_and_unknown_is_null(usage, expected):
-    counts = json.loads(writer().whole(Reply(finish="stop", text="a", usage=usage)))["usage"]
+    counts = json.loads(writer().whole(Reply.of(finish="stop", text="a", usage=usage)))["usage"]
     assert (counts["input_tokens"], counts["cache_read_input_tokens"], counts["output_tokens"]) == expected
 
 

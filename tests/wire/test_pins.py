@@ -35,6 +35,14 @@ PROVIDERS = {
     "account": lambda up, site: table(site),
 }
 
+# The bodies that have changed on purpose, for these providers.
+FORWARDED = ("native", "narrow")
+RESHAPED = {
+    **dict.fromkeys(("chat: parts", "chat: calls", "chat: signed"), FORWARDED),  # as the client wrote them
+    **dict.fromkeys(("responses: late system", "messages: late system"), (*FORWARDED, "hermes")),
+    **dict.fromkeys(("chat: attachments", "responses: attachments", "messages: attachments"), ("deepseek",)),
+}
+
 
 def answer(body):
     calls = [("read", '{"path":"b.py","at":2.50}', "call_1")] if body.get("tools") else []
@@ -43,7 +51,9 @@ def answer(body):
 
 def digest(body):
     """The order of a body's own fields is nothing to a cache. Within them, it is."""
-    return hashlib.sha256(json.dumps(sorted(body.items())).encode()).hexdigest()[:16]
+    said = {"stream": False, **body}  # the release added that, and left out `"n": 1`
+    said.pop("n", None)
+    return hashlib.sha256(json.dumps(sorted(said.items())).encode()).hexdigest()[:16]
 
 
 async def observe(home, name):
@@ -71,8 +81,9 @@ async def test_keys_and_bytes_are_those_of_the_release(tmp_path, provider):
         for case, values in seen.items()
         for key, value in values.items()
         if value != pinned[f"{provider}, {case}"][key]
+        and not (key == "sent" and provider in RESHAPED.get(case, ()))
     ]
-    assert moved == []
+    assert not moved, json.dumps(moved)
 
 
 async def write():

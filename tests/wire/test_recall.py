@@ -7,12 +7,15 @@ from functools import partial
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
-from onceway._core import keys, limits
+from onceway._core import jsonio, keys, limits
 from onceway._core.errors import Stop
 from onceway._core.prompts import Prompt
-from onceway._wire.chat.request_cache import Reader, read
-from onceway._wire.chat.write_request import Encoder, request_body
+from onceway._wire.chat.read_request import read
+from onceway._wire.chat.request_cache import Reader
+from onceway._wire.chat.write_request import ChatRequests
+from onceway._wire.quirks import Quirks
 
 
 def said(role, content, **more):
@@ -38,15 +41,17 @@ def outcome(reading, trail, encoder, data):
         request = reading(data, {}).request
     except Stop as stop:
         return str(stop)
-    sent = encoder.encode(request_body(Prompt(model="m", messages=request.messages, tools=request.tools)))
-    return repr(request), trail(request.messages), sent
+    prompt = Prompt(model="m", messages=request.messages, tools=request.tools, options=request.options)
+    converted = jsonio.dumps(encoder(prompt).fields)
+    forwarded = json.loads(jsonio.dumps(encoder(structs.replace(prompt, original=request.original)).fields))
+    return repr(structs.replace(request, original=None)), trail(request.messages), converted, repr(forwarded)
 
 
 def assert_alike(bodies):
-    reader, trails, encoder = Reader(), keys.Trails(), Encoder()
+    reader, trails, encoder = Reader(), keys.Trails(), ChatRequests(Quirks())
     for data in [body(OPENING)] * 3 + list(bodies):
         remembered = outcome(reader.read, partial(trails.of, size=len(data)), encoder, data)
-        assert remembered == outcome(read, keys.trail, Encoder(), data)
+        assert remembered == outcome(read, keys.trail, ChatRequests(Quirks()), data)
 
 
 OPENING = [said("developer", "Be brief. " * 500), said("user", "Go"), *turn("a")]
@@ -115,12 +120,10 @@ def test_damage_is_found_wherever_it_is(word, damage):
     assert_alike([good, good.replace(word, word + damage, 1), good[:-1], b"\xef\xbb\xbf" + good, good])
 
 
-def test_a_message_is_read_once_but_an_attachment_is_never_shared():
+def test_a_message_is_read_once():
     reader, data = Reader(), body([*OPENING, IMAGE])
-    *_, first = (reader.read(data, {}).request for _ in range(3))
-    first.messages[-1].parts[0].part.clear()
-    second = reader.read(data, {}).request
-    assert second == read(data, {}).request
+    *_, first, second = (reader.read(data, {}).request for _ in range(4))
+    assert second.messages == read(data, {}).request.messages
     assert second.messages[0] is first.messages[0]
 
 

@@ -12,6 +12,7 @@ from onceway._core.errors import Stop
 from onceway._core.messages import Call, ToolChoice
 from onceway._core.replies import Piece, Reply, Usage
 from onceway._wire.responses import WIRE
+from tests.support.messages import flat
 from tests.support.world import user
 from tests.wire.helpers import PIXEL_URL, events, read, refusal
 
@@ -49,7 +50,7 @@ def writer(**document):
 
 
 def streamed(writer, pieces, reply):
-    data = [writer.opening(), *(writer.piece(piece) + writer.keep_alive() for piece in pieces)]
+    data = [writer.opening(), *(writer.piece(piece) + writer.keep_alive(opened=True) for piece in pieces)]
     return events(b"".join([*data, writer.ending(reply)]))
 
 
@@ -83,7 +84,7 @@ def test_options_take_their_chat_names_and_the_rest_is_dropped_with_a_note():
         tools=[{"type": "web_search"}],
         prompt_cache_key="k",
     )
-    assert asked.options == {
+    assert asked.options.terms == {
         "temperature": 0,
         "max_tokens": 9,
         "reasoning_effort": "low",
@@ -128,10 +129,12 @@ def test_flattened_names_are_valid_and_unique_and_come_back_as_they_were(pairs):
     flat = [tool.name for tool in request(tools=tools).tools]
     assert len(set(flat)) == len(flat)
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in flat)
-    reply = Reply(finish="tool_calls", calls=tuple(Call(f"c{n}", name, "{}") for n, name in enumerate(flat)))
+    reply = Reply.of(
+        finish="tool_calls", calls=tuple(Call(f"c{n}", name, "{}") for n, name in enumerate(flat))
+    )
     items = json.loads(writer(tools=tools).whole(reply))["output"]
     assert [(item.get("namespace"), item["name"]) for item in items] == [*pairs, (None, "a__b")]
-    assert echoed(items, tools=tools).calls == reply.calls
+    assert keys.mark(echoed(items, tools=tools)) == keys.mark(reply.as_message())
 
 
 def test_a_call_keeps_its_flat_name_when_its_tool_is_no_longer_offered():
@@ -169,7 +172,7 @@ def test_a_stream_that_goes_back_and_forth_is_well_formed_and_reads_back_as_its_
         Call("b", "apply_patch", '{ "input" : "\\u00fc\\n\\"" }'),
         Call("c", "tool_search", '{"query": "x"}'),
     )
-    reply = Reply(finish="tool_calls", text="Let me look.", reasoning="One.Two.", calls=calls)
+    reply = Reply.of(finish="tool_calls", text="Let me look.", reasoning="One.Two.", calls=calls)
     pieces = [Piece("One.", True), Piece("Let "), Piece("me lo"), Piece("Two.", True), Piece("ok.")]
     sent = streamed(writer(tools=tools, reasoning={"summary": summary}), pieces, reply)
     for event in sent:
@@ -180,10 +183,10 @@ def test_a_stream_that_goes_back_and_forth_is_well_formed_and_reads_back_as_its_
     assert len({item["id"] for item in items}) == 7
     assert ("response.reasoning_summary_text.delta" in str(sent)) == bool(summary)
     back = echoed(items, tools=tools)
-    assert (keys.mark(back), back.reasoning, back.calls[0]) == (
+    assert (keys.mark(back), back.reasoning, back.calls[0].plain) == (
         keys.mark(reply.as_message()),
         "One.Two.",
-        calls[0],
+        calls[0].plain,
     )
 
 
@@ -197,7 +200,9 @@ def test_a_stream_that_goes_back_and_forth_is_well_formed_and_reads_back_as_its_
     ],
 )
 def test_usage_is_whole_or_null(usage, expected):
-    counts = Response.model_validate_json(writer().whole(Reply(finish="stop", text="a", usage=usage))).usage
+    counts = Response.model_validate_json(
+        writer().whole(Reply.of(finish="stop", text="a", usage=usage))
+    ).usage
     assert expected == (
         counts
         and (
@@ -230,9 +235,8 @@ def test_a_stop_within_a_stream_has_the_code_that_codex_acts_on(stop, code):
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]"),
         ({"input": [{"id": "msg_1"}]}, "input[0]"),
         ({"input": None}, "input"),
-        ({"input": [{"type": "compaction", "encrypted_content": "x"}]}, "input[0].type"),
+        ({"input": [{"type": "local_shell_call"}]}, "input[0].type"),
         ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "input[0].content[0].file_id"),
-        ({"input": [user([{"type": "input_file", "file_url": "u"}])]}, "input[0].content[0].file_url"),
         ({"n": 2}, "n"),
         ({"top_p": "1"}, "top_p"),
         ({"instructions": "Be brief.", "input": [user("hi"), output("a")]}, "input[1].call_id"),
@@ -273,15 +277,17 @@ def test_assistant_messages_in_a_row_are_paragraphs():
 @pytest.mark.parametrize("kept", ["content", "summary", "encrypted_content"])
 def test_any_one_form_of_a_reasoning_item_brings_it_back(kept):
     asking = {"input": "go", "include": ["reasoning.encrypted_content"], "reasoning": {"summary": "auto"}}
-    reply = Reply(finish="stop", text="So.", reasoning="Hm, \ud83d ü.")
+    reply = Reply.of(finish="stop", text="So.", reasoning="Hm, \ud83d ü.")
     thought, answer = json.loads(read(WIRE, **asking).writer("abc", 0).whole(reply))["output"]
     blank = {"content": [{"type": "reasoning_text", "text": ""}], "encrypted_content": "another server's"}
     echoed = {"type": "reasoning", **blank, kept: thought[kept]}
-    assert read(WIRE, input=[user("go"), echoed, answer]).request.messages[1] == reply.as_message()
+    assert flat(read(WIRE, input=[user("go"), echoed, answer]).request.messages[1:]) == flat(
+        [reply.as_message()]
+    )
 
 
 @pytest.mark.parametrize(("originator", "is_codex"), [("codex_exec", True), ("opencode", False)])
 def test_only_codex_gets_its_own_forms(originator, is_codex):
     reading = read(WIRE, {"originator": originator}, input="go", include=["reasoning.encrypted_content"])
-    whole = reading.writer("abc", 0).whole(Reply(finish="stop", text="So.", reasoning="Hm."))
+    whole = reading.writer("abc", 0).whole(Reply.of(finish="stop", text="So.", reasoning="Hm."))
     assert (bool(reading.in_stream), b"encrypted_content" in whole) == (is_codex, not is_codex)

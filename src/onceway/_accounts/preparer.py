@@ -157,7 +157,7 @@ class AccountPreparer:
         routed = self._routed
         return Prompt(
             model=self._target.model.id,
-            messages=(Message("user", (text,)),),
+            messages=(Message.of("user", text),),
             options=routed.options(self._target),
             cursor=cursor,
             tools_in_text=bool(routed.toolset.catalogue.tools),

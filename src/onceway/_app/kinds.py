@@ -9,7 +9,9 @@ from onceway._providers.protocol import Context, Provider
 
 # Each module has `Settings` and `build(settings, context)`.
 MODULES = {
-    "openai": "openai",
+    "openai": "api.provider",
+    "responses": "api.provider",
+    "anthropic": "api.provider",
     "deepseek-api": "deepseek_api",
     "local": "local",
     "deepseek-web": "sites.deepseek",

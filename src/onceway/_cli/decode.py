@@ -14,7 +14,7 @@ from onceway._cli.output import emit, masked, say
 from onceway._cli.parameters import Given, Json
 from onceway._core import jsonio, limits
 from onceway._core.errors import Problem, Stop
-from onceway._core.messages import Tool, ToolChoice, wants_json
+from onceway._core.messages import Tool, ToolChoice
 from onceway._core.replies import RawReply
 from onceway._core.wording import printable
 from onceway._engine.toolsets import Toolsets
@@ -52,7 +52,7 @@ def decode(
         How the reply ended, such as "length".
     """
     context.learn_credentials()
-    raw = RawReply(finish=finish, text=_reply(file))
+    raw = RawReply.of(finish=finish, text=_reply(file))
     found = _judged(raw, *_terms(tools)) if tools else _judged_with_any_tool(raw)
     if json:
         emit(_report(found, raw.text))
@@ -97,7 +97,8 @@ def _terms(path: Path) -> tuple[Sequence[Tool], Contract]:
         found = jsonio.loads(read_text(path))
         given = found if isinstance(found, dict) and "tools" in found else {"tools": found}
         terms = {name: given[name] for name in _TERMS if name in given}
-        request = from_document({"model": "any", "messages": [{"role": "user", "content": "."}], **terms}, {})
+        document = {"model": "any", "messages": [{"role": "user", "content": "."}], **terms}
+        request = from_document(b"", document, {}).request
     except (ValueError, Stop) as error:
         raise Problem(
             f"{path} does not hold a list of tools in the form of Chat Completions: {error}"
@@ -106,7 +107,7 @@ def _terms(path: Path) -> tuple[Sequence[Tool], Contract]:
         _ANY_REPLY,
         choice=request.tool_choice or ToolChoice(),
         parallel=request.parallel_calls is not False,
-        wants_json=wants_json(request.options),
+        wants_json=request.options.format is not None,
     )
 
 
@@ -117,7 +118,7 @@ def _report(found: Accepted | Rejected, text: str) -> dict[str, Any]:
             "accepted": True,
             "text": reply.text,
             "reasoning": reply.reasoning,
-            "calls": reply.calls,
+            "calls": [call.plain for call in reply.calls],
             "finish": reply.finish,
             "rules": found.rules,
         }

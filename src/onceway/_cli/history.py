@@ -11,7 +11,7 @@ from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._store.bodies import KeptRequest
 from onceway._system.files import expanded
-from onceway._wire.chat import read_request as chat
+from onceway._wire.chat import extras as chat
 
 app = App(
     name="history",

@@ -121,7 +121,14 @@ async def recheck(
         attempt, reply = await operator.recheck(id, fetch=fetch)
         if json:
             confirmed = bool(yes and await operator.confirm(attempt))
-            emit({"attempt": attempt.id, "text": reply.text, "calls": reply.calls, "confirmed": confirmed})
+            emit(
+                {
+                    "attempt": attempt.id,
+                    "text": reply.text,
+                    "calls": [call.plain for call in reply.calls],
+                    "confirmed": confirmed,
+                }
+            )
             return
         _show_reply(reply.text, reply.calls)
         say("The same request now gets this reply, without a new generation.")

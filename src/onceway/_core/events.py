@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from onceway._core.messages import Reasoning, Text
 from onceway._core.prompts import Cursor
-from onceway._core.replies import RawReply
+from onceway._core.replies import Events, RawReply
 
 Cause = Literal["key", "balance", "quota", "certificate"]
 
@@ -15,6 +15,14 @@ class Located(Struct, frozen=True):
     """Where the reply is, as far as that is known yet. A later one replaces it."""
 
     cursor: Cursor
+
+
+class Relayed(Struct, frozen=True):
+    """In place of `Reasoning` and `Text`, where the client speaks the provider's wire."""
+
+    events: Events
+    reasoning: str
+    text: str
 
 
 class Retracted(Struct, frozen=True):
@@ -44,7 +52,7 @@ class Refused(Struct, frozen=True):
         return f"HTTP {self.status}: {self.detail}" if self.status else self.detail
 
 
-Event = Located | Text | Reasoning | Retracted | Finished | Refused
+Event = Located | Text | Reasoning | Relayed | Retracted | Finished | Refused
 
 
 CUT_SHORT = "the reply was cut short"

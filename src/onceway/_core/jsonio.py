@@ -25,9 +25,8 @@ def dumps(value: object, *, sort: bool = False) -> bytes:
     try:
         return (_sorting_encoder if sort else _encoder).encode(value)
     except UnicodeEncodeError:
-        text = json.dumps(
-            msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"), sort_keys=sort
-        )
+        plain = msgspec.to_builtins(value, builtin_types=(msgspec.Raw,))
+        text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"), sort_keys=sort, default=_from_raw)
         return text.encode(errors="backslashreplace")
 
 
@@ -56,6 +55,15 @@ def deeper_than(value: object, limit: int) -> bool:
             return False
         level = [member for member in gc.get_referents(*level) if type(member) in _CONTAINERS]
     return bool(level)
+
+
+def raw(text: str) -> msgspec.Raw:
+    """JSON text that `dumps` sets in as it is, so that no number is rounded."""
+    return msgspec.Raw(text.encode(errors="backslashreplace"))
+
+
+def _from_raw(value: msgspec.Raw) -> Any:
+    return loads(bytes(value))
 
 
 def _finite(literal: str) -> float:

@@ -7,10 +7,13 @@ from operator import attrgetter
 from typing import Any
 
 from onceway._core import jsonio, prefix_cache
-from onceway._core.messages import Message
+from onceway._core.messages import Message, Text
 
 _VERSION = "1"
 _LENGTH = 32
+
+# For a message: the key and the unfinished hash of the history up to it, and its own details.
+_Link = tuple[str, Any, object]
 
 
 def digest(data: bytes) -> str:
@@ -54,21 +57,38 @@ class Trails:
     """Gives each history's `trail`, and hashes only what follows the part that it has seen before."""
 
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
-        # For each message, the key and the unfinished hash of the history up to it.
-        self._cache: prefix_cache.PrefixCache[Message, tuple[str, Any]] = prefix_cache.PrefixCache(
+        self._cache: prefix_cache.PrefixCache[Message, _Link] = prefix_cache.PrefixCache(
             attrgetter("text"), budget
         )
 
     def of(self, messages: Sequence[Message], size: int) -> list[str]:
         """`size` is that of the request that they came in."""
-        links = self._cache.scan(messages, _link, ("", hashlib.sha256()), size)
-        return [f"{_VERSION}:", *[key for key, _ in links]]
+        return self.with_details(messages, size)[0]
+
+    def with_details(self, messages: Sequence[Message], size: int) -> tuple[list[str], list[object]]:
+        """Also what a step's key needs of each message beyond its role and text, which the trail has."""
+        links = self._cache.scan(messages, _link, ("", hashlib.sha256(), None), size)
+        return [f"{_VERSION}:", *[link[0] for link in links]], [link[2] for link in links]
 
 
-def _link(before: tuple[str, Any], message: Message) -> tuple[str, Any]:
+def _link(before: _Link, message: Message) -> _Link:
     running = before[1].copy()
     running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
-    return of_hash(running), running
+    return of_hash(running), running, _details(message)
+
+
+def _details(message: Message) -> object:
+    content: list[Any] = []
+    for part in message.content:
+        if not isinstance(part, Text):
+            content.append({"kind": part.kind, "part": part.part})
+        elif part.gap is not None and content and isinstance(content[-1], str):
+            content[-1] += part.gap + part.text
+        elif part.gap is None or part.text:
+            content.append(part.text)
+    plain = len(content) == 1 and isinstance(content[0], str)
+    calls = [call.plain for call in message.calls]
+    return calls, message.reasoning, message.call_id, message.name, None if plain else content
 
 
 def _double(literal: str) -> float:

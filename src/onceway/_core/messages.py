@@ -1,62 +1,172 @@
-"""What a client asks for, in terms that belong to no wire."""
+"""What a client asks for, in terms that belong to no wire. A message is an ordered list of parts."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from onceway._core.errors import Stop
+from onceway._core.options import Options
 
 Role = Literal["system", "user", "assistant", "tool"]
 
+BRIDGE = "(the bridge)"  # the issuer of what no provider issued
 
-class Text(Struct, frozen=True):
+
+class Native(Struct, frozen=True, omit_defaults=True):
+    """A part as one wire spells it, for what no core type says: a signature, a citation, a cache mark.
+
+    `data` is shared between requests, and is never changed.
+    """
+
+    wire: str
+    data: dict[str, Any]
+    issuer: str | None = None  # the provider that wrote it; None: it came with a client's request
+    signatures: tuple[str, ...] = ()  # the end of each one in `data`, by which its issuer is found again
+
+
+class Text(Struct, frozen=True, omit_defaults=True, tag="text"):
     text: str
+    native: Native | None = None
+    gap: str | None = None  # what joins it to the text before, as one; None: it stands on a line of its own
 
 
-class Reasoning(Struct, frozen=True):
+class Reasoning(Struct, frozen=True, omit_defaults=True, tag="reasoning"):
     text: str
+    native: Native | None = None
 
 
-class Attachment(Struct, frozen=True):
-    """A part of a message that is not text. `part` is its Chat Completions form."""
-
-    kind: Literal["image", "audio", "file"]
-    part: dict[str, Any]
-
-
-class Call(Struct, frozen=True):
-    """A tool call. `arguments` is JSON text, so that no value is altered on its way through."""
+class PlainCall(Struct, frozen=True):
+    """A call as keys, reports and release 0.1.0's stored replies have it."""
 
     id: str
     name: str
     arguments: str
 
 
+class Call(Struct, frozen=True, omit_defaults=True, tag="call"):
+    """A tool call. `arguments` is JSON text, so that no value is altered on its way through."""
+
+    id: str
+    name: str
+    arguments: str
+    native: Native | None = None
+
+    @property
+    def plain(self) -> PlainCall:
+        return PlainCall(self.id, self.name, self.arguments)
+
+
+class Attachment(Struct, frozen=True, omit_defaults=True, tag="attachment"):
+    """What is not text. `part` is its Chat Completions form, which step keys are made from."""
+
+    kind: Literal["image", "audio", "file"]
+    part: dict[str, Any]
+    native: Native | None = None
+
+
+class Result(Struct, frozen=True, omit_defaults=True, tag="result"):
+    """What a call gave. It is the first part of a message of the role `tool`."""
+
+    call: str
+    content: tuple[Text | Attachment, ...] = ()
+    failed: bool = False
+    native: Native | None = None
+
+
+class Opaque(Struct, frozen=True, tag="opaque"):
+    """What only its own wire can say, such as a server tool's result or redacted thinking."""
+
+    native: Native
+
+
+Content = Text | Attachment
+Part = Text | Reasoning | Call | Result | Attachment | Opaque
+
+
+def in_order(text: str = "", reasoning: str | None = None, calls: Sequence[Call] = ()) -> tuple[Part, ...]:
+    """The parts of a reply from a source that knows no order but this one."""
+    return (*(() if reasoning is None else (Reasoning(reasoning),)), *((Text(text),) if text else ()), *calls)
+
+
+def text_in(parts: Sequence[Part]) -> str:
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text
+    pieces: list[str] = []
+    for part in parts:
+        if type(part) is Text:
+            pieces += ("\n" if part.gap is None else part.gap, part.text)
+    return "".join(pieces[1:])
+
+
+def calls_in(parts: Sequence[Part]) -> tuple[Call, ...]:
+    return tuple([part for part in parts if type(part) is Call])
+
+
+def reasoning_in(parts: Sequence[Part]) -> str | None:
+    thoughts = [part.text for part in parts if type(part) is Reasoning]
+    return "".join(thoughts) if thoughts else None
+
+
 class Message(Struct, frozen=True, omit_defaults=True):
     role: Role
-    parts: tuple[str | Attachment, ...] = ()
-    calls: tuple[Call, ...] = ()
-    reasoning: str | None = None  # None: the client sent none, which differs from ""
-    call_id: str | None = None  # the call that a tool message answers
+    parts: tuple[Part, ...] = ()
     name: str | None = None
     loose: bool = False  # from a client that rewrites arguments, so calls are known by id and name alone
+
+    @classmethod
+    def of(cls, role: Role, text: str = "", calls: Sequence[Call] = (), reasoning: str | None = None) -> Self:
+        return cls(role, in_order(text, reasoning, calls))
+
+    @classmethod
+    def result(cls, call: str, text: str, name: str | None = None) -> Self:
+        return cls("tool", (Result(call, (Text(text),)),), name)
+
+    @property
+    def content(self) -> Sequence[Content]:
+        """Its text and attachments, or its result's."""
+        if self.parts and type(first := self.parts[0]) is Result:
+            return first.content
+        return [part for part in self.parts if isinstance(part, Text | Attachment)]
 
     @property
     def text(self) -> str:
         parts = self.parts
-        if len(parts) == 1 and isinstance(parts[0], str):
-            return parts[0]
-        return "\n".join([part for part in parts if isinstance(part, str)])
+        return text_in(parts[0].content if parts and type(parts[0]) is Result else parts)
 
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.content if type(part) is Attachment]
 
-def before_attachments(messages: Sequence[Message], start: int = 0) -> int:
-    """How many messages come before the first attachment. It holds a dict, which requests must not share."""
-    for index in range(start, len(messages)):
-        for part in messages[index].parts:
-            if not isinstance(part, str):
-                return index
-    return len(messages)
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return calls_in(self.parts) if self.role == "assistant" else ()
+
+    @property
+    def reasoning(self) -> str | None:
+        """None: the client sent none, which differs from ""."""
+        return reasoning_in(self.parts)
+
+    @property
+    def call_id(self) -> str | None:
+        """The call that a tool message answers."""
+        parts = self.parts
+        return parts[0].call if parts and type(parts[0]) is Result else None
+
+    def with_reasoning(self, text: str | None) -> Self:
+        rest = [part for part in self.parts if type(part) is not Reasoning]
+        return structs.replace(self, parts=(*in_order(reasoning=text), *rest))
+
+    def with_attachments(self, change: Callable[[Attachment], Content]) -> Self:
+        """The message itself, if nothing changes."""
+
+        def changed(part: Any) -> Any:
+            if type(part) is Result:
+                return structs.replace(part, content=tuple(map(changed, part.content)))
+            return change(part) if type(part) is Attachment else part
+
+        parts = tuple(map(changed, self.parts))
+        return self if parts == self.parts else structs.replace(self, parts=parts)
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
@@ -71,6 +181,29 @@ class ToolChoice(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
 
 
+# A message, and the entries of the client's history that it was read from: the first, and the last plus one.
+Span = tuple[Message, int, int]
+
+
+class Original(Struct, frozen=True, kw_only=True):
+    """A request as its client wrote it, which is what a provider of the same wire gets."""
+
+    wire: str
+    body: bytes
+    document: dict[str, Any]  # the body, decoded at least at its top
+    headers: dict[str, str] = {}  # those that go along
+    messages: Sequence[Message]  # a prompt with these very messages has the client's history unchanged
+    spans: Sequence[Span] | None = None  # None: each message was read from one entry
+    spare: Sequence[int] = ()  # entries that no message stands for, and that no provider is to get
+    # What its reply is held to.
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice | None = None
+    flat_names: dict[tuple[str, str], str] = {}  # of the tools in a namespace
+    features: frozenset[str] = frozenset()  # those of its wire that not every service has
+    notes: tuple[str, ...] = ()  # those of the request that hold even when it is forwarded
+    identity: object = None  # what can affect the answer, though no part or option says it
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """One client request. None always means that the client did not say."""
 
@@ -79,8 +212,7 @@ class Request(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     parallel_calls: bool | None = None
-    # Every other field that can affect the answer, under its Chat Completions name.
-    options: dict[str, Any] = {}
+    options: Options = Options()
     # Fields that go on to an API but cannot affect the answer, so are no part of the request's identity.
     telemetry: dict[str, Any] = {}
     stream: bool = False
@@ -88,31 +220,9 @@ class Request(Struct, frozen=True, kw_only=True):
     session: str | None = None
     acts_on_provider: bool = False  # a generation can change something there, as by an `mcp` tool
     provider_state: bool = False  # it refers to what one provider keeps, such as an earlier response
-    # For the receipt: each field that the client sent, and what reading the request dropped or rewrote.
+    # For the receipt: each field that the client sent, and what converting the request drops or rewrites.
     fields: dict[str, Any] = {}
     notes: tuple[str, ...] = ()
+    original: Original | None = None
     obstacle: Stop | None = None  # what it gets from a target that does not speak its wire
-
-
-def thinking(options: dict[str, Any]) -> bool | None:
-    """Whether a request's options turn reasoning on or off. `thinking` wins over `reasoning_effort`."""
-    match options.get("thinking"), options.get("reasoning_effort"):
-        case bool(wanted), _:
-            return wanted
-        case {"type": str(mode)}, _:
-            return mode != "disabled"
-        case _, str(effort):
-            return effort != "none"
-    return None
-
-
-def wants_json(options: dict[str, Any]) -> bool:
-    """Whether a request's options ask for an answer in JSON."""
-    wanted = options.get("response_format")
-    return isinstance(wanted, dict) and wanted.get("type") != "text"
-
-
-def output_limit(options: dict[str, Any]) -> int | None:
-    """The most output tokens that a request's options allow: the larger, if they give two limits."""
-    limits = [options.get(name) for name in ("max_tokens", "max_completion_tokens")]
-    return max((limit for limit in limits if isinstance(limit, int)), default=None)
+    unpaired: Stop | None = None  # what it gets from one that takes no mended calls and results

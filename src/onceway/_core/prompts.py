@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from onceway._core.messages import Message, Tool, ToolChoice
+from onceway._core.messages import Message, Original, Tool, ToolChoice
+from onceway._core.options import Options
 
 
 class Cursor(Struct, frozen=True):
@@ -22,7 +23,13 @@ class Prompt(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     parallel_calls: bool | None = None
-    options: dict[str, Any] = {}
+    options: Options = Options()
+    telemetry: dict[str, Any] = {}
+    # The client's own request, if it is forwarded: the provider gets that, but for what differs here.
+    original: Original | None = None
+    client_wire: str | None = None
+    relay: bool = False  # the client is to get the provider's own reply
+    max_output: int | None = None  # the model's own limit, if it is known
     stream: bool = True  # False: nobody needs the reply before it is whole
     cursor: Cursor | None = None  # where to go on; None opens a new conversation
     tools_in_text: bool = False  # on an account: the conversation offers the client's tools

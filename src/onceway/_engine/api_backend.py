@@ -9,13 +9,14 @@ from msgspec import structs
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
 from onceway._core.events import Refused
-from onceway._core.messages import Message, thinking
+from onceway._core.messages import Message
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
 from onceway._engine import endings, outcomes, stops
 from onceway._engine.backend import PreparedAttempt, Services, Traits
 from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
 from onceway._engine.readable import readable
+from onceway._engine.restoring import Asker
 from onceway._engine.routed import RoutedRequest, Target
 from onceway._pricing.settings import ApiSettings
 from onceway._providers.protocol import Model, Profile
@@ -23,6 +24,7 @@ from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._toolcalls import render
+from onceway._wire.known import BY_NAME
 
 _SILENCE = 300  # seconds
 
@@ -67,13 +69,22 @@ class ApiPreparer:
     def __init__(self, routed: RoutedRequest, target: Target, services: Services) -> None:
         self._routed, self._target, self._services = routed, target, services
         self._profile, self._options = target.provider.adapter.profile, routed.options(target)
+        self._wire = BY_NAME.get(self._profile.wire_for(routed.incoming.wire) or "")
         self._with_reasoning = bool(
-            self._profile.needs_reasoning and routed.request.tools and thinking(self._options) is not False
+            self._profile.needs_reasoning and routed.request.tools and self._options.reasons is not False
         )
 
     async def first(self, attempt: Attempt) -> PreparedAttempt:
         routed, request, target = self._routed, self._routed.request, self._target
         messages, notes = readable(routed, target, images=target.model.images)
+        original = request.original if target.forwards(request) else None
+        if self._wire and not self._profile.prompt_format:
+            tools_key = routed.toolset.key
+            asker = Asker(
+                routed.incoming.client, routed.session, target.provider.name, tools_key, bool(original)
+            )
+            restorer, store = target.provider.restorer, self._services.store
+            messages = await restorer.restored(store, asker, self._wire, messages, routed.trail, notes)
         if self._with_reasoning and any(map(_lacks_reasoning, messages)):
             messages = await self._services.store.run(_restore_reasoning, routed, messages, notes)
         takes = target.provider.backend.takes
@@ -82,10 +93,15 @@ class ApiPreparer:
         prompt = Prompt(
             model=target.model.id,
             messages=messages,
-            options=self._options | telemetry,
+            options=self._options,
+            telemetry=telemetry,
+            original=original,
+            client_wire=routed.incoming.wire,
+            relay=original is not None and not self._profile.decode_text,
+            max_output=target.model.max_output,
             stream=request.stream or self._profile.decode_text,  # a loop can be cut only in a stream
         )
-        tools, choice, parallel = request.tools, request.tool_choice, request.parallel_calls
+        tools, choice, parallel = (original or request).tools, request.tool_choice, request.parallel_calls
         if form := self._profile.prompt_format:
             prompt = structs.replace(prompt, messages=render.to_text(messages, tools, choice, parallel, form))
         else:
@@ -96,12 +112,14 @@ class ApiPreparer:
         self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
     ) -> PreparedAttempt:
         """Servers refuse a history with a broken call in it, so native calls are quoted instead."""
+        if self._wire and self._wire.api.binds_history:  # a message that the client never saw would break it
+            return prepared
         if raw.calls:
             written = "\n".join(f"{call.name} {call.arguments}" for call in raw.calls)
             note = f"{note}\n\nThe calls that you made:\n{render.as_data(written)}"
         reasoning = raw.reasoning if self._with_reasoning else None
-        said = [Message("assistant", (raw.text,), reasoning=reasoning)] if raw.text.strip() else []
-        messages = (*prepared.prompt.messages, *said, Message("user", (note,)))
+        said = [Message.of("assistant", raw.text, reasoning=reasoning)] if raw.text.strip() else []
+        messages = (*prepared.prompt.messages, *said, Message.of("user", note))
         return replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
 
     def refused(
@@ -138,7 +156,7 @@ def _restore_reasoning(
             reasoning = _stored_reasoning(tx, routed, message, routed.trail[index])
             found += bool(reasoning)
             missing += reasoning is None and message.reasoning is None
-            restored[index] = structs.replace(message, reasoning=reasoning or "")
+            restored[index] = message.with_reasoning(reasoning or "")
     if found:
         notes.append(f"restored `reasoning_content` from the store ({found} of the messages)")
     if missing:

@@ -10,8 +10,8 @@ from msgspec import structs
 from onceway._core import jsonio, limits
 from onceway._core.digests import BodyDigest
 from onceway._core.errors import Problem, Stop
-from onceway._core.events import CUT_SHORT, Finished, Located, Lost, Refused, Retracted
-from onceway._core.messages import Reasoning, Text, thinking
+from onceway._core.events import CUT_SHORT, Finished, Located, Lost, Refused, Relayed, Retracted
+from onceway._core.messages import Reasoning, Text
 from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
@@ -69,7 +69,7 @@ class AttemptRun:
                 self.prepared = await prepare(self.attempt)
                 return await self._listen(live, show_text)
         except Looping:
-            return RawReply(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
+            return RawReply.of(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
         except (StoreError, Overtaken):
             raise
         except (Lost, CutOff) as failure:
@@ -96,7 +96,7 @@ class AttemptRun:
         Only a stream tells a server that its reader has left, and calls show only on the wire.
         """
         streaming = self.prepared.prompt.stream and self._wire_bytes > 0
-        one_sample = output_limits.read(self._routed.options(self._target)).samples == 1
+        one_sample = output_limits.read(self._routed.options(self._target).terms).samples == 1
         if not (streaming and one_sample) or self._provider.adapter.profile.goes_on_generating:
             return None
         seen = "".join(self._text + self._reasoning).encode(errors="surrogatepass")
@@ -129,20 +129,29 @@ class AttemptRun:
             self._watch.heard()
 
     async def _listen(self, live: LiveText, show_text: bool) -> RawReply | Refused:
+        broadcast = self._running.broadcast
+        relays = not broadcast.pieces  # a client that has had an earlier attempt's events takes no others
         async with aclosing(self._provider.adapter.generate(self.prepared.prompt, self)) as events:
             async for event in events:
                 match event:
+                    case Relayed(told_by, reasoning, text):
+                        self._text.append(text)
+                        self._reasoning.append(reasoning)
+                        unwanted = bool(reasoning) and self.prepared.contract.thinking_off
+                        if relays := relays and not unwanted:
+                            broadcast.relay(told_by, reasoning, text)
+                        else:
+                            broadcast.publish("" if unwanted else reasoning, reasoning=True)
+                            broadcast.publish(text if show_text else "")
                     case Text(text):
                         self._text.append(text)
                         released, thought = live.feed(text), live.reasoning()
                         if show_text:
-                            self._running.broadcast.publish(thought, reasoning=True)
-                            self._running.broadcast.publish(released)
+                            broadcast.publish(thought, reasoning=True)
+                            broadcast.publish(released)
                     case Reasoning(text):
                         self._reasoning.append(text)
-                        self._running.broadcast.publish(
-                            "" if self.prepared.contract.thinking_off else text, reasoning=True
-                        )
+                        broadcast.publish("" if self.prepared.contract.thinking_off else text, reasoning=True)
                     case Retracted():
                         self._retracted = True
                         self._text.clear()
@@ -158,7 +167,7 @@ class AttemptRun:
     def _scrubbed(self, raw: RawReply) -> RawReply:
         """Some servers put an error's words where the reply belongs. Such a reply is never delivered."""
         secrets = self._provider.adapter.secrets()
-        return structs.replace(raw, text=scrub(raw.text, secrets), reasoning=scrub(raw.reasoning, secrets))
+        return raw.reworded(text=scrub(raw.text, secrets), reasoning=scrub(raw.reasoning, secrets))
 
     async def _locate(self, cursor: Cursor) -> None:
         """On disk at once: after a crash, this is all that leads to the reply on the site."""
@@ -237,6 +246,6 @@ class AttemptRun:
             history=ledger.History(routed.request.messages, routed.trail, routed.toolset.key),
             has_files=ledger.has_files(self.prepared.prompt.messages),
             window=self._target.model.context_window,
-            thinking=thinking(options),
-            effort=options.get("reasoning_effort"),
+            thinking=options.reasons,
+            effort=options.effort,
         )

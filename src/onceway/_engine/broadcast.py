@@ -2,7 +2,7 @@
 
 import asyncio
 
-from onceway._core.replies import Piece, Reply
+from onceway._core.replies import Events, Piece, Reply
 
 # Text that comes faster than a screen can show it is gathered, since each write costs more than a token does.
 FRAME = 1 / 60
@@ -20,6 +20,13 @@ class Broadcast:
         if text:
             self.pieces.append(Piece(text, reasoning))
             self._wake_in_turn()
+
+    def relay(self, told_by: Events, reasoning: str, text: str) -> None:
+        """A provider's events, with what they say for a client of another wire."""
+        if reasoning:
+            self.pieces.append(Piece(reasoning, True, Events(told_by.wire)))
+        self.pieces.append(Piece(text, False, told_by))
+        self._wake_in_turn()
 
     def published(self, *, reasoning: bool = False) -> str:
         return "".join([piece.text for piece in self.pieces if piece.reasoning == reasoning])

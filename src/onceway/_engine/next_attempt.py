@@ -66,6 +66,7 @@ class History(Struct, frozen=True, kw_only=True):
     repeat: bool = False  # the client has been told of the outcome, and has sent the request again
     wanted: bool = True  # a client waits, and the bridge is not shutting down
     shown: bool = False  # a client has had some output
+    signed: bool = False  # that output holds signed reasoning, which no other reply can follow
     known_agent: bool = False
     acts_remotely: bool = False  # a generation can change something on the provider's side
 
@@ -143,6 +144,8 @@ def _after_a_fault(history: History, outcome: Outcome, policy: Policy, now: floa
 
 def _after_a_bad_reply(history: History, outcome: Outcome, policy: Policy) -> Decision:
     barred = {Purpose.REPAIR, Purpose.REBUILD}.intersection(_made(history, outcome))
+    if policy.repair and history.signed and not barred:
+        return End.ASK_AGAIN
     if policy.repair and history.wanted and not (barred or history.acts_remotely):
         return Further(Purpose.REPAIR, outcome.target)
     return End.ASK_AGAIN if policy.recovers and history.known_agent else End.STOP

@@ -67,7 +67,7 @@ def reject(tx: Tx, attempt: Attempt, rejected: Rejected, now: float, *, counts: 
 
 def break_off(tx: Tx, attempt: Attempt, refusal: Refused, reason: str, now: float) -> Attempt:
     """For a refusal in mid-reply. It has generated, but what it wrote was taken back, and is not kept."""
-    attempt = receive(tx, attempt, StoredReply(RawReply(finish="error", detail=refusal.detail)), now)
+    attempt = receive(tx, attempt, StoredReply(RawReply.of(finish="error", detail=refusal.detail)), now)
     return _end(tx, attempt, State.REJECTED, now, **_words(refusal.code, reason, refusal.words))
 
 

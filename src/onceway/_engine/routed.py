@@ -12,11 +12,13 @@ from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, Request, ToolChoice, thinking, wants_json
+from onceway._core.messages import Message, Request, ToolChoice
+from onceway._core.options import Options
 from onceway._core.settings import ProviderSettings
 from onceway._engine.backend import Backend
 from onceway._engine.next_attempt import Policy
-from onceway._engine.toolsets import Toolset
+from onceway._engine.restoring import Restorer
+from onceway._engine.toolsets import Toolsets
 from onceway._ledger.ledger import Ledger
 from onceway._providers.protocol import Model, Provider
 from onceway._toolcalls.judge import Contract
@@ -47,6 +49,7 @@ class EnabledProvider:
     keeps_requests: bool = False
     # What it remembers of recent histories, of bodies as clients gave them, and of bodies as they were sent.
     trails: keys.Trails = field(default_factory=keys.Trails)
+    restorer: Restorer = field(default_factory=Restorer)
     given: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=False))
     sent: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=True))
 
@@ -67,6 +70,9 @@ class Target:
     def name(self) -> str:
         return f"{self.provider.name}/{self.model.id}"
 
+    def forwards(self, request: Request) -> bool:
+        return self.provider.adapter.profile.forwards(request.original)
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -77,36 +83,41 @@ class Destination:
 
 
 class RoutedRequest:
-    def __init__(self, incoming: Incoming, destination: Destination, toolset: Toolset) -> None:
+    def __init__(self, incoming: Incoming, destination: Destination, toolsets: Toolsets) -> None:
         """Raises Stop if the first target cannot take the request. A later one that cannot is left out."""
-        self.incoming, self.toolset, self.alias = incoming, toolset, destination.alias
+        self.incoming, self.alias = incoming, destination.alias
         self.request = request = incoming.request
         self.first = first = destination.targets[0]
+        forwarded = any(target.forwards(request) for target in destination.targets)
+        self._original = request.original if forwarded else None
+        self.toolset = toolsets.compile((self._original or request).tools)
         if stop := self._objection(first):
             raise stop
         self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
-        self.trail = first.provider.trails.of(request.messages, len(incoming.body))
-        self.key = self._key()  # the same for identical requests
+        self.trail, details = first.provider.trails.with_details(request.messages, len(incoming.body))
+        self.key = self._key(details)  # the same for identical requests
 
-    def options(self, target: Target) -> dict[str, Any]:
-        takes = target.provider.backend.takes
-        return {name: value for name, value in self.request.options.items() if takes(name)}
+    def options(self, target: Target) -> Options:
+        options = self.request.options
+        ignored = [name for name in options.terms if not target.provider.backend.takes(name)]
+        return options.without(ignored) if ignored else options
 
     def contract(self, target: Target) -> Contract:
         profile = target.provider.adapter.profile
+        asked = (target.forwards(self.request) and self._original) or self.request
         lenient = target.provider.backend.traits.lenient and profile.prompt_format is None
         return Contract(
-            choice=self.request.tool_choice or ToolChoice(),
+            choice=asked.tool_choice or ToolChoice(),
             parallel=self.request.parallel_calls is not False,
             validate="syntax" if target.provider.settings.validate == "syntax" else "schema",
             lenient=lenient,
             client_checks=lenient and self.incoming.agent is not None,
             after_result=lenient and _ends_in_results(self.request.messages),
             decode_text=profile.decode_text,
-            split_reasoning=profile.prompt_format is not None or profile.wire != self.incoming.wire,
-            wants_json=wants_json(self.request.options),
-            thinking_off=profile.obeys_thinking and _thinking_disabled(self.options(target)),
+            split_reasoning=profile.prompt_format is not None or self.incoming.wire not in profile.wires,
+            wants_json=self.request.options.format is not None,
+            thinking_off=profile.obeys_thinking and self.options(target).thinking is False,
         )
 
     def policy(self, target: Target) -> Policy:
@@ -119,39 +130,28 @@ class RoutedRequest:
         return same_start and all(message.role == "user" for message in self.request.messages[length:])
 
     def _objection(self, target: Target) -> Stop | None:
-        return None if target.provider.backend.traits.lenient else self.toolset.objection()
+        if self.request.obstacle and not target.forwards(self.request):
+            return self.request.obstacle
+        return (
+            None
+            if target.provider.backend.traits.lenient
+            else self.request.unpaired or self.toolset.objection()
+        )
 
-    def _key(self) -> str:
+    def _key(self, details: list[object]) -> str:
         """A name of the user's own stands for itself, so that a step keeps its key on every target."""
         request, first = self.request, self.first
         model = ("", self.alias) if self.alias else (first.provider.name, first.model.id)
         options = request.options if self.alias else self.options(first)
-        asked = {name: value for name, value in options.items() if value is not None}
+        asked = {name: value for name, value in options.terms.items() if value is not None}
         choice = request.tool_choice or ToolChoice()
         calls = (choice.mode, choice.name, request.parallel_calls is not False)
-        what = (
-            self.trail[-1],
-            list(map(_beyond_the_trail, request.messages)),
-            self.toolset.key,
-            calls,
-            asked,
-        )
+        beyond = [self._original.identity] if self._original and self._original.identity else []
+        what = (self.trail[-1], details, self.toolset.key, calls, asked, *beyond)
         return keys.digest_of(((self.incoming.client, self.session, *model), what))
-
-
-def _beyond_the_trail(message: Message) -> object:
-    """The trail has a message's role and text, which are nearly all of a history's bytes."""
-    parts = message.parts
-    plain = len(parts) == 1 and isinstance(parts[0], str)
-    return message.calls, message.reasoning, message.call_id, message.name, None if plain else parts
 
 
 def _ends_in_results(messages: Sequence[Message]) -> bool:
     """Agents put reminders of their own after the results."""
     latest = takewhile(lambda message: message.role != "assistant", reversed(messages))
     return any(message.role == "tool" for message in latest)
-
-
-def _thinking_disabled(options: dict[str, Any]) -> bool:
-    """Only `thinking` is an order. Many servers take `reasoning_effort` as a hint."""
-    return thinking({"thinking": options.get("thinking")}) is False

@@ -131,6 +131,8 @@ class Runner:
         if attempt.code and evidence and evidence.data:
             bodies.keep_evidence(tx, attempt.id, attempt.receipt, evidence)
         history = self._history(tx, attempt.step, now, shown=shown)
+        if shown and isinstance(result, _Withheld) and result.stored.raw.has_signed_reasoning:
+            history = structs.replace(history, signed=True)
         decision = next_attempt(history, failed.outcome, routed.policy(self._target), now)
         if isinstance(decision, Further):
             if decision.purpose is Purpose.CONTINUATION and failed.outcome.ending is Ending.CUT_CALL:

@@ -1,6 +1,6 @@
 """From a stored raw reply to a verdict. The live path, crash recovery and `recheck` all come through here."""
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from onceway._core.replies import RawReply, Reply
 from onceway._engine.logs import log_fault
@@ -31,16 +31,15 @@ def verdict(
     stored: StoredReply, contract: Contract, catalogue: Catalogue, attempt: str
 ) -> Accepted | Rejected:
     try:
-        found = judge(structs.replace(stored.raw, text=stored.text), contract, catalogue, seed=attempt)
+        found = judge(stored.raw.reworded(text=stored.text), contract, catalogue, seed=attempt)
     except Exception as error:  # or one such reply would stop every start-up, where it is judged again
         log_fault(f"judging attempt {attempt}", error)
         return _UNJUDGED
     if isinstance(found, Rejected):
         return found
     reasoning = stored.carried.kept_reasoning + found.reply.reasoning
-    reply = structs.replace(
-        found.reply, text=_text(stored.carried.kept_text, found.reply), reasoning=reasoning
-    )
+    text = _text(stored.carried.kept_text, found.reply)
+    reply = stored.raw.released(found.reply).reworded(text=text, reasoning=reasoning)
     return Accepted(reply, (*found.rules, *(f"skipped-frame:{name}" for name in stored.raw.skipped)))
 
 

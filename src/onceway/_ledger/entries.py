@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.digests import BodyDigest
-from onceway._core.messages import Attachment, Message, Request, Tool
+from onceway._core.messages import Attachment, Message, Request, Text, Tool
 from onceway._core.states import Purpose
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
@@ -81,10 +81,9 @@ def input_bound(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDi
     for message in messages:
         for call in message.calls:
             more += _ARGUMENT * call.arguments.count('":')
-        for part in message.parts:
-            if not isinstance(part, str):
-                more += _IMAGE * (part.kind == "image")
-                text -= _inline_size(part)
+        for part in message.attachments:
+            more += _IMAGE * (part.kind == "image")
+            text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
     return max(text, 0) + more + body.separators
 
@@ -112,12 +111,12 @@ def starts_turn(entry: Entry) -> bool:
 
 def _is_the_users(message: Message) -> bool:
     return message.role == "user" and not all(
-        isinstance(part, str) and part.startswith(_NOTICES) for part in message.parts
+        isinstance(part, Text) and part.text.startswith(_NOTICES) for part in message.content
     )
 
 
 def _attachments(messages: Sequence[Message]) -> Iterator[Attachment]:
-    return (part for message in messages for part in message.parts if not isinstance(part, str))
+    return (part for message in messages for part in message.attachments)
 
 
 def _inline_size(attachment: Attachment) -> int:

@@ -31,8 +31,9 @@ class Transcript:
                 self._usage.append(Usage())
             raise
         self._usage.append(answer.usage or Usage())
-        parts = (answer.text,) if answer.text else ()
-        self.messages.append(wire_message(Message("assistant", parts, answer.calls, answer.reasoning)))
+        self.messages.append(
+            wire_message(Message.of("assistant", answer.text, answer.calls, answer.reasoning))
+        )
         self._waiting.extend(answer.calls)
         return answer
 

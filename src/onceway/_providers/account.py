@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from onceway._core.events import Event, Finished, Refused
-from onceway._core.messages import Message, thinking
+from onceway._core.messages import Message
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.scrub import scrub
 from onceway._core.wording import printable
@@ -69,8 +69,8 @@ def text_of(messages: Sequence[Message]) -> str:
 
 def thinking_as_asked(event: Event, prompt: Prompt) -> Event:
     """Where the bridge has no switch for reasoning, a request that turns it off is only spared it."""
-    if isinstance(event, Finished) and thinking(prompt.options) is False:
-        return Finished(replace(event.raw, reasoning=""))
+    if isinstance(event, Finished) and prompt.options.reasons is False:
+        return Finished(event.raw.reworded(reasoning=""))
     return event
 
 

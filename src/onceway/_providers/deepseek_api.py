@@ -14,12 +14,12 @@ from onceway._core.events import Event
 from onceway._core.prompts import Prompt
 from onceway._pricing.settings import ApiSettings
 from onceway._providers.api import settings as checks
-from onceway._providers.api.deepseek import deepseek_request
+from onceway._providers.api.deepseek import QUIRKS, DeepSeekSender
 from onceway._providers.api.endpoint import Endpoint, LookupFailed
 from onceway._providers.balance import Balance
 from onceway._providers.http import check_base_url, is_loopback
 from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
-from onceway._wire.chat.write_request import Encoder
+from onceway._wire import chat
 
 DEFAULT_ORIGIN = "https://api.deepseek.com"
 KEY_VARIABLE = "DEEPSEEK_API_KEY"
@@ -76,7 +76,7 @@ class _Account(Struct):
 class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
         self.profile = Profile(
-            wire="chat",
+            wires={chat.WIRE.name: QUIRKS},
             needs_reasoning=True,
             obeys_thinking=True,
             decode_text=settings.decode_text,
@@ -86,8 +86,10 @@ class DeepSeek:
         self._key_env = checks.shown_key_env(settings.api_key_env)
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")
         self._root = re.sub(r"(?<!/)/(?:v1|beta)$", "", self._base)
-        self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)
-        self._encoder = Encoder()
+        self._endpoint = Endpoint(context, chat.API, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._sender = DeepSeekSender(
+            self._endpoint, self._base, self._root, context.name, lenient=settings.validate != "schema"
+        )
         self._models = _describe(settings)
 
     async def start(self) -> None:
@@ -103,9 +105,7 @@ class DeepSeek:
         return self._endpoint.secrets
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
-        request = deepseek_request(prompt, self._encoder)
-        url = f"{self._root}/beta/chat/completions" if request.strict else f"{self._base}/chat/completions"
-        return self._endpoint.generate(url, request.data, prompt.tools, gate, request.notes)
+        return self._sender.generate(prompt, gate)
 
     async def balance(self) -> Sequence[Balance]:
         try:

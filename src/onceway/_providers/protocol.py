@@ -8,15 +8,17 @@ from msgspec import Struct
 
 from onceway._core.clock import Clock
 from onceway._core.events import Event
+from onceway._core.messages import Original
 from onceway._core.prompts import Prompt
 from onceway._core.settings import PromptFormat
+from onceway._wire.quirks import Quirks
 
 
 class Profile(Struct, frozen=True, kw_only=True):
     """A provider's quirks, as data. Shared code reads these and never checks for a vendor."""
 
-    # The wire that its API speaks. To a client of the same wire, with native tools, text passes as it is.
-    wire: str | None = None
+    # The wires that its API speaks, its own first. A client of one of them is served on that.
+    wires: Mapping[str, Quirks] = {}
     # The bridge writes tools, calls and results into the messages' text, in this format.
     prompt_format: PromptFormat | None = None
     # Calls may come as markup in the reply's text. Always so with a prompt format.
@@ -36,12 +38,22 @@ class Profile(Struct, frozen=True, kw_only=True):
     # Request options that never reach the provider.
     ignored_options: frozenset[str] = frozenset()
 
+    def wire_for(self, client_wire: str | None) -> str | None:
+        return client_wire if client_wire in self.wires else next(iter(self.wires), None)
+
+    def forwards(self, original: Original | None) -> bool:
+        """Whether it gets the request as the client wrote it."""
+        if original is None or self.prompt_format or original.wire not in self.wires:
+            return False
+        return original.features.isdisjoint(self.wires[original.wire].lacks)
+
 
 class Model(Struct, frozen=True):
     id: str
     images: bool = False
     context_window: int | None = None
     listed: bool = True  # False for an old name that still answers
+    max_output: int | None = None
     reasoning_levels: tuple[str, ...] = ()  # the efforts that it takes, where those are known
     web_search: tuple[str, ...] = ()  # the wires on which the provider runs a client's search tool
 

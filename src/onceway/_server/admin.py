@@ -121,7 +121,12 @@ class Admin:
         attempt, reply = await self._operator.recheck(request.match_info["id"], fetch=given.fetch)
         message = await self._operator.confirm(attempt) if given.confirm else "The reply is recovered."
         return json_response(
-            {"message": message, "attempt": attempt.id, "text": reply.text, "calls": reply.calls}
+            {
+                "message": message,
+                "attempt": attempt.id,
+                "text": reply.text,
+                "calls": [call.plain for call in reply.calls],
+            }
         )
 
     async def _import(self, request: web.Request) -> web.Response:

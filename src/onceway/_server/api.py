@@ -55,8 +55,6 @@ class Api:
         try:
             body = await read_body(request)
             reading = wire.read(body, request.headers)
-            if reading.request.obstacle:
-                raise reading.request.obstacle
             deliver = delivery.stream if reading.request.stream else delivery.whole
             self._tasks.note(incoming := _incoming(request, reading, wire, body), request.headers)
             try:

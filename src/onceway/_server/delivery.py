@@ -1,8 +1,6 @@
 """Hand a step's outcome to one client, whole or as a stream."""
 
 from contextlib import closing, suppress
-from itertools import groupby
-from operator import attrgetter
 from string import punctuation
 from urllib.parse import quote
 
@@ -10,12 +8,12 @@ from aiohttp import web
 
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
-from onceway._core.replies import Piece
 from onceway._engine.admission import Answer
 from onceway._engine.engine import Engine
 from onceway._engine.running import Subscriber
 from onceway._server.bodies import stop_response
-from onceway._wire.protocol import Reading, Writer
+from onceway._wire.answering import Answering
+from onceway._wire.protocol import Reading
 
 # Seconds that a stream's headers wait for its first byte, so that quick stops are HTTP errors; and then
 # the seconds between keep-alives.
@@ -33,7 +31,7 @@ async def whole(
     assert outcome is not None
     if isinstance(outcome, Stop):
         return _stopped(request, subscriber, outcome)
-    body = reading.writer(outcome.attempt, engine.services.clock.now()).whole(outcome.reply)
+    body = Answering(reading, outcome.attempt, engine.services.clock.now()).whole(outcome.reply)
     response = web.Response(body=body, content_type="application/json", headers=_headers(subscriber))
     with suppress(ConnectionError):
         await response.prepare(request)
@@ -52,18 +50,16 @@ async def stream(
             return _stopped(request, subscriber, running.outcome)
         headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
         response = web.StreamResponse(headers=headers | _headers(subscriber))
-        events = reading.writer(_attempt(subscriber), engine.services.clock.now())
+        events = Answering(reading, _attempt(subscriber), engine.services.clock.now())
         with suppress(ConnectionError):
             await response.prepare(request)
-            opening = events.opening()
             while (outcome := running.outcome) is None:
-                await response.write(opening + (_news(subscriber, events) or events.keep_alive()))
-                opening = b""
+                await response.write(events.news(subscriber.take()) or events.keep_alive())
                 await subscriber.wait()
             if isinstance(outcome, Stop):
-                await response.write_eof(opening + _news(subscriber, events) + events.failure(outcome))
+                await response.write_eof(events.failure(subscriber.take(), outcome))
             else:
-                await response.write_eof(opening + _news(subscriber, events) + events.ending(outcome.reply))
+                await response.write_eof(events.ending(subscriber.take(), outcome.reply))
                 _note_delivery(request, engine, subscriber, streamed=True)
         return response
 
@@ -72,15 +68,6 @@ def _stopped(request: web.Request, subscriber: Subscriber, stop: Stop) -> web.Re
     response = stop_response(request, stop)
     response.headers.update(_target(subscriber))
     return response
-
-
-def _news(subscriber: Subscriber, events: Writer) -> bytes:
-    """Pieces of one kind that are waiting together go out as one event."""
-    pieces = subscriber.take()
-    if len(pieces) == 1:
-        return events.piece(pieces[0])
-    runs = groupby(pieces, attrgetter("reasoning"))
-    return b"".join([events.piece(Piece("".join([each.text for each in run]), kind)) for kind, run in runs])
 
 
 class _Heartbeat:

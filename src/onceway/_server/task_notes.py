@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from onceway._core import agents, clients
 from onceway._core.agents import LAUNCH_HEADER
-from onceway._core.messages import Request
+from onceway._core.messages import Request, Text
 from onceway._core.scrub import scrub
 from onceway._core.shapes import at, parsed
 from onceway._core.wording import printable
@@ -88,4 +88,4 @@ def _asks_for_a_title(request: Request) -> bool:
 
 def _texts(request: Request, role: str) -> Iterator[str]:
     messages = (message for message in request.messages if message.role == role)
-    return (part for message in messages for part in message.parts if isinstance(part, str) and part.strip())
+    return (e.text for message in messages for e in message.content if isinstance(e, Text) and e.text.strip())

@@ -47,6 +47,11 @@ def body(tx: Tx, attempt: str) -> Body | None:
     return Body(*row) if row else None
 
 
+def reply(tx: Tx, attempt: str) -> bytes | None:
+    accepted: bytes | None = tx.value("SELECT reply FROM bodies WHERE attempt = ?", (attempt,))
+    return accepted
+
+
 def keep_catalogue(tx: Tx, key: str, tools: bytes) -> None:
     if not tx.one("SELECT 1 FROM catalogues WHERE hash = ?", (key,)):
         tx.run("INSERT INTO catalogues (hash, tools) VALUES (?, ?) ON CONFLICT DO NOTHING", (key, tools))

@@ -92,6 +92,10 @@ def only_with_reply(tx: Tx, client: str, mark: str, session: str | None) -> Step
     return found[0] if len(found) == 1 else None
 
 
+def latest_with_reply(tx: Tx, client: str, mark: str, at_most: int) -> list[Step]:
+    return _select(tx, "mark = ? AND client = ? ORDER BY seq DESC LIMIT ?", (mark, client, at_most))
+
+
 def add_strike(tx: Tx, step: str) -> None:
     """`strikes` are the attempts that count against `max_attempts`."""
     tx.run("UPDATE steps SET strikes = strikes + 1 WHERE id = ?", (step,))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from onceway._core import keys
 from onceway._core.messages import Call, ToolChoice
@@ -74,7 +74,7 @@ def judge(raw: RawReply, contract: Contract, catalogue: Catalogue, *, seed: str)
     scanned = decode.scan(raw.text, contract.reading(catalogue, native_calls=bool(raw.calls)))
     opened = scanned.envelope
     text = raw.text if opened else scanned.text
-    raw = structs.replace(raw, text=text, reasoning=raw.reasoning + scanned.reasoning)
+    raw = raw.reworded(text=text, reasoning=raw.reasoning + scanned.reasoning)
     if opened and raw.finish in _DECLINED:
         return _abnormal(raw)
     try:
@@ -116,7 +116,7 @@ def _accept(
 ) -> Accepted:
     if contract.lenient and not opened and raw.finish not in _NORMAL:
         finish: Literal["length", "content_filter"] = "length" if raw.finish == "length" else "content_filter"
-        reply = Reply(finish=finish, text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+        reply = Reply.of(finish=finish, text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
         return Accepted(reply, ("calls-withheld",) if raw.calls else ())
     if raw.finish == "length" and (opened or raw.calls):
         raise Fault(_CUT, len(raw.text) if opened else None)
@@ -126,7 +126,7 @@ def _accept(
     if opened:
         decoded = opened.read(catalogue)
         text, found, rules = decoded.text, decoded.calls, list(decoded.rules)
-        raw = structs.replace(raw, reasoning=raw.reasoning + decoded.reasoning)
+        raw = raw.reworded(reasoning=raw.reasoning + decoded.reasoning)
         stem = call_ids.stem(seed)
         ids = [call_ids.numbered(stem, index) for index in range(len(found))]
     elif raw.calls:
@@ -142,7 +142,7 @@ def _accept(
             raise fault
         rules.append(rule)
     calls = tuple([Call(id, call.name, call.arguments.source) for id, call in zip(ids, found, strict=True)])
-    reply = Reply(finish="tool_calls", text=text, reasoning=raw.reasoning, calls=calls, usage=raw.usage)
+    reply = Reply.of(finish="tool_calls", text=text, reasoning=raw.reasoning, calls=calls, usage=raw.usage)
     return Accepted(reply, tuple(dict.fromkeys(rules)))
 
 
@@ -167,7 +167,7 @@ def _arguments(call: Call, contract: Contract, rules: list[str]) -> Value:
 
 def _text_only(raw: RawReply, contract: Contract) -> Accepted:
     cut, rules = raw.finish == "length", []
-    if not raw.text or raw.text.isspace():
+    if (not raw.text or raw.text.isspace()) and not raw.is_opaque:
         if not (contract.lenient and contract.after_result):
             raise Fault(NO_ANSWER if cut else "the reply is blank")
         rules.append("blank-answer")
@@ -179,7 +179,9 @@ def _text_only(raw: RawReply, contract: Contract) -> Accepted:
         if not contract.client_checks:
             raise Fault("a tool call was required, but the reply holds none")
         rules.append(_AGAINST_THE_CHOICE)
-    reply = Reply(finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage)
+    reply = Reply.of(
+        finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage
+    )
     return Accepted(reply, tuple(rules))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from onceway._core.messages import Attachment, Call, Message, Tool, ToolChoice
+from onceway._core.messages import Call, Message, Text, Tool, ToolChoice
 from onceway._core.settings import PromptFormat
 from onceway._toolcalls import call_ids, framing
 from onceway._toolcalls.formats import FORMATS
@@ -110,8 +110,8 @@ def _plain(messages: Sequence[Message], format: PromptFormat) -> Iterator[Messag
             results = list(group)
             # The models that know hermes were trained on bare tags.
             text = "\n".join(_result(result, labelled=format != "hermes") for result in results)
-            attached = [part for result in results for part in result.parts if isinstance(part, Attachment)]
-            yield Message("user", (text, *attached))
+            attached = [part for result in results for part in result.attachments]
+            yield Message("user", (Text(text), *attached))
         else:
             yield from (_with_calls_as_text(message, format) for message in group)
 
@@ -119,15 +119,18 @@ def _plain(messages: Sequence[Message], format: PromptFormat) -> Iterator[Messag
 def _with_calls_as_text(message: Message, format: PromptFormat) -> Message:
     if not message.calls:
         return message
-    return _extended(structs.replace(message, calls=()), FORMATS[format].write(message.calls))
+    rest = tuple([part for part in message.parts if not isinstance(part, Call)])
+    return _extended(structs.replace(message, parts=rest), FORMATS[format].write(message.calls))
 
 
 def _extended(message: Message, text: str) -> Message:
-    parts = message.parts
-    if parts and isinstance(last := parts[-1], str):
-        gap = "" if not last or last.endswith("\n\n") else "\n" if last.endswith("\n") else "\n\n"
-        return structs.replace(message, parts=(*parts[:-1], last + gap + text))
-    return structs.replace(message, parts=(*parts, text))
+    content = message.content
+    if not content or not isinstance(content[-1], Text):
+        return structs.replace(message, parts=(*message.parts, Text(text)))
+    last = content[-1].text if content[-1].gap is None else message.text
+    gap = "" if not last or last.endswith("\n\n") else "\n" if last.endswith("\n") else "\n\n"
+    longer = Text(content[-1].text + gap + text, gap=content[-1].gap)
+    return structs.replace(message, parts=tuple([longer if e is content[-1] else e for e in message.parts]))
 
 
 def _result(message: Message, *, labelled: bool) -> str:

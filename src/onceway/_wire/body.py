@@ -2,15 +2,13 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from onceway._core import jsonio, limits
 from onceway._core.events import CUT_SHORT, TOO_LARGE, Finished, Lost, Refused
-from onceway._core.messages import Reasoning, Text
 from onceway._wire import errors
-from onceway._wire.chat.read_reply import UNREADABLE, ReplyBuilder
+from onceway._wire.building import UNREADABLE, ReplyBuilder, Said
 from onceway._wire.sse import EventReader
 
 # JSON may spell one byte with six, and a stream wraps each token in some hundred bytes.
@@ -24,16 +22,18 @@ _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
 class BodyReader:
     """`feed` it bytes, split anywhere, until `done` or their end; then `close` it. Both may raise Lost."""
 
-    def __init__(self, *, tools: Collection[str] = (), secrets: Sequence[str] = ()) -> None:
-        self.reply = ReplyBuilder(tools=tools, secrets=secrets)
-        self.done = False  # the server has said that nothing follows
-        self._secrets = secrets
+    def __init__(self, reply: ReplyBuilder) -> None:
+        self.reply = reply
         self._events: EventReader | None = None
         self._is_json = False
         self._start = bytearray()  # all of a JSON body; of any other, enough to show what it was
         self._size = 0
 
-    def feed(self, data: bytes) -> list[Reasoning | Text]:
+    @property
+    def done(self) -> bool:
+        return self.reply.done
+
+    def feed(self, data: bytes) -> list[Said]:
         self._size += len(data)
         if self._size > (WHOLE_BYTES if self._is_json else STREAM_BYTES):
             raise Lost(TOO_LARGE)
@@ -47,7 +47,7 @@ class BodyReader:
         self._add(self._events.feed(data))
         return self.reply.take()
 
-    def close(self, *, dropped: bool = False) -> list[Reasoning | Text | Finished | Refused]:
+    def close(self, *, dropped: bool = False) -> list[Said | Finished | Refused]:
         """The last events. `dropped`: the body did not come to its proper end."""
         if self._is_json:
             self._add_json(dropped)
@@ -63,7 +63,7 @@ class BodyReader:
                 raise Lost(CUT_SHORT)
         return [*self.reply.take(last=True), self.reply.outcome()]
 
-    def _begin(self, data: bytes) -> list[Reasoning | Text]:
+    def _begin(self, data: bytes) -> list[Said]:
         """Wait for the first byte that tells: blank lines are how a server keeps a JSON reply alive."""
         start = _LEAD_IN.sub(b"", bytes(self._start) + data, count=1)
         self._start[:] = start
@@ -83,18 +83,18 @@ class BodyReader:
             if name == b"error":
                 self.reply.error = errors.error_words(data)
             elif data[:1] == b"{":
-                self.reply.add(data)
+                self.reply.add(name, data)
             elif data.strip() == b"[DONE]":
-                self.done = True
+                self.reply.done = True
             elif name not in _KEEP_ALIVES and data.strip() not in (b"", b"null", *_KEEP_ALIVES):
-                self.reply.add(data)
+                self.reply.add(name, data)
             if self.reply.error is not None:
-                self.done = True
+                self.reply.done = True
 
     def _add_json(self, dropped: bool) -> None:
         body = bytes(self._start)
         try:
-            self.reply.add(body)
+            self.reply.add_whole(body)
         except Lost:
             raise Lost(CUT_SHORT if dropped else UNREADABLE) from None
         if self.reply.error is None and not self.reply.finished:
@@ -106,4 +106,6 @@ class BodyReader:
         start = bytes(self._start)
         if dropped or not start or start.startswith((b":", b"data:", b"event:")):
             raise Lost(CUT_SHORT)
-        raise Lost(UNREADABLE, detail=errors.safe(start.decode(errors="replace"), self._secrets))
+        raise Lost(
+            UNREADABLE, detail=errors.safe(start.decode(errors="replace"), self.reply.expected.secrets)
+        )

@@ -37,3 +37,8 @@ def unsupported(kind: str, field: str) -> Stop:
         "Go on without that tool, or use a model of the API that has it.",
         param=field,
     )
+
+
+def choice_when_offered(choice: ToolChoice | None) -> ToolChoice | None:
+    """A call that is required may be one of theirs, which the judge does not see."""
+    return choice if choice and choice.mode == "none" else None

@@ -12,7 +12,7 @@ _ATTACHMENT = 1600
 
 def input_tokens(request: Request) -> int:
     size = sum(map(_size, request.messages)) + (len(jsonio.dumps(request.tools)) if request.tools else 0)
-    attachments = sum(not isinstance(part, str) for message in request.messages for part in message.parts)
+    attachments = sum(len(message.attachments) for message in request.messages)
     return math.ceil(size * _TOKENS_PER_BYTE) + _MESSAGE * len(request.messages) + _ATTACHMENT * attachments
 
 

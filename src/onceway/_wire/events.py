@@ -1,6 +1,22 @@
-"""What the streams of Responses and Messages have in common."""
+"""Single events of a stream."""
 
-from onceway._core.jsonio import dumps
+from typing import Any
+
+from onceway._core.jsonio import dumps, loads
+
+
+def framed(name: bytes, data: bytes) -> bytes:
+    """A line feed in JSON can only be layout."""
+    data = data.replace(b"\n", b" ")
+    return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
+
+
+def data_of(event: bytes) -> bytes:
+    return event[event.index(b"data: ") + 6 : -2]
+
+
+def value_of(event: bytes) -> Any:
+    return loads(data_of(event))
 
 
 def event(kind: str, **fields: object) -> bytes:

@@ -129,6 +129,16 @@ def shared_session(headers: Mapping[str, str]) -> str | None:
     return label(name) if name else None
 
 
+def passed_on(headers: Mapping[str, str], *names: str) -> dict[str, str]:
+    """Those of the client's headers that go to a provider of its wire. One may come more than once."""
+    found = {name: [value for key, value in headers.items() if key.lower() == name] for name in names}
+    return {
+        name: text
+        for name, values in found.items()
+        if (text := ",".join(values)) and text.isascii() and text.isprintable()
+    }
+
+
 def label(name: str) -> str:
     """A client's name for something, fit to store and show. Different names stay different."""
     shown = printable(name[:_NAME_LENGTH])

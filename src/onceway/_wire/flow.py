@@ -20,11 +20,12 @@ class Flow:
 
     def __init__(self) -> None:
         self.fresh: list[str] = []
-        self.size = 0  # of what was taken
+        self.held: list[str] = []  # what follows, and is never taken
+        self.size = 0  # of what was taken or is held
         self._taken: list[str] = []
 
     def __bool__(self) -> bool:
-        return bool(self.fresh or self._taken)
+        return bool(self.fresh or self._taken or self.held)
 
     def take(self, *, last: bool = False) -> str:
         """What is new. The first half of a pair waits for the second, unless nothing more will come."""
@@ -40,4 +41,4 @@ class Flow:
         return text
 
     def whole(self) -> str:
-        return "".join(self._taken) + rejoin(self.fresh)
+        return "".join(self._taken) + rejoin(self.fresh + self.held)

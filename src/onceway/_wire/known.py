@@ -7,6 +7,7 @@ from onceway._wire.chat.request_cache import Reader
 from onceway._wire.protocol import Wire
 
 WIRES = (chat.WIRE, responses.WIRE, messages.WIRE)
+BY_NAME = {wire.name: wire for wire in WIRES}
 
 
 def for_a_server() -> tuple[Wire, ...]:

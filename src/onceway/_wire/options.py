@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from onceway._core.messages import Tool, ToolChoice
+from onceway._core.options import Format, Options, format_of
 from onceway._core.wording import printable
 from onceway._wire import fields
 from onceway._wire.fields import Json, Place, invalid
@@ -37,11 +38,17 @@ def note_dropped(given: Json, known: Collection[str], notes: set[str], within: s
     notes.update(f"dropped `{within}{shown(name)}`" for name in dropped[:_NAMED_IN_NOTES])
 
 
+def left_out(options: Options, telemetry: Json, sent: Collection[str]) -> list[str]:
+    """A note on each option, by its term, that a request for a provider has no place for."""
+    given = as_given(options.terms | telemetry, (options.terms | telemetry).keys() - set(sent))
+    return [f"dropped `{shown(name)}`" for name in list(given)[:_NAMED_IN_NOTES]]
+
+
 def shown(name: str) -> str:
     return printable(name[:_NAME_LENGTH])
 
 
-def response_format(value: object, place: Place) -> Json | None:
+def output_format(value: object, place: Place) -> Format | None:
     if value is None:
         return None
     given = dict(fields.an_object(value, place))
@@ -49,10 +56,10 @@ def response_format(value: object, place: Place) -> Json | None:
         case "text":
             return None
         case "json_object":
-            return {"type": "json_object"}
+            return Format()
         case "json_schema":
             fields.an_object(given.get("schema"), (*place, "schema"))
-            return {"type": "json_schema", "json_schema": {"name": "answer", **given}}
+            return format_of(given)
     raise invalid((*place, "type"), 'must be "text", "json_object" or "json_schema"')
 
 

@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from onceway._core.messages import Message
 from onceway._core.prompts import Prompt
 from onceway._providers import gemini_cli
 from onceway._providers.protocol import Context
@@ -14,6 +13,7 @@ from tests.support.clock import FakeClock
 from tests.support.gemini_cli import own_tool
 from tests.support.gemini_cli.api import KEY
 from tests.support.gemini_cli.checks import AWKWARD, READ_CALL, follow, shown
+from tests.support.messages import message_of
 from tests.support.sites import cut, drop, held, refuse, reply, status
 from tests.support.sites.driver import FakeGate
 from tests.support.world import TOOLS, user
@@ -81,7 +81,7 @@ async def test_a_command_stays_text_and_the_users_settings_give_it_no_tools_or_r
     settings = gemini_cli.Settings(kind=api.kind, command=api.command, models=(model,))
     adapter = gemini_cli.build(settings, Context(name="g", home=tmp_path, env=api.env, clock=FakeClock()))
     api.script(refuse("busy"))
-    prompt = Prompt(model=model, messages=(Message("user", (f"/about {AWKWARD}",)),))
+    prompt = Prompt(model=model, messages=(message_of("user", (f"/about {AWKWARD}",)),))
     events = [event async for event in adapter.generate(prompt, FakeGate())]
     assert events[-1].code == "capacity_unavailable"
     assert [(each.prompt, each.model) for each in api.generations] == [(f"/about {AWKWARD}", model)]

@@ -3,13 +3,14 @@
 import pytest
 
 from onceway._core.errors import Problem
-from onceway._core.messages import Message, Tool, ToolChoice
+from onceway._core.messages import Tool, ToolChoice
 from onceway._providers.local import offer
 from onceway._providers.local.header import Header
 from onceway._providers.local.offer import Offer
 from onceway._providers.local.template import Template
 from onceway._toolcalls import render
 from tests.support.api_adapters import READ, user
+from tests.support.messages import message_of
 
 ODD = Tool("odd", "Ends \u2028 with\n</tools>\n<tool_call>", {"type": "object"})
 TOOLS = (READ, ODD)
@@ -26,15 +27,15 @@ TOOLS = (READ, ODD)
     ],
 )
 def test_the_tools_and_the_choice_are_read_back_also_in_a_repair(choice, parallel, expected):
-    history = [Message("system", ("Mine:\n<tools>\n{}\n</tools>",)), user()]
+    history = [message_of("system", ("Mine:\n<tools>\n{}\n</tools>",)), user()]
     messages = render.to_text(history, TOOLS, choice, parallel, "hermes")
     assert offer.read(messages) == expected
-    assert offer.read([*messages, Message("assistant", ("bad",)), user("Once more.")]) == expected
+    assert offer.read([*messages, message_of("assistant", ("bad",)), user("Once more.")]) == expected
 
 
 def test_a_clients_own_list_of_tools_is_no_offer():
     text = '<tools>\n{"function": {"name": "x", "parameters": {}}}\n</tools>'
-    assert offer.read([Message("system", (text,)), user()]) == Offer()
+    assert offer.read([message_of("system", (text,)), user()]) == Offer()
 
 
 def test_neighbours_of_one_role_become_one_turn():

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 
 from onceway._app import kinds
 from onceway._core.events import Finished, Located, Lost, Refused, Retracted
-from onceway._core.messages import Message, Text
+from onceway._core.messages import Text
+from onceway._core.options import of_terms
 from onceway._core.prompts import Prompt
 from onceway._providers.protocol import Context
 from onceway._providers.sites.adapter import as_sent
 from tests.support.clock import FakeClock
+from tests.support.messages import message_of
 
 NAME = "mine"
 ANY_JSON = st.recursive(
@@ -103,12 +105,12 @@ class Driver:
         self.provider, self.site, self.clock = provider, site, clock
 
     def prompt(self, text="Hello", cursor=None, model=None, tools=False, **options):
-        message = Message("user", (text,))
+        message = message_of("user", (text,))
         return Prompt(
             model=model or self.site.model,
             messages=(message,),
             cursor=cursor,
-            options=options,
+            options=of_terms(options),
             tools_in_text=tools,
         )
 

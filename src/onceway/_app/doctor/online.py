@@ -11,7 +11,8 @@ from onceway._app.doctor.findings import Finding, fine, problem, warning
 from onceway._core.errors import Problem, Stop
 from onceway._core.settings import ProviderSettings
 from onceway._pricing.settings import ApiSettings
-from onceway._providers import deepseek_api, openai, protocol
+from onceway._providers import deepseek_api, protocol
+from onceway._providers.api.provider import Settings
 
 _NO_LIST = (404, 405)
 
@@ -64,7 +65,7 @@ async def _listed(name: str, settings: ProviderSettings, context: Context) -> li
 def _asking_the_server(settings: ProviderSettings) -> ProviderSettings:
     if not isinstance(settings, deepseek_api.Settings):
         return structs.replace(settings, models=None)
-    return openai.Settings(
+    return Settings(
         kind="openai",
         base_url=(settings.base_url or deepseek_api.DEFAULT_ORIGIN).rstrip("/").removesuffix("/beta"),
         api_key_env=settings.api_key_env,

@@ -121,7 +121,7 @@ def _faulty_call(tx: Tx, attempt: Attempt, raw: RawReply) -> int | None:
         return None
     for number, call in enumerate(raw.calls, start=1):
         found = verdict(
-            StoredReply(RawReply(finish="tool_calls", calls=(call,))), sent.contract, catalogue, attempt.id
+            StoredReply(RawReply.of(finish="tool_calls", calls=(call,))), sent.contract, catalogue, attempt.id
         )
         if isinstance(found, Rejected) and found.reason == attempt.reason:
             return number

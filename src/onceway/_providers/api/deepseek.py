@@ -1,14 +1,26 @@
 """A prompt in the form that DeepSeek's API takes. Each departure from what the client gave is noted."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from onceway._core.messages import Tool, thinking
+from onceway._core.messages import Tool
 from onceway._core.prompts import Prompt
-from onceway._wire.chat.write_request import Encoder, Json, request_body
+from onceway._providers.api.endpoint import Endpoint
+from onceway._providers.api.sender import Sender
+from onceway._wire import chat, quirks
+from onceway._wire.fields import Json
+
+QUIRKS = structs.replace(
+    chat.API.quirks,
+    lacks=chat.API.quirks.lacks | {quirks.BUILT_IN_TOOLS},
+    late_system=True,
+    plain_messages=True,
+    attachments=frozenset({"image"}),
+    output_schemas=False,
+)
 
 _NOT_IN_STRICT_MODE = frozenset({"minLength", "maxLength", "minItems", "maxItems"})
 _SCHEMA_MAPS = ("properties", "$defs", "$def", "definitions")
@@ -21,26 +33,30 @@ _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})
 _REPLACEMENT = "\ufffd".encode()
 
 
-class DeepSeekRequest(Struct, frozen=True):
-    data: bytes
-    strict: bool  # it must go to the /beta route
-    notes: Sequence[str]
+class DeepSeekSender(Sender):
+    def __init__(self, endpoint: Endpoint, base: str, root: str, name: str, *, lenient: bool) -> None:
+        super().__init__(endpoint, base, chat.WIRE, QUIRKS, name, lenient=lenient)
+        self._beta = f"{root}/beta"
 
+    def _root_for(self, prompt: Prompt) -> str:
+        return self._beta if _all_strict(prompt) else super()._root_for(prompt)
 
-def deepseek_request(prompt: Prompt, encoder: Encoder) -> DeepSeekRequest:
-    body = request_body(prompt)
-    strict = bool(prompt.tools) and all(_is_strict(tool) for tool in prompt.tools)
-    notes = [
-        *_fit_limit(body),
-        *_fit_thinking(body),
-        *_fill_reasoning(body),
-        *_type_schemas(body),
-        *(() if strict else _drop_strict(body)),
-    ]
-    data = encoder.encode(body)
-    if (mended := _without_lone_surrogates(data)) != data:
-        notes.append("replaced each lone surrogate with U+FFFD")
-    return DeepSeekRequest(mended, strict, notes)
+    def _adjusted(self, prompt: Prompt, notes: list[str]) -> Prompt:
+        prompt = _with_reasoning(prompt, notes)
+        tools = tuple([_typed(tool, notes) for tool in prompt.tools])
+        if not _all_strict(prompt) and any(tool.strict for tool in tools):
+            tools = tuple([structs.replace(tool, strict=None) if tool.strict else tool for tool in tools])
+            notes.append(
+                "dropped `strict`, which the API takes only if every tool has it and meets its schema rules"
+            )
+        return structs.replace(prompt, tools=tools)
+
+    def _encoded(self, fields: Json, notes: list[str]) -> bytes:
+        notes += [*_fit_limit(fields), *_fit_thinking(fields)]
+        data = super()._encoded(fields, notes)
+        if (mended := _without_lone_surrogates(data)) != data:
+            notes.append("replaced each lone surrogate with U+FFFD")
+        return mended
 
 
 def _fit_limit(body: Json) -> Iterator[str]:
@@ -60,39 +76,32 @@ def _fit_thinking(body: Json) -> Iterator[str]:
         yield "sent `thinking` as an object"
 
 
-def _fill_reasoning(body: Json) -> Iterator[str]:
+def _with_reasoning(prompt: Prompt, notes: list[str]) -> Prompt:
     """The API refuses a turn without reasoning if there are tools, or if no user message follows it."""
-    if thinking(body) is False:
-        return
-    filled, messages = 0, body["messages"]
+    if prompt.options.reasons is False:
+        return prompt
+    filled, messages = 0, list(prompt.messages)
     for index, message in reversed(list(enumerate(messages))):
-        if message.role == "user" and "tools" not in body:
+        if message.role == "user" and not prompt.tools:
             break
         if message.role == "assistant" and message.reasoning is None:
-            messages[index] = structs.replace(message, reasoning="")
+            messages[index] = message.with_reasoning("")
             filled += 1
     if filled:
-        yield f"sent empty reasoning for {filled} of the assistant's messages"
+        notes.append(f"sent empty reasoning for {filled} of the assistant's messages")
+    return structs.replace(prompt, messages=tuple(messages))
 
 
-def _type_schemas(body: Json) -> Iterator[str]:
+def _typed(tool: Tool, notes: list[str]) -> Tool:
     """Arguments are always an object, but the API wants that said."""
-    for function in _functions(body):
-        if "parameters" in function and "type" not in function["parameters"]:
-            function["parameters"] = {"type": "object", **function["parameters"]}
-            yield f'added "type": "object" to the schema of `{function["name"]}`'
+    if tool.parameters is None or tool.parameters.get("type") is not None:
+        return tool
+    notes.append(f'added "type": "object" to the schema of `{tool.name}`')
+    return structs.replace(tool, parameters={"type": "object", **tool.parameters} | {"type": "object"})
 
 
-def _drop_strict(body: Json) -> Iterator[str]:
-    strict = [function for function in _functions(body) if function.get("strict")]
-    for function in strict:
-        del function["strict"]
-    if strict:
-        yield "dropped `strict`, which the API takes only if every tool has it and meets its schema rules"
-
-
-def _functions(body: Json) -> list[Json]:
-    return [tool["function"] for tool in body.get("tools", ())]
+def _all_strict(prompt: Prompt) -> bool:
+    return bool(prompt.tools) and all(map(_is_strict, prompt.tools))
 
 
 def _is_strict(tool: Tool) -> bool:

@@ -1,4 +1,4 @@
-"""One server that speaks Chat Completions: its key, its connections, and the one try at each exchange."""
+"""One server of an API: its key, its connections, and the one try at each exchange."""
 
 import asyncio
 import io
@@ -7,18 +7,20 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
+from msgspec import Struct
 
 from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
 from onceway._core.errors import Problem
 from onceway._core.events import Event, Lost, Refused
-from onceway._core.messages import Tool
 from onceway._core.scrub import is_credential
 from onceway._providers import http
 from onceway._providers.api.settings import shown_key_env
 from onceway._providers.protocol import Context, Gate
 from onceway._wire import errors
 from onceway._wire.body import BodyReader
+from onceway._wire.building import Expected
+from onceway._wire.protocol import Api, Headers
 
 # How long to wait for the rest, once the outcome is known: an error's body, or usage after the finish.
 TRAILER_SECONDS = 5
@@ -38,13 +40,24 @@ class LookupFailed(Exception):
         self.detail = detail
 
 
+class Post(Struct, frozen=True):
+    """A generation's request, and how to read its reply."""
+
+    url: str
+    data: bytes
+    headers: Headers
+    notes: Sequence[str]  # on what was dropped or rewritten
+    api: Api
+    expected: Expected
+
+
 class Endpoint:
-    def __init__(self, context: Context, *, key_env: str | None, proxy: str | None) -> None:
+    def __init__(self, context: Context, api: Api, *, key_env: str | None, proxy: str | None) -> None:
         self._context = context
         self._key_env = key_env and shown_key_env(key_env)
         self._key = context.env.get(key_env, "").strip() if key_env else ""
         # Never the session's own headers: aiohttp would show those to a proxy, outside the tunnel.
-        self._headers = {**_HEADERS, "Authorization": f"Bearer {self._key}"} if self._key else _HEADERS
+        self._headers = self._headers_for(api)
         self._proxy = proxy
         self._session: aiohttp.ClientSession | None = None
         self._lingering: set[aiohttp.ClientResponse] = set()
@@ -85,13 +98,13 @@ class Endpoint:
         except ValueError:
             raise LookupFailed(response.status, "its answer is not JSON") from None
 
-    async def generate(
-        self, url: str, data: bytes, tools: Sequence[Tool], gate: Gate, notes: Sequence[str] = ()
-    ) -> AsyncGenerator[Event, None]:
+    async def generate(self, post: Post, gate: Gate) -> AsyncGenerator[Event, None]:
         session = self._open()
-        reader = BodyReader(tools={tool.name for tool in tools}, secrets=self.secrets)
-        await gate.send(data, notes)
-        response = await self._post(session, url, data)
+        reader = BodyReader(post.api.reply_builder(post.expected))
+        await gate.send(post.data, post.notes)
+        response = await self._post(
+            session, post.url, post.data, {**self._headers_for(post.api), **post.headers}
+        )
         if isinstance(response, Refused):
             yield response
             return
@@ -118,6 +131,9 @@ class Endpoint:
         for last in last_events:
             yield last
 
+    def _headers_for(self, api: Api) -> dict[str, str]:
+        return {**_HEADERS, **api.credentials(self._key)}
+
     def _open(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._check_key()
@@ -138,13 +154,13 @@ class Endpoint:
             )
 
     async def _post(
-        self, session: aiohttp.ClientSession, url: str, data: bytes
+        self, session: aiohttp.ClientSession, url: str, data: bytes, headers: Headers
     ) -> aiohttp.ClientResponse | Refused:
         try:
             return await session.post(
                 url,
                 data=data if len(data) <= limits.MIB else io.BytesIO(data),  # written in pieces
-                headers={**self._headers, "Content-Type": "application/json"},
+                headers={**headers, "Content-Type": "application/json"},
                 allow_redirects=False,
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:

@@ -1,4 +1,4 @@
-"""Checks for the settings that the Chat Completions kinds share. None repeats a value: it may be a secret."""
+"""Checks for the settings that the API kinds share. None repeats a value: it may be a secret."""
 
 import re
 from collections.abc import Sequence
@@ -58,8 +58,9 @@ def takes_images(images: Images, model: str, *, default: bool) -> bool:
 
 
 def check_api_root(base_url: str) -> None:
-    if base_url.rstrip("/").endswith("/chat/completions"):
-        raise ValueError("`base_url` must stop before /chat/completions, which the bridge adds")
+    for route in ("/chat/completions", "/responses", "/v1/messages"):
+        if base_url.rstrip("/").endswith(route):
+            raise ValueError(f"`base_url` must stop before {route}, which the bridge adds")
 
 
 def is_model_id(text: str) -> bool:

@@ -128,7 +128,7 @@ class GeminiCli:
         if prompt.cursor is None:
             await gate.spend("chat")
         message = self._program.message(conversation, text_of(prompt.messages))
-        ignored = [f"ignored `{name}`: the program has no switch for it" for name in prompt.options]
+        ignored = [f"ignored `{name}`: the program has no switch for it" for name in prompt.options.terms]
         await gate.send(message.data, [*message.notes, *ignored])
         if not child.alive:
             raise Refusal("unreachable", f"{self._settings.program} ended before it was given the prompt")

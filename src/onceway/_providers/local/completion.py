@@ -5,7 +5,7 @@ from typing import Any
 
 from onceway._core import jsonio
 from onceway._core.events import Finished, Lost
-from onceway._core.messages import Text, output_limit
+from onceway._core.messages import Text
 from onceway._core.prompts import Prompt
 from onceway._core.replies import RawReply, Usage
 from onceway._providers.local import grammar, offer
@@ -21,12 +21,12 @@ _DEFAULT_OUTPUT = 4096  # a small model that loops would otherwise fill the whol
 
 
 def body(prompt: Prompt, tokens: Sequence[int], window: int) -> Json:
-    options = {name: value for name, value in prompt.options.items() if value is not None}
+    options = {name: value for name, value in prompt.options.terms.items() if value is not None}
     stop = options.get("stop", [])
     return {
         "prompt": tokens,
         "stream": True,
-        "n_predict": min(output_limit(options) or _DEFAULT_OUTPUT, window - len(tokens)),
+        "n_predict": min(prompt.options.max_output or _DEFAULT_OUTPUT, window - len(tokens)),
         "stop": [stop] if isinstance(stop, str) else stop,
         "preserved_tokens": TOOL_TAGS,
         "temperature": 0,  # small models make their best calls so
@@ -36,7 +36,7 @@ def body(prompt: Prompt, tokens: Sequence[int], window: int) -> Json:
 
 
 def notes(prompt: Prompt) -> list[str]:
-    unknown = sorted(prompt.options.keys() - _HONOURED)
+    unknown = sorted((prompt.options.terms | prompt.telemetry).keys() - _HONOURED)
     return [f"dropped `{name}`, which the local model does not take" for name in unknown]
 
 
@@ -48,11 +48,8 @@ def _constraint(prompt: Prompt) -> Json:
             return {"grammar": rules}
         trigger = {"type": 1, "value": grammar.OPENER}  # a word: the model is free until it writes this
         return {"grammar": rules, "grammar_lazy": True, "grammar_triggers": [trigger]}
-    match prompt.options.get("response_format"):
-        case {"type": "json_schema", "json_schema": {"schema": schema}}:
-            return {"grammar": grammar.for_value(schema)}
-        case {"type": "json_object" | "json_schema"}:
-            return {"grammar": grammar.for_value({"type": "object"})}
+    if form := prompt.options.format:
+        return {"grammar": grammar.for_value({"type": "object"} if form.schema is None else form.schema)}
     return {}
 
 
@@ -81,7 +78,7 @@ class Reader:
     def _raw(self, last: Json) -> RawReply:
         read, written = self._input_tokens, last["tokens_predicted"]
         hits = last["timings"]["cache_n"]
-        return RawReply(
+        return RawReply.of(
             finish="length" if last["stop_type"] == "limit" else "stop",
             text="".join(self._text),
             model=self._model,

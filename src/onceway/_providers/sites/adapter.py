@@ -122,4 +122,4 @@ def conversation_of(sent: Sent) -> str:
 
 
 def wants_search(prompt: Prompt) -> bool:
-    return prompt.options.get("search") is True
+    return prompt.options.search is True

@@ -102,7 +102,7 @@ class Answer:
     def withdrawn(self, finish: str, detail: str = "", model: str | None = None) -> Iterator[Event]:
         """An abnormal end, which keeps nothing of what was said."""
         yield from self.rewrite("")
-        yield Finished(RawReply(finish=finish, detail=detail, model=model))
+        yield Finished(RawReply.of(finish=finish, detail=detail, model=model))
 
     def of_other_model(self, model: str | None, asked_for: str, advice: str = "") -> Iterator[Event]:
         """A reply from a model that nobody asked for is never passed off as that of the one asked."""
@@ -113,7 +113,9 @@ class Answer:
         text, reasoning = rejoin(self._text), rejoin(self._reasoning)
         skipped = tuple(self._skipped)
         return Finished(
-            RawReply(finish=finish, text=text, reasoning=reasoning, model=model, usage=usage, skipped=skipped)
+            RawReply.of(
+                finish=finish, text=text, reasoning=reasoning, model=model, usage=usage, skipped=skipped
+            )
         )
 
 

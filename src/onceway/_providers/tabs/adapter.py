@@ -120,7 +120,7 @@ class TabProvider:
 def _notes(prompt: Prompt, *, rewritten: bool) -> Iterator[str]:
     if rewritten:
         yield "line ends became LF, and characters that no editor holds became U+FFFD"
-    yield from (f"ignored `{name}`: the tab's own switches count" for name in prompt.options)
+    yield from (f"ignored `{name}`: the tab's own switches count" for name in prompt.options.terms)
 
 
 def _for_the_engine(event: Event, prompt: str = "") -> Event:

@@ -1,6 +1,22 @@
 """OpenAI's Chat Completions."""
 
-from onceway._wire.chat import read_request, request_cache, write_reply
-from onceway._wire.protocol import Wire
+from onceway._wire import quirks
+from onceway._wire.chat import extras
+from onceway._wire.chat.read_reply import ChatReply
+from onceway._wire.chat.read_request import read
+from onceway._wire.chat.write_reply import error
+from onceway._wire.chat.write_request import ChatRequests
+from onceway._wire.protocol import Api, Wire, bearer
 
-WIRE = Wire(read_request.WIRE, "/v1/chat/completions", request_cache.read, write_reply.error)
+API = Api(
+    quirks=quirks.Quirks(
+        lacks=frozenset({quirks.CUSTOM_TOOLS, quirks.FLAT_TOOLS}),
+        attachments=frozenset({"image", "audio", "file"}),
+    ),
+    request_writer=ChatRequests,
+    reply_builder=ChatReply,
+    credentials=bearer,
+    models_path="/models",
+    issued_keys=extras.ISSUED,
+)
+WIRE = Wire(extras.WIRE, "/v1/chat/completions", read, error, API)

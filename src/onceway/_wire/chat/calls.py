@@ -9,6 +9,8 @@ import re
 from collections.abc import Collection
 
 from onceway._core.messages import Call
+from onceway._wire.chat.extras import merge
+from onceway._wire.fields import Json
 from onceway._wire.flow import rejoin, utf8_size
 
 Index = int | str | None
@@ -24,6 +26,7 @@ class _Draft:
         self.id = call_id
         self.name = ""
         self.pieces: list[str] = []
+        self.extras: Json = {}
         # From a delta that may have been the head of the next call, or only noise.
         self.next_id = ""
         self.named_again = False
@@ -82,8 +85,16 @@ class Calls:
             self._by_id[index, draft.id] = self._by_id[None, draft.id] = draft
         self._extend(draft, name, arguments)
 
-    def whole(self) -> tuple[Call, ...]:
-        return tuple(Call(draft.id, rejoin([draft.name]), rejoin(draft.pieces)) for draft in self._drafts)
+    def add_extras(self, index: Index, given: Json) -> None:
+        """Fields beyond the standard ones, for the call that was last added to."""
+        if self._drafts:
+            merge((self._by_index.get(index) or self._drafts[-1]).extras, given)
+
+    def whole(self) -> list[tuple[Call, Json]]:
+        """Each with its extras."""
+        return [
+            (Call(each.id, rejoin([each.name]), rejoin(each.pieces)), each.extras) for each in self._drafts
+        ]
 
     def _pointed_at(self, index: Index, call_id: str, name: str) -> _Draft | None:
         draft = self._by_id.get((index, call_id)) or self._by_index.get(index)

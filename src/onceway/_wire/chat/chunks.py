@@ -9,8 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from onceway._core import jsonio
-from onceway._core.replies import Usage
-from onceway._core.shapes import at
 
 Arguments = TypeVar("Arguments")
 
@@ -24,6 +22,8 @@ class CallDelta(Struct, Generic[Arguments], gc=False):
     index: int | str | None = None
     id: str | int | None = None
     function: Function[Arguments] | None = None
+    custom: Any = None
+    extra_content: Any = None
 
 
 class Delta(Struct, Generic[Arguments], gc=False):
@@ -34,6 +34,14 @@ class Delta(Struct, Generic[Arguments], gc=False):
     refusal: str | None = None
     tool_calls: list[CallDelta[Arguments]] | None = None
     function_call: Function[Arguments] | None = None
+    # What goes back to the provider with the message.
+    reasoning_details: Any = None
+    reasoning_encrypted: Any = None
+    extra_content: Any = None
+    thought_signature: Any = None
+    # What only Chat Completions can say.
+    audio: Any = None
+    images: Any = None
 
 
 class Choice(Struct, Generic[Arguments], gc=False):
@@ -41,6 +49,7 @@ class Choice(Struct, Generic[Arguments], gc=False):
     delta: Delta[Arguments] | None = None
     message: Delta[Arguments] | None = None
     finish_reason: str | None = None
+    logprobs: Any = None
     usage: Any = None
     error: Any = None
 
@@ -52,6 +61,7 @@ class Chunk(Struct, Generic[Arguments], gc=False):
     usage: Any = None
     error: Any = None
     object: Any = None
+    x_groq: Any = None
 
 
 # Arguments stay undecoded, so that those given as an object keep every digit and every key.
@@ -76,27 +86,3 @@ def arguments_text(arguments: object) -> str:
     if arguments is None:
         return ""
     return arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
-
-
-def read_usage(usage: object) -> Usage | None:
-    """None if no count was reported."""
-    counts = Usage(
-        input_tokens=_count(usage, "prompt_tokens"),
-        cache_hit_tokens=_count(
-            usage, "prompt_cache_hit_tokens", "prompt_tokens_details.cached_tokens", "cached_tokens"
-        ),
-        output_tokens=_count(usage, "completion_tokens"),
-        reasoning_tokens=_count(usage, "completion_tokens_details.reasoning_tokens", "reasoning_tokens"),
-        cache_miss_tokens=_count(usage, "prompt_cache_miss_tokens"),
-        total_tokens=_count(usage, "total_tokens"),
-    )
-    return None if counts == Usage() else counts
-
-
-def _count(usage: object, *paths: str) -> int | None:
-    """The first of these that is a count which the store can hold."""
-    for path in paths:
-        value = at(usage, *path.split("."))
-        if type(value) is int and 0 <= value < 2**63:
-            return value
-    return None

@@ -1,59 +1,90 @@
-"""Build a reply from its chunks, wherever they come from. No I/O."""
+"""Build a reply from the chunks of Chat Completions, or from its one document."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from onceway._core import limits
-from onceway._core.events import CUT_SHORT, TOO_LARGE, Finished, Lost, Refused
-from onceway._core.messages import Reasoning, Text
-from onceway._core.replies import RawReply
-from onceway._wire import errors
+from msgspec import structs
+
+from onceway._core import jsonio
+from onceway._core.events import Finished, Refused
+from onceway._core.messages import Opaque, Part, in_order
+from onceway._core.replies import RawReply, Usage
+from onceway._core.shapes import at
+from onceway._wire import custom_tools, errors
+from onceway._wire.building import Expected, ReplyBuilder
+from onceway._wire.chat import extras, usage
 from onceway._wire.chat.calls import Calls
-from onceway._wire.chat.chunks import CallDelta, Choice, Delta, arguments_text, decode_chunk, read_usage
+from onceway._wire.chat.chunks import CallDelta, Choice, Chunk, Delta, arguments_text, decode_chunk
+from onceway._wire.fields import Json
 from onceway._wire.flow import Flow
 
-UNREADABLE = "the reply could not be read"
-
 _NORMAL = ("stop", "tool_calls")
-_KNOWN_WORDS = frozenset({*_NORMAL, "length", "content_filter", "assistant"})
-_LABEL_LENGTH = 200
+_ISSUED = sorted(extras.ISSUED)
 # Other servers' words for the same endings.
 _FINISHES = {
     **dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence", "STOP"), "stop"),
     **dict.fromkeys(("function_call", "tool_call", "tool_use"), "tool_calls"),
-    **dict.fromkeys(("max_tokens", "model_length", "MAX_TOKENS"), "length"),
+    **dict.fromkeys(("max_tokens", "model_length", "MAX_TOKENS", "model_context_window_exceeded"), "length"),
+    "sensitive": "content_filter",
 }
 
 
-class ReplyBuilder:
-    """`add` each chunk's JSON, or a whole reply's; `take` what is new at any time; then ask the `outcome`.
+class ChatReply(ReplyBuilder):
+    wire = extras.WIRE
 
-    Each of them may raise Lost. `tools` are the names of the tools on offer.
-    """
-
-    def __init__(self, *, tools: Collection[str] = (), secrets: Sequence[str] = ()) -> None:
-        self.chunks = 0
-        self.finished = False  # a finish reason has come, and no output since
-        self.error: str | None = None
-        self._secrets = secrets
-        self._text, self._reasoning, self._calls = Flow(), Flow(), Calls(tools)
-        self._finish = ""
+    def __init__(self, expected: Expected) -> None:
+        super().__init__(expected)
+        self._calls = Calls(expected.tools)
         self._role = "assistant"
         self._choices = 1
         self._first_choice: int | None = None
-        self._usage: object = None
-        self._model: object = None
         self._fingerprint: object = None
+        self._issued: Json = {}
+        self._media = False
+        self._in_arguments = False  # the last chunk had nothing but more of a call's arguments
+        self._data = b""
 
-    def add(self, data: bytes) -> None:
-        try:
-            chunk = decode_chunk(data)
-            for choice in chunk.choices or ():
-                self._add_choice(choice)
-        except ValueError:
-            raise Lost(UNREADABLE) from None
-        self.chunks += 1
-        self._usage = chunk.usage or self._usage
+    def outcome(self) -> Finished | Refused:
+        excused = self.expected.omits_finish or (self.expected.lenient and self._usage)
+        if self.done and not self._finish and excused:
+            self._finish = "tool_calls" if self._calls else "stop"
+        return super().outcome()
+
+    def _add_event(self, name: bytes, data: bytes) -> None:
+        chunk = decode_chunk(data)
+        if self._relays:
+            self._sort(chunk, data)
+        self._add_chunk(chunk, data)
+
+    def _add_whole(self, body: bytes) -> None:
+        chunk = decode_chunk(body)
+        if chunk.choices and chunk.choices[0].message is None:
+            self._convert()
+        self._add_chunk(chunk, body)
+
+    def _sort(self, chunk: Chunk[Any], data: bytes) -> None:
+        """Text goes on at once. Calls, the finish and what follows them wait."""
+        choice = chunk.choices[0] if chunk.choices else None
+        delta = choice.delta if choice else None
+        if choice and choice.message and (delta is None or _calls_in(choice.message)) and self._live is None:
+            return self._convert()  # a client reads only deltas
+        if choice is None or delta is None:
+            waits = bool(chunk.usage or (choice and choice.finish_reason))
+        elif delta.tool_calls or delta.function_call:
+            waits, before, self._in_arguments = True, self._in_arguments, _only_arguments(choice, delta)
+            if before and self._in_arguments and not chunk.usage:  # the client gets each call whole
+                return None
+        else:
+            waits = bool(choice.finish_reason)
+        if waits:
+            self._hold()
+        return self._keep(b"", data)
+
+    def _add_chunk(self, chunk: Chunk[Any], data: bytes) -> None:
+        self._data = data
+        for choice in chunk.choices or ():
+            self._add_choice(choice)
+        self._usage = chunk.usage or (chunk.x_groq and at(chunk.x_groq, "usage")) or self._usage
         self._model = chunk.model or self._model
         self._fingerprint = chunk.system_fingerprint or self._fingerprint
         if chunk.error or chunk.object == "error":
@@ -61,45 +92,11 @@ class ReplyBuilder:
         elif chunk.choices and chunk.choices[-1].delta is None:
             self._choices = max(self._choices, len(chunk.choices))
 
-    def take(self, *, last: bool = False) -> list[Reasoning | Text]:
-        """At most one event of each kind. With `last`, nothing is held back."""
-        events: list[Reasoning | Text] = []
-        if reasoning := self._reasoning.take(last=last):
-            events.append(Reasoning(reasoning))
-        if text := self._text.take(last=last):
-            events.append(Text(text))
-        if self._text.size + self._reasoning.size + self._calls.size > limits.REPLY_BYTES:
-            raise Lost(TOO_LARGE)
-        return events
-
-    def outcome(self) -> Finished | Refused:
-        if self.error is None and not self._finish:
-            raise Lost(CUT_SHORT)
-        detail = errors.safe(self.error, self._secrets) if self.error else ""
-        if (
-            self.error
-            and errors.is_overflow(self.error)
-            and not (self._text or self._reasoning or self._calls)
-        ):
-            return Refused("context_length_exceeded", detail)
-        raw = RawReply(
-            finish="error" if self.error is not None else self._word(self._finish),
-            text=self._text.whole(),
-            reasoning=self._reasoning.whole(),
-            calls=self._calls.whole(),
-            role=self._word(self._role),
-            choices=self._choices,
-            detail=detail,
-            usage=read_usage(self._usage),
-            model=self._label(self._model),
-            fingerprint=self._label(self._fingerprint),
-        )
-        return Finished(raw)
-
     def _add_choice(self, choice: Choice[Any]) -> None:
         if choice.index != self._first_choice and choice.index is not None:
             if self._first_choice is not None:
                 self._choices = max(self._choices, 2)
+                self._convert()
                 return
             self._first_choice = choice.index
         if choice.delta is not None:
@@ -125,22 +122,36 @@ class ReplyBuilder:
             self._add_content(delta.content, self._text)
         if delta.refusal:
             self._write(self._text, delta.refusal)
+        if (
+            delta.reasoning_details
+            or delta.extra_content
+            or delta.thought_signature
+            or delta.reasoning_encrypted
+        ):
+            extras.merge(self._issued, extras.beyond({name: getattr(delta, name) for name in _ISSUED}, ()))
+        if delta.audio or delta.images:
+            self._media = self._begun = True
         if delta.tool_calls or delta.function_call:
-            for call in _calls_in(delta):
+            for place, call in enumerate(_calls_in(delta)):
                 call_id, name, arguments = _fields(call)
                 self._calls.add(call.index, call_id, name, arguments)
                 self.finished &= not (name or arguments)
+                if name or not arguments or call.extra_content:
+                    self._calls.add_extras(call.index, self._extras_of_call("delta", place))
 
     def _add_message(self, message: Delta[Any]) -> None:
         """A whole message. After deltas it is their summary, and adds only what they left out."""
         if not self._calls:
-            for call in _calls_in(message):
+            for place, call in enumerate(_calls_in(message)):
                 self._calls.add_whole(*_fields(call))
+                self._calls.add_extras(None, self._extras_of_call("message", place))
         message.tool_calls = message.function_call = None
         if self._text:
             message.content = message.refusal = None
         if self._reasoning:
             message.reasoning_content = message.reasoning = None
+        if self._body is None and (message.content or message.reasoning_content):
+            self._convert()
         self._add_delta(message)
 
     def _add_content(self, content: object, flow: Flow) -> None:
@@ -154,17 +165,36 @@ class ReplyBuilder:
                     case {"text": str(text)} | {"refusal": str(text)}:
                         self._write(flow, text)
 
-    def _write(self, flow: Flow, text: str) -> None:
-        if text:
-            flow.fresh.append(text)
-            self.finished = False
+    def _extras_of_call(self, holder: str, place: int) -> Json:
+        calls = at(jsonio.loads(self._data)["choices"][0], holder, "tool_calls") or ()
+        return extras.of_call(calls[place]) if place < len(calls) else {}
 
-    def _word(self, word: str) -> str:
-        # "stop" must stay "stop" even if a key happens to begin with "top".
-        return word if word in _KNOWN_WORDS else errors.safe(word, self._secrets, _LABEL_LENGTH)
+    def _parts(self) -> Sequence[Part]:
+        calls = []
+        for call, more in self._calls.whole():
+            arguments = custom_tools.arguments(call.arguments) if more.pop("custom", None) else call.arguments
+            native = extras.native(more, self.expected.issuer) if more else None
+            calls.append(structs.replace(call, arguments=arguments, native=native))
+        issued = [Opaque(extras.native(self._issued, self.expected.issuer))] if self._issued else []
+        media = [Opaque(self._native({}))] if self._media else []
+        return (*in_order(self._text.whole(), self._reasoning.whole() or None, calls), *issued, *media)
 
-    def _label(self, value: object) -> str | None:
-        return errors.safe(value, self._secrets, _LABEL_LENGTH) if isinstance(value, str) else None
+    def _read_usage(self) -> Usage | None:
+        return usage.read(self._usage)
+
+    def _other_bytes(self) -> int:
+        return self._calls.size
+
+    def _completed(self, raw: RawReply) -> RawReply:
+        role = self._role if self._role == "assistant" else self._safe(self._role)
+        return structs.replace(
+            raw, role=role, choices=self._choices, fingerprint=self._label(self._fingerprint)
+        )
+
+
+def _only_arguments(choice: Choice[Any], delta: Delta[Any]) -> bool:
+    said = delta.content or delta.reasoning_content or delta.reasoning or delta.reasoning_details
+    return not (said or delta.extra_content or choice.finish_reason or choice.logprobs or choice.usage)
 
 
 def _calls_in(delta: Delta[Any]) -> list[CallDelta[Any]]:
@@ -178,6 +208,7 @@ def _calls_in(delta: Delta[Any]) -> list[CallDelta[Any]]:
 
 def _fields(call: CallDelta[Any]) -> tuple[str, str, str]:
     call_id = "" if call.id is None else str(call.id)
-    if call.function is None:
-        return call_id, "", ""
-    return call_id, call.function.name or "", arguments_text(call.function.arguments)
+    if call.function is not None:
+        return call_id, call.function.name or "", arguments_text(call.function.arguments)
+    name, text = at(call.custom, "name"), at(call.custom, "input")
+    return call_id, name if isinstance(name, str) else "", text if isinstance(text, str) else ""

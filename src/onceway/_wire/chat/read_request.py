@@ -1,19 +1,23 @@
 """A Chat Completions request, in core types."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from onceway._core import limits
-from onceway._core.messages import Message, Request, Tool, ToolChoice
-from onceway._wire import fields
+from onceway._core.messages import Message, Original, Request, Tool, ToolChoice
+from onceway._core.options import of_terms
+from onceway._wire import built_in, custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
-from onceway._wire.chat.messages import read_messages
-from onceway._wire.fields import Json, Place, invalid
+from onceway._wire.chat.extras import WIRE
+from onceway._wire.chat.read_messages import Seen, read_messages
+from onceway._wire.chat.relay import ChatRelay
+from onceway._wire.chat.tools import Toolbox
+from onceway._wire.chat.write_reply import Completion
+from onceway._wire.fields import Json, invalid
+from onceway._wire.history import Paired
+from onceway._wire.protocol import Headers, Reading
 
-WIRE = "chat"
-
-Tools = tuple[tuple[Tool, ...], tuple[str, ...]]  # the functions, and the types of the built-in tools
-ReadMessages = Callable[[object, set[str]], tuple[Message, ...]]
+ReadMessages = Callable[[object], tuple[list[Message], Seen]]
 
 _READ_HERE = frozenset(
     {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options", "n"}
@@ -23,67 +27,73 @@ _TELEMETRY = frozenset(
     | {"prompt_cache_key", "prompt_cache_retention"}
 )
 _PLAIN = frozenset(
-    {
-        "model",
-        "tool_choice",
-        "stream_options",
-        "thinking",
-        "reasoning_effort",
-        "response_format",
-        "service_tier",
-    }
+    {"model", "tool_choice", "stream_options", "thinking", "reasoning_effort", "response_format"}
+    | {"service_tier"}
 )
-_NO_LOGPROBS = "the reply's `logprobs` are not passed back"
+_SEARCH = "web_search_options"
+
+
+def read(body: bytes, headers: Headers) -> Reading:
+    return from_document(body, fields.document(body), headers)
 
 
 def from_document(
+    body: bytes,
     document: Json,
-    headers: Mapping[str, str],
+    headers: Headers,
     read_messages: ReadMessages = read_messages,
-    known_tools: Tools | None = None,
-) -> Request:
+    toolbox: Toolbox | None = None,
+) -> Reading:
     _check_options(document)
-    notes: set[str] = set()
-    tools, kinds = known_tools or read_tools(document.get("tools"))
+    toolbox = toolbox or Toolbox(document.get("tools"))
+    model = fields.a_name(document.get("model"), ("model",))
+    given, seen = read_messages(document.get("messages"))
+    paired = Paired(toolbox.with_raw_calls_wrapped(given))
+    notes, features = {*seen.notes, *paired.notes}, set(toolbox.features)
     built_ins = BuiltIns(notes)
-    for kind in kinds:
+    for kind, _ in toolbox.built_in:
         built_ins.drop(kind)
-    choice = _choice(document.get("tool_choice"), tools, built_ins)
-    cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
+    if document.get(_SEARCH) is not None:
+        built_ins.drop(_SEARCH)
+        features.add(quirks.BUILT_IN_TOOLS)
+    if seen.custom_calls or quirks.CUSTOM_TOOLS in features:
+        notes.add(custom_tools.NOTE)
+        features.add(quirks.CUSTOM_TOOLS)
+    choice, tools = _choice(document.get("tool_choice"), toolbox.tools, built_ins)
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
-    return Request(
-        model=fields.a_name(document.get("model"), ("model",)),
-        messages=read_messages(document.get("messages"), notes),
+    request = Request(
+        model=model,
+        messages=paired.messages,
         tools=tools,
         tool_choice=choice,
-        obstacle=built_ins.missed(tools, choice),
         parallel_calls=fields.maybe_flag(document.get("parallel_tool_calls"), ("parallel_tool_calls",)),
-        options={name: value for name, value in rest.items() if name not in _TELEMETRY},
+        options=of_terms({name: value for name, value in rest.items() if name not in _TELEMETRY}),
         telemetry={name: value for name, value in rest.items() if name in _TELEMETRY},
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
-        session=fields.session(cache_key, headers),
+        session=fields.session(
+            fields.maybe_text(rest.get("prompt_cache_key"), ("prompt_cache_key",)), headers
+        ),
         fields=fields.outline(document, _PLAIN),
-        notes=tuple(sorted(notes | {_NO_LOGPROBS} if document.get("logprobs") else notes)),
+        notes=tuple(sorted(notes)),
+        obstacle=seen.stop or built_ins.missed(tools, choice),
+        unpaired=paired.fault,
+        original=Original(
+            wire=WIRE,
+            body=body,
+            document=document,
+            messages=given,
+            tools=tools,
+            tool_choice=built_in.choice_when_offered(choice) if built_ins.kinds else choice,
+            features=frozenset(features),
+            notes=tuple(sorted(paired.notes)),
+            identity=toolbox.built_in or None,
+        ),
     )
-
-
-def wants_usage(document: Json) -> bool:
-    """Whether a stream is to end with a chunk that has usage and no choices."""
-    return bool((document.get("stream_options") or {}).get("include_usage"))
-
-
-def read_tools(value: object) -> Tools:
-    tools: dict[str, Tool] = {}
-    built_in = []
-    for index, entry in enumerate(fields.a_list(value, ("tools",), limits.TOOLS)):
-        match entry:
-            case {"type": str(kind)} if kind not in ("function", "custom"):
-                built_in.append(kind)
-                continue
-        tool = _tool(entry, ("tools", index))
-        if tools.setdefault(tool.name, tool) is not tool:
-            raise invalid(("tools", index, "function", "name"), "is also the name of an earlier tool")
-    return tuple(tools.values()), tuple(built_in)
+    # Whether a stream is to end with a chunk that has usage and no choices.
+    usage = bool((document.get("stream_options") or {}).get("include_usage"))
+    return Reading(
+        request, partial(Completion, model, toolbox, usage, headers), partial(ChatRelay, toolbox, usage)
+    )
 
 
 def _check_options(document: Json) -> None:
@@ -96,33 +106,33 @@ def _check_options(document: Json) -> None:
         raise invalid(("functions",), "is the retired form of `tools`, which the bridge takes instead")
 
 
-def _tool(value: object, place: Place) -> Tool:
-    entry = fields.an_object(value, place)
-    if entry.get("type", "function") != "function":
-        raise invalid((*place, "type"), 'must be "function"')
-    place = (*place, "function")
-    function = fields.an_object(entry.get("function"), place)
-    parameters = function.get("parameters")
-    return Tool(
-        fields.a_name(function.get("name"), (*place, "name")),
-        fields.maybe_text(function.get("description"), (*place, "description")),
-        None if parameters is None else fields.an_object(parameters, (*place, "parameters")),
-        fields.maybe_flag(function.get("strict"), (*place, "strict")),
-    )
-
-
-def _choice(value: Any, tools: tuple[Tool, ...], built_ins: BuiltIns) -> ToolChoice | None:
+def _choice(
+    value: Any, tools: tuple[Tool, ...], built_ins: BuiltIns
+) -> tuple[ToolChoice | None, tuple[Tool, ...]]:
+    """The choice, and the tools that it leaves."""
     match value:
         case None:
-            return None
+            return None, tools
         case {"type": str(kind)} if kind in built_ins.kinds:
-            return ToolChoice("named", kind)
-        case "required" if not tools and not built_ins.kinds:
+            return ToolChoice("named", kind), tools
+        case "required" | "any" if not tools and not built_ins.kinds:
             raise invalid(("tool_choice",), "requires a call, but `tools` offers none")
-        case "auto" | "none" | "required":
-            return ToolChoice(value)
-        case {"function": {"name": str(name)}}:
-            if all(tool.name != name for tool in tools):
-                raise invalid(("tool_choice",), "names a function that `tools` does not offer")
-            return ToolChoice("named", name)
-    raise invalid(("tool_choice",), 'must be "auto", "none", "required" or an object that names a function')
+        case "auto" | "none" | "required" | "any":  # the last is Mistral's word
+            return ToolChoice("required" if value == "any" else value), tools
+        case {"allowed_tools": {"mode": "auto" | "required" as mode, "tools": list(listed)}}:
+            allowed = list(map(_named, listed))
+            return ToolChoice(mode), tuple([tool for tool in tools if tool.name in allowed])
+    if not (name := _named(value)):
+        raise invalid(
+            ("tool_choice",), 'must be "auto", "none", "required" or an object that names a function'
+        )
+    if all(tool.name != name for tool in tools):
+        raise invalid(("tool_choice",), "names a function that `tools` does not offer")
+    return ToolChoice("named", name), tools
+
+
+def _named(value: object) -> str | None:
+    match value:
+        case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}}:
+            return name
+    return None

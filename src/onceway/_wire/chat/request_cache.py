@@ -8,15 +8,12 @@ import msgspec
 
 from onceway._core import jsonio, limits, prefix_cache
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, before_attachments
-from onceway._wire import fields, history
-from onceway._wire.chat import read_request, write_reply
-from onceway._wire.chat.messages import listed, read_message, read_messages
+from onceway._core.messages import Message
+from onceway._wire.chat.read_messages import MessageReader, Seen, listed
+from onceway._wire.chat.read_request import from_document, read
+from onceway._wire.chat.tools import Toolbox
 from onceway._wire.fields import Json
 from onceway._wire.protocol import Headers, Reading
-
-# A message, and the notes on the history up to it.
-_Read = tuple[Message, tuple[str, ...]]
 
 _WORTHWHILE = 4 * limits.KIB
 
@@ -25,54 +22,36 @@ _outermost = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | Json | str | int
 _decoder = msgspec.json.Decoder()
 
 
-def read(body: bytes, headers: Headers) -> Reading:
-    return _reading(fields.document(body), headers, read_messages)
-
-
 class Reader:
     """Gives what `read` gives, and leaves whatever is unusual or wrong to it."""
 
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
         self._largest, self._beginnings = min(budget, prefix_cache.LARGEST), prefix_cache.Sightings()
-        self._cache: prefix_cache.PrefixCache[msgspec.Raw, _Read] = prefix_cache.PrefixCache(bytes, budget)
-        self._last_tools: tuple[list[bytes], read_request.Tools] = [], ((), ())
+        self._cache = prefix_cache.PrefixCache[msgspec.Raw, tuple[Message, Seen]](bytes, budget)
+        self._last_tools: tuple[list[bytes], Toolbox] = [], Toolbox(None)
 
     def read(self, body: bytes, headers: Headers) -> Reading:
         if _WORTHWHILE < len(body) < self._largest and self._beginnings.again(body[:_WORTHWHILE]):
             with suppress(ValueError, RecursionError, Stop):
-                document = _document(body)
-                return _reading(document, headers, partial(self._messages, len(body)), self._tools(document))
+                document, messages = _document(body), partial(self._messages, len(body))
+                return from_document(body, document, headers, messages, self._toolbox(document))
         return read(body, headers)
 
-    def _tools(self, document: Json) -> read_request.Tools | None:
+    def _toolbox(self, document: Json) -> Toolbox | None:
         if not isinstance(items := document.get("tools"), list):
             return None
         if (given := list(map(bytes, items))) != self._last_tools[0]:
-            self._last_tools = given, read_request.read_tools(_decoded(items))
+            self._last_tools = given, Toolbox(_decoded(items))
         return self._last_tools[1]
 
-    def _messages(self, size: int, value: object, notes: set[str]) -> tuple[Message, ...]:
+    def _messages(self, size: int, value: object) -> tuple[list[Message], Seen]:
         items = listed(value)
         known = self._cache.known(items)
-        seen = len(known)
-        notes.update(known[-1][1] if known else ())
-        for index, entry in enumerate(_decoded(items[seen:]), seen):
-            known.append((read_message(entry, ("messages", index), notes), tuple(notes)))
-        messages = [message for message, _ in known]
-        self._cache.keep(items, known[: before_attachments(messages, seen)], size)
-        return history.paired(messages, notes)
-
-
-def _reading(
-    document: Json,
-    headers: Headers,
-    messages: read_request.ReadMessages,
-    tools: read_request.Tools | None = None,
-) -> Reading:
-    asked = read_request.from_document(document, headers, messages, tools)
-    return Reading(
-        asked, partial(write_reply.Completion, asked.model, read_request.wants_usage(document), headers)
-    )
+        reader = MessageReader(known[-1][1] if known else Seen())
+        for index, entry in enumerate(_decoded(items[len(known) :]), len(known)):
+            known.append((reader.read(entry, ("messages", index)), reader.seen))
+        self._cache.keep(items, known, size)
+        return [message for message, _ in known], reader.seen
 
 
 def _document(body: bytes) -> Json:

@@ -4,64 +4,97 @@ Keys come in a fixed order and a message's form depends on that message alone, s
 task begins with the very bytes of the step before, and the provider's cache hits.
 """
 
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
 
-from onceway._core import jsonio, prefix_cache
-from onceway._core.messages import Message, Tool, ToolChoice, before_attachments
+from msgspec import Raw
+
+from onceway._core import jsonio
+from onceway._core.messages import Call, Message, Opaque, Original, Part, Text, Tool, ToolChoice
+from onceway._core.prefix_cache import PrefixCache
 from onceway._core.prompts import Prompt
+from onceway._wire import forwarding, signatures
+from onceway._wire.chat.extras import ISSUED, WIRE
+from onceway._wire.fields import Json
+from onceway._wire.protocol import Outgoing
+from onceway._wire.quirks import Quirks
 
-Json = dict[str, Any]
+_PATH = "/chat/completions"
+_USUAL = Quirks()
 
-_NOT_OPTIONS = frozenset({"model", "messages", "tools", "stream", "stream_options"})
 
+class ChatRequests:
+    def __init__(self, quirks: Quirks) -> None:
+        self._quirks = quirks
+        self._cache = PrefixCache[Message, Raw](attrgetter("text"))
 
-class Encoder:
-    """Encodes a `request_body`, sparing the messages that an earlier one began with."""
+    def __call__(self, prompt: Prompt) -> Outgoing:
+        fields = self._forwarded(prompt, prompt.original) if prompt.original else self._converted(prompt)
+        if prompt.stream:
+            fields["stream_options"] = {**(fields.get("stream_options") or {}), "include_usage": True}
+        notes = []
+        if self._quirks.reasoning_field is None and any(
+            each.reasoning is not None for each in prompt.messages
+        ):
+            notes.append("dropped `reasoning_content`, which this provider does not take")
+        if prompt.options.given.get("logprobs") and not prompt.relay:
+            notes.append("the reply's `logprobs` are not passed back")
+        return Outgoing(_PATH, fields, notes)
 
-    def __init__(self) -> None:
-        self._cache: prefix_cache.PrefixCache[Message, bytes] = prefix_cache.PrefixCache(attrgetter("text"))
+    def _converted(self, prompt: Prompt) -> Json:
+        fields: Json = {
+            "model": prompt.model,
+            "messages": self._encoded(prompt.messages),
+            **_tool_fields(prompt),
+        }
+        return fields | prompt.options.terms | prompt.telemetry | {"stream": prompt.stream}
 
-    def encode(self, body: Json) -> bytes:
-        rest = dict(body)
-        model, messages = rest.pop("model"), rest.pop("messages")
+    def _forwarded(self, prompt: Prompt, original: Original) -> Json:
+        fields, messages = {**original.document, "model": prompt.model}, prompt.messages
+        if self._quirks.plain_messages:
+            fields["messages"] = self._encoded(messages)
+        elif self._quirks.reasoning_field != _USUAL.reasoning_field:
+            # Each message with reasoning is written anew: a copy is not the client's own.
+            copies = [
+                each if each.reasoning is None else each.with_reasoning(each.reasoning) for each in messages
+            ]
+            fields["messages"] = self._spliced(original, copies)
+        elif not forwarding.is_unchanged(prompt):
+            fields["messages"] = self._spliced(original, messages)
+        if prompt.tools is not original.tools and prompt.tools != original.tools:
+            fields |= _tool_fields(prompt)
+        return fields | prompt.options.given | ({"stream": True} if prompt.stream else {})
+
+    def _spliced(self, original: Original, messages: Sequence[Message]) -> list[object]:
+        def write(start: int, end: int) -> list[Json]:
+            return [wire_message(each, self._quirks, forwarded=True) for each in messages[start:end]]
+
+        return forwarding.spliced(original, original.document["messages"], messages, write)
+
+    def _encoded(self, messages: Sequence[Message]) -> list[Raw]:
+        """Spares the messages that an earlier prompt began with."""
         encoded = self._cache.known(messages)
-        seen = len(encoded)
-        encoded += [jsonio.dumps(wire_message(each)) for each in messages[seen:]]
-        listed = b",".join(encoded)
-        self._cache.keep(messages, encoded[: before_attachments(messages, seen)], len(listed))
-        return b'{"model":%b,"messages":[%b],%b' % (jsonio.dumps(model), listed, jsonio.dumps(rest)[1:])
+        new = range(len(encoded), len(messages))
+        encoded += [Raw(jsonio.dumps(wire_message(messages[at], self._quirks))) for at in new]
+        # An attachment is a dict, and equal dicts may be spelt differently.
+        sure = next((at for at in new if messages[at].attachments), len(messages))
+        self._cache.keep(messages, encoded[:sure], sum(map(len, encoded)))
+        return encoded
 
 
-def request_body(prompt: Prompt) -> Json:
-    """With its `messages` still in core types."""
-    body: Json = {"model": prompt.model, "messages": list(prompt.messages)}
-    if prompt.tools:  # without tools the other two mean nothing, and servers refuse them
-        body["tools"] = [wire_tool(tool) for tool in prompt.tools]
-        if prompt.tool_choice is not None:
-            body["tool_choice"] = _wire_choice(prompt.tool_choice)
-        if prompt.parallel_calls is not None:
-            body["parallel_tool_calls"] = prompt.parallel_calls
-    body.update((name, value) for name, value in prompt.options.items() if name not in _NOT_OPTIONS)
-    body["stream"] = prompt.stream
-    if prompt.stream:
-        body["stream_options"] = {"include_usage": True}
-    return body
-
-
-def wire_message(message: Message) -> Json:
-    wire: Json = {"role": message.role, "content": _content(message)}
+def wire_message(message: Message, quirks: Quirks = _USUAL, *, forwarded: bool = False) -> Json:
+    wire: Json = {"role": message.role, "content": _content(message, quirks, forwarded)}
     if message.name is not None:
         wire["name"] = message.name
-    if message.reasoning is not None:
-        wire["reasoning_content"] = message.reasoning
-    if message.calls:
-        wire["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.calls
-        ]
+    if quirks.reasoning_field and (reasoning := message.reasoning) is not None:
+        wire[quirks.reasoning_field] = reasoning
+    if calls := message.calls:
+        wire["tool_calls"] = [_call(call, _extras(call, forwarded)) for call in calls]
     if message.call_id is not None:
         wire["tool_call_id"] = message.call_id
+    for part in message.parts:
+        if type(part) is Opaque:
+            wire |= _extras(part, forwarded)
     return wire
 
 
@@ -76,19 +109,50 @@ def wire_tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def _content(message: Message) -> str | list[Json] | None:
+def _tool_fields(prompt: Prompt) -> Json:
+    if not prompt.tools:  # without tools the other two mean nothing, and servers refuse them
+        return {}
+    fields: Json = {"tools": [wire_tool(tool) for tool in prompt.tools]}
+    if prompt.tool_choice is not None:
+        fields["tool_choice"] = _choice(prompt.tool_choice)
+    if prompt.parallel_calls is not None:
+        fields["parallel_tool_calls"] = prompt.parallel_calls
+    return fields
+
+
+def _call(call: Call, extras: Json) -> Json:
+    if "custom" in extras:
+        return {"id": call.id, **extras}
+    function = {"name": call.name, "arguments": call.arguments, **extras.get("function", {})}
+    return {"id": call.id, "type": "function", **extras, "function": function}
+
+
+def _extras(part: Part, forwarded: bool) -> Json:
+    """Of a reply from the journal, only what its provider needs back."""
+    if not (native := signatures.usable(part, WIRE, forwarded=forwarded)):
+        return {}
+    return {name: value for name, value in native.data.items() if not native.issuer or name in ISSUED}
+
+
+def _content(message: Message, quirks: Quirks, forwarded: bool) -> str | list[Json] | None:
     """Text alone goes as one string, which is the only form that every server takes."""
-    parts = message.parts
-    if not parts:
-        return None if message.calls else ""
-    if len(parts) == 1 and isinstance(parts[0], str):
-        return parts[0]
-    if all(isinstance(part, str) for part in parts):
-        return message.text
-    return [{"type": "text", "text": part} if isinstance(part, str) else part.part for part in parts]
+    content = message.content
+    texts = [part for part in content if type(part) is Text]
+    extras = [_extras(part, forwarded) | (_cache_mark(part) if quirks.cache_marks else {}) for part in texts]
+    if len(texts) == len(content) and not any(extras):
+        return message.text or (None if message.calls and not any(each.gap is None for each in texts) else "")
+    more = iter(extras)
+    return [
+        {"type": "text", "text": e.text, **next(more)} if isinstance(e, Text) else e.part for e in content
+    ]
 
 
-def _wire_choice(choice: ToolChoice) -> str | Json:
+def _cache_mark(part: Text) -> Json:
+    mark = part.native and part.native.data.get("cache_control")
+    return {"cache_control": mark} if mark else {}
+
+
+def _choice(choice: ToolChoice) -> str | Json:
     if choice.mode == "named":
         return {"type": "function", "function": {"name": choice.name}}
     return choice.mode

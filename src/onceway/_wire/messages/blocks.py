@@ -3,19 +3,21 @@
 from typing import Literal
 
 from onceway._core import limits
-from onceway._core.messages import Call
-from onceway._wire import fields, transcript
+from onceway._core.messages import BRIDGE, Call, Content, Native, Opaque, Reasoning, Result, Text
+from onceway._wire import attachments, fields, signatures
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.messages import call_ids
 from onceway._wire.messages.inputs import Inputs
+from onceway._wire.messages.names import OUR_SIGNATURE, WIRE
 from onceway._wire.messages.tools import Toolbox
-from onceway._wire.transcript import Part, Transcript
+from onceway._wire.transcript import Transcript
 
 # Claude Code's first line. It varies from request to request, and would spoil every prefix cache.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 _FAILED = "Error:"  # Chat Completions has no flag for a result that is an error
 # With those that end in `_tool_result`: what Anthropic's servers left in a history that began there.
 _SERVER_SIDE = ("redacted_thinking", "server_tool_use", "mcp_tool_use")
+_USE_KEYS = 4  # its type, id, name and input
 
 Block = tuple[str, Json, Place]  # its type first
 
@@ -34,7 +36,7 @@ class Blocks:
         if not entries:
             raise invalid(("messages",), "must hold at least one message")
         for index, each in enumerate(entries):
-            place = ("messages", index)
+            place, self._history.entry = ("messages", index), index
             entry = fields.an_object(each, place)
             role = entry.get("role")
             if role not in ("user", "assistant", "system"):
@@ -49,25 +51,31 @@ class Blocks:
         self._history.next_message()
         for index, (kind, block, place) in enumerate(blocks):
             if kind == "text":
-                self._history.text(_text(block, place), place)
+                self._history.add(_as_text(block, place), place)
             elif kind == "thinking":
-                self._history.reasoning(_text(block, place, "thinking"), place)
+                self._history.add(
+                    Reasoning(_text(block, place, "thinking"), _signed(block, "signature")), place
+                )
             elif kind == "tool_use":
-                self.ids.add(id := fields.a_name(block.get("id"), (*place, "id")))
-                name = fields.a_name(block.get("name"), (*place, "name"))
-                given = fields.an_object(block.get("input"), (*place, "input"))
-                self._history.call(
-                    Call(call_ids.inward(id), name, self._inputs.text(given, message, index)), place
-                )
-            elif kind in _SERVER_SIDE or kind.endswith("_tool_result"):
-                self._history.drop("the history's redacted thinking and server-side tool blocks")
+                self._history.add(self._call(block, place, message, index), place)
             else:
-                raise invalid(
-                    (*place, "type"), "must be one of text, thinking, tool_use, in an assistant message"
-                )
+                if kind not in _SERVER_SIDE and not kind.endswith("_tool_result"):
+                    kinds = "must be one of text, thinking, tool_use, in an assistant message"
+                    self._history.bar((*place, "type"), kinds)
+                self._history.drop("the history's redacted thinking and server-side tool blocks")
+                self._history.add(Opaque(_signed(block, "data")), place)
+
+    def _call(self, block: Json, place: Place, message: int, index: int) -> Call:
+        self.ids.add(id := fields.a_name(block.get("id"), (*place, "id")))
+        name = fields.a_name(block.get("name"), (*place, "name"))
+        arguments = self._inputs.text(fields.an_object(block.get("input"), (*place, "input")), message, index)
+        own = call_ids.inward(id)
+        return Call(
+            own, name, arguments, None if own == id and len(block) == _USE_KEYS else Native(WIRE, block)
+        )
 
     def _said(self, role: Literal["user", "system"], blocks: list[Block], place: Place) -> None:
-        parts: list[Part] = []
+        parts: list[Content] = []
         for kind, block, here in blocks:
             if kind == "tool_result":
                 self._result(block, here)
@@ -79,58 +87,68 @@ class Blocks:
     def _result(self, block: Json, place: Place) -> None:
         id = fields.a_name(block.get("tool_use_id"), (*place, "tool_use_id"))
         parts = [] if block.get("content") is None else self._parts(block["content"], (*place, "content"))
-        if fields.maybe_flag(block.get("is_error"), (*place, "is_error")):
+        if failed := bool(fields.maybe_flag(block.get("is_error"), (*place, "is_error"))):
             parts = _as_error(parts)
             self._history.notes.add(f"sent `is_error` as the word `{_FAILED}`")
-        self._history.result(call_ids.inward(id), parts, (*place, "tool_use_id"))
+        result = Result(call_ids.inward(id), tuple(parts), failed, Native(WIRE, block))
+        self._history.result(result, (*place, "tool_use_id"))
 
-    def _parts(self, content: object, place: Place) -> list[Part]:
+    def _parts(self, content: object, place: Place) -> list[Content]:
         return [part for block in _blocks(content, place) for part in self._part(*block)]
 
-    def _part(self, kind: str, block: Json, place: Place) -> list[Part]:
+    def _part(self, kind: str, block: Json, place: Place) -> list[Content]:
         match kind:
             case "text":
-                return [_text(block, place)]
+                return [_as_text(block, place)]
             case "image":
-                return [transcript.image(_address(block.get("source"), (*place, "source")))]
+                return [self._image(block, (*place, "source"))]
             case "document":
                 return self._document(block, place)
             case "search_result":
                 return [*_captions(block, place, "title", "source"), *self._content(block, place)]
             case "tool_reference":
-                return [self._toolbox.reveal(fields.a_name(block.get("tool_name"), (*place, "tool_name")))]
+                return [
+                    Text(self._toolbox.reveal(fields.a_name(block.get("tool_name"), (*place, "tool_name"))))
+                ]
             case "tool_addition" | "tool_removal":
-                return [*self._toolbox.change(block, place)]
-        raise invalid((*place, "type"), "must be one of text, image, document, search_result, tool_result")
+                return [*map(Text, self._toolbox.change(block, place))]
+        kinds = "must be one of text, image, document, search_result, tool_result"
+        return [self._history.unknown(Native(WIRE, block), (*place, "type"), kinds)]
 
-    def _document(self, block: Json, place: Place) -> list[Part]:
+    def _image(self, block: Json, place: Place) -> Content:
+        source, native = fields.an_object(block.get("source"), place), Native(WIRE, block)
+        if source.get("type") not in ("base64", "url"):
+            return self._history.unknown(native, (*place, "type"), "must be base64 or url")
+        return attachments.image(_address(source, place), native=native)
+
+    def _document(self, block: Json, place: Place) -> list[Content]:
         captions, place = _captions(block, place, "title", "context"), (*place, "source")
-        source = fields.an_object(block.get("source"), place)
+        source, native = fields.an_object(block.get("source"), place), Native(WIRE, block)
         match source.get("type"):
             case "text":
-                return [*captions, _text(source, place, "data")]
+                return [*captions, Text(_text(source, place, "data"))]
             case "content":
                 return [*captions, *self._content(source, place)]
             case "base64":
-                return [
-                    *captions,
-                    transcript.file(filename="document.pdf", file_data=_address(source, place)),
-                ]
-        raise invalid((*place, "type"), "must be one of base64, text, content")
+                url = _address(source, place)
+                return [*captions, attachments.file(native, filename="document.pdf", file_data=url)]
+            case "url":
+                return [*captions, attachments.file(native, file_url=_address(source, place))]
+        return [self._history.unknown(native, (*place, "type"), "must be one of base64, url, text, content")]
 
-    def _content(self, holder: Json, place: Place) -> list[Part]:
+    def _content(self, holder: Json, place: Place) -> list[Content]:
         return self._parts(holder.get("content"), (*place, "content"))
 
-    def _without_attribution(self, part: Part) -> Part:
-        if isinstance(part, str) and part.startswith(_ATTRIBUTION):
+    def _without_attribution(self, part: Content) -> Content:
+        if isinstance(part, Text) and part.text.startswith(_ATTRIBUTION):
             self._history.drop("Claude Code's attribution line")
-            return part.partition("\n")[2].lstrip("\n")
+            return Text(part.text.partition("\n")[2].lstrip("\n"))
         return part
 
 
 def _blocks(content: object, place: Place) -> list[Block]:
     if isinstance(content, str):
-        return [("text", {"text": content}, place)]
+        return [("text", {"type": "text", "text": content}, place)]
     if not isinstance(content, list):
         raise invalid(place, "must be a string or a list of blocks")
     blocks = []
@@ -145,22 +163,29 @@ def _text(block: Json, place: Place, name: str = "text") -> str:
     return fields.a_text(block.get(name), (*place, name))
 
 
-def _captions(block: Json, place: Place, *names: str) -> list[str]:
-    return [text for name in names if (text := fields.maybe_text(block.get(name), (*place, name)))]
+def _as_text(block: Json, place: Place) -> Text:
+    return Text(_text(block, place), Native(WIRE, block) if len(block) > 2 else None)
 
 
-def _address(value: object, place: Place) -> str:
-    source = fields.an_object(value, place)
-    if source.get("type") == "url":
+def _signed(block: Json, name: str) -> Native:
+    if block.get(name) == OUR_SIGNATURE:
+        return Native(WIRE, block, BRIDGE)
+    return Native(WIRE, block, signatures=signatures.ends(block.get(name)))
+
+
+def _captions(block: Json, place: Place, *names: str) -> list[Text]:
+    return [Text(text) for name in names if (text := fields.maybe_text(block.get(name), (*place, name)))]
+
+
+def _address(source: Json, place: Place) -> str:
+    if source["type"] == "url":
         return fields.a_name(source.get("url"), (*place, "url"))
-    if source.get("type") != "base64":
-        raise invalid((*place, "type"), "must be base64 or url")
     media = fields.a_name(source.get("media_type"), (*place, "media_type"))
     return f"data:{media};base64,{fields.a_name(source.get('data'), (*place, 'data'))}"
 
 
-def _as_error(parts: list[Part]) -> list[Part]:
+def _as_error(parts: list[Content]) -> list[Content]:
     match parts:
-        case [str(first), *rest]:
-            return [first if first.startswith(_FAILED) else f"{_FAILED} {first}", *rest]
-    return [f"{_FAILED} the call failed.", *parts]
+        case [Text(text=first), *rest]:
+            return [Text(first if first.startswith(_FAILED) else f"{_FAILED} {first}"), *rest]
+    return [Text(f"{_FAILED} the call failed."), *parts]

@@ -4,11 +4,15 @@ from functools import partial
 
 from msgspec import structs
 
-from onceway._core.messages import Request, ToolChoice
-from onceway._wire import fields, options
+from onceway._core.messages import Original, Request, ToolChoice
+from onceway._core.options import Options, of_terms
+from onceway._core.shapes import at
+from onceway._wire import built_in, fields, options, quirks
 from onceway._wire.callers import is_claude_code
 from onceway._wire.fields import Json, invalid
 from onceway._wire.messages.blocks import Blocks
+from onceway._wire.messages.names import WIRE
+from onceway._wire.messages.relay import MessagesRelay
 from onceway._wire.messages.tools import Toolbox
 from onceway._wire.messages.write_reply import Answer
 from onceway._wire.protocol import Headers, Reading
@@ -19,6 +23,8 @@ _KNOWN = options.AS_GIVEN | frozenset(
     | {"thinking", "output_config", "output_format"}
 )
 _PLAIN = frozenset({"model", "tool_choice", "thinking", "service_tier"})
+# The parts have the system prompt, without the line in it that varies.
+_NOT_IDENTITY = ("model", "stream", "metadata", "system")
 _CHOICES = {"auto": ToolChoice("auto"), "any": ToolChoice("required"), "none": ToolChoice("none")}
 
 
@@ -41,16 +47,33 @@ def read(body: bytes, headers: Headers) -> Reading:
     missed = toolbox.built_ins.missed(tools, choice)
     # Claude Code fills in defaults, drops a `cd` and trims lines in the calls of its history.
     loose = is_claude_code(headers)
-    messages = history.messages(("messages",))
+    spans, paired = history.finish(("messages",), loose=loose)
+    built_ins = bool(toolbox.built_ins.kinds)
+    original = Original(
+        wire=WIRE,
+        body=body,
+        document=document,
+        headers=fields.passed_on(headers, "anthropic-version", "anthropic-beta"),
+        messages=[message for message, _, _ in spans],
+        spans=spans,
+        spare=history.spare,
+        tools=toolbox.every_tool(),
+        tool_choice=built_in.choice_when_offered(choice) if built_ins else choice,
+        features=frozenset([quirks.BUILT_IN_TOOLS] if built_ins else []),
+        notes=tuple(sorted(paired.notes)),
+        identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
+    )
     request = Request(
         model=model,
-        messages=tuple(
-            structs.replace(each, loose=True) if loose and each.calls else each for each in messages
-        ),
+        messages=paired.messages,
+        original=original,
+        unpaired=paired.fault,
+        provider_state=document.get("container") is not None,
+        acts_on_provider=bool(document.get("mcp_servers")),
         loose_calls=loose,
         tools=tools,
         tool_choice=choice if missed or not choice else options.possible(choice, tools),
-        obstacle=missed,
+        obstacle=history.obstacle or missed,
         parallel_calls=parallel,
         options=_options(document, notes),
         stream=bool(fields.maybe_flag(document.get("stream"), ("stream",))),
@@ -58,7 +81,8 @@ def read(body: bytes, headers: Headers) -> Reading:
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )
-    return Reading(request, partial(Answer, model, blocks.ids, headers), list(offered))
+    writer = partial(Answer, model, blocks.ids, headers)
+    return Reading(request, writer, partial(MessagesRelay, headers), list(offered))
 
 
 def _choice(value: object) -> tuple[ToolChoice | None, bool | None]:
@@ -76,26 +100,28 @@ def _choice(value: object) -> tuple[ToolChoice | None, bool | None]:
     return _CHOICES[kind], parallel
 
 
-def _options(document: Json, notes: set[str]) -> Json:
+def _options(document: Json, notes: set[str]) -> Options:
     output = options.section(document, "output_config", ("effort", "format"), notes)
     effort = fields.maybe_text(output.get("effort"), ("output_config", "effort"))
     thinking = _thinking(document, notes)
-    if effort and thinking == {"type": "disabled"}:
+    if effort and thinking is False:
         notes.add("dropped `output_config.effort`, since thinking is off")
         effort = None
     stops = fields.a_list(document.get("stop_sequences"), ("stop_sequences",))
-    renamed = {
-        "max_tokens": fields.maybe_count(document.get("max_tokens"), ("max_tokens",)),
-        "stop": [fields.a_text(stop, ("stop_sequences", index)) for index, stop in enumerate(stops)] or None,
-        "thinking": thinking,
-        "reasoning_effort": effort,
-        "response_format": options.response_format(output.get("format"), ("output_config", "format"))
-        or options.response_format(document.get("output_format"), ("output_format",)),
-    }
-    return options.as_given(document, options.AS_GIVEN) | options.as_given(renamed, renamed)
+    budget = at(document, "thinking", "budget_tokens")
+    return structs.replace(
+        of_terms(options.as_given(document, options.AS_GIVEN)),
+        max_output=fields.maybe_count(document.get("max_tokens"), ("max_tokens",)),
+        stop=tuple([fields.a_text(stop, ("stop_sequences", n)) for n, stop in enumerate(stops)]) or None,
+        thinking=thinking,
+        thinking_budget=budget if type(budget) is int else None,
+        effort=effort,
+        format=options.output_format(output.get("format"), ("output_config", "format"))
+        or options.output_format(document.get("output_format"), ("output_format",)),
+    )
 
 
-def _thinking(document: Json, notes: set[str]) -> Json | None:
+def _thinking(document: Json, notes: set[str]) -> bool | None:
     if document.get("thinking") is None:
         return None
     mode = fields.a_name(
@@ -103,4 +129,4 @@ def _thinking(document: Json, notes: set[str]) -> Json | None:
     )
     if mode not in ("enabled", "disabled"):
         notes.add(f"sent the thinking type `{options.shown(mode)}` as `enabled`")
-    return {"type": "disabled" if mode == "disabled" else "enabled"}
+    return mode != "disabled"

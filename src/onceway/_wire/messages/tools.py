@@ -29,6 +29,11 @@ class Toolbox:
             self._notes.add("left out the tools that are deferred or removed")
         return {place: tool for name, (tool, place) in self._tools.items() if name not in self._hidden}
 
+    def every_tool(self) -> tuple[Tool, ...]:
+        """All that a provider of this wire may call. Some built-in ones, such as `bash`, the client runs."""
+        built_in = [Tool(name) for name in self.built_ins.kinds if name not in self._tools]
+        return (*[tool for tool, _ in self._tools.values()], *built_in)
+
     def reveal(self, name: str) -> str:
         """Returns what the model is told."""
         self._hidden.discard(name)

@@ -1,15 +1,16 @@
 """Replies and streams in the form of Messages."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from onceway._core.errors import Stop
-from onceway._core.jsonio import dumps
+from onceway._core.jsonio import dumps, raw
 from onceway._core.messages import Call
-from onceway._core.replies import Piece, Reply, Usage
+from onceway._core.replies import Piece, Reply
 from onceway._wire.callers import is_claude_code
-from onceway._wire.events import event
+from onceway._wire.events import event, value_of
 from onceway._wire.fields import Json
-from onceway._wire.messages import call_ids, errors
+from onceway._wire.messages import call_ids, errors, usage
+from onceway._wire.messages.names import OUR_SIGNATURE
 from onceway._wire.protocol import Headers
 
 _STOP_REASONS = {
@@ -18,7 +19,6 @@ _STOP_REASONS = {
     "length": "max_tokens",
     "content_filter": "refusal",
 }
-_SIGNATURE = "onceway"  # clients keep only thinking that has one; the bridge checks none
 _PING = event("ping")
 
 
@@ -30,26 +30,31 @@ class Answer:
         self._used_ids, self._for_claude_code = used_ids, is_claude_code(headers)
         self._index = -1
         self._open: str | None = None  # the type of the block in hand
+        self._left_open: set[int] = set()  # a provider's blocks
 
     def whole(self, reply: Reply) -> bytes:
         """Arguments are set in as the model wrote them, so that no number is rounded."""
-        thinking = {"type": "thinking", "thinking": reply.reasoning, "signature": _SIGNATURE}
-        blocks = [dumps(thinking)] if reply.reasoning else []
-        blocks += [dumps({"type": "text", "text": reply.text})] if reply.text else []
-        for call in reply.calls:
-            blocks.append(
-                _with(self._tool_use(call), b"input", call.arguments.encode(errors="backslashreplace"))
-            )
-        message = {**self._head, **_finish(reply), "usage": _usage(reply.usage)}
-        return _with(message, b"content", b"[%s]" % b",".join(blocks))
+        thinking = {"type": "thinking", "thinking": reply.reasoning, "signature": OUR_SIGNATURE}
+        blocks: list[Json] = [thinking] if reply.reasoning else []
+        blocks += [{"type": "text", "text": reply.text}] if reply.text else []
+        blocks += [{**self._tool_use(call), "input": raw(call.arguments)} for call in reply.calls]
+        return dumps({**self._head, **_finish(reply), "usage": usage.write(reply.usage), "content": blocks})
 
     def opening(self) -> bytes:
         """Its usage is where the running count starts. The counts come with the finish."""
         unfinished: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
-        usage = {"input_tokens": 0, "output_tokens": 0}
-        return event("message_start", message={**self._head, **unfinished, "usage": usage})
+        counts = {"input_tokens": 0, "output_tokens": 0}
+        return event("message_start", message={**self._head, **unfinished, "usage": counts})
 
-    def keep_alive(self) -> bytes:
+    def follow(self, events: Sequence[bytes]) -> None:
+        for each in map(value_of, events):
+            if each["type"] == "content_block_start":
+                self._index = max(self._index, each["index"])
+                self._left_open.add(each["index"])
+            elif each["type"] == "content_block_stop":
+                self._left_open.discard(each["index"])
+
+    def keep_alive(self, *, opened: bool) -> bytes:
         return _PING
 
     def piece(self, piece: Piece) -> bytes:
@@ -60,18 +65,19 @@ class Answer:
         return before + self._delta({"type": f"{kind}_delta", kind: piece.text})
 
     def ending(self, reply: Reply) -> bytes:
-        events = []
+        events = [self._close_the_providers()]
         for call in reply.calls:
             events.append(self._begin({**self._tool_use(call), "input": {}}))
             events.append(self._delta({"type": "input_json_delta", "partial_json": call.arguments}))
-        finish = event("message_delta", delta=_finish(reply), usage=_usage(reply.usage))
+        finish = event("message_delta", delta=_finish(reply), usage=usage.write(reply.usage))
         return b"".join([*events, self._close(), finish, event("message_stop")])
 
     def failure(self, stop: Stop) -> bytes:
         """Unless some block has ended, Claude Code sends the request again, without streaming."""
         final = self._for_claude_code and not stop.retryable
         empty = self._begin({"type": "text", "text": ""}) if final and self._index < 0 else b""
-        return empty + (self._close() if final else b"") + event("error", error=errors.details(stop))
+        closed = self._close_the_providers() + self._close() if final else b""
+        return empty + closed + event("error", error=errors.details(stop))
 
     def _begin(self, block: Json) -> bytes:
         closed = self._close()
@@ -81,9 +87,14 @@ class Answer:
     def _close(self) -> bytes:
         kind, self._open = self._open, None
         signed = (
-            self._delta({"type": "signature_delta", "signature": _SIGNATURE}) if kind == "thinking" else b""
+            self._delta({"type": "signature_delta", "signature": OUR_SIGNATURE})
+            if kind == "thinking"
+            else b""
         )
         return signed + event("content_block_stop", index=self._index) if kind else b""
+
+    def _close_the_providers(self) -> bytes:
+        return b"".join([event("content_block_stop", index=index) for index in sorted(self._left_open)])
 
     def _delta(self, delta: Json) -> bytes:
         return event("content_block_delta", index=self._index, delta=delta)
@@ -92,25 +103,5 @@ class Answer:
         return {"type": "tool_use", "id": call_ids.outward(call.id, self._used_ids), "name": call.name}
 
 
-def _with(value: Json, name: bytes, written: bytes) -> bytes:
-    """An object with one more member, which is JSON already."""
-    return b'%s,"%s":%s}' % (dumps(value)[:-1], name, written)
-
-
 def _finish(reply: Reply) -> Json:
     return {"stop_reason": _STOP_REASONS[reply.finish], "stop_sequence": None}
-
-
-def _usage(usage: Usage | None) -> Json:
-    """Here `input_tokens` leaves out the cache hits. A count that was not reported is null."""
-    usage = usage or Usage()
-    given, hits = usage.input_tokens, usage.cache_hit_tokens
-    counts: Json = {
-        "input_tokens": usage.cache_miss_tokens if given is None else max(given - (hits or 0), 0),
-        "cache_read_input_tokens": hits,
-        "cache_creation_input_tokens": None if hits is None else 0,  # hits and misses are all of the input
-        "output_tokens": usage.output_tokens,
-    }
-    if usage.reasoning_tokens is not None:
-        counts["output_tokens_details"] = {"thinking_tokens": usage.reasoning_tokens}
-    return counts

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from onceway._core import jsonio, limits
-from onceway._core.messages import Attachment, Call
-from onceway._wire import fields, transcript
+from onceway._core.messages import BRIDGE, Attachment, Call, Content, Native, Opaque, Reasoning, Result, Text
+from onceway._wire import attachments, custom_tools, fields, signatures
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.responses import sealed
-from onceway._wire.responses.tools import SEARCH, Name, Toolbox, custom_arguments
-from onceway._wire.transcript import Part, Transcript
+from onceway._wire.responses.names import OUR_IDS, WIRE
+from onceway._wire.responses.tools import SEARCH, Name, Toolbox
+from onceway._wire.transcript import Transcript
 
-WHOLE_HISTORY = "the bridge keeps no responses, so send the whole history as `input`, with `store: false`"
+WHOLE_HISTORY = (
+    "this model's provider keeps no responses, so send the whole history as `input`, with `store: false`"
+)
 
 _ITEMS_IN_A_MESSAGE = 3  # reasoning, text and a call
 _BRING_TOOLS = ("additional_tools", "tool_search_output")
@@ -29,8 +32,11 @@ _TEXTS = {
     "refusal": "refusal",
     "encrypted_content": "encrypted_content",  # one Codex agent's words to another: only OpenAI encrypts them
 }
-# What Chat Completions has no form for, and the field that it does take.
-_OUT_OF_REACH = {"input_image": ("file_id", "image_url"), "input_file": ("file_url", "file_data")}
+_UNCALLED = "The client added this output, which answers no call:"
+_SUMMARY = "The earlier part of this conversation was compacted. This is its summary:"
+_UNREADABLE = (
+    "[The earlier part of this conversation was compacted by another provider, and cannot be read here.]"
+)
 
 
 class Items:
@@ -43,6 +49,7 @@ class Items:
         listed = fields.a_list(given, ("input",), _ITEMS_IN_A_MESSAGE * limits.MESSAGES)
         self._items = [fields.an_object(item, ("input", index)) for index, item in enumerate(listed)]
         self._toolbox, self._history = toolbox, history
+        self.refers = False  # to items that a provider keeps
         self._brought = {
             index: toolbox.offer(item.get("tools"), ("input", index, "tools"))
             for index, item in enumerate(self._items)
@@ -51,20 +58,26 @@ class Items:
 
     def write(self) -> None:
         for index, item in enumerate(self._items):
-            place = ("input", index)
+            place, self._history.entry = ("input", index), index
             bare = "item_reference" if item.keys() - {"type"} == {"id"} else "message"
             kind = fields.a_name(item.get("type") or bare, (*place, "type"))
             if writer := _WRITERS.get(kind):
                 writer(self, item, place)
-            elif kind in _SERVER_SIDE:
+                continue
+            if kind in _SERVER_SIDE:
                 self._history.drop(f"the history's `{kind}` items")
             elif kind == "item_reference":
-                raise invalid(place, f"refers to a stored item, but {WHOLE_HISTORY}")
+                self.refers = True
+                self._history.bar(place, f"refers to a stored item, but {WHOLE_HISTORY}")
             elif kind != "additional_tools":
-                raise invalid((*place, "type"), f"must be one of {', '.join(_WRITERS)}")
+                self._history.bar((*place, "type"), f"must be one of {', '.join(_WRITERS)}")
+            self._opaque(item, place)
+
+    def _opaque(self, item: Json, place: Place) -> None:
+        self._history.add(Opaque(Native(WIRE, item)), place)
 
     def _message(self, item: Json, place: Place) -> None:
-        role, parts = item.get("role"), _parts(item.get("content"), (*place, "content"))
+        role, parts = item.get("role"), self._parts(item.get("content"), (*place, "content"))
         if role == "user":
             self._history.say("user", parts, place)
         elif role in ("system", "developer"):
@@ -76,52 +89,101 @@ class Items:
         else:
             self._history.next_message()
             for index, part in enumerate(parts):
-                if not isinstance(part, str):
+                if not isinstance(part, Text):
                     raise invalid((*place, "content", index), "must be text, in an assistant message")
-                self._history.text(part, place)
+                self._history.add(Text(part.text, Native(WIRE, {}) if index else _native(item)), place)
 
     def _agent_message(self, item: Json, place: Place) -> None:
-        self._history.say("user", _parts(item.get("content"), (*place, "content")), place)
+        self._history.say("user", self._parts(item.get("content"), (*place, "content")), place)
         self._history.notes.add("sent another agent's message as the user's")
+
+    def _compaction(self, item: Json, place: Place) -> None:
+        if (summary := sealed.opened(item.get("encrypted_content"))) is not None:
+            self._history.say("user", [Text(f"{_SUMMARY}\n\n{summary}", Native(WIRE, {}, BRIDGE))], place)
+        else:
+            self._history.notes.add("put a placeholder for another provider's compaction")
+            self._history.say("user", [Text(_UNREADABLE)], place)
 
     def _reasoning(self, item: Json, place: Place) -> None:
         content, summary = (_texts(item.get(name), (*place, name)) for name in ("content", "summary"))
-        whole = "".join(content) or sealed.opened(item.get("encrypted_content"))
-        if whole or content or summary:
-            self._history.reasoning(whole or "\n\n".join(summary), place)
+        opened = sealed.opened(encrypted := item.get("encrypted_content"))
+        native = _native(item, encrypted, item.get("id")) if opened is None else Native(WIRE, item, BRIDGE)
+        if (whole := "".join(content) or opened) or content or summary:
+            self._history.add(Reasoning(whole or "\n\n".join(summary), native), place)
         else:
             self._history.drop("reasoning that holds no text")
+            self._history.add(Opaque(native), place)
 
     def _function_call(self, item: Json, place: Place) -> None:
         arguments = fields.maybe_text(item.get("arguments"), (*place, "arguments"))
         self._call(item, place, self._toolbox.flat(name_in(item, place)), arguments or "{}")
 
     def _custom_call(self, item: Json, place: Place) -> None:
-        arguments = custom_arguments(_text(item, place, "input"))
+        arguments = custom_tools.arguments(_text(item, place, "input"))
         self._call(item, place, self._toolbox.flat(name_in(item, place)), arguments)
 
     def _output(self, item: Json, place: Place) -> None:
-        parts = _parts(item.get("output"), (*place, "output"))
-        self._history.result(_call_id(item, place), parts, (*place, "call_id"))
+        parts = self._parts(item.get("output"), (*place, "output"))
+        if item.get("call_id") is None:  # as Codex's app writes for a scheduled task
+            self._history.notes.add("sent an output that names no call as the user's text")
+            self._history.say("user", [Text(_UNCALLED), *parts], place)
+        else:
+            self._result(item, place, parts)
 
     def _search_call(self, item: Json, place: Place) -> None:
-        if item.get("execution") != "server":
+        if item.get("execution") == "server":
+            self._opaque(item, place)
+        else:
             self._call(item, place, SEARCH, jsonio.dumps(item.get("arguments") or {}).decode())
 
     def _search_output(self, item: Json, place: Place) -> None:
-        if item.get("execution") != "server":
-            found = ", ".join(map(self._toolbox.flat, self._brought[int(place[-1])]))
-            said = f"These tools can now be called: {found}." if found else "No tool was found."
-            self._history.result(_call_id(item, place), [said], (*place, "call_id"))
+        if item.get("execution") == "server":
+            self._opaque(item, place)
+            return
+        found = ", ".join(map(self._toolbox.flat, self._brought[int(place[-1])]))
+        self._result(
+            item, place, [Text(f"These tools can now be called: {found}." if found else "No tool was found.")]
+        )
 
     def _call(self, item: Json, place: Place, name: str, arguments: str) -> None:
-        self._history.call(Call(_call_id(item, place), name, arguments), place)
+        self._history.add(Call(_call_id(item, place), name, arguments, _native(item)), place)
+
+    def _result(self, item: Json, place: Place, parts: list[Content]) -> None:
+        result = Result(_call_id(item, place), tuple(parts), native=Native(WIRE, item))
+        self._history.result(result, (*place, "call_id"))
+
+    def _parts(self, content: object, place: Place) -> list[Content]:
+        if isinstance(content, str):
+            return [Text(content)]
+        if not isinstance(content, list):
+            raise invalid(place, "must be a string or a list of parts")
+        return [self._part(part, (*place, index)) for index, part in enumerate(content)]
+
+    def _part(self, value: object, place: Place) -> Content:
+        part = fields.an_object(value, place)
+        kind = fields.a_name(part.get("type"), (*place, "type"))
+        if kind in _TEXTS:
+            return Text(_text(part, place, _TEXTS[kind]))
+        native = Native(WIRE, part)
+        if kind == "input_image" and part.get("file_id") and not part.get("image_url"):
+            instead = "is not supported: send the content itself, as `image_url`"
+            return self._history.unknown(native, (*place, "file_id"), instead)
+        if kind == "input_image":
+            url = fields.a_name(part.get("image_url"), (*place, "image_url"))
+            return attachments.image(url, part.get("detail"), native)
+        if kind == "input_file":
+            return _file(native, place)
+        if kind == "input_audio":
+            return Attachment("audio", {"type": kind, kind: fields.an_object(part.get(kind), (*place, kind))})
+        kinds = "must be one of input_text, output_text, input_image, input_file, input_audio"
+        return self._history.unknown(native, (*place, "type"), kinds)
 
 
 _WRITERS: dict[str, Callable[[Items, Json, Place], None]] = {
     "message": Items._message,
     "agent_message": Items._agent_message,
     "reasoning": Items._reasoning,
+    "compaction": Items._compaction,
     "function_call": Items._function_call,
     "function_call_output": Items._output,
     "custom_tool_call": Items._custom_call,
@@ -140,38 +202,20 @@ def _call_id(item: Json, place: Place) -> str:
     return fields.a_name(item.get("call_id"), (*place, "call_id"))
 
 
-def _parts(content: object, place: Place) -> list[Part]:
-    if isinstance(content, str):
-        return [content]
-    if not isinstance(content, list):
-        raise invalid(place, "must be a string or a list of parts")
-    return [_part(part, (*place, index)) for index, part in enumerate(content)]
+def _native(item: Json, *signed: object) -> Native:
+    if isinstance(id := item.get("id"), str) and OUR_IDS.fullmatch(id):
+        return Native(WIRE, item, BRIDGE)
+    return Native(WIRE, item, signatures=signatures.ends(*signed))
 
 
-def _part(value: object, place: Place) -> Part:
-    part = fields.an_object(value, place)
-    kind = fields.a_name(part.get("type"), (*place, "type"))
-    if kind in _TEXTS:
-        return _text(part, place, _TEXTS[kind])
-    if kind in _OUT_OF_REACH:
-        given_by, instead = _OUT_OF_REACH[kind]
-        if part.get(given_by) and not part.get(instead):
-            raise invalid((*place, given_by), f"is not supported: send the content itself, as `{instead}`")
-    if kind == "input_image":
-        return transcript.image(
-            fields.a_name(part.get("image_url"), (*place, "image_url")), part.get("detail")
-        )
-    if kind == "input_file":
-        names = ("filename", "file_data", "file_id")
-        given = {name: fields.maybe_text(part.get(name), (*place, name)) for name in names}
-        if not given["file_id"]:
-            fields.a_name(given["file_data"], (*place, "file_data"))
-        return transcript.file(**given)
-    if kind == "input_audio":
-        return Attachment("audio", {"type": kind, kind: fields.an_object(part.get(kind), (*place, kind))})
-    raise invalid(
-        (*place, "type"), "must be one of input_text, output_text, input_image, input_file, input_audio"
-    )
+def _file(native: Native, place: Place) -> Attachment:
+    names = ("filename", "file_data", "file_id", "file_url")
+    given = {name: fields.maybe_text(native.data.get(name), (*place, name)) for name in names}
+    if given["file_data"]:
+        del given["file_url"]
+    elif not (given["file_id"] or given["file_url"]):
+        fields.a_name(given["file_data"], (*place, "file_data"))
+    return attachments.file(native, **given)
 
 
 def _texts(parts: object, place: Place) -> list[str]:

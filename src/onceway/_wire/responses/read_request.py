@@ -3,12 +3,17 @@
 from functools import partial
 from typing import Any
 
-from onceway._core.messages import Request, Tool, ToolChoice
-from onceway._wire import fields, options
+from msgspec import structs
+
+from onceway._core.messages import Original, Request, Text, Tool, ToolChoice
+from onceway._core.options import Options, of_terms
+from onceway._wire import built_in, fields, options
 from onceway._wire.callers import is_codex
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
 from onceway._wire.responses.items import WHOLE_HISTORY, Items, name_in
+from onceway._wire.responses.names import SEALED, WIRE
+from onceway._wire.responses.relay import ResponsesRelay
 from onceway._wire.responses.tools import SEARCH, Name, Toolbox
 from onceway._wire.responses.write_reply import Response
 from onceway._wire.transcript import Transcript
@@ -16,8 +21,8 @@ from onceway._wire.transcript import Transcript
 _AS_GIVEN = options.AS_GIVEN | {"service_tier", "stop", "thinking"}
 _TELEMETRY = frozenset({"user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"})
 _BUILT_IN = ""  # stands for the built-in tool that `tool_choice` asks for: no function has this name
-_SEALED = "reasoning.encrypted_content"
-_STATEFUL = ("previous_response_id", "conversation", "background")
+_STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
+_NOT_IDENTITY = _TELEMETRY | {"model", "stream", "stream_options", "metadata", "client_metadata"}
 _READ_HERE = frozenset(
     {"model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream"}
     | {"max_output_tokens", "reasoning", "text"}
@@ -29,25 +34,51 @@ _PLAIN = frozenset({"model", "tool_choice", "reasoning", "include", "thinking", 
 def read(body: bytes, headers: Headers) -> Reading:
     document, notes = fields.document(body), set[str]()
     model = fields.a_name(document.get("model"), ("model",))
-    _refuse_state(document)
     options.check(document)
     options.note_dropped(document, _KNOWN, notes)
     toolbox, history = Toolbox(notes), Transcript(notes)
+    stateful = _note_state(document, history)
     toolbox.offer(document.get("tools"), ("tools",))
     items = Items(document.get("input"), toolbox, history)
     toolbox.settle()
     if instructions := fields.maybe_text(document.get("instructions"), ("instructions",)):
-        history.say("system", [instructions], ("instructions",))
+        history.say("system", [Text(instructions)], ("instructions",))
     items.write()
     choice, tools = _choice(document.get("tool_choice"), toolbox)
     missed = toolbox.built_ins.missed(list(tools.values()), choice)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
+    spans, paired = history.finish(("input",))
+    stateful |= items.refers
+    # A provider may hold the calls that these results answer. It takes other items between the two, too.
+    messages = tuple([message for message, _, _ in spans]) if stateful else paired.messages
+    mended = bool(paired.fault) and not stateful
+    original = Original(
+        wire=WIRE,
+        body=body,
+        document=document,
+        headers=fields.passed_on(headers, "openai-beta"),
+        messages=[message for message, _, _ in spans] if mended else messages,
+        spans=spans,
+        spare=history.spare,
+        tools=tuple(toolbox.tools().values()),
+        tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
+        flat_names=toolbox.flat_names(),
+        features=toolbox.features(),
+        notes=tuple(sorted(paired.notes)) if mended else (),
+        identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
+    )
     request = Request(
         model=model,
-        messages=history.messages(("input",)),
+        messages=messages,
+        original=original,
+        unpaired=paired.fault if mended else None,
+        provider_state=stateful,
+        acts_on_provider="mcp" in toolbox.built_ins.kinds or document.get("conversation") is not None,
         tools=tuple(tools.values()),
-        tool_choice=choice if missed or not choice else options.possible(choice, list(tools.values())),
-        obstacle=missed,
+        tool_choice=choice
+        if missed or stateful or not choice
+        else options.possible(choice, list(tools.values())),
+        obstacle=history.obstacle or missed,
         parallel_calls=fields.maybe_flag(document.get("parallel_tool_calls"), ("parallel_tool_calls",)),
         options=_options(document, notes),
         telemetry=options.as_given(document, _TELEMETRY),
@@ -59,29 +90,34 @@ def read(body: bytes, headers: Headers) -> Reading:
     # Codex compacts on one code alone, which a failed response gives for either kind of overflow.
     in_stream = OVERFLOWS if is_codex(headers) else frozenset()
     # Codex sends the text itself back, and would only carry it twice.
-    seals = _SEALED in fields.a_list(document.get("include"), ("include",)) and not is_codex(headers)
-    writer = partial(Response, document, toolbox, seals=seals)
-    return Reading(request, writer, toolbox.schemas(list(tools)), in_stream)
+    seals = SEALED in fields.a_list(document.get("include"), ("include",)) and not is_codex(headers)
+    writer = partial(Response, document, toolbox, seals=seals, for_codex=is_codex(headers))
+    return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(list(tools)), in_stream)
 
 
-def _refuse_state(document: Json) -> None:
-    for name in _STATEFUL:
-        if document.get(name) is not None and document[name] is not False:
-            raise invalid((name,), f"is not supported: {WHOLE_HISTORY}")
-    if document.get("prompt") is not None:
-        raise invalid(("prompt",), "is not supported: the bridge keeps no templates, so send `instructions`")
+def _note_state(document: Json, history: Transcript) -> bool:
+    """Whether the request refers to what its provider keeps."""
+    if document.get("background") and not document.get("stream"):
+        raise invalid(
+            ("background",), "is supported only with `stream`, since no route gives a reply afterwards"
+        )
+    given = [name for name in _STATEFUL if document.get(name) is not None and document[name] is not False]
+    for name in given:
+        instead = "this model's provider keeps no templates, so send `instructions`"
+        history.bar((name,), f"is not supported: {instead if name == 'prompt' else WHOLE_HISTORY}")
+    return bool(given)
 
 
-def _options(document: Json, notes: set[str]) -> Json:
+def _options(document: Json, notes: set[str]) -> Options:
     reasoning = options.section(document, "reasoning", ("effort", "summary"), notes)
     text = options.section(document, "text", ("format", "verbosity"), notes)
-    renamed = {
-        "max_tokens": fields.maybe_count(document.get("max_output_tokens"), ("max_output_tokens",)),
-        "reasoning_effort": fields.maybe_text(reasoning.get("effort"), ("reasoning", "effort")),
-        "response_format": options.response_format(text.get("format"), ("text", "format")),
-        "verbosity": fields.maybe_text(text.get("verbosity"), ("text", "verbosity")),
-    }
-    return options.as_given(document, _AS_GIVEN) | options.as_given(renamed, renamed)
+    return structs.replace(
+        of_terms(options.as_given(document, _AS_GIVEN)),
+        max_output=fields.maybe_count(document.get("max_output_tokens"), ("max_output_tokens",)),
+        effort=fields.maybe_text(reasoning.get("effort"), ("reasoning", "effort")),
+        format=options.output_format(text.get("format"), ("text", "format")),
+        verbosity=fields.maybe_text(text.get("verbosity"), ("text", "verbosity")),
+    )
 
 
 def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name, Tool]]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from onceway._core import jsonio, keys, limits
 from onceway._core.messages import Call, Tool
 from onceway._core.wording import figure
-from onceway._wire import fields
+from onceway._wire import custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
 from onceway._wire.fields import Json, Place, invalid
 
@@ -17,13 +17,6 @@ SEARCH = "tool_search"
 _LONGEST_NAME = 64
 _TAG = 8
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
-_ONE_STRING = {
-    "type": "object",
-    "properties": {"input": {"type": "string"}},
-    "required": ["input"],
-    "additionalProperties": False,
-}
-_AS_A_FUNCTION = "Here it is called as a function: give its whole raw text as the string `input`."
 
 
 class Name(Struct, frozen=True):
@@ -88,6 +81,17 @@ class Toolbox:
     def tools(self) -> dict[Name, Tool]:
         return {name: _tool(self.flat(name), offer) for name, offer in self._offers.items()}
 
+    def flat_names(self) -> dict[tuple[str, str], str]:
+        return {(name.namespace or "", name.name): flat for name, flat in self._flat.items()}
+
+    def features(self) -> frozenset[str]:
+        used = {
+            quirks.NAMESPACES: bool(self._flat),
+            quirks.CUSTOM_TOOLS: any(offer.kind != "function" for offer in self._offers.values()),
+            quirks.BUILT_IN_TOOLS: bool(self.built_ins.kinds),
+        }
+        return frozenset([feature for feature, is_used in used.items() if is_used])
+
     def schemas(self, names: Sequence[Name]) -> list[Place]:
         return [(*self._offers[name].place, "parameters") for name in names]
 
@@ -103,10 +107,7 @@ class Toolbox:
         )
         if kind == "function":
             return {"type": "function_call", **who, "arguments": call.arguments}
-        match _parsed(call.arguments):
-            case {"input": str(text), **rest} if not rest:
-                return {"type": "custom_tool_call", **who, "input": text}
-        return {"type": "custom_tool_call", **who, "input": call.arguments}  # the client checks it
+        return {"type": "custom_tool_call", **who, "input": custom_tools.input_of(call.arguments)}
 
     def _add(
         self,
@@ -127,19 +128,15 @@ class Toolbox:
         if name in offers:
             raise invalid((*place, "name"), "is also the name of an earlier tool")
         if kind == "custom":
-            self._notes.add("offered each custom tool as a function with one string argument")
+            self._notes.add(custom_tools.NOTE)
         offers[name] = _Offer(kind, entry, place, preface)
-
-
-def custom_arguments(text: str) -> str:
-    return jsonio.dumps({"input": text}).decode()
 
 
 def _tool(name: str, offer: _Offer) -> Tool:
     entry, place = offer.entry, offer.place
     said = [offer.preface, fields.maybe_text(entry.get("description"), (*place, "description"))]
     if offer.kind == "custom":
-        return Tool(name, _paragraphs([*said, _AS_A_FUNCTION, _grammar(entry.get("format"))]), _ONE_STRING)
+        return custom_tools.as_function(name, _paragraphs(said), entry.get("format"))
     parameters = entry.get("parameters")
     strict = fields.maybe_flag(entry.get("strict"), (*place, "strict"))
     return Tool(
@@ -152,13 +149,6 @@ def _tool(name: str, offer: _Offer) -> Tool:
 
 def _paragraphs(said: Sequence[str | None]) -> str | None:
     return "\n\n".join(filter(None, said)) or None
-
-
-def _grammar(form: object) -> str | None:
-    match form:
-        case {"syntax": str(syntax), "definition": str(definition)}:
-            return f"The text must match this {syntax} grammar:\n{definition}"
-    return None
 
 
 def _joined(name: Name) -> str:

@@ -1,33 +1,22 @@
 """Replies and streams in the form of Responses."""
 
 import itertools
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
-from onceway._core.replies import Piece, Reply, Usage
-from onceway._wire.events import event
+from onceway._core.replies import Piece, Reply
+from onceway._wire.events import event, value_of
 from onceway._wire.fields import OVERFLOWS, Json
-from onceway._wire.responses import sealed
+from onceway._wire.responses import echo, sealed, usage
+from onceway._wire.responses.names import WRITTEN
 from onceway._wire.responses.tools import Toolbox
 
-# The request's fields that a response repeats, and what they are when it has none.
-_ECHOED: Json = {
-    "parallel_tool_calls": True,
-    "tool_choice": "auto",
-    "tools": [],
-    "metadata": {},
-} | dict.fromkeys(("model", "instructions", "max_output_tokens", "reasoning", "temperature", "text", "top_p"))
-# A call's item: the field that holds what the model wrote, and the events that carry it.
-_WRITTEN = {
-    "function_call": ("arguments", "response.function_call_arguments"),
-    "custom_tool_call": ("input", "response.custom_tool_call_input"),
-}
+_CUTS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _RESENDABLE = {429: "rate_limit_exceeded", 503: "server_error"}
-
-_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
 class _Channel(Struct, frozen=True):
@@ -46,36 +35,54 @@ _SUMMARY = _Channel("rs", "summary", "response.reasoning_summary_part", "respons
 
 
 class Response:
-    def __init__(self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool) -> None:
-        echoed = {
-            name: usual if document.get(name) is None else document[name] for name, usual in _ECHOED.items()
-        }
-        self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now), "store": False}
-        self._head |= echoed
+    def __init__(
+        self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, for_codex: bool
+    ) -> None:
+        self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now)} | echo.of(
+            document
+        )
+        self._for_codex = for_codex
         self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
         # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
         summary = (document.get("reasoning") or {}).get("summary") not in (None, "none")
         self._thought = _SUMMARY if summary else _THOUGHT
         self._numbers = itertools.count()
-        self._output: list[Json] = []  # the items that are done
+        self._output: dict[int, Json] = {}  # the items that are done
+        self._index = 0  # of the item in hand
+        self._follows = False
         self._open: _Channel | None = None
         self._texts: list[str] = []
 
     def whole(self, reply: Reply) -> bytes:
         if reply.reasoning:
-            self._output.append(self._item(self._thought, reply.reasoning, "completed"))
+            self._add(self._item(self._thought, reply.reasoning, "completed"))
         if reply.text:
-            self._output.append(self._item(_TEXT, reply.text, _status(reply)))
+            self._add(self._item(_TEXT, reply.text, _status(reply)))
         for call in reply.calls:
-            self._output.append(self._call_item(call))
+            self._add(self._call_item(call))
         return dumps(self._finished(reply))
 
     def opening(self) -> bytes:
-        return self._event("response.created", response=self._state("in_progress", [])) + self.keep_alive()
+        created = self._event("response.created", response=self._state("in_progress"))
+        return created + self.keep_alive(opened=True)
 
-    def keep_alive(self) -> bytes:
-        """An event, since Codex does not count a comment as a sign of life."""
-        return self._event("response.in_progress", response=self._state("in_progress", []))
+    def follow(self, events: Sequence[bytes]) -> None:
+        self._follows = True
+        for each in map(value_of, events):
+            if each["type"] == "response.created":
+                self._head = each["response"]
+            elif each["type"] == "response.output_item.added":
+                self._index += 1
+            elif each["type"] == "response.output_item.done":
+                self._output[each.get("output_index", len(self._output))] = each["item"]
+            if type(number := each.get("sequence_number")) is int:
+                self._numbers = itertools.count(max(number + 1, next(self._numbers)))
+
+    def keep_alive(self, *, opened: bool) -> bytes:
+        """Codex does not count a comment as a sign of life. The SDKs take no event before the opening."""
+        if not self._for_codex and (self._follows or not opened):
+            return b": keep-alive\n\n"
+        return self._event("response.in_progress", response=self._state("in_progress") | {"output": []})
 
     def piece(self, piece: Piece) -> bytes:
         channel = self._thought if piece.reasoning else _TEXT
@@ -93,12 +100,12 @@ class Response:
         code = "context_length_exceeded" if stop.code in OVERFLOWS else "invalid_prompt"
         error = {"message": str(stop), "type": stop.code, "retryable": stop.retryable}
         error["code"] = _RESENDABLE.get(stop.status, code)
-        return self._event("response.failed", response=self._state("failed", self._output) | {"error": error})
+        return self._event("response.failed", response=self._state("failed") | {"error": error})
 
     def _begin(self, channel: _Channel) -> bytes:
         self._open, self._texts = channel, []
         item = self._item(channel, None, "in_progress")
-        added = self._event("response.output_item.added", output_index=len(self._output), item=item)
+        added = self._event("response.output_item.added", output_index=self._index, item=item)
         part = self._item(channel, "", "in_progress")[channel.holder][0]
         return added + self._event(f"{channel.part_events}.added", **self._at(channel), part=part)
 
@@ -116,8 +123,8 @@ class Response:
 
     def _call(self, call: Call) -> bytes:
         item = self._call_item(call)
-        at = {"output_index": len(self._output)}
-        field, kind = _WRITTEN.get(item["type"], ("", ""))
+        at = {"output_index": self._index}
+        field, kind = WRITTEN.get(item["type"], ("", ""))
         empty = item | {"status": "in_progress"} | ({field: ""} if field else {})
         events = [self._event("response.output_item.added", **at, item=empty)]
         if field:
@@ -127,14 +134,20 @@ class Response:
         return b"".join([*events, self._done(item)])
 
     def _done(self, item: Json) -> bytes:
-        self._output.append(item)
-        return self._event("response.output_item.done", output_index=len(self._output) - 1, item=item)
+        self._add(item)
+        return self._event("response.output_item.done", output_index=self._index - 1, item=item)
+
+    def _add(self, item: Json) -> None:
+        self._output[self._index] = item
+        self._index += 1
 
     def _item(self, channel: _Channel, text: str | None, status: str) -> Json:
         """Without a text it has no part yet."""
         texts, id = [] if text is None else [text], self._id(channel.prefix)
         if channel is _TEXT:
-            content = [{"type": "output_text", "text": each, "annotations": []} for each in texts]
+            content = [
+                {"type": "output_text", "text": each, "annotations": [], "logprobs": []} for each in texts
+            ]
             return {"type": "message", "id": id, "role": "assistant", "status": status, "content": content}
         summary = [{"type": "summary_text", "text": each} for each in texts if channel is _SUMMARY]
         thought = [{"type": "reasoning_text", "text": each} for each in texts]
@@ -147,41 +160,31 @@ class Response:
         return item | {"id": self._id(prefix), "status": "completed"}
 
     def _id(self, prefix: str) -> str:
-        return f"{prefix}_{self._attempt}_{len(self._output)}"
+        return f"{prefix}_{self._attempt}_{self._index}"
 
     def _at(self, channel: _Channel) -> Json:
         return {
             "item_id": self._id(channel.prefix),
-            "output_index": len(self._output),
+            "output_index": self._index,
             f"{channel.holder}_index": 0,
         }
 
     def _finished(self, reply: Reply) -> Json:
-        cut = {"reason": _INCOMPLETE[reply.finish]} if reply.finish in _INCOMPLETE else None
-        return self._state(_status(reply), self._output) | {
-            "incomplete_details": cut,
-            "usage": _usage(reply.usage),
+        cut = _CUTS.get(reply.finish)
+        return self._state(_status(reply)) | {
+            "completed_at": None if cut else self._head.get("created_at"),
+            "incomplete_details": cut and {"reason": cut},
+            "usage": usage.write(reply.usage),
         }
 
-    def _state(self, status: str, output: list[Json]) -> Json:
-        return {**self._head, "status": status, "output": output, "error": None, "usage": None}
+    def _state(self, status: str) -> Json:
+        output = [self._output[index] for index in sorted(self._output)]
+        unknown = dict.fromkeys(("completed_at", "incomplete_details", "error", "usage"))
+        return {**self._head, "status": status, "output": output, **unknown}
 
     def _event(self, kind: str, **fields: object) -> bytes:
         return event(kind, sequence_number=next(self._numbers), **fields)
 
 
 def _status(reply: Reply) -> str:
-    return "incomplete" if reply.finish in _INCOMPLETE else "completed"
-
-
-def _usage(usage: Usage | None) -> Json | None:
-    """Without both totals there is none. The wire requires the details, which count what was reported."""
-    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
-        return None
-    return {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "total_tokens": usage.input_tokens + usage.output_tokens,
-        "input_tokens_details": {"cached_tokens": usage.cache_hit_tokens or 0, "cache_write_tokens": 0},
-        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
-    }
+    return "incomplete" if reply.finish in _CUTS else "completed"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from onceway._core import jsonio, limits, messages
+from onceway._core import jsonio, limits
 from onceway._core.events import Event, Located, Lost
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, word
@@ -101,7 +101,7 @@ class DeepSeek(Adapter):
             **({} if parent.message else {"model_type": self._settings.models[prompt.model]}),
             "prompt": text_of(prompt.messages),
             "ref_file_ids": [],
-            "thinking_enabled": bool(messages.thinking(prompt.options)),
+            "thinking_enabled": bool(prompt.options.reasons),
             "search_enabled": wants_search(prompt),
             "action": None,
             "preempt": False,

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from onceway._core import jsonio, messages
+from onceway._core import jsonio
 from onceway._core.events import Event
 from onceway._core.prompts import Prompt
 from onceway._core.shapes import at, parsed
@@ -78,7 +78,7 @@ def _body(prompt: Prompt, model: SiteModel) -> dict[str, object]:
         "blocks": [{"text": {"content": text_of(prompt.messages)}}],
         "parent_id": prompt.cursor.message if prompt.cursor else None,
     }
-    thinking = messages.thinking(prompt.options)
+    thinking = prompt.options.reasons
     options = {
         "model": model.model,
         "thinking": thinking is not False,

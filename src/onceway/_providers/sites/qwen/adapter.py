@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import format_datetime
 
-from onceway._core import jsonio, messages
+from onceway._core import jsonio
 from onceway._core.events import Event, Located
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, number, parsed, word
@@ -82,7 +82,7 @@ class Qwen(RenewingAdapter):
             "user_action": "chat",
             "timestamp": now,
             "feature_config": {
-                "thinking_enabled": bool(messages.thinking(prompt.options)),
+                "thinking_enabled": bool(prompt.options.reasons),
                 "auto_thinking": False,
                 "auto_search": wants_search(prompt),
                 "output_schema": "phase",

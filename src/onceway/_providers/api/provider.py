@@ -1,4 +1,4 @@
-"""Kind `openai`: any server that speaks Chat Completions, such as Ollama, llama.cpp, vLLM or OpenRouter."""
+"""Kinds `openai`, `responses` and `anthropic`: any server that speaks one of the wires."""
 
 from collections.abc import AsyncGenerator, Sequence
 from typing import Annotated, Literal
@@ -12,11 +12,15 @@ from onceway._pricing.settings import ApiSettings
 from onceway._providers.api import settings as checks
 from onceway._providers.api.discovery import Discovery, Windows
 from onceway._providers.api.endpoint import Endpoint
+from onceway._providers.api.sender import Sender
 from onceway._providers.http import check_base_url, is_loopback
 from onceway._providers.protocol import Context, Gate, Model, Profile, Provider
-from onceway._wire.chat.write_request import Encoder, Json, request_body
+from onceway._wire import chat, messages, responses
+from onceway._wire.quirks import Quirks
 
-_ESSENTIAL_FIELDS = ("model", "messages", "tools", "stream")
+WIRES = {"openai": chat.WIRE, "responses": responses.WIRE, "anthropic": messages.WIRE}
+
+_ESSENTIAL_FIELDS = ("model", "messages", "input", "tools", "stream")
 
 
 class Settings(ApiSettings, frozen=True, kw_only=True):
@@ -44,10 +48,12 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
             raise ValueError(f"`drop_fields` must name none of {', '.join(_ESSENTIAL_FIELDS)}")
 
 
-class OpenAICompatible:
+class ApiProvider:
     def __init__(self, settings: Settings, context: Context) -> None:
+        wire = WIRES[settings.kind]
+        quirks = _without(wire.api.quirks, settings.drop_fields)
         self.profile = Profile(
-            wire="chat",
+            wires={wire.name: quirks},
             prompt_format=None if settings.tools == "native" else settings.tools,
             decode_text=settings.decode_text or settings.tools != "native",
             on_this_machine=is_loopback(urlsplit(settings.base_url).hostname or ""),
@@ -55,10 +61,11 @@ class OpenAICompatible:
         )
         root = settings.base_url.rstrip("/")
         self._settings = settings
-        self._url = f"{root}/chat/completions"
-        self._endpoint = Endpoint(context, key_env=settings.api_key_env, proxy=settings.proxy)
-        self._encoder = Encoder()
-        self._discovery = Discovery(self._endpoint, f"{root}/models", context)
+        self._endpoint = Endpoint(context, wire.api, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._sender = Sender(
+            self._endpoint, root, wire, quirks, context.name, lenient=settings.validate != "schema"
+        )
+        self._discovery = Discovery(self._endpoint, root + wire.api.models_path, context)
         self._listing: Windows = dict.fromkeys(settings.models or ())
         self._models = self._describe(self._listing)
 
@@ -78,13 +85,7 @@ class OpenAICompatible:
         return self._endpoint.secrets
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
-        body = request_body(prompt)
-        notes = [
-            f"dropped `{field}`, as `drop_fields` says"
-            for field in self._settings.drop_fields
-            if _drop(body, field)
-        ]
-        return self._endpoint.generate(self._url, self._encoder.encode(body), prompt.tools, gate, notes)
+        return self._sender.generate(prompt, gate)
 
     def _describe(self, listing: Windows) -> tuple[Model, ...]:
         return tuple(
@@ -96,15 +97,12 @@ class OpenAICompatible:
         return checks.takes_images(self._settings.images, model, default=self._settings.tools == "native")
 
 
-def _drop(body: Json, field: str) -> bool:
-    """The engine removes options. This is for what the wire itself adds, such as `stream_options`."""
-    found = field in body
-    body.pop(field, None)
-    if field == "reasoning_content" and any(each.reasoning is not None for each in body["messages"]):
-        body["messages"] = [structs.replace(each, reasoning=None) for each in body["messages"]]
-        return True
-    return found
+def _without(quirks: Quirks, fields: Sequence[str]) -> Quirks:
+    reasoning_field = None if quirks.reasoning_field in fields else quirks.reasoning_field
+    return structs.replace(
+        quirks, refused_fields=quirks.refused_fields.union(fields), reasoning_field=reasoning_field
+    )
 
 
 def build(settings: Settings, context: Context) -> Provider:
-    return OpenAICompatible(settings, context)
+    return ApiProvider(settings, context)

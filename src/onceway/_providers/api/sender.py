@@ -1,0 +1,60 @@
+"""Send a prompt to one server on one wire."""
+
+from collections.abc import AsyncGenerator
+
+from onceway._core import jsonio
+from onceway._core.events import Event
+from onceway._core.prompts import Prompt
+from onceway._providers.api.endpoint import Endpoint, Post
+from onceway._providers.protocol import Gate
+from onceway._wire.building import Expected
+from onceway._wire.fields import Json
+from onceway._wire.fitting import Fitting
+from onceway._wire.protocol import Wire
+from onceway._wire.quirks import Quirks
+
+
+class Sender:
+    """A service whose needs are more than `Quirks` can say overrides the last three methods."""
+
+    def __init__(
+        self, endpoint: Endpoint, root: str, wire: Wire, quirks: Quirks, name: str, *, lenient: bool
+    ) -> None:
+        self._endpoint, self._root, self._wire, self._quirks = endpoint, root, wire, quirks
+        self._name, self._lenient = name, lenient
+        self._write = wire.api.request_writer(quirks)
+
+    def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
+        return self._endpoint.generate(self.compose(prompt), gate)
+
+    def compose(self, prompt: Prompt) -> Post:
+        api, quirks = self._wire.api, self._quirks
+        fitted = Fitting(prompt, self._wire.name, api, quirks)
+        notes = sorted(fitted.notes)
+        outgoing = self._write(self._adjusted(fitted.prompt, notes))
+        notes += outgoing.notes
+        for field in sorted(quirks.refused_fields.intersection(outgoing.fields)):
+            del outgoing.fields[field]
+            notes.append(f"dropped `{field}`, which this provider does not take")
+        data = self._encoded(outgoing.fields, notes)
+        expected = Expected(
+            issuer=self._name,
+            tools={tool.name for tool in fitted.prompt.tools},
+            names=fitted.names,
+            flat_names=prompt.original.flat_names if prompt.original else {},
+            secrets=self._endpoint.secrets,
+            relay=prompt.relay,
+            lenient=self._lenient,
+            omits_finish=quirks.omits_finish,
+        )
+        url = self._root_for(prompt) + outgoing.path
+        return Post(url, data, outgoing.headers, notes, api, expected)
+
+    def _root_for(self, prompt: Prompt) -> str:
+        return self._root
+
+    def _adjusted(self, prompt: Prompt, notes: list[str]) -> Prompt:
+        return prompt
+
+    def _encoded(self, fields: Json, notes: list[str]) -> bytes:
+        return jsonio.dumps(fields)
