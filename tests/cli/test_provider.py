@@ -169,6 +169,12 @@ async def test_a_provider_that_was_on_by_itself_stays_on_and_can_be_removed(run,
     assert "It has: deepseek-api." in (await run("remove", "work")).err
 
 
+async def test_a_provider_that_a_name_leads_to_stays(run, tmp_path):
+    (tmp_path / "config.toml").write_text(text := f'{WRITTEN}[models.smart]\ntargets = ["old/m1"]\n')
+    assert "old is a target of smart" in (await run("remove", "old")).err
+    assert (tmp_path / "config.toml").read_text() == text
+
+
 async def test_a_running_bridge_follows(tmp_path, upstream):
     async with World(tmp_path, {"work": openai(upstream)}) as world, Upstream(["m2"]) as other:
         await world.cli("provider", "add", "second", "--base-url", other.base_url, "--key-stdin", stdin=KEY)

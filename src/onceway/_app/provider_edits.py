@@ -45,6 +45,7 @@ def add(context: Context, name: str, given: Mapping[str, object], key: str | Non
 def remove(context: Context, name: str) -> Config:
     """Returns the config as it then is."""
     with config_file.editing(context) as draft:
+        _require_no_target(context, name)
         if name not in draft.providers:
             _require_automatic(context, name)
             draft.name_automatic(but=name)
@@ -112,6 +113,20 @@ def _place_for_key(
             "so nothing was changed. Name a variable of its own with --api-key-env."
         )
     return {} if variable == usual else {"api_key_env": variable}
+
+
+def _require_no_target(context: Context, name: str) -> None:
+    try:
+        models = context.config.models
+    except Problem:  # the provider may be the very fault
+        return
+    if users := [
+        alias for alias, targets in models.items() if any(t.startswith(f"{name}/") for t in targets)
+    ]:
+        raise Problem(
+            f"{name} is a target of {' and '.join(users)}, so nothing was changed. "
+            f"Take it out of [models] in {context.home.config}, or set `enabled = false` for it there."
+        )
 
 
 def _require_automatic(context: Context, name: str) -> None:
