@@ -350,3 +350,13 @@ async def test_online_tries_deepseeks_key_too(world, key, code):
 async def test_a_provider_that_would_point_at_the_bridge_is_a_problem(world, upstream):
     world.configure({"work": openai(upstream)}, port=upstream.port)
     assert any("points at the bridge itself" in each["message"] for each in await problems(world))
+
+
+@pytest.mark.parametrize("service", ["anthropic", "openai"])
+async def test_online_tries_a_services_key(world, upstream, service):
+    base_url = upstream.origin if service == "anthropic" else upstream.base_url
+    world.configure({"work": {"service": service, "base_url": base_url, "api_key_env": "KEY"}}, port=0)
+    world.env["KEY"] = "sk-0123456789"
+    assert (await world.cli("doctor", "--online")).code == 0
+    upstream.models = status(401)
+    assert "key was refused" in (await world.cli("doctor", "--online")).out

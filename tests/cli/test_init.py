@@ -54,10 +54,10 @@ async def test_what_it_finds_is_turned_on(init, home, upstream, monkeypatch):
 
 async def test_each_service_whose_key_is_set_is_proposed(init, home, monkeypatch):
     monkeypatch.setattr("getpass.getpass", pytest.fail)
-    keys = {"GROQ_API_KEY": KEY, "MISTRAL_API_KEY": KEY, "CEREBRAS_API_KEY": " "}
+    keys = {"GROQ_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY, "AZURE_OPENAI_API_KEY": KEY, "XAI_API_KEY": " "}
     done = await init(env=keys, stdin=Terminal())
-    assert list(loaded(home).config.providers) == ["groq", "mistral"]
-    text = (home / "config.toml").read_text()
+    assert list(loaded(home).config.providers) == ["anthropic", "groq"]
+    assert '# service = "azure"' in (text := (home / "config.toml").read_text())
     assert ("Found a key in GROQ_API_KEY." in done.out, KEY in done.out + text) == (True, False)
 
 
