@@ -104,7 +104,7 @@ class Server:
 
     def _answers(self):
         message = {"role": "user", "content": f"hi {time.time_ns()}"}
-        body = json.dumps({"model": "mock", "messages": [message]}).encode()
+        body = json.dumps({"model": "mock", "messages": [message], "max_tokens": 200}).encode()
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json", **self.headers}
         try:
             with _open(
@@ -143,12 +143,14 @@ def scratch():
         yield Path(folder)
 
 
-def onceway(mock, home, program=(Path(sys.executable), "-m", "onceway")):
+def onceway(mock, home, program=(Path(sys.executable), "-m", "onceway"), *, settings="", env=None):
     home.mkdir(parents=True, exist_ok=True)
     table = f'[providers.mock]\nkind = "openai"\nbase_url = "{mock.url}"\nmodels = ["mock"]\n'
-    (home / "config.toml").write_text(table)
+    (home / "config.toml").write_text(table + settings)
     command = [*program, "serve", "--port", "PORT"]
-    return Server("onceway", command, home, {"ONCEWAY_HOME": str(home), "ONCEWAY_API_TOKEN": TOKEN})
+    return Server(
+        "onceway", command, home, {"ONCEWAY_HOME": str(home), "ONCEWAY_API_TOKEN": TOKEN, **(env or {})}
+    )
 
 
 def litellm(mock, folder, venv):

@@ -53,6 +53,11 @@ def test_the_scale_benchmark_runs():
 
 
 @pytest.mark.soak
+def test_the_replica_benchmark_runs():
+    assert "onceway, 3 replicas" in {row[0] for row in rows_of("replicas.py")}
+
+
+@pytest.mark.soak
 def test_the_fault_table_shows_no_broken_call_and_no_blind_resend():
     _, *rows = rows_of("gateways.py", "--only", "faults")
     direct, ours = ({row[0]: row[column] for row in rows} for column in (1, 2))

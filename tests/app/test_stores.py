@@ -36,7 +36,11 @@ ON_THE_STORE = [
 def contents(place):
     with closing(Database(place)) as store, store.transaction(write=False) as tx:
         rows = {table: tx.all(f"SELECT * FROM {table}") for table in tx.connection.tables()}
-    return {table: sorted(map(tuple, each), key=repr) for table, each in rows.items() if table != "identity"}
+    return {
+        table: sorted(map(tuple, each), key=repr)
+        for table, each in rows.items()
+        if table not in ("identity", "clock")
+    }
 
 
 @pytest.fixture

@@ -72,8 +72,10 @@ async def test_a_database_that_cannot_hold_every_character_is_refused(tmp_path, 
 
 def test_commits_are_durable_whatever_the_servers_default(postgres, database_url):
     postgres.execute(f"ALTER DATABASE {database_url.rpartition('/')[2]} SET synchronous_commit = off")
-    with closing(Database(Server(database_url))) as store, store.transaction(flush=False) as tx:
-        assert tx.value("SHOW synchronous_commit") == "on"
+    with closing(Database(Server(database_url))) as store:
+        for flush, level in ((True, "on"), (False, "off"), (True, "on")):
+            with store.transaction(flush=flush) as tx:
+                assert tx.value("SHOW synchronous_commit") == level
 
 
 def test_a_writer_that_is_kept_waiting_or_thrown_out_may_try_again(database_url):

@@ -24,11 +24,11 @@ class FailingStore:
         real = Database.transaction
 
         @contextmanager
-        def transaction(database, *, write=True, flush=True):
+        def transaction(database, *, write=True, **options):
             due = write and (self.count == self.at or (self.failed and self.for_good))
             lands = self.committed and not self.failed
             self.count += write
-            with real(database, write=write, flush=flush) as tx:
+            with real(database, write=write, **options) as tx:
                 yield tx
                 if due and not lands:
                     self._fail(database)

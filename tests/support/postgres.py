@@ -25,6 +25,9 @@ def _programs():
 
 
 class Postgres:
+    def __init__(self, *, flushing=False):
+        self._options = () if flushing else ("-F",)
+
     def __enter__(self):
         self._programs, self._numbers = _programs(), itertools.count()
         self._folder = Path(tempfile.mkdtemp(prefix="onceway-postgres-"))
@@ -45,7 +48,9 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        self._process = self._run("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F")
+        self._process = self._run(
+            "postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *self._options
+        )
         while True:
             try:
                 return psycopg.connect(self.url("postgres")).close()

@@ -57,6 +57,11 @@ class Admission:
     busy: ordering.BusyUntil
     attended: Set[str]  # the identical steps that this bridge is running or delivering
 
+    @property
+    def keys(self) -> tuple[str | None, ...]:
+        """By which a request finds earlier steps, so `admit` locks them."""
+        return self.routed.incoming.idempotency_key, self.routed.session, self.routed.key
+
     def admit(self, tx: Tx, now: float) -> Admitted:
         routed, key = self.routed, self.routed.incoming.idempotency_key
         _note_results(tx, routed)
@@ -97,6 +102,7 @@ class Admission:
 
     def _shared(self, tx: Tx, step: Step, now: float) -> Admitted | None:
         """What the request gets as a repeat of this step. None: it is a new step."""
+        steps.lock(tx, step)
         attempt, repeat = attempts.get(tx, step.attempt), earlier.repeat_of(self.routed)
         here = step.id in self.attended
         if here and attempt.state is not State.ACCEPTED:

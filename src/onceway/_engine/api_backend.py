@@ -86,7 +86,7 @@ class ApiPreparer:
             restorer, store = target.provider.restorer, self._services.store
             messages = await restorer.restored(store, asker, self._wire, messages, routed.trail, notes)
         if self._with_reasoning and any(map(_lacks_reasoning, messages)):
-            messages = await self._services.store.run(_restore_reasoning, routed, messages, notes)
+            messages = await self._services.store.about().note(_restore_reasoning, routed, messages, notes)
         takes = target.provider.backend.takes
         telemetry = {name: value for name, value in request.telemetry.items() if takes(name)}
         notes += [f"ignored `{name}`" for name in request.telemetry if name not in telemetry]

@@ -46,6 +46,7 @@ class AttemptRun:
         self.sent = False
         self.cursor: Cursor | None = None
         self._running, self._routed, self._services = running, running.routed, services
+        self._store = services.store.about(attempt.step)
         self._target, self._provider = target, target.provider
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -175,7 +176,7 @@ class AttemptRun:
         if self.sent:
             await commits.insist(
                 self._running,
-                self._services.store.run,
+                self._store.run,
                 lambda tx: attempts.locate(tx, self.attempt.id, cursor.conversation, cursor.message),
             )
             self.attempt = structs.replace(
@@ -187,7 +188,7 @@ class AttemptRun:
         running.check()
         running.sent = True
         try:
-            return await self._services.store.run(self._record_send, receipt, entry)
+            return await self._store.run(self._record_send, receipt, entry)
         except Crowded:
             running.sent = False
             if running.last_attempt:
@@ -198,9 +199,8 @@ class AttemptRun:
     def _record_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
         now = self._services.clock.now()
         self.preparer.charge(tx, self.prepared, self.attempt, now)
-        self._provider.ledger.reserve(tx, entry, now)
         place = self.cursor or self.prepared.prompt.cursor
-        return attempts.move(
+        attempt = attempts.move(
             tx,
             self.attempt,
             State.SENT,
@@ -210,6 +210,8 @@ class AttemptRun:
             conversation=place.conversation if place else None,
             receipt=receipt,
         )
+        self._provider.ledger.reserve(tx, entry, now)  # last, since other steps wait for a cap's lock
+        return attempt
 
     def _receipt(self, sent: BodyDigest, notes: Sequence[str]) -> bytes:
         routed, prepared = self._routed, self.prepared

@@ -114,6 +114,7 @@ def _same_asker(step: Step, routed: RoutedRequest) -> bool:
 
 def _taken_over(tx: Tx, step: Step, routed: RoutedRequest, **columns: object) -> Step:
     """From now on the step answers this request."""
+    steps.lock(tx, step)
     length = len(routed.request.messages)
     steps.update(tx, step.id, request_key=routed.key, history=routed.trail[-1], messages=length, **columns)
     return steps.get(tx, step.id)

@@ -1,7 +1,7 @@
 """The engine's door: a request comes in, and its client subscribes to the step that serves it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -93,22 +93,27 @@ class Engine:
             running.leave(subscriber)
             self.running.let_go(running)
             if self._shared and running.step and not (running.subscribers or running.delivered):
-                self.note(steps.update, running.step, left_at=self.services.clock.now())
+                self._note_on(running, steps.update, left_at=self.services.clock.now())
 
     def delivered(self, running: RunningStep, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
         running.delivered = True
-        self.note(steps.note_delivery, running.step, self.services.clock.now(), streamed=streamed)
+        self._note_on(running, steps.note_delivery, self.services.clock.now(), streamed=streamed)
 
     def _note_joining(self, running: RunningStep, key: str | None) -> None:
         if key and not running.idempotency_key:
             running.idempotency_key = key
-            self.note(steps.claim_key, running.step, key)
+            self._note_on(running, steps.claim_key, key)
         if self._shared and not running.subscribers:
-            self.note(steps.update, running.step, left_at=None)
+            self._note_on(running, steps.update, left_at=None)
 
-    def note(self, operation: Any, *arguments: object, **columns: object) -> None:
-        self.services.store.note(operation, *arguments, **columns).add_done_callback(_warn_if_failed)
+    def _note_on(self, running: RunningStep, operation: Any, *arguments: object, **columns: object) -> None:
+        self.note((running.routed.key, running.step), operation, running.step, *arguments, **columns)
+
+    def note(self, keys: Iterable[str], operation: Any, *arguments: object, **columns: object) -> None:
+        self.services.store.about(*keys).note(operation, *arguments, **columns).add_done_callback(
+            _warn_if_failed
+        )
 
     def _start(self, routed: RoutedRequest) -> RunningStep:
         if self._closing:
@@ -127,7 +132,7 @@ class Engine:
     def _deserted(self, running: RunningStep) -> None:
         async def ask_the_others() -> None:
             with suppress(StoreError):
-                if await self.services.store.run(
+                if await self.services.store.about().note(
                     replicas.is_followed, running.step, self.services.clock.now()
                 ):
                     running.await_client()
@@ -153,7 +158,7 @@ class Engine:
         if stranded := set(self._stranded):
             await store.run(recovery.recover_own, stranded, services, services.clock.now())
             self._stranded -= stranded
-        admitted = await store.note(admission.admit, services.clock.now())
+        admitted = await store.about(*admission.keys).note(admission.admit, services.clock.now())
         if isinstance(admitted, Elsewhere):
             admitted = await replicas.follow(running, admitted, admission)
         if not isinstance(admitted, Begun):

@@ -21,9 +21,9 @@ _CUT_SHORT = {
 
 def record(tx: Tx, run: AttemptRun, failure: Failure, now: float) -> Failed:
     # Read again: a cut may have come between the record of the send and the send.
-    attempt = attempts.get(tx, run.attempt.id)
-    if attempt.state not in OPEN:
-        raise Overtaken(attempt.id)
+    attempt = attempts.find(tx, run.attempt.id)
+    if not attempt or attempt.state not in OPEN:
+        raise Overtaken(run.attempt.id)
     match failure:
         case CutOff(cut=cut):
             attempt = _cut_off(tx, run, attempt, cut, now)

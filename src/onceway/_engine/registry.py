@@ -93,7 +93,7 @@ class Registry:
             return False
         services, attended = self._services, self.attended(routed.key)
         return bool(
-            await services.store.note(
+            await services.store.about(routed.key).note(
                 earlier.unclaimed, routed, attended, services.owner, services.clock.now()
             )
         )

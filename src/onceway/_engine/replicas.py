@@ -33,7 +33,7 @@ async def follow(running: RunningStep, elsewhere: Elsewhere, asking: Admission) 
         except CutOff:
             return stops.closing(joined=True)
         pause = min(2 * pause, _LONGEST_PAUSE)
-        found = await asking.services.store.run(_look, asking, running.step)
+        found = await asking.services.store.about(running.step).note(_look, asking, running.step)
     return found
 
 
@@ -44,7 +44,8 @@ def is_followed(tx: Tx, step: str, now: float) -> bool:
 
 def overtaken(tx: Tx, asking: Admission, attempt_id: str, *, spent: bool) -> Answer | Stop:
     """Another replica took this one for dead, and has ended its attempt."""
-    attempt = attempts.get(tx, attempt_id)
+    if not (attempt := attempts.find(tx, attempt_id)):
+        return stops.forgotten(spent=spent)
     if outcome := _outcome(tx, asking, attempt):
         return outcome
     recovers = asking.routed.policy(asking.target_of(attempt)).recovers
@@ -76,7 +77,7 @@ class Sweeper:
 
     async def _sweep(self) -> None:
         own = {running.step: running for running in self._running}
-        self._suspects, ended, cancelled = await self._services.store.run(self._look_round, own)
+        self._suspects, ended, cancelled = await self._services.store.about().run(self._look_round, own)
         if self._failing:
             log.info("The store is back.")
             self._failing = False
@@ -91,9 +92,9 @@ class Sweeper:
         services, now = self._services, self._services.clock.now()
         orphans = recovery.orphans(tx, now, services.owner, own.keys())
         seen = Counter({each.id: self._suspects[each.id] + 1 for each in orphans})
-        ended = [
-            recovery.recover(tx, each, services.on_end, now) for each in orphans if seen[each.id] >= SIGHTINGS
-        ]
+        if certain := [each for each in orphans if seen[each.id] >= SIGHTINGS]:
+            tx.lock_everything()
+        ended = [recovery.recover(tx, each, services.on_end, now) for each in certain]
         providers = {running.target.partition("/")[0] for running in own.values()}
         asked = {
             name for each in providers for name in events.attempts_since(tx, each, events.CANCEL, now - GRACE)
@@ -103,7 +104,10 @@ class Sweeper:
 
 def _look(tx: Tx, asking: Admission, step: str) -> Admitted:
     now = asking.services.clock.now()
-    attempt = asking.last_attempt(tx, steps.get(tx, step), now)
+    if not (found := steps.find(tx, step)):  # the database's server crashed before it was on disk
+        tx.lock_everything()
+        return asking.admit(tx, now)
+    attempt = asking.last_attempt(tx, found, now)
     if isinstance(attempt, Elsewhere):
         return attempt
     return _outcome(tx, asking, attempt) or asking.resume(tx, attempt, now)

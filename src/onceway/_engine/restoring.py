@@ -67,7 +67,7 @@ class Restorer:
         }
         known = {at: self._known[key] for at, key in replies.items() if key in self._known}
         if new := {at: (messages[at], trail[at]) for at in replies if at not in known}:
-            for at, found in (await store.note(_look_up, asker, wire.name, new)).items():
+            for at, found in (await store.about().note(_look_up, asker, wire.name, new)).items():
                 known[at] = self._remember(replies[at], found)
         telling = {at: known[at] for at in replies if known[at] is not _NOTHING}
         return _applied(asker, wire, messages, telling, notes) if telling else messages

@@ -11,7 +11,7 @@ from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
-from onceway._core.states import Purpose
+from onceway._core.states import Purpose, State
 from onceway._engine import admission, commits, endings, failures, ordering, outcomes, replicas, telling
 from onceway._engine.admission import Answer, Begun
 from onceway._engine.attempt_run import AttemptRun, Failure
@@ -21,7 +21,7 @@ from onceway._engine.next_attempt import Decision, Ending, Further, History, nex
 from onceway._engine.running import RunningStep
 from onceway._engine.telling import Failed
 from onceway._engine.verdicts import Carried, StoredReply, verdict
-from onceway._store import bodies, steps
+from onceway._store import attempts, bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._toolcalls import render
@@ -48,6 +48,7 @@ class Runner:
     ) -> None:
         self._running, self._routed, self._services = running, running.routed, services
         self._begun, self._targets, self._busy_until = begun, begun.targets, busy_until
+        self._store = services.store.about(begun.attempt.step)
         self._failed: list[Failed] = []
         self._use(begun.attempt.target)
 
@@ -72,14 +73,14 @@ class Runner:
             self._preparer.end()
 
     async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
-        store, stored = self._services.store, StoredReply(raw, self._carried)
+        store, stored = self._store, StoredReply(raw, self._carried)
         attempt = await commits.insist(
             self._running, store.note, partial(self._receive, attempt=run.attempt, stored=stored), _itself
         )
         self._services.room.freed()
         found = verdict(stored, run.prepared.contract, self._routed.toolset.catalogue, attempt.id)
         if isinstance(found, Accepted):
-            accept = partial(outcomes.accept, attempt=attempt, accepted=found, now=self._now())
+            accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
             attempt = await commits.insist(self._running, store.run, accept, _itself)
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
@@ -100,7 +101,7 @@ class Runner:
         evidence = run.evidence() if kept else None
         record = partial(self._record, run=run, result=result, evidence=evidence, shown=shown)
         failed, decision, following = await commits.insist(
-            self._running, self._services.store.run, record, lambda recorded: recorded[0].attempt
+            self._running, self._store.run, record, lambda recorded: recorded[0].attempt
         )
         if run.sent:
             self._services.room.freed()
@@ -113,6 +114,18 @@ class Runner:
     def _receive(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
         attempt = outcomes.receive_late(tx, attempt, stored, now := self._now())
         self._services.on_end(tx, attempt, now)
+        return attempt
+
+    def _accept(self, tx: Tx, attempt: Attempt, stored: StoredReply, accepted: Accepted) -> Attempt:
+        return outcomes.accept(tx, self._still_received(tx, attempt, stored), accepted, self._now())
+
+    def _still_received(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
+        """That was only noted, and a bridge outlives a crash of its database's server."""
+        if tx.connection.shared and (found := attempts.get(tx, attempt.id)).state in (
+            State.SENT,
+            State.UNKNOWN,
+        ):
+            return self._receive(tx, structs.replace(found, state=State.SENT), stored)
         return attempt
 
     def _record(
@@ -146,7 +159,8 @@ class Runner:
 
     def _record_end(self, tx: Tx, run: AttemptRun, result: _Withheld | Failure, now: float) -> Failed:
         if isinstance(result, _Withheld):
-            attempt = outcomes.reject(tx, result.attempt, result.rejected, now)
+            attempt = self._still_received(tx, result.attempt, result.stored)
+            attempt = outcomes.reject(tx, attempt, result.rejected, now)
             failed = Failed(attempt, endings.outcome(attempt, result.ending))
         else:
             failed = failures.record(tx, run, result, now)

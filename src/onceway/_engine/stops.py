@@ -120,6 +120,13 @@ def store_failure(error: StoreError, *, spent: bool, joined: bool = False) -> St
     )
 
 
+def forgotten(*, spent: bool) -> Stop:
+    message = (
+        f"The bridge's store was restarted, and has lost the start of this attempt. {_cost(spent=spent)}"
+    )
+    return Stop("store_failure", message, "Send the request again.", status=400 if spent else 503)
+
+
 def taken_over(attempt: Attempt, *, spent: bool) -> Stop:
     cost = _cost(spent=spent)
     message = f"This replica lost touch with the store, and another has ended attempt {attempt.id}. {cost}"

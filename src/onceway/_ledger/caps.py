@@ -37,6 +37,7 @@ def check(tx: Tx, session: Session, budget: Budget, worst: Worst, now: float) ->
     """Raises Stop unless every cap has room. A request that names no session is a session of its own."""
     provider, in_session, generations = session.provider, Held(), 0
     if session.session and (budget.cost_per_session, budget.generations_per_session) != (None, None):
+        meters.lock(tx, PROVIDER, provider)
         in_session, generations = meters.of_session(tx, session, worst.currency)
     if budget.generations_per_session is not None and generations >= budget.generations_per_session:
         raise caps.too_many(provider, budget.generations_per_session, generations)

@@ -34,7 +34,7 @@ from onceway._pricing.caps import (
 from onceway._pricing.pricelist import PriceList
 from onceway._pricing.prices import Prices, deepseek_output
 from onceway._pricing.settings import ApiSettings, Budget
-from onceway._store import accounts, ledger, meters, tokens, totals
+from onceway._store import ledger, meters, tokens, totals
 from onceway._store.database import Tx
 from onceway._store.tokens import Token
 
@@ -104,6 +104,8 @@ class Ledger:
         )
         worst = Worst(money.billionths(amount) if amount else 0, self._currency, most.fills_window)
         session = meters.Session(self._provider, entry.client, _storable(entry.session))
+        turn = clients.own(entry.client, entry.turn)
+        seen = ledger.seen(tx, turn, entry.step)
         if token:
             if token.budget and not prices:
                 raise token_unpriced((token.name, token.id), entry.model)
@@ -115,13 +117,10 @@ class Ledger:
                 raise unpriced(self._provider, entry.model, self._currency, budget)
             if money_caps(budget) and exposed.unlimited_tool:
                 raise unlimited_tool(self._provider, budget)
-            accounts.lock(tx, self._provider)
             caps.check(tx, session, budget, worst, now)
         if self._booked % _TIDY_EVERY == 0:
             self._tidy(tx, now)
         self._booked += 1
-        turn = clients.own(entry.client, entry.turn)
-        seen = ledger.seen(tx, turn, entry.step)
         opening = ledger.Opening(
             attempt=entry.attempt,
             at=now,
@@ -164,17 +163,16 @@ class Ledger:
             return _Quote()
         if (minute := now // MINUTE) != self._minute:
             self._minute, self._quotes = minute, {}
-        if model not in self._quotes:
-            self._quotes[model] = _quoted(
+        if not (quote := self._quotes.get(model)):
+            quote = self._quotes[model] = _quoted(
                 self._list.prices(model, now), self._list.longest_output(model, now)
             )
-        return self._quotes[model]
+        return quote
 
     def _tidy(self, tx: Tx, now: float) -> None:
         """Keep reports quick, and the meters ready for a cap that is set at any time."""
         totals.fold(tx, now)
         if self._list:
-            accounts.lock(tx, self._provider)
             for seconds in WINDOWS.values():
                 meters.advance(
                     tx, meters.Window(meters.PROVIDER, self._provider, self._list.currency, seconds), now

@@ -98,7 +98,7 @@ def _includes(given: Sequence[str], token: str) -> bool:
 async def _holder(given: Sequence[str], store: Writer) -> str:
     """The store is asked every time, so a token that any process has revoked fails at once."""
     secret = next(filter(clients.is_secret, given), None)
-    if not secret or not (token := await store.note(tokens.with_secret, secret)):
+    if not secret or not (token := await store.about().note(tokens.with_secret, secret)):
         raise Stop(
             "authentication_error",
             "The bridge's API token is missing or wrong. Nothing was sent.",

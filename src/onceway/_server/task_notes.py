@@ -52,7 +52,7 @@ class TaskNotes:
             title=self._title(incoming) if titled else None,
             final=final,
         )
-        self._engine.note(tasks.note, seen, self._engine.services.clock.now())
+        self._engine.note((seen.session, seen.launch), tasks.note, seen, self._engine.services.clock.now())
         if final:
             if len(self._done) >= _REMEMBERED:
                 self._done.clear()

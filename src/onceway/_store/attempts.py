@@ -55,7 +55,7 @@ def insert(tx: Tx, attempt: Attempt) -> None:
 def move(tx: Tx, attempt: Attempt, state: State, **columns: object) -> Attempt:
     if state not in MOVES.get(attempt.state, ()):
         raise ValueError(f"no attempt goes from {attempt.state} to {state}")
-    if not tx.update("attempts", {"id": attempt.id, "state": attempt.state}, state=state, **columns):
+    if not tx.updated("attempts", {"id": attempt.id, "state": attempt.state}, state=state, **columns):
         raise Overtaken(attempt.id)
     return structs.replace(attempt, state=state, **columns)
 

@@ -54,7 +54,7 @@ def reply(tx: Tx, attempt: str) -> bytes | None:
 
 def keep_catalogue(tx: Tx, key: str, tools: bytes) -> None:
     if not tx.one("SELECT 1 FROM catalogues WHERE hash = ?", (key,)):
-        tx.run("INSERT INTO catalogues (hash, tools) VALUES (?, ?) ON CONFLICT DO NOTHING", (key, tools))
+        tx.write("INSERT INTO catalogues (hash, tools) VALUES (?, ?) ON CONFLICT DO NOTHING", (key, tools))
 
 
 def catalogue(tx: Tx, key: str) -> bytes | None:
@@ -80,6 +80,7 @@ def request(tx: Tx, step: str) -> KeptRequest | None:
 
 def keep_evidence(tx: Tx, attempt: str, receipt: bytes | None, evidence: Evidence) -> None:
     """The last piece that fits is truncated, so the total reaches the cap exactly and capture stops."""
+    tx.lock("evidence")
     room = limits.EVIDENCE_TOTAL_BYTES - evidence_bytes(tx)
     if data := evidence.data[: max(0, min(room, limits.EVIDENCE_BYTES))]:
         truncated = int(evidence.truncated or len(data) < len(evidence.data))
@@ -106,7 +107,7 @@ def expire(tx: Tx, now: float, at_most: int) -> int:
         (horizon, at_most),
     )
     for step, _ in answered:
-        tx.run("DELETE FROM requests WHERE step = ?", (step,))
+        tx.write("DELETE FROM requests WHERE step = ?", (step,))
     pieces.release(tx, [root for _, root in answered if root])
     return tx.run(
         "DELETE FROM bodies WHERE attempt IN (SELECT attempt FROM bodies WHERE accepted_at < ? LIMIT ?)",

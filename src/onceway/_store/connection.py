@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from onceway._core.errors import Problem
 
 Parameters = Sequence[object] | Mapping[str, object]
+Keys = tuple[str, ...] | None  # what a write transaction locks as it begins. None: the whole store
 
 DATABASE_URL = "ONCEWAY_DATABASE_URL"  # the variable that names a PostgreSQL database
 BUSY_SECONDS = 10  # how long a writer waits for its turn
@@ -19,6 +20,10 @@ class StoreError(Problem):
         self.passing = passing  # it may well mend by itself
         self.finding = f"The store {store} {cause} ({words})."
         super().__init__(f"{self.finding} {remedy}")
+
+
+class Conflict(Exception):
+    """Another writer got in the way. The transaction is rolled back, and its operation is run again."""
 
 
 def replaced(store: str, words: str) -> StoreError:
@@ -49,14 +54,23 @@ class Connection(Protocol):
     name: str  # for messages, so without a password
     shared: bool  # several bridges may use it at once
 
-    def begin(self, *, write: bool, flush: bool) -> None:
-        """Connects if need be. Writers go one at a time, whichever process they are in."""
+    def begin(self, *, write: bool, flush: bool, keys: Keys) -> None:
+        """Connects if need be. Writers that share a key go one at a time, whichever process they are in."""
+
+    def lock(self, key: str) -> None:
+        """One more, until the transaction ends."""
+
+    def another(self) -> "Connection":
+        """A second connection to the same store."""
 
     def watch(self) -> None:
         """For a bridge: from now on a write raises StoreError if the store has been deleted or replaced."""
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         """Parameters are `?` or `:name`."""
+
+    def queue(self, sql: str, parameters: Parameters = (), /) -> object:
+        """As `execute`, but it may wait to travel with the next statement, and fail only then."""
 
     def commit(self) -> None: ...
 
@@ -73,7 +87,7 @@ class Connection(Protocol):
     def tables(self) -> list[str]: ...
 
     def is_present(self, owner: str) -> bool:
-        """Whether that other bridge is connected to the store. Ask in a write transaction."""
+        """Whether that other bridge is connected to the store."""
 
     def server_time(self) -> float | None:
         """By the clock of the database's own machine, if it has one."""

@@ -1,5 +1,6 @@
 """Durable transactions on either database, and migrations that are numbered and only appended."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from onceway._core.errors import Problem
-from onceway._store.connection import Connection, Parameters, Row, StoreError
+from onceway._store.connection import Conflict, Connection, Keys, Parameters, Row, StoreError
 from onceway._store.sqlite import Sqlite
 
-__all__ = ["Database", "Parameters", "Place", "Row", "Server", "StoreError", "Tx"]
+__all__ = ["Database", "Keys", "Parameters", "Place", "Row", "Server", "StoreError", "Tx"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,24 @@ Place = Path | Server
 class Tx:
     """An open transaction."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection, self._execute = connection, connection.execute
+    def __init__(self, connection: Connection, keys: Keys = None) -> None:
+        self.connection, self._execute, self._queue = connection, connection.execute, connection.queue
+        self.is_alone = keys is None  # no other transaction writes meanwhile
+        self._locked = set(keys or ())
+
+    def lock(self, key: str) -> None:
+        """Before reading what a write depends on, if others may write it too. It lasts until the commit."""
+        if not (self.is_alone or key in self._locked):
+            self._locked.add(key)
+            self.connection.lock(key)
+
+    def lock_everything(self) -> None:
+        if not self.is_alone:
+            raise Conflict
+
+    def write(self, sql: str, parameters: Parameters = ()) -> None:
+        """As `run`, without a round trip of its own."""
+        self._queue(sql, parameters)
 
     def run(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
@@ -48,14 +65,14 @@ class Tx:
 
     def insert(self, table: str, **columns: object) -> None:
         marks = ", ".join("?" * len(columns))
-        self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", tuple(columns.values()))
+        self._queue(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", tuple(columns.values()))
 
-    def update(self, table: str, where: Mapping[str, object], **columns: object) -> int:
-        changes = " = ?, ".join(columns)
-        tests = " = ? AND ".join(where)
-        return self.run(
-            f"UPDATE {table} SET {changes} = ? WHERE {tests} = ?", (*columns.values(), *where.values())
-        )
+    def update(self, table: str, where: Mapping[str, object], **columns: object) -> None:
+        self._queue(*_update(table, where, columns))
+
+    def updated(self, table: str, where: Mapping[str, object], **columns: object) -> bool:
+        """As `update`, and says whether there was such a row."""
+        return self.run(*_update(table, where, columns)) > 0
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -93,19 +110,24 @@ class Database:
             self.close()
             raise
 
+    def another(self) -> "Database":
+        other = copy.copy(self)
+        other._connection = self._connection.another()
+        return other
+
     def close(self) -> None:
         self._connection.close()
 
     @contextmanager
-    def transaction(self, *, write: bool = True, flush: bool = True) -> Iterator[Tx]:
+    def transaction(self, *, write: bool = True, flush: bool = True, keys: Keys = None) -> Iterator[Tx]:
         """On disk when the block ends. A reader sees one snapshot and holds up no writer.
 
         Without `flush`, a write outlives the process, but a power cut only once a later one is flushed.
         """
         with self._translating_errors():
             try:
-                self._connection.begin(write=write, flush=flush)
-                yield Tx(self._connection)
+                self._connection.begin(write=write, flush=flush, keys=keys)
+                yield Tx(self._connection, keys if self._connection.shared else None)
                 self._connection.commit()
             except BaseException:
                 self._connection.rollback()
@@ -143,6 +165,11 @@ class Database:
                 for statement in script.split(";\n"):
                     tx.connection.define(statement)
                 tx.insert("migrations", number=number)
+
+
+def _update(table: str, where: Mapping[str, object], columns: Mapping[str, object]) -> tuple[str, Parameters]:
+    changes, tests = " = ?, ".join(columns), " = ? AND ".join(where)
+    return f"UPDATE {table} SET {changes} = ? WHERE {tests} = ?", (*columns.values(), *where.values())
 
 
 def is_newer(tx: Tx) -> bool:

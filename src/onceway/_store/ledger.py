@@ -106,7 +106,7 @@ def running(tx: Tx) -> list[Line]:
 
 
 def insert(tx: Tx, line: Opening) -> None:
-    tx.run(_INSERT, (totals.slot_of(line.at), *structs.astuple(line)))
+    tx.write(_INSERT, (totals.slot_of(line.at), *structs.astuple(line)))
     _count(tx, line, Held(0, line.reserved), 1)
 
 
@@ -120,7 +120,7 @@ def amend(tx: Tx, line: Line, held: Held, state: UsageState, **columns: object) 
 
 
 def note_calls(tx: Tx, attempt: str, calls: int) -> None:
-    if not tx.update("ledger", {"attempt": attempt, "folded": 0}, calls=calls) and (
+    if not tx.updated("ledger", {"attempt": attempt, "folded": 0}, calls=calls) and (
         line := find(tx, attempt)
     ):
         _change(tx, line, calls=calls)
@@ -151,9 +151,9 @@ def _change(tx: Tx, line: Line, **columns: object) -> None:
 def _count(tx: Tx, line: Opening, change: Held, generations: int) -> None:
     moved = change.spent or change.reserved
     if moved:
-        meters.add(tx, meters.PROVIDER, line.provider, line.currency, line.at, change)
-        if line.client != OWNER:
+        if line.client != OWNER:  # locked first, as when the caps are checked
             meters.add(tx, meters.TOKEN, line.client, line.currency, line.at, change)
+        meters.add(tx, meters.PROVIDER, line.provider, line.currency, line.at, change)
     if line.session and (moved or generations):
         session = meters.Session(line.provider, line.client, line.session)
         meters.add_to_session(tx, session, line.currency, line.at, change, generations)

@@ -50,8 +50,14 @@ class Reading(NamedTuple):
     stale: bool  # the meter is not there, or rows have crossed the window's start
 
 
+def lock(tx: Tx, scope: Scope, name: str) -> None:
+    """Whoever checks or changes these meters holds it, which is what keeps a cap exact among replicas."""
+    tx.lock(f"{scope.table} {name}")
+
+
 def add(tx: Tx, scope: Scope, name: str, currency: str, at: float, change: Held) -> None:
-    tx.run(
+    lock(tx, scope, name)
+    tx.write(
         f"UPDATE {scope.table} SET spent = spent + ?, reserved = reserved + ?"
         f" WHERE {scope.column} = ? AND currency = ? AND since < ?",
         (change.spent, change.reserved, name, currency, at),
@@ -59,30 +65,31 @@ def add(tx: Tx, scope: Scope, name: str, currency: str, at: float, change: Held)
 
 
 def read(tx: Tx, window: Window, now: float) -> Reading:
-    scope = window.scope
-    meter = tx.one(
-        f"SELECT since, spent, reserved FROM {scope.table}"
-        f" WHERE {scope.column} = ? AND currency = ? AND seconds = ?",
-        window[1:],
-    )
-    since, spent, reserved = meter or (_END_OF_TIME, 0, 0)
-    start = now - window.seconds
-    ((rows, crossed_spent, crossed_reserved),) = tx.all(
-        f"SELECT COUNT(*), COALESCE(SUM(spent), 0), COALESCE(SUM(reserved), 0) {scope.rows}",
-        (window.name, window.currency, min(since, start), max(since, start)),
+    """In one statement, since other replicas wait while a cap is read."""
+    scope, start = window.scope, now - window.seconds
+    ((since, spent, reserved, rows, crossed_spent, crossed_reserved),) = tx.all(
+        "SELECT MIN(edge), MIN(had_spent), MIN(had_reserved),"
+        " COUNT(at), COALESCE(SUM(spent), 0), COALESCE(SUM(reserved), 0) FROM ("
+        "SELECT COALESCE(MIN(since), :never) AS edge,"
+        " COALESCE(MIN(spent), 0) AS had_spent, COALESCE(MIN(reserved), 0) AS had_reserved"
+        f" FROM {scope.table} WHERE {scope.column} = :name AND currency = :currency AND seconds = :seconds"
+        f") AS meter LEFT JOIN ledger ON {scope.column} = :name AND currency = :currency AND {scope.indexed}"
+        " AND at > CASE WHEN edge < :start THEN edge ELSE :start END"
+        " AND at <= CASE WHEN edge < :start THEN :start ELSE edge END",
+        window._asdict() | {"start": start, "never": _END_OF_TIME},
     )
     sign = -1 if since < start else 1  # rows come back into the window if the clock is set back
-    return Reading(
-        Held(spent + sign * crossed_spent, reserved + sign * crossed_reserved), bool(rows) or not meter
-    )
+    held = Held(spent + sign * crossed_spent, reserved + sign * crossed_reserved)
+    return Reading(held, bool(rows) or since == _END_OF_TIME)
 
 
 def advance(tx: Tx, window: Window, now: float) -> Held:
     """A reading, which is also kept."""
+    lock(tx, window.scope, window.name)
     held, stale = read(tx, window, now)
     if stale:
         key = f"{window.scope.column}, currency, seconds"
-        tx.run(
+        tx.write(
             f"INSERT INTO {window.scope.table} ({key}, since, spent, reserved)"
             f" VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT ({key})"
             " DO UPDATE SET since = excluded.since, spent = excluded.spent, reserved = excluded.reserved",
@@ -115,7 +122,7 @@ def currencies_of(tx: Tx, scope: Scope, name: str) -> list[str]:
 def add_to_session(
     tx: Tx, session: Session, currency: str, at: float, change: Held, generations: int
 ) -> None:
-    tx.run(
+    tx.write(
         "INSERT INTO session_meters AS old"
         " (provider, client, session, currency, used_at, generations, spent, reserved)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (provider, client, session, currency) DO UPDATE SET"

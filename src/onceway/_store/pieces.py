@@ -27,6 +27,7 @@ def keep(tx: Tx, body: bytes) -> bytes:
     while len(names) > 1:
         names = _named(_lists(names), names[0][0] + 1, made)
     wanted = Counter(names)
+    tx.lock("pieces")
     while wanted:
         known, below = {row["name"] for row in _select(tx, "name", wanted)}, Counter[bytes]()
         for name, uses in wanted.items():
@@ -49,6 +50,7 @@ def read(tx: Tx, root: bytes) -> bytes:
 
 
 def release(tx: Tx, roots: Iterable[bytes]) -> None:
+    tx.lock("pieces")
     unwanted = Counter(roots)
     while unwanted:
         below = Counter[bytes]()
@@ -56,7 +58,7 @@ def release(tx: Tx, roots: Iterable[bytes]) -> None:
             if uses > unwanted[name]:
                 _use(tx, name, -unwanted[name])
             else:
-                tx.run("DELETE FROM pieces WHERE name = ?", (name,))
+                tx.write("DELETE FROM pieces WHERE name = ?", (name,))
                 below.update(_listed(name, data))
         unwanted = below
 
@@ -98,7 +100,7 @@ def _listed(name: bytes, data: bytes | memoryview) -> list[bytes]:
 
 
 def _use(tx: Tx, name: bytes, times: int) -> None:
-    tx.run("UPDATE pieces SET uses = uses + ? WHERE name = ?", (times, name))
+    tx.write("UPDATE pieces SET uses = uses + ? WHERE name = ?", (times, name))
 
 
 def _select(tx: Tx, columns: str, names: Collection[bytes]) -> Iterator[Row]:

@@ -1,13 +1,15 @@
 """The store in PostgreSQL, which several bridges share. Imported only when one is named.
 
-Two advisory locks do what the file gives SQLite. One is held by each write transaction, so writers take turns
-and a cap holds across replicas. The other is held by each bridge's connection, so its death shows at once.
+Advisory locks do what the file gives SQLite. Every write transaction holds the store's: exclusively, or else
+shared, together with one for each thing that it writes. And each of a bridge's connections holds the
+bridge's own, so its death shows at once.
 """
 
 import hashlib
+import logging
 import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
@@ -23,7 +25,9 @@ from onceway._core.errors import Problem
 from onceway._store.connection import (
     BUSY_SECONDS,
     DATABASE_URL,
+    Conflict,
     Cursor,
+    Keys,
     Parameters,
     Row,
     StoreError,
@@ -31,6 +35,9 @@ from onceway._store.connection import (
 )
 
 T = TypeVar("T")
+_Statement = tuple[str, list[object] | None]
+
+logging.getLogger("psycopg").setLevel(logging.ERROR)  # its warnings repeat errors, and those may quote a row
 
 # Either end notices within about 15 s that the other's machine has gone. The URL may say otherwise.
 _CLIENT = {
@@ -47,13 +54,17 @@ _SESSION = (
     " SELECT set_config('synchronous_commit', 'on', false)"
     " WHERE current_setting('synchronous_commit') = 'off'"
 )
-_TABLES = "to_regclass('attempts')::oid"  # a failover keeps it, and a table that is made anew does not
+_TABLES = "CAST(to_regclass('attempts') AS oid)"  # a failover keeps it, and new tables do not
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# Each statement must see what the writer before has committed. A frozen writer is thrown out.
 _WRITE = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED;"
-    f" SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS // 2}s';"
-    f" SELECT pg_advisory_xact_lock({int.from_bytes(b'onceway')}), {_TABLES}"
+    "BEGIN ISOLATION LEVEL READ COMMITTED"  # each statement must see what the writer before has committed
+)
+_STORE = int.from_bytes(b"onceway")
+_THROW_OUT_IF_FROZEN = f"set_config('idle_in_transaction_session_timeout', '{BUSY_SECONDS // 2}s', true)"
+_UNFLUSHED = "set_config('synchronous_commit', 'off', true)"
+_BRIDGES = (
+    "FROM pg_locks JOIN pg_database ON pg_database.oid = database WHERE datname = current_database()"
+    " AND locktype = 'advisory' AND mode = 'ShareLock' AND objsubid = 2"
 )
 _SILENCE: float = BUSY_SECONDS + 5  # after which a bridge gives up on a server that hangs
 _PARAMETER = re.compile(r"'[^']*'|\?|:\w+")
@@ -63,9 +74,10 @@ _NUMBERED_ROWS = re.compile(r"\bseq\s+INTEGER PRIMARY KEY")
 class Postgres:
     shared = True
 
-    def __init__(self, url: str, *, owner: str | None = None) -> None:
-        self._settings, self._owner = _settings(url), owner
-        self._tables: int | None = None
+    def __init__(self, url: str, *, owner: str | None = None, tables: int | None = None) -> None:
+        self._url, self._settings, self._owner, self._tables = url, _settings(url), owner, tables
+        self._queued: list[_Statement] = []
+        self._unbegun = False  # the transaction's first statements are still queued
         self.name = "postgresql://{}/{}".format(
             ":".join(str(self._settings[key]) for key in ("host", "port") if key in self._settings),
             self._settings.get("dbname", ""),
@@ -75,35 +87,40 @@ class Postgres:
         except psycopg.Error as error:
             raise self.fault(error) or error from None
 
-    def begin(self, *, write: bool, flush: bool) -> None:
-        """Every write is flushed, since a bridge outlives a crash of the server and goes on from there."""
-        statement = _WRITE if write else _READ
-        try:
-            begun = self._link.execute(statement, prepare=False)
-        except psycopg.Error:
-            if not self._link.closed:
-                raise
-            self._connect()  # nothing has been done yet, so nothing is done twice
-            begun = self._link.execute(statement, prepare=False)
-        if write and self._tables and begun.set_result(-1).fetchall()[0][1] != self._tables:
-            raise replaced(self.name, "its tables were dropped")
+    def begin(self, *, write: bool, flush: bool, keys: Keys) -> None:
+        self._queued, self._unbegun = [(_WRITE if write else _READ, None)], True
+        if write:
+            self.queue(
+                _opening(flush, None if keys is None else len(keys)), [_key(key) for key in keys or ()]
+            )
+        if keys is None:
+            self._send()
+
+    def lock(self, key: str) -> None:
+        self.queue("SELECT pg_advisory_xact_lock(?)", (_key(key),))
+
+    def another(self) -> "Postgres":
+        return Postgres(self._url, owner=self._owner, tables=self._tables)
 
     def watch(self) -> None:
-        ((self._tables,),) = self._link.execute(f"SELECT {_TABLES}")
+        ((self._tables,),) = self.execute(f"SELECT {_TABLES}")
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
+        self.queue(sql, parameters)
+        return self._send()
+
+    def queue(self, sql: str, parameters: Parameters = (), /) -> None:
         numbered, names = _numbered(sql)
         values = [parameters[name] for name in names] if isinstance(parameters, Mapping) else parameters
-        try:
-            return self._link.execute(numbered, [_storable(value) for value in values] or None)
-        except errors.ReadOnlySqlTransaction:
-            self.close()  # it would stay so, while a new connection may find the primary
-            raise
+        self._queued.append((numbered, [_storable(value) for value in values] or None))
 
     def commit(self) -> None:
-        self._link.commit()
+        if self._unbegun:  # those may be sent twice, which a commit never is
+            self._send()
+        self.execute("COMMIT")
 
     def rollback(self) -> None:
+        self._queued, self._unbegun = [], False
         with suppress(psycopg.Error):  # a connection that is lost has rolled back
             self._link.rollback()
 
@@ -137,21 +154,24 @@ class Postgres:
     def define(self, statement: str) -> None:
         """SQLite numbers the rows by itself, and its integers have 64 bits."""
         statement = _NUMBERED_ROWS.sub("seq BIGINT PRIMARY KEY GENERATED BY DEFAULT AS IDENTITY", statement)
+        self._catch_up()
         self._link.impatient = False  # an index on a large store takes its time
         self._link.execute(re.sub(r"\bINTEGER\b", "BIGINT", statement))
         self._link.impatient = bool(self._owner)
 
     def tables(self) -> list[str]:
-        rows = self._link.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        rows = self.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
         return [name for (name,) in rows]
 
     def is_present(self, owner: str) -> bool:
-        ((free,),) = self._link.execute(f"SELECT pg_try_advisory_xact_lock({_key(owner)})")
-        return not free
+        ((found,),) = self.execute(
+            f"SELECT EXISTS (SELECT {_BRIDGES} AND classid = ? AND objid = ?)", _halves(owner)
+        )
+        return bool(found)
 
     def clear(self, table: str) -> int:
-        ((count,),) = self._link.execute(f"SELECT COUNT(*) FROM {table}")
-        self._link.execute(f"TRUNCATE {table}")
+        ((count,),) = self.execute(f"SELECT COUNT(*) FROM {table}")
+        self.execute(f"TRUNCATE {table}")
         return int(count)
 
     def make_room(self) -> None:
@@ -165,16 +185,15 @@ class Postgres:
         return float(now)
 
     def has_bridges(self) -> bool:
-        ((found,),) = self._link.execute(
-            "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database"
-            " WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock')"
-        )
+        ((found,),) = self.execute(f"SELECT EXISTS (SELECT {_BRIDGES})")
         return bool(found)
 
     def dump(self, table: str) -> Generator[Row]:
+        self._catch_up()
         yield from self._link.cursor().stream(f"SELECT * FROM {table}", binary=True)
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        self._catch_up()
         cursor = self._link.cursor(row_factory=tuple_row)
         with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
@@ -185,6 +204,25 @@ class Postgres:
         self._link.execute(f"ANALYZE {table}")
         return cursor.rowcount
 
+    def _catch_up(self) -> None:
+        if self._queued:
+            self._send()
+
+    def _send(self) -> Cursor:
+        """Whatever is queued, in one round trip. Returns the last one's cursor."""
+        batch, first = self._queued, self._unbegun
+        self._queued, self._unbegun = [], False
+        try:
+            cursors = self._link.execute_all(batch)
+        except psycopg.Error:
+            if not (first and self._link.closed):
+                raise
+            self._connect()  # nothing has been committed, so nothing is done twice
+            cursors = self._link.execute_all(batch)
+        if first and self._tables and batch[0][0] == _WRITE and cursors[1].fetchall()[0][0] != self._tables:
+            raise replaced(self.name, "its tables were dropped")
+        return cursors[-1]
+
     def _connect(self) -> None:
         link = _Link.connect(
             autocommit=True, cursor_factory=psycopg.RawCursor, row_factory=_row_maker, **self._settings
@@ -194,7 +232,7 @@ class Postgres:
             link.adapters.register_loader("numeric", IntLoader)  # the sums of whole numbers
             link.execute(_SESSION, prepare=False)
             if self._owner:  # shared, since the server may not yet have noticed that an earlier one broke
-                link.execute(f"SELECT pg_advisory_lock_shared({_key(self._owner)})")
+                link.execute("SELECT pg_advisory_lock_shared({}, {})".format(*_halves(self._owner)))
             if (encoding := link.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
                 remedy = "Use a database that was made with `createdb --encoding UTF8`."
                 raise StoreError(self.name, "cannot hold every character", remedy, encoding)
@@ -208,6 +246,19 @@ class _Link(psycopg.Connection[Any]):
     """The machine of a server that hangs still answers keep-alives, so a bridge has to watch the time."""
 
     impatient = False
+
+    def execute_all(self, batch: Sequence[_Statement]) -> list[psycopg.Cursor[Any]]:
+        try:
+            with self.pipeline() if len(batch) > 1 else nullcontext():
+                return [self.execute(sql, values) for sql, values in batch]
+        except errors.DeadlockDetected:
+            raise Conflict from None
+        except errors.ReadOnlySqlTransaction:
+            self.close()  # it would stay so, while a new connection may find the primary
+            raise
+        finally:
+            if not self.closed and self.pgconn.pipeline_status:
+                self.close()
 
     def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
         if self.impatient:
@@ -263,8 +314,22 @@ def _storable(value: object) -> object:
     return int(value) if isinstance(value, bool) else value
 
 
-def _key(owner: str) -> int:
-    return int.from_bytes(hashlib.sha256(owner.encode()).digest()[:7])
+@lru_cache
+def _opening(flush: bool, keys: int | None) -> str:
+    """The locks are taken in the order in which they stand."""
+    store = f"pg_advisory_xact_lock{'' if keys is None else '_shared'}({_STORE})"
+    settings = [_THROW_OUT_IF_FROZEN] if flush else [_THROW_OUT_IF_FROZEN, _UNFLUSHED]
+    return f"SELECT {', '.join([_TABLES, *settings, store, *['pg_advisory_xact_lock(?)'] * (keys or 0)])}"
+
+
+def _key(name: str) -> int:
+    """Always too large for 32 bits, so that one prepared statement serves for all."""
+    return 1 << 56 | int.from_bytes(hashlib.sha256(name.encode(errors="surrogatepass")).digest()[:7])
+
+
+def _halves(owner: str) -> tuple[int, int]:
+    """A bridge's lock has a key of two numbers, and so cannot be taken for any other."""
+    return divmod(_key(owner), 1 << 31)
 
 
 def _settings(url: str) -> dict[str, Any]:

@@ -45,12 +45,12 @@ def latest(tx: Tx, session: str) -> list[Run]:
 
 
 def extend(tx: Tx, run: Run, step: str, trail: str) -> None:
-    tx.run(_EXTEND, {"run": run.seq, "step": step, "trail": trail})
+    tx.write(_EXTEND, {"run": run.seq, "step": step, "trail": trail})
 
 
 def begin(tx: Tx, step: str, start: Start, *, session: str, model: str, catalogue: str, trail: str) -> None:
     request = {"step": step, "session": session, "model": model, "catalogue": catalogue, "trail": trail}
-    tx.run(_BEGIN, request | start._asdict())
+    tx.write(_BEGIN, request | start._asdict())
 
 
 def starts(tx: Tx, session: str, first: int, last: int) -> dict[str, Start]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from onceway._core.limits import MIB
-from onceway._store.connection import BUSY_SECONDS, Cursor, Parameters, Row, StoreError
+from onceway._store.connection import BUSY_SECONDS, Cursor, Keys, Parameters, Row, StoreError
 from onceway._store.file_watch import FileWatch
 from onceway._store.spare import Spare
 
@@ -30,13 +30,19 @@ class Sqlite:
             raise self.fault(error) or error from error
         self._link.row_factory = sqlite3.Row
 
-    def begin(self, *, write: bool, flush: bool) -> None:
+    def begin(self, *, write: bool, flush: bool, keys: Keys) -> None:
         if flush != self._flushing:
             self._link.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             self._flushing = flush
         if write and self._watch:
             self._spare.cover(self._watch.check())
         self._link.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def lock(self, key: str) -> None:
+        """A writer has the whole file."""
+
+    def another(self) -> "Sqlite":
+        return Sqlite(self._path)
 
     def watch(self) -> None:
         if not self._pragma("auto_vacuum") and self._path.stat().st_size < _QUICK_TO_COPY:
@@ -45,6 +51,8 @@ class Sqlite:
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Cursor:
         return self._link.execute(sql, parameters)
+
+    queue = execute
 
     def commit(self) -> None:
         self._link.commit()

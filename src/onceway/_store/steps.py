@@ -2,6 +2,7 @@
 
 from msgspec import Struct, structs
 
+from onceway._store.connection import Conflict
 from onceway._store.database import Parameters, Tx
 
 
@@ -45,6 +46,14 @@ def update(tx: Tx, step: str, **columns: object) -> None:
 def get(tx: Tx, step: str) -> Step:
     (found,) = _select(tx, "id = ?", (step,))
     return found
+
+
+def lock(tx: Tx, step: Step) -> None:
+    """Whoever changes a step or its attempts holds its id as a lock. This one was read without."""
+    if not tx.is_alone:
+        tx.lock(step.id)
+        if get(tx, step.id) != step:
+            raise Conflict
 
 
 def find(tx: Tx, step: str) -> Step | None:
@@ -98,19 +107,19 @@ def latest_with_reply(tx: Tx, client: str, mark: str, at_most: int) -> list[Step
 
 def add_strike(tx: Tx, step: str) -> None:
     """`strikes` are the attempts that count against `max_attempts`."""
-    tx.run("UPDATE steps SET strikes = strikes + 1 WHERE id = ?", (step,))
+    tx.write("UPDATE steps SET strikes = strikes + 1 WHERE id = ?", (step,))
 
 
 def claim_key(tx: Tx, step: str, idempotency_key: str) -> None:
     """A keyed request that shares a step without a key gives the step its key."""
-    tx.run(
+    tx.write(
         "UPDATE steps SET idempotency_key = ? WHERE id = ? AND idempotency_key IS NULL",
         (idempotency_key, step),
     )
 
 
 def note_delivery(tx: Tx, step: str, now: float, *, streamed: bool) -> None:
-    tx.run(
+    tx.write(
         "UPDATE steps SET delivered_at = ?, streamed = ?, offered_until = NULL"
         " WHERE id = ? AND delivered_at IS NULL",
         (now, int(streamed), step),
@@ -119,7 +128,7 @@ def note_delivery(tx: Tx, step: str, now: float, *, streamed: bool) -> None:
 
 def note_follower(tx: Tx, step: str, now: float) -> None:
     """Written at most once a second, however many are waiting."""
-    tx.run(
+    tx.write(
         "UPDATE steps SET followed_at = ?, left_at = NULL WHERE id = ? AND COALESCE(followed_at, 0) < ?",
         (now, step, now - 1),
     )
@@ -130,7 +139,7 @@ def followed_at(tx: Tx, step: str) -> float:
 
 
 def note_results(tx: Tx, client: str, session: str, mark: str, history: str) -> None:
-    tx.run(
+    tx.write(
         "UPDATE steps SET awaits_results = 0"
         " WHERE mark = ? AND history = ? AND client = ? AND session = ? AND awaits_results = 1",
         (mark, history, client, session),

@@ -74,6 +74,7 @@ def slot_of(at: float) -> int:
 
 def fold(tx: Tx, now: float) -> None:
     """An attempt that is still running waits, since it is about to change."""
+    tx.lock_everything()
     for statement in (*_FOLD, f"UPDATE ledger SET folded = 1 WHERE {_RIPE}"):
         tx.run(statement, (now - HOUR,))
 
