@@ -135,7 +135,7 @@ def _variables(choices: Choices, default: Model) -> dict[str, Any]:
     return {
         _URL: choices.base_url.removesuffix("/v1"),
         "ANTHROPIC_DEFAULT_HAIKU_MODEL": (choices.small or default).name,
-        **{f"ANTHROPIC_DEFAULT_{family}MODEL": default.name for family in ("SONNET", "OPUS", "FABLE")},
+        **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in ("SONNET", "OPUS", "FABLE")},
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(default.window),
         "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",  # else the menu's Default is taken to hold a million tokens
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(agents.output(default)),
