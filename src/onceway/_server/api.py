@@ -80,6 +80,6 @@ def _incoming(request: web.Request, reading: Reading, wire: Wire, body: bytes) -
         body,
         idempotency_key=fields.label(key) if key else None,
         sdk_retry=request.headers.get("x-stainless-retry-count", "0") not in ("", "0"),
-        agent=agents.recognised(request.headers.get("User-Agent", "")),
+        agent=agents.recognised(request.headers),
         recover=request.headers.get("x-onceway-recover", "").strip().lower() != "off",
     )

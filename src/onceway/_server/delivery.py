@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from onceway._core import agents
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
 from onceway._engine.admission import Answer
@@ -56,12 +57,19 @@ async def stream(
             while (outcome := running.outcome) is None:
                 await response.write(events.news(subscriber.take()) or events.keep_alive())
                 await subscriber.wait()
-            if isinstance(outcome, Stop):
+            if isinstance(outcome, Stop) and outcome.retryable and agents.caller(request.headers).needs_a_cut:
+                _cut(request)
+            elif isinstance(outcome, Stop):
                 await response.write_eof(events.failure(subscriber.take(), outcome))
             else:
                 await response.write_eof(events.ending(subscriber.take(), outcome.reply))
                 _note_delivery(request, engine, subscriber, streamed=True)
         return response
+
+
+def _cut(request: web.Request) -> None:
+    if request.transport:
+        request.transport.close()
 
 
 def _stopped(request: web.Request, subscriber: Subscriber, stop: Stop) -> web.Response:

@@ -1,11 +1,13 @@
 """Replies, streams and errors in the form of Chat Completions."""
 
+import re
 from collections.abc import Sequence
 
+from onceway._core import agents
+from onceway._core.agents import Agent
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.replies import Piece, Reply
-from onceway._wire import callers
 from onceway._wire.chat import usage
 from onceway._wire.chat.tools import Toolbox
 from onceway._wire.events import value_of
@@ -17,7 +19,7 @@ _PIECE = b'%s,"choices":[{"index":0,"delta":{"%s":%s},"finish_reason":null}]}\n\
 
 
 def error(stop: Stop, headers: Headers) -> bytes:
-    return dumps({"error": _details(stop)})
+    return dumps({"error": _details(stop, headers)})
 
 
 class Completion:
@@ -65,9 +67,8 @@ class Completion:
         return b"".join([*events, DONE])
 
     def failure(self, stop: Stop) -> bytes:
-        details = _details(stop)
-        if stop.code in OVERFLOWS and callers.is_opencode(self._headers):
-            # Within a stream, OpenCode knows an overflow only by a message that is itself this JSON.
+        details = _details(stop, self._headers)
+        if stop.code in OVERFLOWS and agents.caller(self._headers).overflow_as_json:
             overflow = {"code": "context_length_exceeded", "message": str(stop)}
             details["message"] = dumps({"type": "error", "error": overflow}).decode()
         return b"data: %s\n\n%s" % (dumps({"error": details}), DONE)
@@ -82,6 +83,16 @@ class Completion:
         return b"%s,%s\n\n" % (self._chunk_start, dumps(fields)[1:])
 
 
-def _details(stop: Stop) -> Json:
-    details = {"message": str(stop), "type": stop.code, "code": stop.code, "retryable": stop.retryable}
+def _message(stop: Stop, agent: Agent) -> str:
+    message = str(stop)
+    if not (stop.retryable and agent.needs_status_in_words):
+        return message
+    if agent.gives_up_on and stop.attempt and re.search(agent.gives_up_on, message):
+        message = f"The request can be sent again. `onceway show {stop.attempt}` has the cause."
+    return f"{message} (HTTP {stop.status})"
+
+
+def _details(stop: Stop, headers: Headers) -> Json:
+    message = _message(stop, agents.caller(headers))
+    details = {"message": message, "type": stop.code, "code": stop.code, "retryable": stop.retryable}
     return {**details, "param": stop.param} if stop.param else details

@@ -1,8 +1,8 @@
 """Errors in the form of Messages."""
 
+from onceway._core import agents
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
-from onceway._wire.callers import is_claude_code
 from onceway._wire.fields import OVERFLOWS, Json
 from onceway._wire.protocol import Headers
 
@@ -17,13 +17,11 @@ _TYPES = {
 
 
 def error(stop: Stop, headers: Headers) -> bytes:
-    """Claude Code answers an `invalid_request_error` by sending the request three more times, each with
-    fewer of its optional features. That can mend a malformed request, but any other stop must end there.
-    """
+    """Trying again with fewer features can mend a malformed request, but any other stop must end there."""
     given = details(stop)
     mendable = stop.code == "invalid_request_error" or stop.code in OVERFLOWS
-    if stop.status == 400 and not mendable and is_claude_code(headers):
-        given["type"] = "policy_blocked"
+    if stop.status == 400 and not mendable and (stop_type := agents.caller(headers).stop_type):
+        given["type"] = stop_type
     return dumps({"type": "error", "error": given})
 
 

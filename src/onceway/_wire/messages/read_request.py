@@ -4,11 +4,11 @@ from functools import partial
 
 from msgspec import structs
 
+from onceway._core import agents
 from onceway._core.messages import Original, Request, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._core.shapes import at
 from onceway._wire import built_in, fields, options, quirks
-from onceway._wire.callers import is_claude_code
 from onceway._wire.fields import Json, invalid
 from onceway._wire.messages.blocks import Blocks
 from onceway._wire.messages.names import WIRE
@@ -45,8 +45,7 @@ def read(body: bytes, headers: Headers) -> Reading:
     if document.get("mcp_servers"):
         toolbox.built_ins.drop("mcp_servers")
     missed = toolbox.built_ins.missed(tools, choice)
-    # Claude Code fills in defaults, drops a `cd` and trims lines in the calls of its history.
-    loose = is_claude_code(headers)
+    loose = agents.caller(headers).edits_calls
     spans, paired = history.finish(("messages",), loose=loose)
     built_ins = bool(toolbox.built_ins.kinds)
     original = Original(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from onceway._core import agents
 from onceway._core.jsonio import dumps
-from onceway._wire.callers import is_claude_code
 from onceway._wire.events import value_of
 from onceway._wire.messages import assembly
 from onceway._wire.protocol import Headers
@@ -12,7 +12,7 @@ from onceway._wire.relaying import NamedEventRelay
 
 class MessagesRelay(NamedEventRelay):
     def __init__(self, headers: Headers) -> None:
-        super().__init__("content_block_stop" if is_claude_code(headers) else None)
+        super().__init__("content_block_stop" if agents.caller(headers).keeps_closed_parts else None)
 
     def as_whole(self, events: Sequence[bytes]) -> bytes:
         message = assembly.Assembly()

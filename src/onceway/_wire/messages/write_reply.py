@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from onceway._core import agents
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps, raw
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply
-from onceway._wire.callers import is_claude_code
 from onceway._wire.events import event, value_of
 from onceway._wire.fields import Json
 from onceway._wire.messages import call_ids, errors, usage
@@ -27,7 +27,8 @@ class Answer:
         self, model: str, used_ids: Collection[str], headers: Headers, attempt: str, now: float
     ) -> None:
         self._head = {"id": f"msg_{attempt}", "type": "message", "role": "assistant", "model": model}
-        self._used_ids, self._for_claude_code = used_ids, is_claude_code(headers)
+        self._used_ids, self._agent = used_ids, agents.caller(headers)
+        self._late = b""  # the ends of earlier blocks, kept back until the reply is whole
         self._index = -1
         self._open: str | None = None  # the type of the block in hand
         self._left_open: set[int] = set()  # a provider's blocks
@@ -61,11 +62,13 @@ class Answer:
         kind = "thinking" if piece.reasoning else "text"
         before = b""
         if kind != self._open:
+            if self._agent.keeps_closed_parts:
+                self._late += self._close()
             before = self._begin({"type": kind, kind: ""} | ({"signature": ""} if piece.reasoning else {}))
         return before + self._delta({"type": f"{kind}_delta", kind: piece.text})
 
     def ending(self, reply: Reply) -> bytes:
-        events = [self._close_the_providers()]
+        events = [self._close_the_providers(), self._late]
         for call in reply.calls:
             events.append(self._begin({**self._tool_use(call), "input": {}}))
             events.append(self._delta({"type": "input_json_delta", "partial_json": call.arguments}))
@@ -73,10 +76,9 @@ class Answer:
         return b"".join([*events, self._close(), finish, event("message_stop")])
 
     def failure(self, stop: Stop) -> bytes:
-        """Unless some block has ended, Claude Code sends the request again, without streaming."""
-        final = self._for_claude_code and not stop.retryable
+        final = self._agent.needs_a_closed_block and not stop.retryable
         empty = self._begin({"type": "text", "text": ""}) if final and self._index < 0 else b""
-        closed = self._close_the_providers() + self._close() if final else b""
+        closed = self._close_the_providers() + self._late + self._close() if final else b""
         return empty + closed + event("error", error=errors.details(stop))
 
     def _begin(self, block: Json) -> bytes:

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import structs
 
+from onceway._core import agents
 from onceway._core.messages import Original, Request, Text, Tool, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._wire import built_in, fields, options
-from onceway._wire.callers import is_codex
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
 from onceway._wire.responses.items import WHOLE_HISTORY, Items, name_in
@@ -87,11 +87,12 @@ def read(body: bytes, headers: Headers) -> Reading:
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
     )
-    # Codex compacts on one code alone, which a failed response gives for either kind of overflow.
-    in_stream = OVERFLOWS if is_codex(headers) else frozenset()
-    # Codex sends the text itself back, and would only carry it twice.
-    seals = SEALED in fields.a_list(document.get("include"), ("include",)) and not is_codex(headers)
-    writer = partial(Response, document, toolbox, seals=seals, for_codex=is_codex(headers))
+    agent = agents.caller(headers)
+    in_stream = OVERFLOWS if agent.overflow_in_a_stream else frozenset()
+    seals = (
+        SEALED in fields.a_list(document.get("include"), ("include",)) and not agent.returns_reasoning_text
+    )
+    writer = partial(Response, document, toolbox, seals=seals, agent=agent)
     return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(list(tools)), in_stream)
 
 

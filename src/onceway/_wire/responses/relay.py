@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from onceway._core import agents
 from onceway._core.jsonio import dumps, loads
-from onceway._wire.callers import is_codex
 from onceway._wire.events import event, value_of
 from onceway._wire.fields import Json
 from onceway._wire.protocol import Headers
@@ -26,7 +26,7 @@ _Event = tuple[str, Json]
 
 class ResponsesRelay(NamedEventRelay):
     def __init__(self, headers: Headers) -> None:
-        super().__init__(_DONE if is_codex(headers) else None)
+        super().__init__(_DONE if agents.caller(headers).keeps_closed_parts else None)
 
     def as_whole(self, events: Sequence[bytes]) -> bytes:
         response = value_of(events[-1])["response"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from onceway._core.agents import Agent
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
@@ -36,12 +37,12 @@ _SUMMARY = _Channel("rs", "summary", "response.reasoning_summary_part", "respons
 
 class Response:
     def __init__(
-        self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, for_codex: bool
+        self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, agent: Agent
     ) -> None:
         self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now)} | echo.of(
             document
         )
-        self._for_codex = for_codex
+        self._agent = agent
         self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
         # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
         summary = (document.get("reasoning") or {}).get("summary") not in (None, "none")
@@ -52,6 +53,7 @@ class Response:
         self._follows = False
         self._open: _Channel | None = None
         self._texts: list[str] = []
+        self._late = b""  # the ends of earlier items, kept back until the reply is whole
 
     def whole(self, reply: Reply) -> bytes:
         if reply.reasoning:
@@ -79,20 +81,22 @@ class Response:
                 self._numbers = itertools.count(max(number + 1, next(self._numbers)))
 
     def keep_alive(self, *, opened: bool) -> bytes:
-        """Codex does not count a comment as a sign of life. The SDKs take no event before the opening."""
-        if not self._for_codex and (self._follows or not opened):
+        """The SDKs take no event before the opening."""
+        if not self._agent.ignores_comments and (self._follows or not opened):
             return b": keep-alive\n\n"
         return self._event("response.in_progress", response=self._state("in_progress") | {"output": []})
 
     def piece(self, piece: Piece) -> bytes:
         channel = self._thought if piece.reasoning else _TEXT
+        if self._agent.keeps_closed_parts and channel is not self._open:
+            self._late += self._close("completed")
         before = b"" if channel is self._open else self._close("completed") + self._begin(channel)
         self._texts.append(piece.text)
         at = self._at(channel)
         return before + self._event(f"{channel.text_events}.delta", **at, delta=piece.text, **channel.more)
 
     def ending(self, reply: Reply) -> bytes:
-        events = [self._close(_status(reply)), *map(self._call, reply.calls)]
+        events = [self._late, self._close(_status(reply)), *map(self._call, reply.calls)]
         return b"".join([*events, self._event(f"response.{_status(reply)}", response=self._finished(reply))])
 
     def failure(self, stop: Stop) -> bytes:
