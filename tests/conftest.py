@@ -1,7 +1,9 @@
+import json
 from contextlib import AsyncExitStack
 
 import pytest
 
+from onceway._server import api as routes
 from onceway._store.database import Server
 from tests.support.postgres import Postgres
 from tests.support.upstream import Upstream
@@ -60,6 +62,20 @@ async def new_world(tmp_path, upstream, store_env):
 @pytest.fixture
 async def world(new_world):
     return await new_world(repair=False)
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The body of each request that reaches the bridge, even one that goes no further."""
+    bodies, read_body = [], routes.read_body
+
+    async def noting(request):
+        body = await read_body(request)
+        bodies.append(json.loads(body))
+        return body
+
+    monkeypatch.setattr(routes, "read_body", noting)
+    return bodies
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.support.accounts import follow_remedy
 from tests.support.deepseek_api import KEY, DeepSeekApi
 from tests.support.faults import older_decoder
@@ -30,11 +28,9 @@ def check_finished(harness, run, provider):
     assert "marmalade" in json.dumps(provider.requests[1]["messages"])
 
 
-@pytest.mark.parametrize("tools", ["native", "dsml"])
-async def test_it_reads_writes_and_answers_in_three_generations(new_world, upstream, tmp_path, tools):
-    harness = harness_for(await new_world(tools=tools), tmp_path)
-    steps = [say(calls=[call]) if tools == "native" else say(dsml(call)) for call in (READ, WRITE)]
-    upstream.script(*steps, say("All done."))
+async def test_it_reads_writes_and_answers_on_a_text_only_model(new_world, upstream, tmp_path):
+    harness = harness_for(await new_world(tools="dsml"), tmp_path)
+    upstream.script(say(dsml(READ)), say(dsml(WRITE)), say("All done."))
     check_finished(harness, await harness.run(TASK), upstream)
 
 

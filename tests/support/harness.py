@@ -71,7 +71,7 @@ class Harness:
             **({"ONCEWAY_TOKEN": token} if token else {}),
         }
 
-    async def run(self, prompt, *, off=OFF):
+    async def run(self, prompt, *, off=OFF, patience=240):
         patch = self.root / "test.patch.yml"
         patch.write_text(json.dumps([*self.rows, *({"id": row, "disabled": True} for row in off)]))
         resume = ["--session-id", self.session] if self.session else []
@@ -84,7 +84,7 @@ class Harness:
             **pipes,
         )
         try:
-            out, err = await asyncio.wait_for(process.communicate(prompt.encode()), 240)
+            out, err = await asyncio.wait_for(process.communicate(prompt.encode()), patience)
         finally:
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)

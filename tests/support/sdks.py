@@ -28,6 +28,7 @@ class Turn:
     finish: str | None = None  # in the wire's own word
     code: str | None = None  # the stop's own, wherever the wire puts it
     message: str = ""
+    retryable: bool = False
     status: int = 200
     headers: object = None
     final: object = None  # the SDK's own object
@@ -85,6 +86,7 @@ class Sdk:
                 raise
             details = error.body.get("error", error.body)
             turn.code, turn.message = details["code"], details["message"]
+            turn.retryable = details.get("retryable", False)
         if turn.final:
             self.read(turn, turn.final)
         turn.status, turn.headers = self.responses[-1].status_code, self.responses[-1].headers
@@ -160,6 +162,7 @@ class Responses(Chat):
         last = turn.events[-1]
         if last.type == "response.failed":
             turn.code, turn.message = last.response.error.type, last.response.error.message
+            turn.retryable = last.response.error.retryable
             return None
         return last.response if last.type == "response.incomplete" else await events.get_final_response()
 

@@ -6,13 +6,12 @@ import json
 
 import pytest
 
-from onceway._server import api as routes
 from onceway._server.delivery import BEAT
 from tests.support import sites
 from tests.support.agents import ClaudeCode, Codex, OpenCode
 from tests.support.deepseek_api import overflow, usage
 from tests.support.process import ServedWorld
-from tests.support.upstream import ANSWER, cut, drop, held, say
+from tests.support.upstream import ANSWER, drop, held, say
 from tests.support.world import API_TOKEN, openai
 from tests.wire.helpers import PIXEL, dsml
 
@@ -20,20 +19,6 @@ AGENTS = [Codex, ClaudeCode, OpenCode]
 BAD_CALL = [("no_such_tool", {})]
 SUMMARY = "<summary>So far: greetings.</summary>"
 PATCH = '*** Begin Patch\n*** Add File: new.txt\n+"quoted" \\ ü\n*** End Patch\n'
-
-
-@pytest.fixture
-def asked(monkeypatch):
-    """The body of each request that reaches the bridge, even one that goes no further."""
-    bodies, read_body = [], routes.read_body
-
-    async def noting(request):
-        body = await read_body(request)
-        bodies.append(json.loads(body))
-        return body
-
-    monkeypatch.setattr(routes, "read_body", noting)
-    return bodies
 
 
 def start(kind, tmp_path, world, model=None, **settings):
@@ -63,14 +48,12 @@ def with_role(request, role):
 async def test_a_stop_is_shown_and_never_resent(kind, tmp_path, world, upstream, asked):
     agent = start(kind, tmp_path, world)
     upstream.script(say(calls=BAD_CALL), late := held(drop()))
-    upstream.script(midway := held(cut("Let me look.", reasoning="Hm."), after=4))
     runs = [
         await agent.run("at once"),
         await after_a_silence(world, late, agent.run("after a silence", resume=True)),
-        await after_a_silence(world, midway, agent.run("after some text", resume=True)),
     ]
-    assert [bool(run.code) and "`onceway " in run.error for run in runs] == [True] * 3, runs
-    assert (len(asked), upstream.generations) == (3, 3)
+    assert [bool(run.code) and "`onceway " in run.error for run in runs] == [True] * 2, runs
+    assert (len(asked), upstream.generations) == (2, 2)
 
 
 @pytest.mark.parametrize("kind", AGENTS)

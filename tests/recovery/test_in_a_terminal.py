@@ -1,0 +1,47 @@
+"""In a terminal, Claude Code stops for good at a failure after any closed block. Headless, it goes on."""
+
+import json
+
+import pytest
+
+from tests.recovery.long_task import DONE, FAULTS, LongTask
+from tests.support.clock import FakeClock
+from tests.support.connected import through
+from tests.support.terminal import Terminal
+from tests.support.world import RECOVERING, World, openai
+
+AFTER_TEXT = {name: FAULTS[name] for name in ("a drop in text", "a drop in a call", "an error event")}
+
+
+def claude_code(agent):
+    """As for a user who has started it in this folder before."""
+    state = {
+        "hasCompletedOnboarding": True,
+        "projects": {str(agent.workspace): {"hasTrustDialogAccepted": True}},
+    }
+    (agent.home / ".claude.json").write_text(json.dumps(state))
+    return ["--allowedTools", "Bash"]
+
+
+def codex(agent):
+    with (agent.config_home / "config.toml").open("a") as config:
+        config.write(f'\n[projects.{json.dumps(str(agent.workspace))}]\ntrust_level = "trusted"\n')
+    return [part for each in (*agent.OFF, 'approval_policy="never"') for part in ("-c", each)]
+
+
+ARGUMENTS = {"claude-code": claude_code, "codex": codex}
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+async def test_it_goes_on_after_faults_in_its_text(tmp_path, upstream, name):
+    providers = {"work": openai(upstream, **RECOVERING)}
+    async with World(tmp_path / "home", providers, clock=FakeClock(hurry=True)) as world:
+        agent = await through(world, name, tmp_path)
+        task = LongTask(world, upstream, agent, steps=3, every=1, faults=AFTER_TEXT)
+        command = [agent.executable, *ARGUMENTS[name](agent), "--", "Do every step."]
+        async with Terminal(command, agent.workspace, agent.env) as terminal:
+            screen = await terminal.shows(DONE)
+    steps = [task.step(number) for number in (1, 2, 3)]
+    assert max(screen.count(text) for text in (DONE, *(step.text[:6] for step in steps))) == 1, screen
+    assert task.said == [(step.reasoning, step.text) for step in steps]
+    assert (task.ran, task.sends) == ([1, 2, 3], {1: 2, 2: 2, 3: 2, 4: 1})
