@@ -46,6 +46,10 @@ def test_so_have_they_among_the_users_own(books):
     assert cost(books, Usage(**CACHED, searches=2), "m1") == ("0.42", "USD", "estimated")
 
 
+def test_a_search_that_a_field_turns_on_is_paid_though_no_reply_counts_it(books):
+    assert cost(books, Usage(**CACHED), body={"messages": [], "web_search_options": {}})[0] == "0.012355"
+
+
 def test_an_advisors_tokens_have_its_own_models_price(books):
     body = {"messages": [], "tools": [{"type": "advisor_20260301", "model": "claude-opus-5-5"}]}
     usage = Usage(3000, 0, 300, advisor=Usage(1000, 0, 100))
@@ -111,4 +115,4 @@ def test_the_worst_case_holds_all_that_may_be_billed(books, body, entry, amount)
 def test_each_wires_fields_are_read(body, output, outside, uses):
     found = exposure.read(jsonio.dumps(body))
     assert (found.output.most(9000), found.outside_input) == (output, outside)
-    assert (None if found.unlimited_tool else found.tool_uses) == uses
+    assert (None if found.unlimited_tool else found.tool_uses + found.searches) == uses

@@ -179,3 +179,26 @@ def test_a_pattern_that_backtracks_gets_bounded_work_and_the_benefit_of_the_doub
 def test_a_pattern_left_to_the_client_rejects_nothing_by_passing():
     catalogue = catalogue_of({"properties": {"v": {"oneOf": [{"pattern": r"a\Z"}, {"pattern": "b$"}]}}})
     assert catalogue.accepts("t", {"v": "b"})
+
+
+@pytest.mark.parametrize(
+    ("field", "left"),
+    [
+        ({"type": "text", "description": "A name."}, {"description": "A name."}),
+        ({"type": "string", "pattern": "("}, {"type": "string"}),
+        ({"$ref": "https://example.com/a.json"}, {}),
+        (
+            {"anyOf": [{"type": "int"}, {"$ref": "#/properties/kept"}]},
+            {"anyOf": [{}, {"$ref": "#/properties/kept"}]},
+        ),
+        ({"type": "array", "items": "string"}, {"type": "array"}),
+        ("string", {}),
+    ],
+)
+def test_a_bad_schema_is_mended_by_leaving_out_only_what_is_wrong(field, left):
+    def schema(v):
+        return {"properties": {"kept": {"type": "integer"}, "v": v}, "required": ["v"]}
+
+    given = schema(field)
+    assert catalogue_of(given).mended == {"t": {"type": "object", **schema(left)}}
+    assert given == schema(field)

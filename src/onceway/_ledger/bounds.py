@@ -21,7 +21,7 @@ def of(tx: Tx, entry: Entry, exposure: Exposure, longest_output: int, *, capped:
     given = min(entry.input_bound, _extended(tx, entry)) if capped else entry.input_bound
     if fills_window := exposure.outside_input or entry.has_files:
         given = max(given, entry.window or _WIDEST_WINDOW)
-    output = exposure.output.most(longest_output)
+    output = exposure.output.most(min(longest_output, entry.max_output or longest_output))
     return Bounds(given * exposure.passes, output * exposure.passes, fills_window)
 
 

@@ -69,6 +69,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     history: History | None = None
     has_files: bool = False  # a file's size says nothing of its tokens
     window: int | None = None
+    max_output: int | None = None  # the model's own, as its provider lists it
     thinking: bool | None
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 

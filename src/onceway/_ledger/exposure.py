@@ -30,6 +30,7 @@ _tools = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
 class Exposure(Struct, frozen=True, kw_only=True):
     output: OutputLimit = OutputLimit()
     outside_input: bool = False
+    searches: int = 0  # that the request turns on, and that no reply counts
     tool_uses: int = 0  # of server tools
     unlimited_tool: bool = False  # then `tool_uses` is only a guess
     hour_cache: bool = False
@@ -45,7 +46,8 @@ def read(body: bytes) -> Exposure:
         output=output_limits.read(fields),
         # Within a string, these quotes would be escaped.
         outside_input=bool(tools or searches) or any(map(fields.get, _STORED)) or b'"item_reference"' in body,
-        tool_uses=searches + min(server_tools.uses(tools, fields), MOST_TOKENS),
+        searches=searches,
+        tool_uses=min(server_tools.uses(tools, fields), MOST_TOKENS),
         unlimited_tool=any(server_tools.limit(tool, fields) is None for tool in tools),
         hour_cache=b'"1h"' in body,
         passes=2 if "compact" in str(fields.get("context_management")) else 1,

@@ -91,9 +91,7 @@ class Ledger:
         """Book the attempt at today's prices. Raises Stop if a cap has no room for its worst case."""
         quote, budget, token = self._quote(entry.model, now), self._caps(), _token(tx, entry.client)
         exposed = exposure.read(entry.body) if quote.costs_money else Exposure()
-        if exposed.advisor and quote.prices:
-            advisor = self._quote(exposed.advisor, now).prices or quote.prices
-            quote = _quoted(structs.replace(quote.prices, advisor=advisor), quote.longest_output)
+        quote = self._extended(quote, exposed, now)
         prices, longest = quote.prices, quote.longest_output
         if longest is None:
             longest = deepseek_output(entry.thinking, entry.effort)
@@ -168,6 +166,15 @@ class Ledger:
                 self._list.prices(model, now), self._list.longest_output(model, now)
             )
         return quote
+
+    def _extended(self, quote: _Quote, exposed: Exposure, now: float) -> _Quote:
+        """With the prices that only this request has."""
+        prices = quote.prices
+        if not (prices and (exposed.advisor or exposed.searches)):
+            return quote
+        advisor = (self._quote(exposed.advisor, now).prices or prices) if exposed.advisor else None
+        extended = structs.replace(prices, advisor=advisor, request=prices.fees(exposed.searches).scaleb(3))
+        return _quoted(extended, quote.longest_output)
 
     def _tidy(self, tx: Tx, now: float) -> None:
         """Keep reports quick, and the meters ready for a cap that is set at any time."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from onceway._core import jsonio, limits, wording
 from onceway._core.messages import Tool
 from onceway._toolcalls import schemas
 from onceway._toolcalls.checker import Checker, Unusable
+from onceway._toolcalls.loosen import ANY_OBJECT, loosened
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TO_PRIVATE_USE = 0x10F000 - 0xD800
@@ -39,6 +41,18 @@ class Catalogue:
             for name, checker in self._checkers.items()
             for change in checker.changes
         )[:_MOST_NOTES]
+
+    @cached_property
+    def mended(self) -> dict[str, dict[str, Any]]:
+        """By tool, a schema for a provider that checks them, where the client's is wrong or has no type."""
+        bad, found = {each.index for each in self.bad_schemas}, {}
+        for index, tool in enumerate(self.tools):
+            schema = tool.parameters or {}
+            if index in bad:
+                schema = ANY_OBJECT if jsonio.deeper_than(schema, limits.NESTING) else loosened(schema)
+            if index in bad or (schema and "type" not in schema):
+                found[tool.name] = ANY_OBJECT | schema
+        return found
 
     def __contains__(self, name: object) -> bool:
         return name in self._checkers

@@ -34,6 +34,15 @@ class Unusable(Exception):
     """The validator's words for what is wrong with a schema."""
 
 
+def compiles(schema: Schema) -> bool:
+    """As it stands, with nothing relaxed."""
+    try:
+        jsonschema_rs.validator_for(schema, offline=True)
+    except _REFUSED:
+        return False
+    return True
+
+
 class Checker:
     def __init__(self, schema: Schema) -> None:
         """Takes the schema over, and may change it."""

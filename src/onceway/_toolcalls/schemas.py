@@ -13,8 +13,8 @@ ON_ITEMS = ("items", "prefixItems", "additionalItems", "unevaluatedItems", "cont
 ON_OTHER_MEMBERS = ("additionalProperties", "unevaluatedProperties")
 # Keywords that hold schemas by name.
 DEPENDENT = ("dependentSchemas", "dependencies")
-_NAMED = (*DEPENDENT, "properties", "patternProperties", "$defs", "definitions")
-_UNNAMED = (*ON_THE_VALUE, *ON_ITEMS, *ON_OTHER_MEMBERS, "propertyNames", "contentSchema")
+BY_NAME = (*DEPENDENT, "properties", "patternProperties", "$defs", "definitions")
+UNNAMED = (*ON_THE_VALUE, *ON_ITEMS, *ON_OTHER_MEMBERS, "propertyNames", "contentSchema")
 
 
 def listed(schema: Schema, word: str) -> list[Any]:
@@ -38,9 +38,9 @@ def every(root: Schema) -> Iterator[Schema]:
             yield schema
             waiting.append(target(root, schema.get("$ref")))
             for word in schema:
-                if word in _NAMED:
+                if word in BY_NAME:
                     waiting += named(schema, word).values()
-                elif word in _UNNAMED:
+                elif word in UNNAMED:
                     waiting += listed(schema, word)
 
 
