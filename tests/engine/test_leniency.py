@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.sdks import SDKS
-from tests.support.upstream import A_CALL, say
+from tests.support.upstream import A_CALL, DONE, USAGE, chunk, raw, say
 from tests.support.world import AGENT, TOOLS, tool, user
 
 STRICT = {"repair": False, "validate": "schema"}
@@ -98,6 +98,46 @@ async def test_a_schema_that_does_not_compile_blocks_no_other_tool(world, upstre
     assert (await world.chat("a", tools=[*TOOLS, BROKEN_TOOL])).calls == [("odd", {"v": 1})]
     assert any("`odd`" in note for note in (await latest(world))["receipt"]["notes"])
     assert (await world.chat("b", tools=[*TOOLS, BROKEN_TOOL])).code == "invalid_tool_response"
+
+
+@pytest.mark.parametrize("kind", SDKS)
+@pytest.mark.parametrize("service", [None, "groq"])
+async def test_it_is_loosened_for_a_service_that_would_refuse_it(kind, service, new_world, upstream):
+    world = await new_world(**({"service": service} if service else {}), env={"GROQ_API_KEY": "key"})
+    untyped = tool("untyped", v={"type": "string"})
+    del untyped["function"]["parameters"]["type"]
+    async with kind(world) as sdk:
+        assert (await sdk.ask(tools=[TOOLS[0], BROKEN_TOOL, untyped])).code is None
+    sent = [each["function"]["parameters"] for each in upstream.requests[0]["tools"]]
+    given = [each["function"]["parameters"] for each in (TOOLS[0], BROKEN_TOOL, untyped)]
+    mended = [given[0], given[1] | {"properties": {"v": {}}}, given[2] | {"type": "object"}]
+    assert sent == (mended if service else given)
+    assert any("loosened" in note for note in (await latest(world))["receipt"]["notes"]) == bool(service)
+
+
+@pytest.mark.parametrize("kind", SDKS)
+@pytest.mark.parametrize("validate", ["auto", "schema"])
+async def test_an_unanswered_call_and_an_orphan_result_are_mended(kind, validate, new_world, upstream):
+    world = await new_world(validate=validate)
+    upstream.script(say(calls=[A_CALL]))
+    async with kind(world) as sdk:
+        first = await sdk.ask("go", tools=TOOLS)
+        for history in ([*first.echo, user("never mind")], first.results(["lost"], "found")):
+            turn = await sdk.ask([user("go"), *history], tools=TOOLS)
+            assert turn.code == (None if validate == "auto" else "invalid_request_error")
+    roles = [[message["role"] for message in body["messages"]] for body in upstream.requests[1:]]
+    assert roles == ([["user", "assistant", "tool", "user"], ["user", "user"]] if validate == "auto" else [])
+
+
+@pytest.mark.parametrize("validate", ["auto", "schema"])
+async def test_done_without_a_finish_reason_is_an_end_only_if_usage_came(validate, new_world, upstream):
+    world = await new_world(validate=validate)
+    upstream.script(
+        raw([chunk({"content": "Yes."}), chunk(usage=USAGE), DONE]), raw([chunk({"content": "Ye"}), DONE])
+    )
+    counted = await world.chat("a", stream=True)
+    assert counted.finish == "stop" if validate == "auto" else counted.code == "outcome_unknown"
+    assert (await world.chat("b", stream=True)).code == "outcome_unknown"
 
 
 async def test_reasoning_under_disabled_thinking_is_delivered(world, upstream):

@@ -30,6 +30,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     client_wire: str | None = None
     relay: bool = False  # the client is to get the provider's own reply
     max_output: int | None = None  # the model's own limit, if it is known
+    limit_tools: bool = False  # a server tool is given a limit on its uses, since money is capped
     stream: bool = True  # False: nobody needs the reply before it is whole
     cursor: Cursor | None = None  # where to go on; None opens a new conversation
     tools_in_text: bool = False  # on an account: the conversation offers the client's tools

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Literal
 
 from msgspec import structs
@@ -9,9 +10,10 @@ from msgspec import structs
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
 from onceway._core.events import Refused
-from onceway._core.messages import Message
+from onceway._core.messages import Message, Original, Tool
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
+from onceway._core.wording import neutral
 from onceway._engine import endings, outcomes, stops
 from onceway._engine.backend import PreparedAttempt, Services, Traits
 from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
@@ -24,9 +26,11 @@ from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._toolcalls import render
+from onceway._wire import server_tools
 from onceway._wire.known import BY_NAME
 
 _SILENCE = 300  # seconds
+_MOST_NAMED = 16  # tools in one note
 
 
 def policy(settings: ApiSettings) -> Policy:
@@ -99,12 +103,14 @@ class ApiPreparer:
             client_wire=routed.incoming.wire,
             relay=original is not None and not self._profile.decode_text,
             max_output=target.model.max_output,
+            limit_tools=await self._must_limit_tools(original),
             stream=request.stream or self._profile.decode_text,  # a loop can be cut only in a stream
         )
         tools, choice, parallel = (original or request).tools, request.tool_choice, request.parallel_calls
         if form := self._profile.prompt_format:
             prompt = structs.replace(prompt, messages=render.to_text(messages, tools, choice, parallel, form))
         else:
+            tools = self._taken(tools, notes, forwarded=original is not None)
             prompt = structs.replace(prompt, tools=tools, tool_choice=choice, parallel_calls=parallel)
         return PreparedAttempt(prompt, routed.contract(target), tuple(notes))
 
@@ -128,6 +134,28 @@ class ApiPreparer:
         stop = stops.refused(attempt, refusal)
         return outcomes.refuse(tx, attempt, stop.code, stop.told, refusal.words, now), endings.of_refusal(
             refusal
+        )
+
+    async def _must_limit_tools(self, original: Original | None) -> bool:
+        if not (original and server_tools.offered(original.document)):
+            return False
+        ledger = self._target.provider.ledger
+        return await self._services.store.note(ledger.caps_money, self._routed.incoming.client)
+
+    def _taken(self, tools: tuple[Tool, ...], notes: list[str], *, forwarded: bool) -> tuple[Tool, ...]:
+        """Of a server that nothing is known of, the client of its own wire knows best."""
+        checks = self._profile.checks_schemas or (
+            not forwarded and self._wire and self._wire.api.checks_schemas
+        )
+        if not (checks and self._target.provider.backend.traits.lenient):
+            return tools
+        if not (mended := self._routed.toolset.catalogue.mended):
+            return tools
+        names = [neutral(f"`{name}`", "a tool") for name in islice(mended, _MOST_NAMED)]
+        notes.append(f"loosened or typed the schema of {', '.join(names)}, which this provider would refuse")
+        return tuple(
+            structs.replace(tool, parameters=mended[tool.name]) if tool.name in mended else tool
+            for tool in tools
         )
 
     # An API has no queue, pacing or counted side calls. Its caps are in the books.

@@ -248,6 +248,7 @@ class AttemptRun:
             history=ledger.History(routed.request.messages, routed.trail, routed.toolset.key),
             has_files=ledger.has_files(self.prepared.prompt.messages),
             window=self._target.model.context_window,
+            max_output=self._target.model.max_output,
             thinking=options.reasons,
             effort=options.effort,
         )

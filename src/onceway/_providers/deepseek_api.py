@@ -79,6 +79,7 @@ class DeepSeek:
             wires={chat.WIRE.name: QUIRKS},
             needs_reasoning=True,
             obeys_thinking=True,
+            checks_schemas=True,
             decode_text=settings.decode_text,
             on_this_machine=is_loopback(urlsplit(settings.base_url or "").hostname or ""),
         )

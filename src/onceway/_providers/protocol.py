@@ -32,6 +32,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     needs_reasoning: bool = False
     # Reasoning under `thinking: disabled` shows that another request was answered.
     obeys_thinking: bool = False
+    checks_schemas: bool = False  # it refuses a request with a tool's schema that is wrong, or has no type
     on_this_machine: bool = False
     # It finishes and bills a stream whose reader has left.
     goes_on_generating: bool = False

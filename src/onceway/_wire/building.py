@@ -11,6 +11,7 @@ from onceway._core.events import CUT_SHORT, TOO_LARGE, Finished, Lost, Refused, 
 from onceway._core.messages import Call, Native, Part, Reasoning, Text, in_order
 from onceway._core.replies import Events, OriginalReply, RawReply, Usage
 from onceway._wire import errors, events, signatures
+from onceway._wire.counts import Side
 from onceway._wire.flow import Flow, utf8_size
 
 UNREADABLE = "the reply could not be read"
@@ -33,6 +34,7 @@ class Expected(Struct, frozen=True, kw_only=True):
     relay: bool = False  # the client gets the provider's own events
     lenient: bool = False  # an end without a finish reason is normal if usage came
     omits_finish: bool = False  # and even without that
+    only_in_total: Side | None = None
 
 
 class ReplyBuilder(ABC):

@@ -7,12 +7,17 @@ from typing import Any
 
 import msgspec
 
-from onceway._core.messages import Message, Original, Span
+from onceway._core import jsonio
+from onceway._core.messages import Message, Original, Span, Tool
 from onceway._core.prompts import Prompt
 from onceway._wire.fields import Json
 
 _outermost = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _listed = msgspec.json.Decoder(list[msgspec.Raw])
+
+# Where the wires keep a tool's schema, and the tools within another.
+_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
+_TOOL_KEYS = ("function", "tools", "functionDeclarations", "function_declarations")
 
 _Group = tuple[list[Message], int, int]  # messages that share entries, and those entries
 
@@ -27,6 +32,32 @@ def exact_fields(original: Original) -> Json:
 
 def entries_of(history: Any) -> list[Any]:
     return _listed.decode(history) if isinstance(history, msgspec.Raw) else history
+
+
+def decoded(field: Any) -> Any:
+    """Of one that may be among the `exact_fields`."""
+    return jsonio.loads(bytes(field)) if isinstance(field, msgspec.Raw) else field
+
+
+def change_schemas(fields: Json, original: Original, tools: Sequence[Tool]) -> None:
+    """Where a tool has another schema than the client gave it, puts that in the place of the client's."""
+    if tools is original.tools or "tools" not in fields:
+        return
+    given = {tool.name: tool.parameters for tool in original.tools}
+    changes = [(old, tool.parameters) for tool in tools if (old := given.get(tool.name)) != tool.parameters]
+    if changes:
+        fields["tools"] = _with_schemas(decoded(fields["tools"]), changes)
+
+
+def _with_schemas(held: Any, changes: list[tuple[Json | None, Json | None]]) -> Any:
+    if isinstance(held, list):
+        return [_with_schemas(each, changes) for each in held]
+    if not isinstance(held, dict):
+        return held
+    schemas = {
+        key: new for key in held.keys() & _SCHEMA_KEYS for old, new in changes if old and held[key] == old
+    }
+    return held | {key: _with_schemas(held[key], changes) for key in held.keys() & _TOOL_KEYS} | schemas
 
 
 def is_unchanged(prompt: Prompt) -> bool:

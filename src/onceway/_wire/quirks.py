@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from onceway._wire.attachments import Kind
+from onceway._wire.counts import Side
 
 # What a client's request may use that not every service of its wire has.
 CUSTOM_TOOLS = "custom tools"
@@ -29,4 +30,5 @@ class Quirks(Struct, frozen=True, kw_only=True):
     plain_messages: bool = False  # only the standard roles and keys, and text as one string
     reasoning_field: str | None = "reasoning_content"  # in which it takes a history's reasoning back
     cache_marks: bool = False  # it takes `cache_control` on a part
+    only_in_total: Side | None = None  # some tokens of this side are in no count but `total_tokens`
     omits_finish: bool = False  # a stream may end with [DONE] and no finish reason

@@ -3,6 +3,7 @@
 from typing import Any
 
 from onceway._wire.fields import Json
+from onceway._wire.forwarding import decoded
 
 MOST_USES = 20  # what a tool without a limit is given under a cap on money
 
@@ -36,14 +37,17 @@ def uses(tools: list[Json], fields: Json) -> int:
     return max(limits, default=0) if _is_responses(fields) else sum(limits)
 
 
-def limited(fields: Json) -> Json:
-    """The fields to change, so that each server tool has a limit if its wire knows one."""
-    unlimited = [tool for tool in offered(fields) if limit(tool, fields) is None]
-    if _is_responses(fields):
-        return {"max_tool_calls": MOST_USES} if unlimited else {}
-    if not (chosen := [tool for tool in unlimited if _takes_a_limit(tool)]):
-        return {}
-    return {"tools": [tool | {"max_uses": MOST_USES} if tool in chosen else tool for tool in fields["tools"]]}
+def give_limits(fields: Json) -> bool:
+    """Gives each server tool a limit, if it has none and its wire knows one. False if nothing changed."""
+    read = fields | {name: decoded(fields.get(name)) for name in ("tools", "max_tool_calls")}
+    unlimited = [tool for tool in offered(read) if limit(tool, read) is None]
+    if unlimited and _is_responses(fields):
+        fields["max_tool_calls"] = MOST_USES
+        return True
+    if chosen := [tool for tool in unlimited if _takes_a_limit(tool)]:
+        tools = _listed(read["tools"])
+        fields["tools"] = [tool | {"max_uses": MOST_USES} if tool in chosen else tool for tool in tools]
+    return bool(chosen)
 
 
 def _is_responses(fields: Json) -> bool:

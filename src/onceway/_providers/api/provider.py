@@ -57,6 +57,7 @@ class ApiProvider:
             prompt_format=None if settings.tools == "native" else settings.tools,
             decode_text=settings.decode_text or settings.tools != "native",
             on_this_machine=is_loopback(urlsplit(settings.base_url).hostname or ""),
+            checks_schemas=settings.service is not None,
             ignored_options=frozenset(settings.drop_fields),
         )
         root = settings.base_url.rstrip("/")

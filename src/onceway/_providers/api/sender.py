@@ -7,6 +7,7 @@ from onceway._core.events import Event
 from onceway._core.prompts import Prompt
 from onceway._providers.api.endpoint import Endpoint, Post
 from onceway._providers.protocol import Gate
+from onceway._wire import forwarding, server_tools
 from onceway._wire.building import Expected
 from onceway._wire.fields import Json
 from onceway._wire.fitting import Fitting
@@ -36,6 +37,10 @@ class Sender:
         for field in sorted(quirks.refused_fields.intersection(outgoing.fields)):
             del outgoing.fields[field]
             notes.append(f"dropped `{field}`, which this provider does not take")
+        if prompt.original:
+            forwarding.change_schemas(outgoing.fields, prompt.original, prompt.tools)
+        if prompt.limit_tools and server_tools.give_limits(outgoing.fields):
+            notes.append(f"limited the uses of server tools to {server_tools.MOST_USES}, as money is capped")
         data = self._encoded(outgoing.fields, notes)
         expected = Expected(
             issuer=self._name,
@@ -46,6 +51,7 @@ class Sender:
             relay=prompt.relay,
             lenient=self._lenient,
             omits_finish=quirks.omits_finish,
+            only_in_total=quirks.only_in_total,
         )
         url = self._root_for(prompt) + outgoing.path
         return Post(url, data, outgoing.headers, notes, api, expected)

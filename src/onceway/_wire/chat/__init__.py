@@ -17,6 +17,7 @@ API = Api(
     reply_builder=ChatReply,
     credentials=bearer,
     models_path="/models",
+    checks_schemas=False,
     issued_keys=extras.ISSUED,
 )
 WIRE = Wire(extras.WIRE, "/v1/chat/completions", read, error, API)

@@ -15,6 +15,7 @@ from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.chat import extras, usage
 from onceway._wire.chat.calls import Calls
 from onceway._wire.chat.chunks import CallDelta, Choice, Chunk, Delta, arguments_text, decode_chunk
+from onceway._wire.counts import made_up_to_the_total
 from onceway._wire.fields import Json
 from onceway._wire.flow import Flow
 
@@ -180,7 +181,8 @@ class ChatReply(ReplyBuilder):
         return (*in_order(self._text.whole(), self._reasoning.whole() or None, calls), *issued, *media)
 
     def _read_usage(self) -> Usage | None:
-        return usage.read(self._usage)
+        found, side = usage.read(self._usage), self.expected.only_in_total
+        return made_up_to_the_total(found, side) if found and side else found
 
     def _other_bytes(self) -> int:
         return self._calls.size

@@ -32,6 +32,7 @@ class ResponsesReply(ReplyBuilder):
         self._streamed = Turn()  # only for the gaps between texts
         self._summary: tuple[object, object] = (None, None)  # the item and the part of the latest delta
         self._ready: list[Part] | None = None
+        self._usage: Usage | None = None
         self._size = 0
 
     def _add_event(self, name: bytes, data: bytes) -> None:
@@ -92,7 +93,8 @@ class ResponsesReply(ReplyBuilder):
         self._finish = _CUTS.get(reason or "max_tokens", reason) if status == "incomplete" else normal
         final = response.get("output") or []
         turn = Turn()
-        for item in final if len(final) >= len(self._done) else self._done:
+        items = final if len(final) >= len(self._done) else self._done
+        for item in items:
             if item["type"] == "message":
                 turn.next_message()
             for part in self._parts_of(item):
@@ -100,7 +102,7 @@ class ResponsesReply(ReplyBuilder):
         if turn.has_calls and self._finish == "stop":
             self._finish = "tool_calls"
         self._ready = turn.parts or None
-        self._usage, self._model = response.get("usage"), response.get("model")
+        self._usage, self._model = usage.read(response, items), response.get("model")
         self.finished = self.done = True
 
     def _parts_of(self, item: Json) -> list[Part]:
@@ -139,7 +141,7 @@ class ResponsesReply(ReplyBuilder):
         return self._ready or self._so_far()
 
     def _read_usage(self) -> Usage | None:
-        return usage.read(self._usage)
+        return self._usage
 
     def _other_bytes(self) -> int:
         return self._size
