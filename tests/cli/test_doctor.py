@@ -55,7 +55,7 @@ async def the_problem(world):
 
 
 async def test_a_healthy_home_passes_untouched_and_nothing_is_asked_of_a_provider(world, upstream):
-    before = snapshot(world.home)
+    before, upstream.lookups = snapshot(world.home), []
     done = await world.cli("doctor")
     assert (done.code, done.out.splitlines()[-1]) == (0, "No problem found.")
     assert (snapshot(world.home), upstream.lookups, upstream.generations) == (before, [], 1)
@@ -84,6 +84,7 @@ async def test_a_default_model_that_cannot_answer_is_a_problem(world, upstream, 
     )
     providers = {"work": openai(upstream, models=["m1"]), "other": other, "glm": {"kind": "glm-web"}}
     world.configure(providers, port=0, default_model=wanted)
+    upstream.lookups.clear()
     found = await problems(world)
     assert [each["message"] for each in found] == ([fault] if fault else [])
     assert all("work/m1" in each["remedy"] for each in found)
@@ -344,7 +345,7 @@ async def test_online_tries_deepseeks_key_too(world, key, code):
     async with deepseek_api.DeepSeekApi() as api:
         world.configure({"official": {"kind": "deepseek-api", "base_url": api.base_url}}, port=0)
         world.env["DEEPSEEK_API_KEY"] = key
-        assert ((await world.cli("doctor", "--online")).code, len(api.lookups)) == (code, 1)
+        assert ((await world.cli("doctor", "--online")).code, api.lookups[0]) == (code, "/models")
 
 
 async def test_a_provider_that_would_point_at_the_bridge_is_a_problem(world, upstream):

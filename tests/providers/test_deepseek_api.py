@@ -44,7 +44,7 @@ async def test_a_key_is_all_that_it_needs(api, provider, stream):
     assert (reply.model, reply.fingerprint) == ("deepseek-flash", api.fingerprint)
     assert reply.usage == Usage(70, 64, 9, 4, cache_miss_tokens=6, total_tokens=79)
     assert api.paths == ["/chat/completions"]
-    assert provider.profile.needs_reasoning
+    assert provider.profile.wires["chat"].needs_reasoning
 
 
 async def test_old_names_answer_but_are_not_listed_and_only_flash_sees_images(api, provider):

@@ -175,7 +175,7 @@ async def test_a_busy_provider_is_passed_on_with_its_wait(up, provider, code):
     assert up.generations == 1
 
 
-@pytest.mark.parametrize("code", [307, 400, 401, 402, 403, 404, 408, 413, 422])
+@pytest.mark.parametrize("code", [307, 400, 401, 402, 403, 404, 413, 422])
 async def test_any_other_refusal_is_a_failure_and_no_redirect_is_followed(up, provider, code):
     up.script(status(code, headers={"Location": f"{up.base_url}/chat/completions"}))
     refused = await outcome(provider)
@@ -201,7 +201,7 @@ async def test_an_answer_that_is_not_http_is_lost_without_the_key():
     ):
         with pytest.raises(Lost) as caught:
             await outcome(provider)
-    assert len(heads) == 1
+    assert [head[:4] for head in heads].count("POST") == 1
     assert KEY[:8] not in repr([caught.value, vars(caught.value), caught.value.__context__])
 
 

@@ -39,6 +39,7 @@ async def up():
         {"drop_fields": ["messages"]},
         {"tools": "xml"},
         {"context_window": 0},
+        {"context_window": {"b": 1}, "models": ["a"]},
     ],
 )
 def test_a_bad_setting_is_named_and_no_secret_repeated(setting):
@@ -70,7 +71,8 @@ async def test_blanks_around_a_key_are_no_part_of_it(up):
         ({"images": ["b"]}, [False, True]),
     ],
 )
-async def test_configured_models_need_no_look_up(up, settings, images):
+async def test_a_services_configured_models_need_no_look_up(up, settings, images):
+    settings = {"service": "groq", **settings}
     async with started(openai, base_url=up.base_url, models=["a", "b"], **settings) as provider:
         assert list(await provider.models()) == [Model("a", images[0]), Model("b", images[1])]
     assert up.lookups == []
@@ -89,12 +91,12 @@ async def test_the_list_is_shared_kept_for_a_minute_and_outlives_a_failure(up):
     async with started(openai, clock=clock, base_url=up.base_url) as provider:
         await asyncio.gather(*(provider.models() for _ in range(10)))
         up.models = ["m2"]
-        assert ([each.id for each in await provider.models()], len(up.lookups)) == (["m1"], 1)
+        assert ([each.id for each in await provider.models()], up.lookups.count("/v1/models")) == (["m1"], 1)
         for listing in (["m2"], status(500)):
             up.models = listing
             clock.advance(60)
             assert [each.id for each in await provider.models()] == ["m2"]
-    assert len(up.lookups) == 3
+    assert up.lookups.count("/v1/models") == 3
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ async def test_a_list_that_cannot_be_had_is_a_neutral_stop(up, answer, code):
     async with started(openai, {"K": KEY}, base_url=up.base_url, api_key_env="K") as provider:
         with pytest.raises(Stop) as caught:
             await provider.models()
-    assert (caught.value.code, len(up.lookups)) == (code, 1)
+    assert (caught.value.code, up.lookups.count("/v1/models")) == (code, 1)
     assert is_neutral(str(caught.value))
     assert KEY not in str(caught.value)
 
@@ -146,13 +148,13 @@ async def test_a_failure_is_answered_from_memory_and_a_server_that_comes_up_is_n
         for _ in range(3):
             with pytest.raises(Stop):
                 await provider.models()
-        assert (len(up.lookups), clock.waiting_for(2)) == (1, watched)
+        assert (up.lookups.count("/v1/models"), clock.waiting_for(2)) == (1, watched)
         up.models = ["m2"]
         clock.advance(2)
         with pytest.raises(Stop):  # without waiting for the look-up
             await provider.models()
-        await until(lambda: len(up.lookups) == 2)
-        assert (await eventually(provider), len(up.lookups)) == (["m2"], 2)
+        await until(lambda: up.lookups.count("/v1/models") == 2)
+        assert (await eventually(provider), up.lookups.count("/v1/models")) == (["m2"], 2)
 
 
 async def test_closing_ends_the_watch_for_a_server(up):

@@ -1,6 +1,7 @@
 import pytest
 
 from onceway._core.errors import Problem
+from onceway._core.wording import is_neutral
 from onceway._providers import tls
 from tests.support.accounts import table
 from tests.support.certificates import behind_tls
@@ -32,3 +33,18 @@ def test_a_file_without_certificates_is_named(tmp_path, content):
     with pytest.raises(Problem, match=r"SSL_CERT_FILE must name a file of certificates.*ca\.pem"):
         tls.trust(env, "https://api.example")
     assert tls.trust(env, "http://127.0.0.1:1", None) is True
+
+
+@pytest.mark.parametrize("models", [{"models": ["m1"]}, {}])
+async def test_an_apis_untrusted_certificate_is_named_at_once_and_dotenv_mends_it(tmp_path, upstream, models):
+    home, authority = tmp_path / "home", tmp_path / "ca.pem"
+    async with behind_tls(upstream.origin, authority) as origin:
+        provider = {"kind": "openai", "base_url": f"{origin}/v1", "price_list": "free", **models}
+        async with World(home, {"work": provider}) as world:
+            refused = await world.chat()
+            assert (refused.status, refused.code) == (400, "upstream_failure")
+            assert "certificate" in refused.error["message"]
+            assert is_neutral(refused.error["message"])
+
+            (home / ".env").write_text(f"SSL_CERT_FILE={authority}\n")
+            assert ((await world.chat()).status, upstream.generations) == (200, 1)

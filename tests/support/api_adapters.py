@@ -72,5 +72,5 @@ async def outcome(provider, asked=None, gate=None):
 def for_deepseek(asked):
     """What DeepSeek's API would be sent."""
     context = Context(name="official", home=Path(), env={}, clock=FakeClock())
-    endpoint = Endpoint(context, chat.API, key_env=None, proxy=None)
+    endpoint = Endpoint(context, chat.API, "", key_env=None, headers={}, proxy=None)
     return DeepSeekSender(endpoint, "", "", context.name, lenient=True).compose(asked)

@@ -8,8 +8,8 @@ from onceway._wire import errors
 from onceway._wire.building import UNREADABLE
 
 
-def refusal(status, body, retry_after=None, secrets=()):
-    return errors.refusal(status, json.dumps(body).encode(), retry_after, secrets)
+def refusal(status, body, retry_after="", secrets=()):
+    return errors.refusal(status, json.dumps(body).encode(), {"Retry-After": retry_after}, secrets)
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ async def test_counting_tokens_sends_and_records_nothing(world, upstream):
         long = await count(model="m1", messages=[user("hello " * 1000)])
         tooled = await count(model="m1", messages=[user("hello")], tools=[sdk.tool(TOOLS[0]["function"])])
     assert 0 < short.input_tokens < tooled.input_tokens < 1000 < long.input_tokens < 2000
-    assert (upstream.generations, upstream.lookups, await world.attempts()) == (0, [], [])
+    assert (upstream.generations, await world.attempts()) == (0, [])
     refused = await world.call("POST", "/v1/messages/count_tokens", b"{", token=None)
     assert (refused.json["type"], refused.error["type"]) == ("error", "authentication_error")
 

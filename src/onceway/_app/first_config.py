@@ -37,7 +37,7 @@ _SERVER = """\
 [providers.{name}]
 kind = "openai"
 base_url = "{base_url}"
-# context_window = 32768  # as the server is set, so that clients compact in time
+# context_window = 65536  # to ask Ollama for another, or for a server that does not tell its own
 # tools = "hermes"  # for a model without native tool calls
 """
 _LOCAL = """\

@@ -45,7 +45,9 @@ def _price(model: listing.Model, lists: dict[str, PriceList], context: Context) 
     now, targets = context.clock.now(), context.config.models.get(model.name, ())
     target = next((each for each in targets if each.startswith(f"{model.provider}/")), model.names[-1])
     own_id = target.removeprefix(f"{model.provider}/")
-    if model.provider not in lists or not (prices := lists[model.provider].prices(own_id, now)):
+    if model.provider not in lists or not (
+        prices := lists[model.provider].prices(own_id, now, free=model.free)
+    ):
         return None
     rates = prices.rates[0]
     miss, hit, output = map(money.text, (rates.input, rates.cache_hit, rates.output))

@@ -31,6 +31,7 @@ class Model(Struct, frozen=True, kw_only=True):
     account: bool = False
     reasoning_levels: tuple[str, ...] = ()  # empty: the bridge does not know them
     web_search: tuple[str, ...] = ()  # the wires on which its provider runs a search
+    free: bool = False  # it runs on the bridge's machine
 
     @property
     def window(self) -> int:
@@ -51,6 +52,7 @@ class _Entry(Struct):
     account: bool = False
     reasoning_levels: tuple[str, ...] = ()
     web_search: tuple[str, ...] = ()
+    free: bool = False
 
 
 class _Listing(Struct):

@@ -38,7 +38,7 @@ class Finished(Struct, frozen=True):
 class Refused(Struct, frozen=True):
     """The provider definitely gave no reply.
 
-    `code` is "busy" (`status` is 429 or 503), "unreachable" (never connected), or the code of the stop.
+    `code` is "busy", "unreachable" (never connected), or the code of the stop.
     """
 
     code: str
@@ -46,6 +46,7 @@ class Refused(Struct, frozen=True):
     status: int | None = None
     retry_after: str | None = None
     cause: Cause | None = None  # why an API will serve no request at all
+    wait: float | None = None  # in seconds, where the provider says that more exactly than `retry_after`
 
     @property
     def words(self) -> str:

@@ -21,6 +21,7 @@ from onceway._core.messages import (
 )
 
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
+MALFORMED_CALL = "malformed_call"  # the finish of a reply whose call the provider itself could not read
 
 _EVENT_END = b"\n\n"
 

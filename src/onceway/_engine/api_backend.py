@@ -73,9 +73,13 @@ class ApiPreparer:
     def __init__(self, routed: RoutedRequest, target: Target, services: Services) -> None:
         self._routed, self._target, self._services = routed, target, services
         self._profile, self._options = target.provider.adapter.profile, routed.options(target)
-        self._wire = BY_NAME.get(self._profile.wire_for(routed.incoming.wire) or "")
+        self._client_wire = target.client_wire(routed.incoming)
+        self._wire = BY_NAME.get(wire := self._profile.wire_for(self._client_wire) or "")
         self._with_reasoning = bool(
-            self._profile.needs_reasoning and routed.request.tools and self._options.reasons is not False
+            wire
+            and self._profile.wires[wire].needs_reasoning
+            and routed.request.tools
+            and self._options.reasons is not False
         )
 
     async def first(self, attempt: Attempt) -> PreparedAttempt:
@@ -100,7 +104,7 @@ class ApiPreparer:
             options=self._options,
             telemetry=telemetry,
             original=original,
-            client_wire=routed.incoming.wire,
+            client_wire=self._client_wire,
             relay=original is not None and not self._profile.decode_text,
             max_output=target.model.max_output,
             limit_tools=await self._must_limit_tools(original),

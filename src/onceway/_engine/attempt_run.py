@@ -237,6 +237,7 @@ class AttemptRun:
             attempt=self.attempt.id,
             provider=self._provider.name,
             model=self._target.model.id,
+            free=self._target.model.free,
             client=routed.incoming.client,
             session=routed.session,
             turn=ledger.turn_of(routed.request, routed.trail),

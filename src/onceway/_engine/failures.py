@@ -37,7 +37,8 @@ def record(tx: Tx, run: AttemptRun, failure: Failure, now: float) -> Failed:
             passing = ending in (Ending.BUSY, Ending.UNREACHABLE)
             status = 400 if not passing else 429 if failure.status == 429 else 503
             retry_after = failure.retry_after if passing else None
-            return Failed(attempt, endings.outcome(attempt, ending, retry_after), status, retry_after)
+            wait = retry_after if failure.wait is None else str(failure.wait)
+            return Failed(attempt, endings.outcome(attempt, ending, wait), status, retry_after)
         case Stop():
             attempt = outcomes.refuse(tx, attempt, failure.code, failure.told, "", now)
             outcome = endings.outcome(attempt, endings.of_stop(failure))

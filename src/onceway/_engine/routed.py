@@ -23,8 +23,8 @@ from onceway._ledger.ledger import Ledger
 from onceway._providers.protocol import Model, Provider
 from onceway._toolcalls.judge import Contract
 
-# A proxy's address may hold a password. The ledger books prices, and limits change while the bridge runs.
-_NOT_ON_RECEIPTS = ("proxy", "prices", "holidays", "budget")
+# The first two may hold secrets. The ledger books prices, and limits change while the bridge runs.
+_NOT_ON_RECEIPTS = ("proxy", "headers", "prices", "holidays", "budget")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,18 @@ class Target:
         return f"{self.provider.name}/{self.model.id}"
 
     def forwards(self, request: Request) -> bool:
-        return self.provider.adapter.profile.forwards(request.original)
+        original = request.original
+        if original is None or self._refuses(original.wire, request):
+            return False
+        return self.provider.adapter.profile.forwards(original)
+
+    def client_wire(self, incoming: Incoming) -> str | None:
+        """None if the request must go on the provider's own wire, although it has the client's too."""
+        return None if self._refuses(incoming.wire, incoming.request) else incoming.wire
+
+    def _refuses(self, wire: str, request: Request) -> bool:
+        refuses = self.provider.adapter.profile.refuses
+        return refuses is not None and refuses(wire, self.model.id, request)
 
 
 @dataclass(frozen=True)
@@ -115,7 +126,8 @@ class RoutedRequest:
             client_checks=lenient and self.incoming.agent is not None,
             after_result=lenient and _ends_in_results(self.request.messages),
             decode_text=profile.decode_text,
-            split_reasoning=profile.prompt_format is not None or self.incoming.wire not in profile.wires,
+            split_reasoning=profile.prompt_format is not None
+            or target.client_wire(self.incoming) not in profile.wires,
             wants_json=self.request.options.format is not None,
             thinking_off=profile.obeys_thinking and self.options(target).thinking is False,
         )

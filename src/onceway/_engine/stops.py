@@ -10,6 +10,7 @@ from onceway._core.wording import COMPACT, duration, is_neutral, neutral
 from onceway._engine import endings
 from onceway._engine.next_attempt import History, Hold, Policy, next_attempt
 from onceway._engine.outcomes import UNKNOWN
+from onceway._providers import tls
 from onceway._store import attempts, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import StoreError, Tx
@@ -20,11 +21,11 @@ UNREACHABLE = "provider_unreachable"
 _CAUSES = {
     "key": ("does not accept its key", "Put a valid key in the home's `.env`, or where the bridge reads it."),
     "balance": ("says that the account has no balance left", "Add funds there."),
-    "quota": ("says that the account has used up its allowance", "Raise it there, or wait until it renews."),
-    "certificate": (
-        "has a certificate that this machine does not trust",
-        "If its authority is your own, name that in `SSL_CERT_FILE`.",
+    "quota": (
+        "says that the account has used up its allowance or balance",
+        "Raise it there, or wait until it renews.",
     ),
+    "certificate": (tls.UNTRUSTED, tls.REMEDY),
 }
 
 

@@ -71,6 +71,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     window: int | None = None
     max_output: int | None = None  # the model's own, as its provider lists it
     thinking: bool | None
+    free: bool = False
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 
 

@@ -76,7 +76,7 @@ class Ledger:
         self._provider, self._budget = provider, budget
         self._list = PriceList(settings) if isinstance(settings, ApiSettings) else None
         self._currency = self._list.currency if self._list else ""
-        self._quotes: dict[str, _Quote] = {}
+        self._quotes: dict[tuple[str, bool], _Quote] = {}
         self._minute = 0.0
         self._booked = 0
 
@@ -89,7 +89,11 @@ class Ledger:
 
     def reserve(self, tx: Tx, entry: Entry, now: float) -> None:
         """Book the attempt at today's prices. Raises Stop if a cap has no room for its worst case."""
-        quote, budget, token = self._quote(entry.model, now), self._caps(), _token(tx, entry.client)
+        quote, budget, token = (
+            self._quote(entry.model, now, free=entry.free),
+            self._caps(),
+            _token(tx, entry.client),
+        )
         exposed = exposure.read(entry.body) if quote.costs_money else Exposure()
         quote = self._extended(quote, exposed, now)
         prices, longest = quote.prices, quote.longest_output
@@ -155,15 +159,15 @@ class Ledger:
     def _caps(self) -> Budget:
         return self._budget() if self._list else _NO_CAPS
 
-    def _quote(self, model: str, now: float) -> _Quote:
+    def _quote(self, model: str, now: float, *, free: bool = False) -> _Quote:
         """Prices change only on the minute, so each model's are looked up once in a minute."""
         if not self._list:
             return _Quote()
         if (minute := now // MINUTE) != self._minute:
             self._minute, self._quotes = minute, {}
-        if not (quote := self._quotes.get(model)):
-            quote = self._quotes[model] = _quoted(
-                self._list.prices(model, now), self._list.longest_output(model, now)
+        if not (quote := self._quotes.get((model, free))):
+            quote = self._quotes[model, free] = _quoted(
+                self._list.prices(model, now, free=free), self._list.longest_output(model, now)
             )
         return quote
 

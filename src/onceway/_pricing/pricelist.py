@@ -33,13 +33,14 @@ class PriceList:
         """Whether `price_list` names a list. This loads the third party's, if the provider goes by that."""
         return self._listing is not None or self._name in (None, "deepseek", "free")
 
-    def prices(self, model: str, now: float) -> Prices | None:
+    def prices(self, model: str, now: float, *, free: bool = False) -> Prices | None:
+        """`free`: its server has turned out to run it on this machine."""
         tariff = tariff_at(now, self._settings.holidays)
         if own := self._own(model, tariff):
             return self._from_config(own, tariff)
         if self._name == "deepseek":
             return self._from_deepseek(model, tariff)
-        if self._name == "free":
+        if self._name == "free" or (free and self._name is None):
             return Prices(source="free", dated=None, currency=self.currency, tariff="flat", rates=(_NOTHING,))
         return self._listing.prices(model, now) if self._listing and self.currency == "USD" else None
 
@@ -50,9 +51,13 @@ class PriceList:
             return own.max_output
         if self._name == "deepseek":
             return None
-        window: int | None = getattr(self._settings, "context_window", None)
-        listed = self._listing.context_window(model) if self._listing else None
-        return min(window or listed or LONGEST_OUTPUT, LONGEST_OUTPUT)
+        given = getattr(self._settings, "context_window", None)
+        window: int | None = given.get(model) if isinstance(given, dict) else given
+        return min(window or self.context_window(model) or LONGEST_OUTPUT, LONGEST_OUTPUT)
+
+    def context_window(self, model: str) -> int | None:
+        """As the third party's list has it."""
+        return self._listing.context_window(model) if self._listing else None
 
     @cached_property
     def _listing(self) -> "Listing | None":

@@ -7,7 +7,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from onceway._core.errors import Problem
 from onceway._core.events import Event
@@ -43,6 +43,7 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
     context_window: Annotated[int, Meta(gt=0)] = _WINDOW
     decode_text: bool = False
     proxy: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.base_url is not None:
@@ -52,6 +53,7 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
                 raise ValueError("`base_url` must not end in /anthropic: the bridge speaks Chat Completions")
         checks.check_key_env(self.api_key_env)
         checks.check_proxy(self.proxy)
+        checks.check_headers(self.headers)
         checks.check_models(self.models)
         checks.check_images(self.images, self.models or [model.id for model in MODELS])
 
@@ -77,7 +79,6 @@ class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
         self.profile = Profile(
             wires={chat.WIRE.name: QUIRKS},
-            needs_reasoning=True,
             obeys_thinking=True,
             checks_schemas=True,
             decode_text=settings.decode_text,
@@ -87,7 +88,14 @@ class DeepSeek:
         self._key_env = checks.shown_key_env(settings.api_key_env)
         self._base = (settings.base_url or DEFAULT_ORIGIN).rstrip("/")
         self._root = re.sub(r"(?<!/)/(?:v1|beta)$", "", self._base)
-        self._endpoint = Endpoint(context, chat.API, key_env=settings.api_key_env, proxy=settings.proxy)
+        self._endpoint = Endpoint(
+            context,
+            chat.API,
+            self._base,
+            key_env=settings.api_key_env,
+            headers=settings.headers,
+            proxy=settings.proxy,
+        )
         self._sender = DeepSeekSender(
             self._endpoint, self._base, self._root, context.name, lenient=settings.validate != "schema"
         )

@@ -1,6 +1,6 @@
 """What the engine asks of a provider, and what it gives one."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from onceway._core.clock import Clock
 from onceway._core.events import Event
-from onceway._core.messages import Original
+from onceway._core.messages import Original, Request
 from onceway._core.prompts import Prompt
 from onceway._core.settings import PromptFormat
 from onceway._wire.quirks import Quirks
@@ -19,6 +19,8 @@ class Profile(Struct, frozen=True, kw_only=True):
 
     # The wires that its API speaks, its own first. A client of one of them is served on that.
     wires: Mapping[str, Quirks] = {}
+    # Whether it would refuse a request for a model on one of those, so that its own wire must be used.
+    refuses: Callable[[str, str, Request], bool] | None = None
     # The bridge writes tools, calls and results into the messages' text, in this format.
     prompt_format: PromptFormat | None = None
     # Calls may come as markup in the reply's text. Always so with a prompt format.
@@ -28,8 +30,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     # An account that is reached through a tab or a program has no count of HTTP calls.
     counts_http: bool = True
     in_browser: bool = False  # it works only while the user has a tab connected
-    # With thinking and tools, every earlier assistant message must come with its reasoning.
-    needs_reasoning: bool = False
     # Reasoning under `thinking: disabled` shows that another request was answered.
     obeys_thinking: bool = False
     checks_schemas: bool = False  # it refuses a request with a tool's schema that is wrong, or has no type
@@ -57,6 +57,7 @@ class Model(Struct, frozen=True):
     max_output: int | None = None
     reasoning_levels: tuple[str, ...] = ()  # the efforts that it takes, where those are known
     web_search: tuple[str, ...] = ()  # the wires on which the provider runs a client's search tool
+    free: bool = False  # it runs on this machine, and so costs nothing unless the config gives a price
 
 
 class Gate(Protocol):

@@ -9,6 +9,8 @@ from pathlib import Path
 from onceway._core.errors import Problem
 
 VARIABLE = "SSL_CERT_FILE"
+UNTRUSTED = "has a certificate that this machine does not trust"
+REMEDY = f"If its authority is your own, name that in `{VARIABLE}`."
 
 # Elsewhere the system's store is OpenSSL's own, and truststore would read it again for each connection.
 _HAS_OWN_STORE = sys.platform in ("darwin", "win32")

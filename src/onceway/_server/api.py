@@ -37,7 +37,7 @@ class Api:
             {"id": name, "object": "model", "created": 0, "owned_by": target.provider.name}
             | {"context_window": target.model.context_window, "images": target.model.images}
             | {"browser": target.provider.adapter.profile.in_browser}
-            | {"account": target.provider.backend.traits.owner_only}
+            | {"account": target.provider.backend.traits.owner_only, "free": target.model.free}
             | {"reasoning_levels": target.model.reasoning_levels, "web_search": target.model.web_search}
             for name, target in (await self._engine.router.listing(request[CLIENT])).items()
         ]

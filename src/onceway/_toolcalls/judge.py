@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from onceway._core import keys
 from onceway._core.messages import Call, ToolChoice
-from onceway._core.replies import RawReply, Reply
+from onceway._core.replies import MALFORMED_CALL, RawReply, Reply
 from onceway._toolcalls import call_ids, decode, strict
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.decode import Envelope
@@ -95,6 +95,11 @@ def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
     """What is wrong with the reply as a whole. Asking the model to do better would not mend these."""
     if raw.finish == "looping":
         return Rejected("stream_repeated_tool_framing", _LOOPED, raw.detail)
+    if raw.finish == MALFORMED_CALL:
+        reason = "the provider could not read the model's call"
+        return Rejected(
+            "invalid_tool_response", reason, raw.detail, repairable=contract.choice.mode != "none"
+        )
     if raw.finish not in (*_NORMAL, "length", *(_DECLINED if contract.lenient else ())):
         return _abnormal(raw)
     if raw.choices != 1:

@@ -9,6 +9,7 @@ from onceway._core import jsonio, limits
 from onceway._core.events import CUT_SHORT, TOO_LARGE, Finished, Lost, Refused
 from onceway._wire import errors
 from onceway._wire.building import UNREADABLE, ReplyBuilder, Said
+from onceway._wire.lines import LineReader
 from onceway._wire.sse import EventReader
 
 # JSON may spell one byte with six, and a stream wraps each token in some hundred bytes.
@@ -24,7 +25,7 @@ class BodyReader:
 
     def __init__(self, reply: ReplyBuilder) -> None:
         self.reply = reply
-        self._events: EventReader | None = None
+        self._events: EventReader | LineReader | None = None
         self._is_json = False
         self._start = bytearray()  # all of a JSON body; of any other, enough to show what it was
         self._size = 0
@@ -69,10 +70,10 @@ class BodyReader:
         self._start[:] = start
         if BOM_UTF8.startswith(start):
             return []
-        if start.startswith((b"{", b"[")):
+        if start.startswith((b"{", b"[")) and not self.reply.in_lines:
             self._is_json = True
             return []
-        self._events = EventReader()
+        self._events = LineReader() if self.reply.in_lines else EventReader()
         self._add(self._events.feed(start))
         return self.reply.take()
 
@@ -81,7 +82,7 @@ class BodyReader:
             if self.done:
                 return
             if name == b"error":
-                self.reply.error = errors.error_words(data)
+                self.reply.error, self.reply.latest = errors.error_words(data), data
             elif data[:1] == b"{":
                 self.reply.add(name, data)
             elif data.strip() == b"[DONE]":

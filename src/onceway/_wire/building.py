@@ -44,12 +44,14 @@ class ReplyBuilder(ABC):
     """
 
     wire: ClassVar[str]
+    in_lines: ClassVar[bool] = False  # its events are JSON Lines
 
     def __init__(self, expected: Expected) -> None:
         self.chunks = 0
         self.finished = False  # a finish reason has come, and no output since
         self.done = False  # the server has said that nothing follows
         self.error: str | None = None
+        self.latest = b""  # the event or body that was added last, and so holds any error
         self.expected = expected
         self._text, self._reasoning = Flow(), Flow()
         self._finish = ""
@@ -64,6 +66,7 @@ class ReplyBuilder(ABC):
         self._secrets = [key.encode() for key in expected.secrets if len(key) > _PLACEHOLDER_KEY]
 
     def add(self, name: bytes, data: bytes) -> None:
+        self.latest = data
         try:
             self._add_event(name, data)
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -71,7 +74,7 @@ class ReplyBuilder(ABC):
         self.chunks += 1
 
     def add_whole(self, body: bytes) -> None:
-        self._body = body
+        self._body = self.latest = body
         self._hold()
         try:
             self._add_whole(body)
@@ -96,16 +99,19 @@ class ReplyBuilder(ABC):
             raise Lost(CUT_SHORT)
         detail = errors.safe(self.error, self.expected.secrets) if self.error else ""
         parts = self._parts()
-        if self.error and errors.is_overflow(self.error) and not parts:
-            return Refused("context_length_exceeded", detail)
-        finish = "error" if self.error is not None else self._finish
+        finish = self._finish
+        if self.error is not None:
+            ending = errors.in_reply(self.latest, self.error, detail, begun=bool(parts) or self._begun)
+            if isinstance(ending, Refused):
+                return ending
+            finish = ending
         raw = RawReply(
             finish=finish if finish in _FINISHES else self._safe(finish),
             parts=tuple(map(self._under_its_own_name, parts)),
             detail=detail,
             usage=self._read_usage(),
             model=self._label(self._model),
-            original=self._original() if finish in _FINISHES else None,
+            original=self._original() if finish in _FINISHES and self.error is None else None,
         )
         return Finished(self._completed(raw))
 

@@ -1,58 +1,85 @@
 """What a server's error means, and how its words are made safe to keep and show."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
 
 from onceway._core import jsonio, limits
-from onceway._core.events import Cause, Lost, Refused
+from onceway._core.events import Finished, Lost, Refused
+from onceway._core.replies import MALFORMED_CALL, RawReply
 from onceway._core.scrub import scrub
+from onceway._core.shapes import parsed
 from onceway._core.wording import printable
+from onceway._wire import error_classes
+from onceway._wire.error_classes import ErrorClass
 
 DETAIL_LENGTH = 4 * limits.KIB
 CLIPPED = " [clipped]"
 REDIRECT = "it answered with a redirect, which the bridge never follows"
 
-_CAUSES: dict[int, Cause] = {401: "key", 402: "balance"}
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceeds the context window|input tokens exceed the configured limit"  # OpenAI
-    r"|maximum context length"  # OpenAI, DeepSeek, vLLM, OpenRouter
-    r"|(?:longer than|exceeds) the maximum model length|exceeds model's maximum context"  # vLLM
-    r"|the model's context length is only"  # vLLM
-    r"|exceed_context_size|exceeds the available context size|context size has been exceeded"  # llama.cpp
-    r"|larger than the max context size"  # llama.cpp
-    r"|exceed(?:s|ed) (?:the )?(?:max )?context length|prompt (?:is )?too long"  # Ollama, Anthropic
-    r"|longer than the (?:model's )?context length"  # Ollama, SGLang
-    r"|input is too long|input token count.{0,40}exceeds the maximum|maximum prompt length"  # via OpenRouter
-    r"|exceeded model token limit|context window exceeds limit|greater than the context length",
-    re.IGNORECASE,
-)
-# A validation error quotes the request, and a prompt may hold any words at all.
-_QUOTES_REQUEST = re.compile(r"""['"]loc['"]:|input_value=""")
+_FINISHES = {"malformed_call": MALFORMED_CALL, "spent_limit": "length"}  # of a reply that was generated
+_MILLISECONDS = re.compile(r"\d{1,9}(?:\.\d{1,9})?", re.ASCII)
 _RETRY_AFTER = re.compile(r"\d{1,9}(?:\.\d{1,6})?|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 _ESCAPE = re.compile(r'\\+(?:u00([2-7][0-9a-fA-F])|(["/])|((?:u[0-9a-fA-F]{0,3})?\Z))?')
 
 
-def refusal(status: int, body: bytes, retry_after: str | None, secrets: Sequence[str]) -> Refused:
+def refusal(
+    status: int, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]
+) -> Refused | Finished:
     """What an HTTP error means. Raises Lost for one that leaves open whether anything was generated."""
-    words = explain(status, body)
+    words, document = explain(status, body), parsed(body)
     detail = safe(words, secrets)
-    if status in (429, 503, 529):
-        wait = retry_after if retry_after and _RETRY_AFTER.fullmatch(retry_after) else None
-        return Refused("busy", detail, status, wait)
-    if status in (400, 413, 422, 500) and is_overflow(words):
-        return Refused("context_length_exceeded", detail, status)
-    if 300 <= status < 500 and status != 408:
-        return Refused("upstream_failure", detail, status, cause=_CAUSES.get(status))
-    raise Lost("the provider failed after taking the request", detail=detail, status=status)
+    retry_after, wait = _waits(headers, document)
+    meaning = None if status < 400 else error_classes.of_answer(status, document, words)
+    if status == 402 and retry_after:  # OpenRouter: there is credit, but requests under way may need it
+        meaning, status = "busy", 429
+    if meaning in _FINISHES:
+        return Finished(RawReply(finish=_FINISHES[meaning], detail=detail))
+    if (meaning is None and (status == 408 or not 300 <= status < 500)) or status in (504, 524):
+        raise Lost("the provider failed after taking the request", detail=detail, status=status)
+    refused = _refused(meaning, detail, status)
+    return structs.replace(refused, retry_after=retry_after, wait=wait) if meaning == "busy" else refused
+
+
+def in_reply(data: bytes, words: str, detail: str, *, begun: bool) -> Refused | str:
+    """What an error inside a 200 means: a refusal, or the finish of a reply. `data` holds the error."""
+    document = parsed(data)
+    meaning = error_classes.of_reply(document, words)
+    if meaning in _FINISHES:
+        return _FINISHES[meaning]
+    if meaning == "bad_request":
+        return "invalid_request"
+    if meaning is None or begun:
+        return "error"
+    retry_after, wait = _waits({}, document)
+    return structs.replace(_refused(meaning, detail, None), retry_after=retry_after, wait=wait)
+
+
+def _refused(meaning: ErrorClass | None, detail: str, status: int | None) -> Refused:
+    match meaning:
+        case "busy":
+            return Refused("busy", detail, status)
+        case "overflow":
+            return Refused("context_length_exceeded", detail, status)
+        case "key" | "balance" | "quota":
+            return Refused("upstream_failure", detail, status, cause=meaning)
+    return Refused("upstream_failure", detail, status)
+
+
+def _waits(headers: Mapping[str, str], document: object) -> tuple[str | None, float | None]:
+    """The `Retry-After` for the client, and the seconds to wait if they are known more exactly."""
+    given, exact = headers.get("Retry-After", ""), headers.get("retry-after-ms", "")
+    wait = float(exact) / 1000 if _MILLISECONDS.fullmatch(exact) else error_classes.wait_in(document)
+    if _RETRY_AFTER.fullmatch(given):
+        return given, wait
+    return None if wait is None else str(math.ceil(wait)), wait
 
 
 def explain(status: int, body: bytes) -> str:
     """Why a request failed. A redirect's body says little, and may hold the address that it points to."""
     return REDIRECT if 300 <= status < 400 else error_words(body)
-
-
-def is_overflow(words: str) -> bool:
-    return bool(_OVERFLOW.search(words)) and not _QUOTES_REQUEST.search(words)
 
 
 def error_words(body: bytes) -> str:
@@ -71,6 +98,8 @@ def words_in(error: object) -> str:
             return error
         case [{"error": dict() | str() as inner}, *_] | {"error": dict() as inner}:
             return words_in(inner)
+        case {"base_resp": {"status_code": int(code), "status_msg": str(message)}} if code:
+            return message or f"error {code}"
         case {"message": str(message)} | {"error": str(message)} | {"detail": str(message)}:
             assert isinstance(error, dict)
             return message + _particulars(error)
@@ -83,7 +112,7 @@ def _particulars(error: dict[str, object]) -> str:
         case {"raw": str(cause)}:  # OpenRouter's place for the words of the server behind it
             return f": {cause}"
     # Other codes add nothing to the message, and may hold words on which a client would send again.
-    return f" ({code})" if _OVERFLOW.search(code) else ""
+    return f" ({code})" if re.search(error_classes.OVERFLOW, code) else ""
 
 
 def safe(text: str, secrets: Sequence[str], limit: int = DETAIL_LENGTH) -> str:

@@ -12,7 +12,7 @@ from onceway._core.errors import Problem, Stop
 from onceway._core.settings import ProviderSettings
 from onceway._pricing.settings import ApiSettings
 from onceway._providers import deepseek_api, protocol
-from onceway._providers.api.provider import Settings
+from onceway._providers.api.settings import Settings
 
 _NO_LIST = (404, 405)
 
@@ -69,6 +69,7 @@ def _asking_the_server(settings: ProviderSettings) -> ProviderSettings:
         kind="openai",
         base_url=(settings.base_url or deepseek_api.DEFAULT_ORIGIN).rstrip("/").removesuffix("/beta"),
         api_key_env=settings.api_key_env,
+        headers=settings.headers,
         proxy=settings.proxy,
     )
 

@@ -18,6 +18,7 @@ QUIRKS = structs.replace(
     lacks=chat.API.quirks.lacks | {quirks.BUILT_IN_TOOLS},
     late_system=True,
     plain_messages=True,
+    needs_reasoning=True,
     attachments=frozenset({"image"}),
     output_schemas=False,
 )

@@ -2,20 +2,17 @@
 
 import asyncio
 import io
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import aiohttp
 from msgspec import Struct
 
 from onceway._core import jsonio, limits
 from onceway._core.clock import Timer
-from onceway._core.errors import Problem
-from onceway._core.events import Event, Lost, Refused
-from onceway._core.scrub import is_credential
-from onceway._providers import http
-from onceway._providers.api.settings import shown_key_env
+from onceway._core.events import Event, Finished, Lost, Refused
+from onceway._providers import http, tls
+from onceway._providers.api.credentials import Credentials
 from onceway._providers.protocol import Context, Gate
 from onceway._wire import errors
 from onceway._wire.body import BodyReader
@@ -28,16 +25,20 @@ LOOKUP_SECONDS = 5
 
 _LOOKUP_BYTES = 16 * limits.MIB
 _LINGER_SECONDS = 1
-_HEADERS = {"User-Agent": "onceway", "Accept-Encoding": "identity"}  # compression would hold a stream back
 
 
 class LookupFailed(Exception):
-    """A GET gave no JSON. `status` is None if no answer came, and `detail` is scrubbed."""
+    """A look-up gave no JSON. `status` is None if no answer came, and `detail` is scrubbed."""
 
-    def __init__(self, status: int | None, detail: str) -> None:
+    def __init__(self, status: int | None, detail: str, unconnected: Refused | None = None) -> None:
         super().__init__(detail)
         self.status = status
         self.detail = detail
+        self.unconnected = unconnected  # what a generation would have met, if there was no connection
+
+    @property
+    def is_down(self) -> bool:
+        return self.status in (None, 502, 503, 504)
 
 
 class Post(Struct, frozen=True):
@@ -52,22 +53,22 @@ class Post(Struct, frozen=True):
 
 
 class Endpoint:
-    def __init__(self, context: Context, api: Api, *, key_env: str | None, proxy: str | None) -> None:
-        self._context = context
-        self._key_env = key_env and shown_key_env(key_env)
-        self._key = context.env.get(key_env, "").strip() if key_env else ""
-        # Never the session's own headers: aiohttp would show those to a proxy, outside the tunnel.
-        self._headers = self._headers_for(api)
-        self._proxy = proxy
+    def __init__(
+        self,
+        context: Context,
+        api: Api,
+        base_url: str,
+        *,
+        key_env: str | None,
+        headers: Mapping[str, str],
+        proxy: str | None,
+    ) -> None:
+        """`api` is the one for look-ups."""
+        self._context, self._api, self._base_url, self._proxy = context, api, base_url, proxy
+        self._credentials = Credentials(context, key_env, headers, proxy)
         self._session: aiohttp.ClientSession | None = None
         self._lingering: set[aiohttp.ClientResponse] = set()
-        password = urlsplit(proxy or "").password or ""
-        self.secrets = tuple(
-            spelling
-            for secret in dict.fromkeys([self._key, password, unquote(password)])
-            if secret
-            for spelling in errors.spellings(secret)
-        )
+        self.secrets = self._credentials.secrets
 
     def start(self) -> None:
         self._open()
@@ -79,22 +80,28 @@ class Endpoint:
             session, self._session = self._session, None
             await session.close()
 
-    async def look_up(self, url: str, seconds: float = LOOKUP_SECONDS) -> Any:
-        """GET some JSON. Raises LookupFailed."""
+    async def look_up(self, url: str, seconds: float = LOOKUP_SECONDS, *, body: object = None) -> Any:
+        """GET some JSON, or with a `body` POST for it. Raises LookupFailed."""
+        method, headers = "GET" if body is None else "POST", self._credentials.headers(self._api, {})
         try:
             async with (
                 asyncio.timeout(seconds),
-                self._open().get(url, headers=self._headers, allow_redirects=False) as response,
+                self._open().request(
+                    method, url, json=body, headers=headers, allow_redirects=False
+                ) as response,
             ):
                 good = response.status == 200
-                body = await http.read_up_to(response, _LOOKUP_BYTES if good else http.ERROR_BODY_BYTES)
+                data = await http.read_up_to(response, _LOOKUP_BYTES if good else http.ERROR_BODY_BYTES)
+        except http.NEVER_SENT as error:
+            refused = http.unconnected(error, self._describe(error))
+            raise LookupFailed(None, refused.detail, refused) from None
         except http.BROKEN as error:
             raise LookupFailed(None, self._describe(error)) from None
         if not good:
-            words = errors.explain(response.status, body)
+            words = errors.explain(response.status, data)
             raise LookupFailed(response.status, errors.safe(words, self.secrets))
         try:
-            return jsonio.loads(body)
+            return jsonio.loads(data)
         except ValueError:
             raise LookupFailed(response.status, "its answer is not JSON") from None
 
@@ -103,7 +110,7 @@ class Endpoint:
         reader = BodyReader(post.api.reply_builder(post.expected))
         await gate.send(post.data, post.notes)
         response = await self._post(
-            session, post.url, post.data, {**self._headers_for(post.api), **post.headers}
+            session, post.url, post.data, self._credentials.headers(post.api, post.headers)
         )
         if isinstance(response, Refused):
             yield response
@@ -131,27 +138,12 @@ class Endpoint:
         for last in last_events:
             yield last
 
-    def _headers_for(self, api: Api) -> dict[str, str]:
-        return {**_HEADERS, **api.credentials(self._key)}
-
     def _open(self) -> aiohttp.ClientSession:
         if self._session is None:
-            self._check_key()
-            self._session = http.new_session(proxy=self._proxy)
+            self._credentials.check()
+            trust = tls.trust(self._context.env, self._base_url, self._proxy)
+            self._session = http.new_session(proxy=self._proxy, trust=trust)
         return self._session
-
-    def _check_key(self) -> None:
-        name, variable = self._context.name, self._key_env
-        if variable and not self._key:
-            raise Problem(
-                f"Provider `{name}` needs a key, and {variable} is not set. "
-                f"Set it in the environment or in {self._context.home / '.env'}."
-            )
-        if self._key and not is_credential(self._key):
-            raise Problem(
-                f"Provider `{name}` cannot use its key: {variable} holds a space, a control character "
-                "or a character beyond ASCII. Copy the key again."
-            )
 
     async def _post(
         self, session: aiohttp.ClientSession, url: str, data: bytes, headers: Headers
@@ -164,15 +156,15 @@ class Endpoint:
                 allow_redirects=False,
             )
         except (*http.NEVER_SENT, aiohttp.InvalidURL) as error:
-            return Refused("unreachable", self._describe(error))
+            return http.unconnected(error, self._describe(error))
         except http.BROKEN as error:
             detail = self._describe(error)
         # Out here, so that it holds no link to aiohttp's error, which has the request's headers.
         raise Lost("the line dropped after sending", detail=detail)
 
-    async def _refusal(self, response: aiohttp.ClientResponse, gate: Gate) -> Refused:
+    async def _refusal(self, response: aiohttp.ClientResponse, gate: Gate) -> Refused | Finished:
         gate.record(body := await http.read_error(response))
-        return errors.refusal(response.status, body, response.headers.get("Retry-After"), self.secrets)
+        return errors.refusal(response.status, body, response.headers, self.secrets)
 
     def _await_trailer(
         self, response: aiohttp.ClientResponse, reader: BodyReader, earlier: Timer | None

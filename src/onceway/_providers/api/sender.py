@@ -11,12 +11,12 @@ from onceway._wire import forwarding, server_tools
 from onceway._wire.building import Expected
 from onceway._wire.fields import Json
 from onceway._wire.fitting import Fitting
-from onceway._wire.protocol import Wire
+from onceway._wire.protocol import Outgoing, Wire
 from onceway._wire.quirks import Quirks
 
 
 class Sender:
-    """A service whose needs are more than `Quirks` can say overrides the last three methods."""
+    """A service whose needs are more than `Quirks` can say overrides the last four methods."""
 
     def __init__(
         self, endpoint: Endpoint, root: str, wire: Wire, quirks: Quirks, name: str, *, lenient: bool
@@ -32,8 +32,7 @@ class Sender:
         api, quirks = self._wire.api, self._quirks
         fitted = Fitting(prompt, self._wire.name, api, quirks)
         notes = sorted(fitted.notes)
-        outgoing = self._write(self._adjusted(fitted.prompt, notes))
-        notes += outgoing.notes
+        outgoing = self._written(self._adjusted(fitted.prompt, notes), notes)
         for field in sorted(quirks.refused_fields.intersection(outgoing.fields)):
             del outgoing.fields[field]
             notes.append(f"dropped `{field}`, which this provider does not take")
@@ -61,6 +60,11 @@ class Sender:
 
     def _adjusted(self, prompt: Prompt, notes: list[str]) -> Prompt:
         return prompt
+
+    def _written(self, prompt: Prompt, notes: list[str]) -> Outgoing:
+        outgoing = self._write(prompt)
+        notes += outgoing.notes
+        return outgoing
 
     def _encoded(self, fields: Json, notes: list[str]) -> bytes:
         return jsonio.dumps(fields)

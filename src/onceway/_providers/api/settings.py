@@ -1,14 +1,54 @@
-"""Checks for the settings that the API kinds share. None repeats a value: it may be a secret."""
+"""The settings of an API, and their checks. No message repeats a value: it may be a secret."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-Images = bool | tuple[str, ...] | None
+from msgspec import Meta, field
 
+from onceway._pricing.settings import ApiSettings
+from onceway._providers.http import check_base_url
+
+Images = bool | tuple[str, ...] | None
+Window = Annotated[int, Meta(gt=0)]
+
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")  # in a header's value
+
+_ESSENTIAL_FIELDS = ("model", "messages", "input", "tools", "stream")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_FRAMING_HEADERS = ("content-length", "content-type", "content-encoding", "transfer-encoding", "connection")
 # A word of a name is short, or else in one case with digits only at its end. A key's is neither.
 _WORD = re.compile(r"[A-Za-z0-9]{0,15}|(?:[A-Z]{,24}|[a-z]{,24}|(?:[A-Z]?[a-z]{2,12}+|My){1,8}+)[0-9]{,4}")
 _PLAIN_NAME = re.compile(r"(?:[A-Z]*+[0-9]*+[A-Z]?(?:_|\Z))++|(?:[a-z]*+[0-9]?(?:_|\Z))++")
+
+
+class Settings(ApiSettings, frozen=True, kw_only=True):
+    service: str | None = None
+    choose_wire: bool = False  # speak the client's own wire if the service has it
+    base_url: str
+    api_key_env: str | None = None
+    models: tuple[str, ...] | None = None  # None: ask the server
+    tools: Literal["native", "dsml", "json-fence", "hermes"] = "native"
+    decode_text: bool = False
+    allow_http: bool = False
+    proxy: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    images: Images = None  # None: yes with native tools, no with a prompt format
+    context_window: Window | dict[str, Window] | None = None  # for every model, or by id
+    drop_fields: tuple[str, ...] = ()  # request fields that this server refuses
+
+    def __post_init__(self) -> None:
+        check_base_url(self.base_url, allow_http=self.allow_http)
+        check_api_root(self.base_url)
+        check_key_env(self.api_key_env)
+        check_proxy(self.proxy)
+        check_headers(self.headers)
+        check_models(self.models)
+        check_images(self.images, self.models)
+        check_windows(self.context_window, self.models)
+        if set(self.drop_fields) & set(_ESSENTIAL_FIELDS):
+            raise ValueError(f"`drop_fields` must name none of {', '.join(_ESSENTIAL_FIELDS)}")
 
 
 def check_key_env(variable: str | None) -> None:
@@ -35,6 +75,22 @@ def check_proxy(proxy: str | None) -> None:
         well_formed = False
     if not well_formed or not proxy.isprintable() or " " in proxy:
         raise ValueError("`proxy` must be an address that starts with http:// or https://")
+
+
+def check_headers(headers: Mapping[str, str]) -> None:
+    names = [name.lower() for name in headers]
+    if not all(map(_HEADER_NAME.fullmatch, headers)) or len(set(names)) < len(names):
+        raise ValueError("`headers` must name each header once, without spaces or colons")
+    if not set(names).isdisjoint(_FRAMING_HEADERS):
+        raise ValueError(f"`headers` must name none of {', '.join(_FRAMING_HEADERS)}, which the bridge sets")
+    for name, value in headers.items():
+        if not value.isprintable() or "${" in VARIABLE.sub("", value):
+            raise ValueError(f"`headers.{name}` must be one line of text, with any variable as ${{NAME}}")
+
+
+def check_windows(windows: int | Mapping[str, int] | None, models: Sequence[str] | None) -> None:
+    if models and isinstance(windows, Mapping) and not set(windows) <= set(models):
+        raise ValueError("`context_window` must be a number, or a table of ids that are in `models`")
 
 
 def check_models(models: Sequence[str] | None) -> None:

@@ -117,7 +117,7 @@ async def _complete(
         async with await runtime.post("/completion", body) as response:
             if response.status != 200:
                 words = await http.read_up_to(response, http.ERROR_BODY_BYTES)
-                yield errors.refusal(response.status, words, None, ())
+                yield errors.refusal(response.status, words, {}, ())
                 return
             async for data in response.content.iter_any():
                 gate.record(data)

@@ -62,6 +62,7 @@ class Chunk(Struct, Generic[Arguments], gc=False):
     error: Any = None
     object: Any = None
     x_groq: Any = None
+    base_resp: Any = None  # MiniMax's place for an error
 
 
 # Arguments stay undecoded, so that those given as an object keep every digit and every key.

@@ -88,7 +88,7 @@ class ChatReply(ReplyBuilder):
         self._usage = chunk.usage or (chunk.x_groq and at(chunk.x_groq, "usage")) or self._usage
         self._model = chunk.model or self._model
         self._fingerprint = chunk.system_fingerprint or self._fingerprint
-        if chunk.error or chunk.object == "error":
+        if chunk.error or chunk.object == "error" or (chunk.base_resp and at(chunk.base_resp, "status_code")):
             self.error = errors.error_words(data)
         elif chunk.choices and chunk.choices[-1].delta is None:
             self._choices = max(self._choices, len(chunk.choices))

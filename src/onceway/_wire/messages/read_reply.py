@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onceway._core import jsonio
 from onceway._core.messages import Call, Opaque, Part, Reasoning, Text
-from onceway._core.replies import Usage
+from onceway._core.replies import MALFORMED_CALL, Usage
 from onceway._wire import errors
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
@@ -16,7 +16,7 @@ _FINISHES = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
     "tool_use": "tool_calls",
     "refusal": "content_filter",
-    "schema_enforcement_failed": "malformed_call",
+    "schema_enforcement_failed": MALFORMED_CALL,
 }
 _USE_KEYS = frozenset({"type", "id", "name", "input"})
 
