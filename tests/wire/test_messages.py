@@ -222,7 +222,7 @@ def test_only_claude_code_gets_a_block_before_a_stop_and_may_rewrite_its_calls(h
     reading = read(WIRE, headers, messages=[user("go")])
     sent = events(reading.writer("abc", 0).failure(Stop("outcome_unknown", "No.")))
     assert [event["type"] for event in sent] == [*before, "error"]
-    assert reading.request.loose_calls == (headers is CLAUDE_CODE)
+    assert bool(reading.request.echo) == (headers is CLAUDE_CODE)
 
 
 def test_assistant_messages_in_a_row_are_paragraphs_and_the_blocks_of_one_are_not():

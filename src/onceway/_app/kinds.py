@@ -12,6 +12,7 @@ MODULES = {
     "openai": "api.provider",
     "responses": "api.provider",
     "anthropic": "api.provider",
+    "gemini": "api.provider",
     "deepseek-api": "deepseek_api",
     "local": "local",
     "deepseek-web": "sites.deepseek",

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from onceway._core import jsonio, prefix_cache
-from onceway._core.messages import Message, Text
+from onceway._core.messages import Echo, Message, Text
 
 _VERSION = "1"
 _LENGTH = 32
@@ -32,8 +32,9 @@ def digest_of(value: object) -> str:
 
 def mark(message: Message) -> str:
     """Recognises a reply of ours when a client sends it back, however the client has re-serialised it."""
+    by_id, by_arguments = message.echo != Echo.NO_IDS, message.echo != Echo.NO_ARGUMENTS
     calls = [
-        (call.id, call.name, "" if message.loose else same_arguments(call.arguments))
+        (call.id if by_id else "", call.name, same_arguments(call.arguments) if by_arguments else "")
         for call in message.calls
     ]
     return digest_of((message.text.strip(), calls))

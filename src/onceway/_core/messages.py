@@ -1,6 +1,7 @@
 """What a client asks for, in terms that belong to no wire. A message is an ordered list of parts."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from typing import Any, Literal, Self
 
 from msgspec import Struct, structs
@@ -11,6 +12,14 @@ from onceway._core.options import Options
 Role = Literal["system", "user", "assistant", "tool"]
 
 BRIDGE = "(the bridge)"  # the issuer of what no provider issued
+
+
+class Echo(IntEnum):
+    """How faithfully a client sends a reply's calls back. They are recognised by what it keeps."""
+
+    EXACT = 0
+    NO_ARGUMENTS = 1  # it rewrites them
+    NO_IDS = 2  # it drops them, or makes its own
 
 
 class Native(Struct, frozen=True, omit_defaults=True):
@@ -74,10 +83,11 @@ class Result(Struct, frozen=True, omit_defaults=True, tag="result"):
     native: Native | None = None
 
 
-class Opaque(Struct, frozen=True, tag="opaque"):
+class Opaque(Struct, frozen=True, omit_defaults=True, tag="opaque"):
     """What only its own wire can say, such as a server tool's result or redacted thinking."""
 
     native: Native
+    shown: bool = False  # it is signed, and yet is output, such as an image
 
 
 Content = Text | Attachment
@@ -112,7 +122,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     role: Role
     parts: tuple[Part, ...] = ()
     name: str | None = None
-    loose: bool = False  # from a client that rewrites arguments, so calls are known by id and name alone
+    echo: Echo = Echo.EXACT
 
     @classmethod
     def of(cls, role: Role, text: str = "", calls: Sequence[Call] = (), reasoning: str | None = None) -> Self:
@@ -198,6 +208,7 @@ class Original(Struct, frozen=True, kw_only=True):
     # What its reply is held to.
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
+    has_unseen_tools: bool = False  # the provider knows more that the client runs, so the client checks calls
     flat_names: dict[tuple[str, str], str] = {}  # of the tools in a namespace
     features: frozenset[str] = frozenset()  # those of its wire that not every service has
     notes: tuple[str, ...] = ()  # those of the request that hold even when it is forwarded
@@ -216,7 +227,7 @@ class Request(Struct, frozen=True, kw_only=True):
     # Fields that go on to an API but cannot affect the answer, so are no part of the request's identity.
     telemetry: dict[str, Any] = {}
     stream: bool = False
-    loose_calls: bool = False  # this client will send the reply back as a `loose` message
+    echo: Echo = Echo.EXACT  # how this client will send the reply back
     session: str | None = None
     acts_on_provider: bool = False  # a generation can change something there, as by an `mcp` tool
     provider_state: bool = False  # it refers to what one provider keeps, such as an earlier response

@@ -8,6 +8,7 @@ from msgspec import Struct, field, structs
 
 from onceway._core.messages import (
     Call,
+    Echo,
     Message,
     Opaque,
     Part,
@@ -99,7 +100,7 @@ class _Said(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_opaque(self) -> bool:
         """Whether it says something that only its own wire can, and so is not blank even without text."""
-        said = (type(part) is Opaque and not part.native.signatures for part in self.parts)
+        said = (type(part) is Opaque and (part.shown or not part.native.signatures) for part in self.parts)
         return self.original is not None and any(said)
 
     def reworded(self, *, text: str | None = None, reasoning: str | None = None) -> Self:
@@ -156,8 +157,8 @@ class Reply(_Said, frozen=True, kw_only=True, omit_defaults=True):
 
     finish: Finish
 
-    def as_message(self, *, loose: bool = False) -> Message:
-        return Message("assistant", self.parts, loose=loose)
+    def as_message(self, echo: Echo = Echo.EXACT) -> Message:
+        return Message("assistant", self.parts, echo=echo)
 
 
 class Events(Struct, frozen=True):

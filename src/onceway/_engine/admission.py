@@ -145,7 +145,7 @@ class Admission:
             catalogue=routed.toolset.key,
             created_at=now,
             attempt=attempt.id,
-            loose_calls=int(request.loose_calls),
+            loose_calls=int(request.echo),
             streamed=int(request.stream),
         )
         steps.insert(tx, step)

@@ -49,7 +49,7 @@ def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:
         attempt.step,
         attempt=attempt.id,
         strikes=0,
-        mark=keys.mark(reply.as_message(loose=steps.has_loose_calls(tx, attempt.step))),
+        mark=keys.mark(reply.as_message(steps.echo(tx, attempt.step))),
         awaits_results=int(bool(reply.calls)),
         link=link,
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from onceway._core import jsonio, keys, limits
-from onceway._core.messages import Message, Native, Part, Reasoning
+from onceway._core.messages import Call, Message, Native, Part, Reasoning, Result
 from onceway._core.replies import Reply
 from onceway._store import bodies, steps
 from onceway._store.database import Tx
@@ -96,6 +96,7 @@ def _applied(
             and (not asker.forwarded or _signed(message.parts) < _signed(each.parts))
         ):
             result[at] = structs.replace(message, parts=each.parts)
+            _repoint_results(result, at, message.calls)
             restored += 1
         elif asker.forwarded and (foreign := _foreign(message, each, wire)):
             result[at] = signatures.disowned(message, foreign, wire.api.issued_keys)
@@ -105,6 +106,21 @@ def _applied(
     if disowned:
         notes.append(f"left out another provider's reasoning and signatures ({disowned} of the messages)")
     return tuple(result) if restored or disowned else messages
+
+
+def _repoint_results(messages: list[Message], at: int, echoed: Sequence[Call]) -> None:
+    """The reply at that place has its own ids again, which a client may have replaced with others."""
+    pairs = [(given.id, own.id) for given, own in zip(echoed, messages[at].calls, strict=False)]
+    if all(given == own for given, own in pairs):
+        return
+    ids: dict[str, list[str]] = {}
+    for given, own in reversed(pairs):
+        ids.setdefault(given, []).append(own)
+    for place, message in enumerate(messages[at + 1 : at + 1 + len(pairs)], at + 1):
+        match message.parts:
+            case (Result(call=call) as result, *rest) if ids.get(call):
+                answer = structs.replace(result, call=ids[call].pop())
+                messages[place] = structs.replace(message, parts=(answer, *rest))
 
 
 def _foreign(message: Message, known: _Known, wire: Wire) -> list[Native]:

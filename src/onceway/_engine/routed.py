@@ -12,7 +12,7 @@ from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, Request, ToolChoice
+from onceway._core.messages import Message, Original, Request, ToolChoice
 from onceway._core.options import Options
 from onceway._core.settings import ProviderSettings
 from onceway._engine.backend import Backend
@@ -118,12 +118,13 @@ class RoutedRequest:
         profile = target.provider.adapter.profile
         asked = (target.forwards(self.request) and self._original) or self.request
         lenient = target.provider.backend.traits.lenient and profile.prompt_format is None
+        unseen = isinstance(asked, Original) and asked.has_unseen_tools
         return Contract(
             choice=asked.tool_choice or ToolChoice(),
             parallel=self.request.parallel_calls is not False,
             validate="syntax" if target.provider.settings.validate == "syntax" else "schema",
             lenient=lenient,
-            client_checks=lenient and self.incoming.agent is not None,
+            client_checks=lenient and (unseen or self.incoming.agent is not None),
             after_result=lenient and _ends_in_results(self.request.messages),
             decode_text=profile.decode_text,
             split_reasoning=profile.prompt_format is not None

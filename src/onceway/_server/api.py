@@ -8,7 +8,7 @@ from onceway._core import agents, limits
 from onceway._core.errors import Stop
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Incoming
-from onceway._server import delivery
+from onceway._server import delivery, gemini
 from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
 from onceway._server.task_notes import TaskNotes
@@ -27,12 +27,15 @@ class Api:
             web.get("/v1/models", self._models),
             *(web.post(wire.path, partial(self._step, wire)) for wire in known.for_a_server()),
             web.post(f"{messages.WIRE.path}/count_tokens", self._count_tokens),
+            *gemini.Routes(self._engine, self._step).routes(),
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
         return json_response({"status": "ok"})
 
     async def _models(self, request: web.Request) -> web.Response:
+        if gemini.is_asked(request):
+            return await gemini.models(self._engine, request)
         entries = [
             {"id": name, "object": "model", "created": 0, "owned_by": target.provider.name}
             | {"context_window": target.model.context_window, "images": target.model.images}

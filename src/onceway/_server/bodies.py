@@ -57,7 +57,7 @@ def stop_response(request: web.Request, stop: Stop) -> web.Response:
     }
     return web.Response(
         status=stop.status,
-        body=known.of_path(request.path).error(stop, request.headers),
+        body=known.of_route(request.path, request.headers).error(stop, request.headers),
         content_type="application/json",
         headers={name: value for name, value in headers.items() if value},
     )

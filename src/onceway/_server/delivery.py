@@ -49,20 +49,21 @@ async def stream(
         await subscriber.wait()
         if isinstance(running.outcome, Stop) and running.outcome.code not in reading.in_stream:
             return _stopped(request, subscriber, running.outcome)
-        headers = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
+        framing = reading.framing()
+        headers = {"Content-Type": framing.media_type, "Cache-Control": "no-cache"}
         response = web.StreamResponse(headers=headers | _headers(subscriber))
         events = Answering(reading, _attempt(subscriber), engine.services.clock.now())
         with suppress(ConnectionError):
             await response.prepare(request)
             while (outcome := running.outcome) is None:
-                await response.write(events.news(subscriber.take()) or events.keep_alive())
+                await response.write(framing.more(events.news(subscriber.take()) or events.keep_alive()))
                 await subscriber.wait()
             if isinstance(outcome, Stop) and outcome.retryable and agents.caller(request.headers).needs_a_cut:
                 _cut(request)
             elif isinstance(outcome, Stop):
-                await response.write_eof(events.failure(subscriber.take(), outcome))
+                await response.write_eof(framing.last(events.failure(subscriber.take(), outcome)))
             else:
-                await response.write_eof(events.ending(subscriber.take(), outcome.reply))
+                await response.write_eof(framing.last(events.ending(subscriber.take(), outcome.reply)))
                 _note_delivery(request, engine, subscriber, streamed=True)
         return response
 

@@ -21,6 +21,7 @@ CLIENT = web.RequestKey("client", str)  # whose token it is, on the routes that 
 _FROM_A_PAGE = re.compile(r"/browser/.+|/session/[^/]+/capture")
 # The dashboard's routes take no token. They check the pass that `onceway dashboard` gives a browser.
 _DASHBOARD = re.compile(r"/|/dashboard/.+")
+_KEY_HEADERS = ("x-api-key", "x-goog-api-key")
 _MANAGERS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 
 
@@ -47,7 +48,7 @@ class Guard:
             )
         if request.path == "/healthz" or _DASHBOARD.fullmatch(request.path):
             return
-        given = bearer(request), request.headers.get("x-api-key", "").strip()
+        given = bearer(request), *(request.headers.get(name, "").strip() for name in _KEY_HEADERS)
         if request.path == "/admin/line" and self.line_token and _includes(given, self.line_token):
             return
         if request.path.startswith("/admin/") or request.path == "/metrics":

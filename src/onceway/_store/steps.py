@@ -2,6 +2,7 @@
 
 from msgspec import Struct, structs
 
+from onceway._core.messages import Echo
 from onceway._store.connection import Conflict
 from onceway._store.database import Parameters, Tx
 
@@ -21,7 +22,7 @@ class Step(Struct, frozen=True, kw_only=True):
     attempt: str
     strikes: int = 0
     mark: str | None = None
-    loose_calls: int = 0
+    loose_calls: int = 0  # an `Echo`
     awaits_results: int = 0
     delivered_at: float | None = None
     streamed: int = 0
@@ -60,8 +61,8 @@ def find(tx: Tx, step: str) -> Step | None:
     return _latest(tx, "id = ?", (step,))
 
 
-def has_loose_calls(tx: Tx, step: str) -> bool:
-    return bool(tx.value("SELECT loose_calls FROM steps WHERE id = ?", (step,)))
+def echo(tx: Tx, step: str) -> Echo:
+    return Echo(tx.value("SELECT loose_calls FROM steps WHERE id = ?", (step,)))
 
 
 def latest(tx: Tx, request_key: str) -> Step | None:

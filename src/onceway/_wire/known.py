@@ -2,20 +2,24 @@
 
 from msgspec import structs
 
-from onceway._wire import chat, messages, responses
+from onceway._wire import chat, gemini, messages, responses
 from onceway._wire.chat.request_cache import Reader
-from onceway._wire.protocol import Wire
+from onceway._wire.gemini import routes
+from onceway._wire.protocol import Headers, Wire
 
-WIRES = (chat.WIRE, responses.WIRE, messages.WIRE)
+_ON_ONE_PATH = (chat.WIRE, responses.WIRE, messages.WIRE)
+WIRES = (*_ON_ONE_PATH, gemini.WIRE)
 BY_NAME = {wire.name: wire for wire in WIRES}
 
 
 def for_a_server() -> tuple[Wire, ...]:
-    """The same wires, remembering what they read lately. They are for one thread."""
+    """The wires that have one path, remembering what they read lately. They are for one thread."""
     remembering = structs.replace(chat.WIRE, read=Reader().read)
-    return tuple(remembering if each is chat.WIRE else each for each in WIRES)
+    return tuple(remembering if each is chat.WIRE else each for each in _ON_ONE_PATH)
 
 
-def of_path(path: str) -> Wire:
+def of_route(path: str, headers: Headers) -> Wire:
     """The wire of a route and of all below it. Any other path gets Chat Completions."""
-    return next((each for each in WIRES if f"{path}/".startswith(f"{each.path}/")), chat.WIRE)
+    if routes.is_own(path, headers):
+        return gemini.WIRE
+    return next((each for each in _ON_ONE_PATH if f"{path}/".startswith(f"{each.path}/")), chat.WIRE)

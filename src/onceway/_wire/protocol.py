@@ -55,6 +55,18 @@ class Relay(Protocol):
     def as_events(self, body: bytes) -> Sequence[bytes]: ...
 
 
+class Framing:
+    """How one stream goes over HTTP. Writers and relays give server-sent events, which here stay so."""
+
+    media_type = "text/event-stream; charset=utf-8"
+
+    def more(self, written: bytes) -> bytes:
+        return written
+
+    def last(self, written: bytes) -> bytes:
+        return written
+
+
 class Reading(Struct, frozen=True):
     """A request in core types, and the way back to its client."""
 
@@ -63,6 +75,7 @@ class Reading(Struct, frozen=True):
     relay: Callable[[], Relay] | None = None
     schemas: Sequence[Place] = ()  # where the client wrote each tool's schema, if not as in Chat Completions
     in_stream: frozenset[str] = frozenset()  # the codes of stops that this client gets in a stream, always
+    framing: type[Framing] = Framing
 
 
 class Outgoing(Struct, frozen=True):

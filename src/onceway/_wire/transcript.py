@@ -13,6 +13,7 @@ from onceway._core.messages import (
     Attachment,
     Call,
     Content,
+    Echo,
     Message,
     Native,
     Opaque,
@@ -145,7 +146,7 @@ class Transcript:
         self.bar(place, complaint)
         return Attachment("file", native.data, native)
 
-    def finish(self, place: Place, *, loose: bool = False) -> tuple[list[Span], Paired]:
+    def finish(self, place: Place, *, echo: Echo = Echo.EXACT) -> tuple[list[Span], Paired]:
         """Raises Stop for a history that is too long."""
         self._settle()
         read = self._read
@@ -158,8 +159,8 @@ class Transcript:
         elif not read:
             self.bar(place, "must hold at least one message")
         for each in read:
-            if loose and each.message.calls:
-                each.message = structs.replace(each.message, loose=True)
+            if echo and each.message.calls:
+                each.message = structs.replace(each.message, echo=echo)
         paired = Paired([each.message for each in read], [each.place for each in read])
         self.notes |= paired.notes
         return [(each.message, each.start, each.end) for each in read], paired

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import structs
 
 from onceway._core import agents
-from onceway._core.messages import Original, Request, ToolChoice
+from onceway._core.messages import Echo, Original, Request, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._core.shapes import at
 from onceway._wire import built_in, fields, options, quirks
@@ -45,8 +45,8 @@ def read(body: bytes, headers: Headers) -> Reading:
     if document.get("mcp_servers"):
         toolbox.built_ins.drop("mcp_servers")
     missed = toolbox.built_ins.missed(tools, choice)
-    loose = agents.caller(headers).edits_calls
-    spans, paired = history.finish(("messages",), loose=loose)
+    echo = Echo.NO_ARGUMENTS if agents.caller(headers).edits_calls else Echo.EXACT
+    spans, paired = history.finish(("messages",), echo=echo)
     built_ins = bool(toolbox.built_ins.kinds)
     original = Original(
         wire=WIRE,
@@ -69,7 +69,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         unpaired=paired.fault,
         provider_state=document.get("container") is not None,
         acts_on_provider=bool(document.get("mcp_servers")),
-        loose_calls=loose,
+        echo=echo,
         tools=tools,
         tool_choice=choice if missed or not choice else options.possible(choice, tools),
         obstacle=history.obstacle or missed,
