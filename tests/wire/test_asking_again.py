@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 
 from tests.support.clock import FakeClock
-from tests.support.upstream import A_CALL, cut, say, status
+from tests.support.upstream import A_CALL, chunk, cut, event, raw, say, status
 from tests.support.world import RECOVERING, TOOLS, World, openai, user
 
 CLAUDE_CODE, CODEX = {"User-Agent": "claude-cli/2.1"}, {"User-Agent": "codex_exec/0.177"}
@@ -56,6 +56,24 @@ async def test_an_agent_that_goes_by_words_reads_a_status(world, upstream, agent
     upstream.default = fault
     answer = await world.call("POST", CHAT, body(CHAT), headers=agent)
     assert (answer.status, f"(HTTP {words})" in answer.error["message"]) == (200, True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"error": {"message": "It fell over."}},
+        {"object": "error", "message": "It fell over."},
+        {"choices": [{"index": 0, "delta": {}, "error": {"message": "It fell over."}}]},
+    ],
+)
+async def test_the_providers_own_error_event_does_not_come_before_it(world, upstream, error):
+    upstream.script(raw([chunk({"content": "Let me"}), event(error)]))
+    *before, last = (await world.call("POST", CHAT, body(CHAT), headers=HARNESS)).events
+    assert ("Let me" in str(before), "fell over" in str(before), last["error"]["retryable"]) == (
+        True,
+        False,
+        True,
+    )
 
 
 @pytest.mark.parametrize("words", ["Only 400 at a time.", "An invalid request of another's blocks it."])

@@ -64,7 +64,7 @@ class ChatReply(ReplyBuilder):
         self._add_chunk(chunk, body)
 
     def _sort(self, chunk: Chunk[Any], data: bytes) -> None:
-        """Text goes on at once. Calls, the finish and what follows them wait."""
+        """Text goes on at once. Calls, the finish, an error and what follows them wait."""
         choice = chunk.choices[0] if chunk.choices else None
         delta = choice.delta if choice else None
         if choice and choice.message and (delta is None or _calls_in(choice.message)) and self._live is None:
@@ -77,7 +77,7 @@ class ChatReply(ReplyBuilder):
                 return None
         else:
             waits = bool(choice.finish_reason)
-        if waits:
+        if waits or _is_an_error(chunk) or (choice and choice.error):
             self._hold()
         return self._keep(b"", data)
 
@@ -88,7 +88,7 @@ class ChatReply(ReplyBuilder):
         self._usage = chunk.usage or (chunk.x_groq and at(chunk.x_groq, "usage")) or self._usage
         self._model = chunk.model or self._model
         self._fingerprint = chunk.system_fingerprint or self._fingerprint
-        if chunk.error or chunk.object == "error" or (chunk.base_resp and at(chunk.base_resp, "status_code")):
+        if _is_an_error(chunk):
             self.error = errors.error_words(data)
         elif chunk.choices and chunk.choices[-1].delta is None:
             self._choices = max(self._choices, len(chunk.choices))
@@ -192,6 +192,12 @@ class ChatReply(ReplyBuilder):
         return structs.replace(
             raw, role=role, choices=self._choices, fingerprint=self._label(self._fingerprint)
         )
+
+
+def _is_an_error(chunk: Chunk[Any]) -> bool:
+    return bool(
+        chunk.error or chunk.object == "error" or (chunk.base_resp and at(chunk.base_resp, "status_code"))
+    )
 
 
 def _only_arguments(choice: Choice[Any], delta: Delta[Any]) -> bool:
