@@ -3,7 +3,7 @@
     python bench/startup.py [--runs N]
 
 Runs take turns, and the best of each is shown, since a busy machine only adds time. Bytecode is cached first,
-as an installer does. It exits 1 if `--help` takes more than 0.3 s, or the first answer more than 1 s.
+as an installer does. It exits 1 if a case takes longer than its limit.
 """
 
 import argparse
@@ -18,13 +18,15 @@ from pathlib import Path
 
 ONCEWAY = (sys.executable, "-m", "onceway")
 BARE, HELP, SERVE = "python -c pass", "onceway --help", "serve, to its first answer"
-LIMITS = {HELP: 0.3, SERVE: 1.0}
+LAUNCH, LINE = "launch, of an empty client", "onceway statusline"
+LIMITS = {HELP: 0.3, SERVE: 1.0, LAUNCH: 1.0, LINE: 0.15}
 # With its models named, the provider is never asked for anything.
 CONFIG = 'port = 0\n[providers.work]\nkind = "openai"\nbase_url = "http://127.0.0.1:9/v1"\nmodels = ["m1"]\n'
 
 
 def to_its_end(command, env):
-    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    subprocess.run(command, env=env, check=True, **quiet)
     return time.perf_counter()
 
 
@@ -46,6 +48,8 @@ CASES = {
     "onceway serve --help": (to_its_end, (*ONCEWAY, "serve", "--help")),
     "onceway status": (to_its_end, (*ONCEWAY, "status")),
     SERVE: (to_first_answer, (*ONCEWAY, "serve")),
+    LINE: (to_its_end, (*ONCEWAY, "statusline")),
+    LAUNCH: (to_its_end, (*ONCEWAY, "launch", "claude")),
 }
 
 
@@ -66,13 +70,17 @@ def main():
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.toml").write_text(CONFIG)
+        Path(folder, "claude").write_text("#!/bin/sh\n")
+        Path(folder, "claude").chmod(0o755)
         env = {
-            "PATH": os.environ["PATH"],
+            "PATH": os.pathsep.join((folder, os.environ["PATH"])),
+            "HOME": folder,
             "ONCEWAY_HOME": folder,
             "ONCEWAY_API_TOKEN": "bench",
             "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode")),
         }
         _, *rounds = [{case: measure(case, env) for case in CASES} for _ in range(1 + runs)]
+        time.sleep(1)  # the last launch's bridge is still closing its files
     best = {case: [min(each[case][part] for each in rounds) for part in (0, 1)] for case in CASES}
     print(f"{f'best of {runs}':<28}{'clock, s':>10}{'CPU, s':>9}{'CPU / bare':>12}")
     for case, (clock, cpu) in best.items():

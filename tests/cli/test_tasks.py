@@ -96,6 +96,14 @@ async def test_side_requests_and_subagents_count_in_their_task(new_world, agent,
     assert (await line(world, task["session"])).startswith("onceway: 3 steps, about 0.045 USD")
 
 
+@pytest.mark.sqlite_only
+async def test_a_request_for_a_title_gives_none(world):
+    schema = {"name": "title", "schema": {"type": "object", "properties": {"title": {"type": "string"}}}}
+    asks = {"type": "json_schema", "json_schema": schema}
+    await world.chat("Name this", headers=CLAUDE | {"x-claude-code-session-id": "one"}, response_format=asks)
+    assert [each["title"] for each in await listed(world)] == [None]
+
+
 async def test_codexs_title_request_goes_to_the_task_of_its_launch_that_began_nearest(world):
     async def step(session, headers, **fields):
         await world.chat(session, headers=headers | {"session-id": session}, **fields)

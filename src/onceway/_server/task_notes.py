@@ -81,7 +81,7 @@ def _parent(incoming: Incoming, headers: Headers) -> str | None:
 def _asks_for_a_title(request: Request) -> bool:
     if request.tools:
         return False
-    schema = at(request.options, "response_format", "json_schema", "schema", "properties")
+    schema = at(request.options.format and request.options.format.schema, "properties")
     asked = isinstance(schema, dict) and list(schema) == ["title"]
     return asked or any(_ASKS_FOR_A_TITLE.search(text, 0, _LOOKED_AT) for text in _texts(request, "system"))
 
