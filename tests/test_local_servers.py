@@ -82,6 +82,23 @@ async def test_an_output_schema_is_enforced(world):
 
 
 @pytest.mark.parametrize("server", ["ollama"], indirect=True)
+async def test_ollama_takes_every_effort_and_reads_earlier_reasoning(world):
+    async def tokens_read(effort, reasoning=""):
+        earlier = {"role": "assistant", "content": "Hi.", "reasoning_content": reasoning}
+        history = [user("Hi."), earlier, user("Go on.")]
+        answer = await world.chat(history, model="thinker", max_tokens=1, reasoning_effort=effort)
+        assert not answer.code, answer.error
+        return answer.json["usage"]["prompt_tokens"]
+
+    [plain] = {await tokens_read(effort) for effort in ("none", "minimal", "medium", "xhigh")}
+    assert await tokens_read("high", "kelp " * 20) >= plain + 20
+    listed = {
+        each["id"]: each["reasoning_levels"] for each in (await world.call("GET", "/v1/models")).json["data"]
+    }
+    assert (listed["granite:latest"], "high" in listed["thinker:latest"]) == ([], True)
+
+
+@pytest.mark.parametrize("server", ["ollama"], indirect=True)
 async def test_a_default_ollama_reads_the_whole_of_harnesss_first_request(world, tmp_path):
     rows = rows_by_hand(world.base_url, world.model, window=WINDOWS["ollama"])
     rows[0]["config"]["providers"]["onceway"]["models"][0]["maxTokens"] = 2

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.ollama import Ollama
 from tests.support.upstream import ANSWER, Upstream, raw, say, status
-from tests.support.world import HOLDING, TOOLS, World, tool, user
+from tests.support.world import HOLDING, TOOLS, World, openai, tool, user
 
 LONG = "word " * 5000
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}
@@ -120,6 +120,14 @@ async def test_calls_reasoning_images_and_limits_reach_ollama_in_its_own_words(s
     assert (await world.attempts())[0]["usage"]["input_tokens"] == 10
 
 
+async def test_reasoning_under_ollamas_own_name_goes_back_too(serve):
+    world = await serve(Ollama())
+    await world.chat(
+        [user("Go."), {"role": "assistant", "content": "Gone.", "reasoning": "Hm."}, user("Again.")]
+    )
+    assert world.server.requests[0]["messages"][1]["thinking"] == "Hm."
+
+
 async def test_a_model_is_not_asked_for_what_it_lacks(serve):
     world = await serve(Ollama())
     world.server.models.append({"id": "embed:latest"})
@@ -128,6 +136,12 @@ async def test_a_model_is_not_asked_for_what_it_lacks(serve):
     assert "think" not in world.server.requests[0]
     assert "image omitted" in world.server.requests[0]["messages"][0]["content"]
     assert [*await windows(world)] == ["m1:latest", "p/m1:latest"]
+
+
+async def test_an_id_without_its_tag_yields_to_another_providers_own(serve, upstream):
+    world = await serve(Ollama())
+    world.configure({"p": {"service": "ollama", "base_url": world.server.base_url}, "work": openai(upstream)})
+    assert (await world.chat()).headers["x-onceway-target"] == "work/m1"
 
 
 async def test_a_killed_runner_is_an_unknown_outcome(serve):

@@ -39,6 +39,7 @@ Write each call like this:
 </tool_response><|end_of_text|>
 {{ end }}{{ end }}<|start_of_role|>assistant<|end_of_role|>"""
 '''  # noqa: E501
+_THOUGHT = "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}"
 
 
 @contextmanager
@@ -54,12 +55,15 @@ def llamacpp(folder, window):
 
 @contextmanager
 def ollama(folder):
-    """With its default window."""
+    """With its default window. Its model `thinker` is `granite` with a made-up place for reasoning."""
     program, port = _program("ollama"), _free_port()
     env = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-    (folder / "Modelfile").write_text(_MODELFILE % _model())
+    plain = _MODELFILE % _model()
+    thinker = plain.replace("assistant<|end_of_role|>{{", "assistant<|end_of_role|>" + _THOUGHT + "{{")
     with _running([program, "serve"], env, port, folder) as url:
-        subprocess.run([program, "create", "granite"], cwd=folder, env=env, check=True, capture_output=True)
+        for name, text in {"granite": plain, "thinker": thinker}.items():
+            (folder / "Modelfile").write_text(text)
+            subprocess.run([program, "create", name], cwd=folder, env=env, check=True, capture_output=True)
         yield url
     shutil.rmtree(folder / ".ollama")  # its copy of the model
 

@@ -53,6 +53,7 @@ class Router:
             [] if named else [each for one in providers.values() for each in await _targets(one, failures)]
         )
         matches = [target for target in offers if target.model.id == name]
+        matches = [target for target in matches if target.model.listed] or matches
         if len(matches) == 1:
             return Destination((matches[0],))
         if matches:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from onceway._pricing import estimates
 from onceway._providers.services.table import SERVICES
 from tests.support.upstream import Upstream, say
 from tests.support.world import HOLDING, TOOLS, World, user
@@ -59,6 +60,12 @@ async def notes(world, answer):
         ),
         ("openai", "gpt-5.2", {"temperature": 0, "reasoning_effort": "none", **HARNESS}, {}),
         ("openai", "gpt-5.6-sol", {"tools": TOOLS}, {"reasoning_effort": "none"}),
+        (
+            "openai",
+            "o3",
+            {"temperature": 0, "reasoning_effort": "none"},
+            {"temperature": ABSENT, "reasoning_effort": "low"},
+        ),
         ("azure", "mine", {"max_tokens": 9}, {"max_tokens": ABSENT, "max_completion_tokens": 9}),
         (
             "gemini",
@@ -179,9 +186,23 @@ async def test_another_wires_reasoning_is_asked_for_in_the_services_own_words(tm
     assert "reasoning_effort" not in up.requests[0]
 
 
+async def test_reasoning_in_a_services_own_field_goes_back_to_it(tmp_path):
+    history = [user("Go."), {"role": "assistant", "content": "Gone.", "reasoning": "Hm."}, user("Again.")]
+    async with on("cerebras", tmp_path) as (world, up):
+        await world.chat(history)
+    assert up.requests[0]["messages"] == history
+
+
+@pytest.mark.parametrize(("service", "counts"), [("gemini", (35, 74)), ("mistral", (97, 12))])
+async def test_tokens_that_show_only_in_the_total_are_booked(tmp_path, service, counts):
+    async with on(service, tmp_path, kind="openai") as (world, up):
+        up.script(say("Hi.", usage={"prompt_tokens": 35, "completion_tokens": 12, "total_tokens": 109}))
+        await world.chat()
+        usage = (await world.attempts())[0]["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == counts
+
+
 @pytest.mark.parametrize("service", [name for name, row in SERVICES.items() if row.default_model])
 def test_each_default_model_has_a_price(service):
-    from onceway._pricing import estimates
-
     row = SERVICES[service]
     assert not row.price_list or estimates.named(row.price_list).prices(row.default_model, 1_798_000_000)

@@ -54,7 +54,7 @@ class Catalogue:
 
     def _model(self, id: str) -> Model:
         known = self._discovery.known or self._configured
-        return next((each for each in known if each.id == id), None) or self._described([Model(id, True)])[0]
+        return next((each for each in known if each.id == id), None) or self._described(Model(id, True))
 
     async def _fetch(self) -> Sequence[Model]:
         entries = await self._entries()
@@ -62,8 +62,8 @@ class Catalogue:
         models = self._named(entries)
         if self._server:
             models = await self._server.described(models, entries)
-        self.has_answered = True
-        return self._described(models)
+        self.has_answered |= not self._candidates
+        return [*map(self._described, models)]
 
     async def _entries(self) -> Entries:
         try:
@@ -90,31 +90,26 @@ class Catalogue:
 
     @cached_property
     def _configured(self) -> Sequence[Model]:
-        return self._described(self._named({}))
+        return [*map(self._described, self._named({}))]
 
     def _named(self, entries: Entries) -> Sequence[Model]:
         """The first is the default."""
         ids = self._settings.models or sorted(entries, key=lambda id: id != self.reach.service.default_model)
         return [listings.described(id, entries.get(id, {})) for id in ids]
 
-    def _described(self, models: Sequence[Model]) -> Sequence[Model]:
+    def _described(self, model: Model) -> Model:
         settings, efforts = self._settings, self.reach.service.efforts
-        return [
-            structs.replace(
-                model,
-                images=takes_images(
-                    settings.images, model.id, default=model.images and settings.tools == "native"
-                ),
-                context_window=self._own_window(model.id)
-                or model.context_window
-                or self._prices.context_window(model.id),
-                reasoning_levels=model.reasoning_levels
-                or next((e for p, e in efforts.items() if re.match(p, model.id)), ()),
-                web_search=self.reach.searches,
-                free=self.reach.is_free,
-            )
-            for model in models
-        ]
+        sees = takes_images(settings.images, model.id, default=model.images and settings.tools == "native")
+        window = self._own_window(model.id) or model.context_window or self._prices.context_window(model.id)
+        usual = next((levels for ids, levels in efforts.items() if re.match(ids, model.id)), ())
+        return structs.replace(
+            model,
+            images=sees,
+            context_window=window,
+            reasoning_levels=model.reasoning_levels or usual,
+            web_search=self.reach.searches,
+            free=self.reach.is_free,
+        )
 
     def _own_window(self, model: str) -> int | None:
         """To Ollama, an id is the same with and without its usual tag."""

@@ -60,13 +60,9 @@ class Reach:
     def _line(self, name: str, root: str, wire: Wire | None = None) -> Line:
         wire, api = wire or BY_NAME[name], self.service.apis.get(name, Api(""))
         quirks = structs.replace(wire.api.quirks, **api.quirks)
-        quirks = structs.replace(
-            quirks,
-            refused_fields=quirks.refused_fields.union(self._dropped),
-            reasoning_field=None
-            if {quirks.reasoning_field, "reasoning_content"} & {*self._dropped}
-            else quirks.reasoning_field,
-        )
+        quirks = structs.replace(quirks, refused_fields=quirks.refused_fields.union(self._dropped))
+        if {quirks.reasoning_field, "reasoning_content"}.intersection(self._dropped):
+            quirks = structs.replace(quirks, reasoning_field=None)
         return Line(root, _with_key_header(wire, *api.key_header) if api.key_header else wire, quirks, api)
 
 

@@ -32,7 +32,8 @@ class ServiceSender(Sender):
 
     def _written(self, prompt: Prompt, notes: list[str]) -> Outgoing:
         outgoing = super()._written(prompt, notes)
-        notes += rules.apply(self._api.rules, prompt, outgoing.fields)
+        if self._api.rules:
+            notes += rules.apply(self._api.rules, prompt, outgoing.fields)
         return outgoing
 
 
@@ -45,7 +46,7 @@ def _with_the_named_tool_alone(prompt: Prompt, notes: list[str]) -> Prompt:
     return structs.replace(prompt, tools=named, tool_choice=ToolChoice("required"))
 
 
-def _with_loose_schemas(prompt: Prompt, loosen: Callable[[Json], Json], notes: list[str]) -> Prompt:
+def _with_loose_schemas(prompt: Prompt, loosen: Callable[[Json], None], notes: list[str]) -> Prompt:
     tools = list(prompt.tools)
     for at, tool in enumerate(tools):
         if tool.parameters and (loose := schemas.loosened(tool.parameters, loosen)) != tool.parameters:

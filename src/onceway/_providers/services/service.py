@@ -21,7 +21,7 @@ class Api(Struct, frozen=True):
     listed_prefix: str = ""  # its list puts this before each id
     web_search: bool = False  # it runs a client's search tool
     named_choice: bool = True  # False: the named tool is offered alone, and a call is required
-    loosen: Callable[[Json], Json] | None = None  # gives one node of a tool's schema in a form that it takes
+    loosen: Callable[[Json], None] | None = None  # takes what it would refuse out of one part of a schema
     unsigned_call: Json | None = None  # what it wants in place of a signature, on another model's call
     checks_signatures: str = ""  # a pattern for the models that do
 

@@ -38,6 +38,7 @@ def _switch(field: str) -> tuple[Rule, Rule]:
 
 
 _REASONS = r"o\d|gpt-[5-9](?!.*-chat)"  # OpenAI's models that do
+_ALWAYS_REASONS = r"o\d|gpt-5(?!\.|-chat)"
 _TAKES_NONE = r"gpt-(?:5\.\d|[6-9])"
 _FROM_GPT_5_4 = r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])"
 _FROM_GPT_5_5 = r"gpt-(?:5\.(?:[5-9]|\d\d)|[6-9])"
@@ -46,8 +47,12 @@ _OPENAI_EFFORTS = {
     _TAKES_NONE: ("none", *_THREE_EFFORTS, "xhigh"),
     _REASONS: _THREE_EFFORTS,
 }
-_OPENAI_SAMPLING = Rule(models=_REASONS, when=When.MAY_THINK, drop=("top_p",), only={"temperature": (1,)})
-_OPENAI_RESPONSES = Api("/v1", quirks={"late_system": True}, rules=(_OPENAI_SAMPLING,), web_search=True)
+_NO_SAMPLING = Rule(drop=("top_p", "logprobs", "top_logprobs"), only={"temperature": (1,)})
+_OPENAI_SAMPLING = (
+    replace(_NO_SAMPLING, models=_REASONS, when=When.MAY_THINK),
+    replace(_NO_SAMPLING, models=_ALWAYS_REASONS),
+)
+_OPENAI_RESPONSES = Api("/v1", quirks={"late_system": True}, rules=_OPENAI_SAMPLING, web_search=True)
 _OPENAI_CHAT = Api(
     "/v1",
     quirks={
@@ -75,8 +80,7 @@ _OPENAI_CHAT = Api(
             values={"reasoning_effort": {"none": "minimal", "xhigh": "high", "max": "high"}},
         ),
         Rule(models=_REASONS, drop=("stop",)),
-        Rule(models=_REASONS, when=When.MAY_THINK, drop=("logprobs", "top_logprobs")),
-        _OPENAI_SAMPLING,
+        *_OPENAI_SAMPLING,
         # These two are met only if `kind` keeps the request from going on Responses.
         Rule(models=_FROM_GPT_5_4, when=When.TOOLS, only={"reasoning_effort": ("none",)}),
         Rule(models=_FROM_GPT_5_5, when=When.TOOLS, add={"reasoning_effort": "none"}),
@@ -132,7 +136,7 @@ SERVICES = {
             "chat": Api(
                 "/v1beta/openai",
                 listed_prefix="models/",
-                quirks={"reasoning_field": None},
+                quirks={"reasoning_field": None, "only_in_total": "output"},
                 checks_signatures=r"(?!gemini-[12]\.|gemma)",
                 unsigned_call={
                     "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -223,7 +227,12 @@ SERVICES = {
         apis={
             "chat": Api(
                 "/v1",
-                quirks={"reasoning_field": None, "checks_history": True, "call_ids": r"[A-Za-z0-9]{9}"},
+                quirks={
+                    "reasoning_field": None,
+                    "checks_history": True,
+                    "call_ids": r"[A-Za-z0-9]{9}",
+                    "only_in_total": "input",
+                },
                 rules=(
                     Rule(drop=(*_NOT_OPENAIS, *_CACHE_OPTIONS, "store", "verbosity", "safety_identifier")),
                     Rule(drop=("stream_options", "user"), rename={"seed": "random_seed"}),

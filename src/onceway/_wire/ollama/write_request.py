@@ -1,7 +1,7 @@
 """A prompt as the body of /api/chat. It is always converted, whatever the client's wire."""
 
 from onceway._core import jsonio
-from onceway._core.messages import Call, Message
+from onceway._core.messages import Call, Message, Opaque
 from onceway._core.options import Options
 from onceway._core.prompts import Prompt
 from onceway._wire import attachments, options
@@ -51,8 +51,8 @@ def _history(messages: tuple[Message, ...], quirks: Quirks, notes: list[str]) ->
         if not all(images):
             entry["content"] = f"{message.text}\n{_NO_ADDRESSES}"
             notes.append("put a placeholder for an image that was given by its address")
-        if quirks.reasoning_field and message.reasoning:
-            entry["thinking"] = message.reasoning
+        if quirks.reasoning_field and (reasoning := message.reasoning or _own_reasoning(message)):
+            entry["thinking"] = reasoning
         if calls := message.calls:
             entry["tool_calls"] = [*map(_call, calls)]
             names = {call.id: call.name for call in calls}
@@ -60,6 +60,12 @@ def _history(messages: tuple[Message, ...], quirks: Quirks, notes: list[str]) ->
             entry |= {"tool_call_id": message.call_id, "tool_name": names.get(message.call_id, "")}
         entries.append(entry)
     return entries
+
+
+def _own_reasoning(message: Message) -> str | None:
+    """A client that was made for Ollama's Chat route sends it back under this name."""
+    given = (part.native.data.get("reasoning") for part in message.parts if type(part) is Opaque)
+    return next((each for each in given if isinstance(each, str)), None)
 
 
 def _call(call: Call) -> Json:
