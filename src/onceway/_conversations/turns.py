@@ -8,7 +8,7 @@ from msgspec import Struct
 from onceway._core import keys
 from onceway._core.messages import Call, Message, Request
 
-# The user message in which a dialect or a client passes on the images of a batch of results. A site gets only
+# The user message in which a wire or a client passes on the images of a batch of results. A site gets only
 # their placeholders, and the message goes when the results are pruned, so it counts for nothing.
 _HEADING = r"(?:From the result of call [^\n]*|Attached (?:image\(s\)|images?|media) from tool results?):"
 _ATTACHMENTS = re.compile(rf"{_HEADING}(?:\n(?:{_HEADING}|\[\w+ omitted[^\n\]]*\]))*")

@@ -29,11 +29,10 @@ from onceway._store import attempts
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.bodies import Evidence
 from onceway._store.database import StoreError, Tx
+from onceway._toolcalls.judge import may_be_delivered
 from onceway._toolcalls.live import LiveText, Looping
 
 Failure = Refused | Lost | Stop | CutOff
-
-_ORDINARY = ("stop", "tool_calls", "length")
 
 
 class AttemptRun:
@@ -160,7 +159,8 @@ class AttemptRun:
                     case Located(cursor):
                         await self._locate(cursor)
                     case Finished(raw):
-                        return raw if raw.finish in _ORDINARY else self._scrubbed(raw)
+                        ordinary = may_be_delivered(raw.finish, self.prepared.contract)
+                        return raw if ordinary else self._scrubbed(raw)
                     case Refused():
                         return event
         raise Lost(CUT_SHORT)

@@ -12,7 +12,7 @@ from onceway._toolcalls.judge import Contract
 
 
 class Passage(Struct, frozen=True, kw_only=True):
-    """How a generation stands in an account's conversation."""
+    """How a generation stands in a provider's conversation."""
 
     why: str
     parent: Cursor | None

@@ -82,7 +82,7 @@ class Operator:
         )
 
     async def import_request(self, given: KeptRequest, provider: str, root: Path | None = None) -> str:
-        settings, request = self.account(provider), kept.read(given.dialect, given.body)
+        settings, request = self.account(provider), kept.read(given.wire, given.body)
         adapter = cast(AccountProvider, self.adapter(provider))
         if (owner := adapter.owner()) is None:
             raise Problem(

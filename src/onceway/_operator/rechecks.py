@@ -147,7 +147,7 @@ def _same_request(tx: Tx, attempt: Attempt, receipt: Receipt) -> bool:
     try:
         if not request or keys.digest(request.body) == receipt.request_hash:
             return True
-        history = keys.trail(kept.read(request.dialect, request.body).messages)[-1]
+        history = keys.trail(kept.read(request.wire, request.body).messages)[-1]
     except (Stop, TypeError):
         return False
     return history == steps.get(tx, attempt.step).history

@@ -80,17 +80,17 @@ def _stopped(request: web.Request, subscriber: Subscriber, stop: Stop) -> web.Re
 
 
 class _Heartbeat:
-    """Wakes a seat at every beat. A closure that called itself would hold the request in a cycle."""
+    """Wakes a subscriber at every beat. A closure that called itself would keep the request alive."""
 
     def __init__(self, subscriber: Subscriber, clock: Clock) -> None:
-        self._seat, self._clock = subscriber, clock
+        self._subscriber, self._clock = subscriber, clock
         self._timer = clock.call_later(BEAT, self._beat)
 
     def close(self) -> None:
         self._timer.cancel()
 
     def _beat(self) -> None:
-        self._seat.news.set()
+        self._subscriber.news.set()
         self._timer = self._clock.call_later(BEAT, self._beat)
 
 

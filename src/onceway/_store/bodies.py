@@ -17,7 +17,7 @@ class Body(Struct, frozen=True):
 
 
 class KeptRequest(Struct, frozen=True):
-    dialect: str
+    wire: str
     body: bytes
 
 
@@ -65,7 +65,7 @@ def catalogue(tx: Tx, key: str) -> bytes | None:
 def keep_request(tx: Tx, step: str, request: KeptRequest, now: float) -> None:
     if not has_request(tx, step):
         root = pieces.keep(tx, request.body)
-        tx.insert("requests", step=step, dialect=request.dialect, kept_at=now, body=b"", root=root)
+        tx.insert("requests", step=step, dialect=request.wire, kept_at=now, body=b"", root=root)
 
 
 def has_request(tx: Tx, step: str) -> bool:

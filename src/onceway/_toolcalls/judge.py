@@ -63,6 +63,10 @@ class Rejected(Struct, frozen=True):
     cut_call: bool = False  # the output limit cut a reply whose text had opened an envelope
 
 
+def may_be_delivered(finish: str, contract: Contract) -> bool:
+    return finish in (*_NORMAL, "length") or (contract.lenient and finish in _DECLINED)
+
+
 def fingerprint(call: Call) -> str:
     """The same for calls that do the same, however their arguments are spelt."""
     return keys.digest_of((call.name, keys.same_arguments(call.arguments)))
@@ -100,7 +104,7 @@ def _unfit(raw: RawReply, contract: Contract) -> Rejected | None:
         return Rejected(
             "invalid_tool_response", reason, raw.detail, repairable=contract.choice.mode != "none"
         )
-    if raw.finish not in (*_NORMAL, "length", *(_DECLINED if contract.lenient else ())):
+    if not may_be_delivered(raw.finish, contract):
         return _abnormal(raw)
     if raw.choices != 1:
         return Rejected("invalid_tool_response", "the reply does not hold exactly one choice")

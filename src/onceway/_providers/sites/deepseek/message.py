@@ -15,9 +15,9 @@ FILTERED = "CONTENT_FILTER"
 _TEXT, _REASONING = "RESPONSE", "THINK"
 _OTHER_FRAGMENTS = ("REQUEST", "TIP")
 _TOOL_FRAGMENTS = ("SEARCH", "TOOL_")  # how their types begin
-_SEARCH_RESULTS = "search_results"  # the older dialect's sign of a search
+_SEARCH_RESULTS = "search_results"  # the older form's sign of a search
 _TEMPLATE = "TEMPLATE_RESPONSE"  # the site's stock text in place of a reply that it took back
-# The older dialect has one field for each, in place of fragments.
+# The older form has one field for each, in place of fragments.
 _FIELDS = {"thinking_content": _REASONING, "content": _TEXT}
 _IGNORED = (
     *("elapsed_secs", "thinking_elapsed_secs", "has_pending_fragment", "accumulated_token_usage"),
