@@ -86,10 +86,11 @@ async def test_a_blank_reply_is_an_answer_only_after_a_tool_result(kind, world, 
         assert (await sdk.ask("go", tools=TOOLS)).code == "invalid_tool_response"
 
 
-async def test_no_arguments_are_an_empty_object_and_no_call_is_a_plain_stop(world, upstream):
+@pytest.mark.parametrize("stream", [False, True])
+async def test_no_arguments_are_an_empty_object_and_no_call_is_a_plain_stop(world, upstream, stream):
     upstream.script(say(calls=[("ls", ""), ("ls", " null")]), say("Done.", finish="tool_calls"))
-    assert (await world.chat("a", tools=[tool("ls")])).calls == [("ls", {})] * 2
-    answer = await world.chat("b", tools=TOOLS)
+    assert (await world.chat("a", tools=[tool("ls")], stream=stream)).calls == [("ls", {})] * 2
+    answer = await world.chat("b", tools=TOOLS, stream=stream)
     assert (answer.finish, answer.text) == ("stop", "Done.")
 
 

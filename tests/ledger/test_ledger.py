@@ -9,7 +9,7 @@ from onceway._core.keys import trail
 from onceway._core.messages import Attachment, Call, Request
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Usage
-from onceway._ledger.ledger import bookings, delivered_calls, input_bound, shrink, turn_of, void
+from onceway._ledger.ledger import bookings, delivered_calls, measured, shrink, turn_of, void
 from onceway._providers.allowance import AccountSettings
 from tests.support.api_adapters import for_deepseek
 from tests.support.books import Journal, beijing, official
@@ -138,7 +138,7 @@ def user(*parts):
 
 def bound(*messages):
     prompt = Prompt(model="deepseek-flash", messages=messages)
-    return input_bound(messages, (), BodyDigests(count_separators=True).of(for_deepseek(prompt).data))
+    return measured(messages, (), BodyDigests(count_separators=True).of(for_deepseek(prompt).data)).bound
 
 
 def test_the_input_bound_is_at_least_a_token_for_each_byte():

@@ -1,14 +1,12 @@
 """Each wire's own arithmetic and server tools, from the provider's bytes to the books."""
 
-import json
-
 import pytest
 
 from onceway._wire import counts
 from onceway._wire.chat import usage as chat
 from onceway._wire.messages import usage as messages
 from onceway._wire.responses import usage as responses
-from tests.support.upstream import status
+from tests.support.upstream import raw, status
 from tests.support.world import HOLDING, World, commands_in, user
 
 SONNET = "claude-sonnet-4-5"
@@ -20,6 +18,7 @@ CACHED = {
 }
 PATHS = {"anthropic": "/v1/messages", "responses": "/v1/responses", "openai": "/v1/chat/completions"}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+PDF = "https://example.com/a.pdf"
 CAP = {"budget": {"cost_per_day": "5"}}
 
 
@@ -37,7 +36,7 @@ def bridge(tmp_path, upstream, kind, usage=None, items=(), **settings):
     upstream.refusal = lambda request, body: None
     upstream.default = status(200, reply(kind, usage, items))
     table = {"kind": kind, "base_url": upstream.origin, "models": [SONNET], "price_list": "anthropic"}
-    return World(tmp_path, {"work": table | HOLDING | {"context_window": 200_000} | settings}, model=SONNET)
+    return World(tmp_path, {"work": table | HOLDING | settings}, model=SONNET)
 
 
 async def ask(world, kind, token=None, **fields):
@@ -163,8 +162,82 @@ async def test_one_that_takes_no_limit_is_refused_under_a_cap(tmp_path, upstream
         assert (await ask(world, "anthropic", tools=tools)).status == 200
 
 
-async def test_a_stored_response_counts_as_the_whole_window(tmp_path, upstream):
-    async with bridge(tmp_path, upstream, "responses", budget={"cost_per_day": "0.50"}) as world:
-        refused = await ask(world, "responses", max_output_tokens=100, previous_response_id="resp_0")
-        assert "up to 0.752" in json.dumps(refused.json)
-        assert (await ask(world, "responses", max_output_tokens=100)).status == 200
+async def test_geminis_counts_limit_files_and_search_under_a_cap(tmp_path, upstream):
+    usage = {
+        "promptTokenCount": 100,
+        "candidatesTokenCount": 10,
+        "thoughtsTokenCount": 40,
+        "totalTokenCount": 150,
+    }
+    said = {"content": {"role": "model", "parts": [{"text": "Yes."}]}, "finishReason": "STOP"}
+
+    async def generate(part, most=100, **fields):
+        body = {"contents": [{"parts": [part]}], "generationConfig": {"maxOutputTokens": most}, **fields}
+        return await world.call("POST", f"/v1beta/models/{SONNET}:generateContent", body)
+
+    async with bridge(tmp_path, upstream, "gemini", budget={"cost_per_day": "0.50"}) as world:
+        upstream.default, text = status(200, {"candidates": [said], "usageMetadata": usage}), {"text": "hi"}
+        refused = [
+            await generate(text, 60_000),
+            await generate({"fileData": {"mimeType": "application/pdf", "fileUri": PDF}}),
+            await generate(text, tools=[{"googleSearch": {}}]),
+        ]
+        assert ([each.status for each in refused], upstream.generations) == ([400] * 3, 0)
+        assert (await generate(text)).status == 200
+        *stopped, booked = await world.attempts()
+    assert [each["code"] for each in stopped] == ["local_budget_exceeded"] * 3
+    assert (booked["usage"]["output_tokens"], booked["cost"]["amount"]) == (50, "0.00105")
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("responses", {"previous_response_id": "resp_0"}),
+        ("responses", {"input": [user([{"type": "input_file", "file_url": PDF}])]}),
+        ("anthropic", {"messages": [user([{"type": "document", "source": {"type": "url", "url": PDF}}])]}),
+        (
+            "anthropic",
+            {"messages": [user([{"type": "document", "source": {"type": "file", "file_id": "f"}}])]},
+        ),
+        ("openai", {"messages": [user([{"type": "file", "file": {"file_id": "f"}}])]}),
+    ],
+)
+async def test_input_outside_the_request_counts_as_the_whole_window(tmp_path, upstream, kind, fields):
+    limit = {"max_output_tokens": 100} if kind == "responses" else {}
+    async with bridge(tmp_path, upstream, kind, budget={"cost_per_day": "0.50"}) as world:
+        assert "up to 0.752" in (await ask(world, kind, **limit, **fields)).error["message"]
+        assert (await ask(world, kind, **limit)).status == 200
+
+
+@pytest.mark.parametrize(("service", "counts"), [("gemini", (35, 74, 62)), ("mistral", (97, 12, None))])
+async def test_a_preset_knows_what_shows_only_in_the_total(tmp_path, upstream, service, counts):
+    usage = {"prompt_tokens": 35, "completion_tokens": 12, "total_tokens": 109}
+    async with bridge(
+        tmp_path, upstream, "openai", usage, service=service, api_key_env="ONCEWAY_API_TOKEN"
+    ) as world:
+        await ask(world, "openai")
+        (attempt,) = await world.attempts()
+    assert tuple(attempt["usage"][f"{name}_tokens"] for name in ("input", "output", "reasoning")) == counts
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer"),
+    [
+        (
+            "anthropic",
+            status(529, {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+        ),
+        (
+            "anthropic",
+            raw(['event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n']),
+        ),
+        ("openai", status(200, {"error": {"message": "The model is overloaded."}})),
+        ("openai", raw(['data: {"error": {"message": "Overloaded", "code": 529}}\n\n'])),
+    ],
+)
+async def test_a_provider_that_is_overloaded_costs_nothing(tmp_path, upstream, kind, answer):
+    async with bridge(tmp_path, upstream, kind, **CAP) as world:
+        upstream.default = answer
+        assert (await ask(world, kind)).status in (429, 503)
+        gauge = (await world.admin("GET", "/budget")).json["providers"]["work"]["caps"][0]
+    assert (gauge["spent"], gauge["reserved"]) == ("0.00", "0.00")

@@ -6,7 +6,7 @@ import pytest
 from onceway._core import jsonio
 from onceway._core.replies import Usage
 from onceway._ledger import exposure
-from onceway._providers import openai
+from onceway._providers.api import provider
 from tests.support.books import Journal
 
 SONNET = "claude-sonnet-4-5"
@@ -15,7 +15,9 @@ SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 
 
 def settings(**given):
-    return msgspec.convert({"kind": "openai", "base_url": "http://127.0.0.1:1/v1", **given}, openai.Settings)
+    return msgspec.convert(
+        {"kind": "openai", "base_url": "http://127.0.0.1:1/v1", **given}, provider.Settings
+    )
 
 
 @pytest.fixture
@@ -61,6 +63,16 @@ def test_an_advisors_tokens_have_its_own_models_price(books):
 def test_a_stated_cost_wins_with_any_counts_and_without_a_price(books, model, counts):
     assert cost(books, Usage(**counts, stated_cost="0.25"), model) == ("0.25", "USD", "reported")
     assert books.held() == (Decimal("0.25"), 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "listed", "most"),
+    [("gpt-5.6", None, 128_000), ("gpt-5.6", 9000, 9000), ("gpt-5-pro", None, 384 * 1024)],
+)
+def test_without_a_limit_the_models_own_is_reserved(books, model, listed, most):
+    books.restart(settings(price_list="openai"))
+    attempt = books.reserve(model=model, output_limit=None, max_output=listed)
+    assert books.booking(attempt).reservation.output_tokens == most
 
 
 def test_more_cached_than_sent_is_flagged(books):

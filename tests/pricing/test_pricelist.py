@@ -111,5 +111,5 @@ def test_an_id_wins_over_a_pattern_and_a_tariff_over_all_hours():
 def test_the_longest_output_is_the_tightest_that_is_known():
     assert server(prices=[price("m", "1", max_output=99)], context_window=500).longest_output("m", PEAK) == 99
     assert server(context_window=500).longest_output("m", PEAK) == 500
-    assert server(price_list="openai").longest_output("gpt-4o", PEAK) == 128_000
+    assert server(price_list="openai").longest_output("gpt-4o", PEAK) == 32_768
     assert server().longest_output("m", PEAK) == LONGEST_OUTPUT

@@ -116,7 +116,7 @@ class AttemptRun:
         services, sent = self._services, self._provider.sent.of(body)
         reserve = partial(self._reserve, self._receipt(sent, notes), self._entry(body, sent))
         patience = self._routed.policy(self._target).max_wait
-        self.attempt = await services.room.within(patience, services.clock, reserve)
+        self.attempt = await services.room.within(self.attempt.id, patience, services.clock, reserve)
         self.sent = self._running.spent = True
         silence = self._provider.backend.traits.silence if self.prepared.prompt.stream else None
         self._watch = Watchdog(self._running, self._services.clock, self._provider.settings.timeout, silence)
@@ -233,6 +233,7 @@ class AttemptRun:
 
     def _entry(self, body: bytes, sent: BodyDigest) -> ledger.Entry:
         routed, options = self._routed, self._routed.options(self._target)
+        size = ledger.measured(self.prepared.prompt.messages, self.prepared.prompt.tools, sent)
         return ledger.Entry(
             attempt=self.attempt.id,
             provider=self._provider.name,
@@ -243,11 +244,11 @@ class AttemptRun:
             turn=ledger.turn_of(routed.request, routed.trail),
             step=self.attempt.step,
             messages=len(routed.request.messages),
-            input_bound=ledger.input_bound(self.prepared.prompt.messages, self.prepared.prompt.tools, sent),
+            input_bound=size.bound,
             purpose=self.prepared.purpose or self.attempt.purpose,
             body=body,
             history=ledger.History(routed.request.messages, routed.trail, routed.toolset.key),
-            has_files=ledger.has_files(self.prepared.prompt.messages),
+            has_files=size.has_files,
             window=self._target.model.context_window,
             max_output=self._target.model.max_output,
             thinking=options.reasons,

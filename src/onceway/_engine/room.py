@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from onceway._core.clock import Clock
+from onceway._engine.logs import log
 from onceway._pricing.caps import Crowded
 
 T = TypeVar("T")
@@ -23,9 +24,11 @@ class Room:
         for woken in self._waiting:
             woken.set()
 
-    async def within(self, seconds: float, clock: Clock, reserve: Callable[[], Awaitable[T]]) -> T:
+    async def within(
+        self, attempt: str, seconds: float, clock: Clock, reserve: Callable[[], Awaitable[T]]
+    ) -> T:
         """Try `reserve` until it is not crowded out, for so long at most."""
-        deadline = clock.now() + seconds
+        deadline, logged = clock.now() + seconds, False
         while True:
             ends = self._ends
             try:
@@ -34,6 +37,9 @@ class Room:
                 deadline = min(deadline, clock.now() + seconds)  # the clock may have been set back
                 if clock.now() >= deadline:
                     raise
+            if not logged:
+                logged = True
+                log.info("%s waits for room under a cap, for up to %g s", attempt, seconds)
             if ends == self._ends:
                 await self._next_end(min(deadline - clock.now(), _LOOK_AGAIN), clock)
 

@@ -1,7 +1,8 @@
 """What the books are told about an attempt, and how those facts are read off a request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -28,6 +29,11 @@ _NOTICES = (
 )
 
 
+class Size(NamedTuple):
+    bound: int
+    has_files: bool  # they are not in the bound: a file's size says nothing of its tokens
+
+
 class History(Struct, frozen=True):
     """A request's messages and tools, by which an earlier request that it extends is found."""
 
@@ -51,7 +57,7 @@ class History(Struct, frozen=True):
         said = [
             (each.role, each.text, each.reasoning, *(call.arguments for call in each.calls)) for each in later
         ]
-        return len(jsonio.dumps(said)) + sum(_IMAGE for _ in _attachments(later))
+        return len(jsonio.dumps(said)) + _IMAGE * sum(len(each.attachments) for each in later)
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -67,7 +73,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     body: bytes  # as it is sent
     input_bound: int
     history: History | None = None
-    has_files: bool = False  # a file's size says nothing of its tokens
+    has_files: bool = False
     window: int | None = None
     max_output: int | None = None  # the model's own, as its provider lists it
     thinking: bool | None
@@ -75,9 +81,9 @@ class Entry(Struct, frozen=True, kw_only=True):
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 
 
-def input_bound(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDigest) -> int:
+def measured(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDigest) -> Size:
     """At least as many tokens as the provider can count, since no token is shorter than a byte."""
-    text, more = body.size, _PREAMBLE
+    text, more, has_files = body.size, _PREAMBLE, False
     if tools:
         more += _TOOLS_PREAMBLE
     for message in messages:
@@ -85,13 +91,10 @@ def input_bound(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDi
             more += _ARGUMENT * call.arguments.count('":')
         for part in message.attachments:
             more += _IMAGE * (part.kind == "image")
+            has_files |= part.kind != "image"
             text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
-    return max(text, 0) + more + body.separators
-
-
-def has_files(messages: Sequence[Message]) -> bool:
-    return any(part.kind != "image" for part in _attachments(messages))
+    return Size(max(text, 0) + more + body.separators, has_files)
 
 
 def turn_of(request: Request, trail: list[str]) -> str:
@@ -115,10 +118,6 @@ def _is_the_users(message: Message) -> bool:
     return message.role == "user" and not all(
         isinstance(part, Text) and part.text.startswith(_NOTICES) for part in message.content
     )
-
-
-def _attachments(messages: Sequence[Message]) -> Iterator[Attachment]:
-    return (part for message in messages for part in message.attachments)
 
 
 def _inline_size(attachment: Attachment) -> int:

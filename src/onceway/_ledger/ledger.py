@@ -18,7 +18,7 @@ from onceway._core.settings import ProviderSettings
 from onceway._ledger import bounds, caps, exposure
 from onceway._ledger.bookings import Booking, bookings, read_prices
 from onceway._ledger.caps import Gauge
-from onceway._ledger.entries import Entry, History, has_files, input_bound, starts_turn, turn_of
+from onceway._ledger.entries import Entry, History, measured, starts_turn, turn_of
 from onceway._ledger.exposure import Exposure
 from onceway._pricing import billing, money
 from onceway._pricing.caps import (
@@ -46,8 +46,7 @@ __all__ = [
     "Ledger",
     "bookings",
     "delivered_calls",
-    "has_files",
-    "input_bound",
+    "measured",
     "settle",
     "shrink",
     "turn_of",

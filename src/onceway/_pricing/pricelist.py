@@ -1,5 +1,6 @@
 """Where one provider's prices come from: the user's own first, then the list that the provider goes by."""
 
+import re
 from datetime import date
 from decimal import Decimal
 from fnmatch import fnmatchcase
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 # For a model whose own limit nobody has told us: DeepSeek's highest, which no other API is known to pass.
 LONGEST_OUTPUT = 384 * 1024
+# The most that OpenAI's models write, which its list of them does not say.
+_FAMILIES = {r"gpt-4": 32_768, r"o\d": 100_000, r"gpt-5(?!.*-pro)": 128_000}
 _DEEPSEEK_HOST = "api.deepseek.com"
 _ANTHROPIC_WRITE = Decimal("1.25")  # times the price of other input
 _NOTHING = Rates(Decimal(0), Decimal(0), Decimal(0))
@@ -53,7 +56,8 @@ class PriceList:
             return None
         given = getattr(self._settings, "context_window", None)
         window: int | None = given.get(model) if isinstance(given, dict) else given
-        return min(window or self.context_window(model) or LONGEST_OUTPUT, LONGEST_OUTPUT)
+        family = (most for name, most in _FAMILIES.items() if self._listing and re.match(name, model))
+        return min(window or self.context_window(model) or LONGEST_OUTPUT, next(family, LONGEST_OUTPUT))
 
     def context_window(self, model: str) -> int | None:
         """As the third party's list has it."""
