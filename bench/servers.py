@@ -98,6 +98,10 @@ class Server:
         statuses = [Path(f"/proc/{each.pid}/status").read_text() for each in self._tree()]
         return sum(int(size) for status in statuses for size in re.findall(pattern, status)) * 1024 / 1e6
 
+    def cap_memory(self, megabytes):
+        """Past it, the system refuses the process any more."""
+        psutil.Process(self._process.pid).rlimit(psutil.RLIMIT_DATA, (int(megabytes * 1e6),) * 2)
+
     def _tree(self):
         root = psutil.Process(self._process.pid)
         return [root, *root.children(recursive=True)]

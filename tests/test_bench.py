@@ -58,6 +58,11 @@ def test_the_replica_benchmark_runs():
 
 
 @pytest.mark.soak
+def test_the_benchmark_of_large_bodies_runs():
+    assert "/v1/responses" in {row[0] for row in rows_of("large.py")}
+
+
+@pytest.mark.soak
 def test_the_fault_table_shows_no_broken_call_and_no_blind_resend():
     _, *rows = rows_of("gateways.py", "--only", "faults")
     direct, ours = ({row[0]: row[column] for row in rows} for column in (1, 2))

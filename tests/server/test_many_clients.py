@@ -16,7 +16,7 @@ from tests.support.clock import until
 from tests.support.process import ServedWorld
 from tests.support.sites.behaviours import reply
 from tests.support.upstream import ANSWER, DONE, SSE, Held, Plan, chunk, held, say
-from tests.support.world import API_TOKEN, TOOLS, Answer, openai
+from tests.support.world import AGENT, API_TOKEN, TOOLS, Answer, openai
 
 LONG = "".join(f"Line {number:07} of a long reply.\n" for number in range(240_000)).strip()  # 7 MB
 PIECE = 64 * limits.KIB
@@ -35,7 +35,7 @@ def narrow_socket(address):
 @asynccontextmanager
 async def not_reading(world, text, *, stream):
     """A client that takes a reply's headers and no more. It yields the way to read the rest after all."""
-    url, headers = f"{world.base_url}/chat/completions", {"Authorization": f"Bearer {API_TOKEN}"}
+    url, headers = f"{world.base_url}/chat/completions", {"Authorization": f"Bearer {API_TOKEN}", **AGENT}
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=narrow_socket)) as http,
         http.post(url, json=world.body(text, stream=stream), headers=headers) as response,
@@ -65,7 +65,27 @@ async def test_a_client_that_stops_reading_holds_up_no_other_request(world, upst
     assert upstream.generations == 5
 
 
-async def test_nor_one_that_shares_its_generation(world, upstream):
+@pytest.mark.parametrize("stream", [False, True])
+async def test_such_a_client_is_let_go_at_the_time_limit_and_its_retry_gets_the_reply(
+    new_world, upstream, stream
+):
+    world = await new_world(timeout=100)
+    upstream.script(say(LONG, piece=PIECE))
+    async with asyncio.timeout(PATIENCE), not_reading(world, "long", stream=stream) as rest:
+        while await world.states() != ["accepted"]:
+            await asyncio.sleep(0.01)
+        world.clock.advance(99)
+        await world.states()
+        assert world.subscribers() == 1
+        world.clock.advance(11)
+        await world.ended()
+        with pytest.raises(aiohttp.ClientError):
+            await rest()
+    again = await world.chat("long", stream=stream)
+    assert (again.replayed, again.text == LONG, upstream.generations) == (True, True, 1)
+
+
+async def test_it_holds_up_no_client_that_shares_its_generation(world, upstream):
     upstream.script(hold := held(say(LONG, piece=PIECE), after=2))
     async with (
         asyncio.timeout(PATIENCE),

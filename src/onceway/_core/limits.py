@@ -4,6 +4,7 @@ KIB = 1024
 MIB = 1024 * KIB
 
 REQUEST_BYTES = 32 * MIB
+LARGE_BYTES = 4 * MIB  # a larger request takes turns, and no cache remembers it
 NESTING = 128
 TOOLS = 512
 MESSAGES = 20_000

@@ -67,6 +67,7 @@ class AttemptRun:
                 if wait:
                     await self._services.clock.sleep(wait)
                 self.prepared = await prepare(self.attempt)
+                await self._services.breaks.before_stage(self._routed.incoming.body)
                 return await self._listen(live, show_text)
         except Looping:
             return RawReply.of(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
@@ -113,6 +114,7 @@ class AttemptRun:
         if self.sent:
             raise RuntimeError("an attempt is sent once")
         await self.preparer.pace()
+        await self._services.breaks.before_stage(body)
         services, sent = self._services, self._provider.sent.of(body)
         reserve = partial(self._reserve, self._receipt(sent, notes), self._entry(body, sent))
         patience = self._routed.policy(self._target).max_wait

@@ -13,6 +13,7 @@ from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.settings import Diagnostics
 from onceway._core.states import Purpose
+from onceway._engine.breaks import Breaks
 from onceway._engine.next_attempt import Ending, Policy
 from onceway._engine.receipts import Passage
 from onceway._engine.room import Room
@@ -39,6 +40,7 @@ class Services:
     diagnostics: Diagnostics
     on_end: OnEnd
     room: Room = field(default_factory=Room)
+    breaks: Breaks = field(default_factory=Breaks)
 
 
 class Traits(Struct, frozen=True, kw_only=True):

@@ -82,6 +82,7 @@ class Engine:
     async def subscribe(self, incoming: Incoming) -> AsyncIterator[Subscriber]:
         """Leaving the block says that the client has gone. Raises Stop for a request that has no target."""
         destination = await self.router.resolve(incoming.request.model, incoming.client)
+        await self.services.breaks.before_stage(incoming.body)
         routed = RoutedRequest(incoming, destination, self._toolsets)
         running = await self.running.join_or(routed, self._start)
         if running.step:

@@ -1,5 +1,6 @@
 """The routes that clients call."""
 
+from contextlib import closing
 from functools import partial
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from onceway._engine.routed import Incoming
 from onceway._server import delivery, gemini
 from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
+from onceway._server.stalls import StallWatch
 from onceway._server.task_notes import TaskNotes
 from onceway._wire import estimate, fields, known, messages
 from onceway._wire.protocol import Reading, Wire
@@ -57,21 +59,24 @@ class Api:
         self._in_flight += 1
         try:
             body = await read_body(request)
-            reading = wire.read(body, request.headers)
+            reading = await self._engine.services.breaks.stage(body, wire.read, body, request.headers)
             deliver = delivery.stream if reading.request.stream else delivery.whole
             self._tasks.note(incoming := _incoming(request, reading, wire, body), request.headers)
             try:
                 async with self._engine.subscribe(incoming) as subscriber:
-                    return await deliver(request, self._engine, subscriber, reading)
+                    time_limit = subscriber.running.routed.first.provider.settings.timeout
+                    with closing(StallWatch(request, self._engine.services.clock, time_limit)):
+                        return await deliver(request, self._engine, subscriber, reading)
             except Stop as stop:
                 raise fields.relocated(stop, reading.schemas) from None
         finally:
             self._in_flight -= 1
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
-        asked = messages.WIRE.read(await read_body(request), request.headers).request
+        body, breaks = await read_body(request), self._engine.services.breaks
+        asked = (await breaks.stage(body, messages.WIRE.read, body, request.headers)).request
         await self._engine.router.resolve(asked.model, request[CLIENT])
-        return json_response({"input_tokens": estimate.input_tokens(asked)})
+        return json_response({"input_tokens": await breaks.stage(body, estimate.input_tokens, asked)})
 
 
 def _incoming(request: web.Request, reading: Reading, wire: Wire, body: bytes) -> Incoming:

@@ -15,6 +15,7 @@ from onceway._engine import stops
 from onceway._engine.logs import log_fault
 from onceway._server.bodies import stop_response
 from onceway._server.guard import Guard
+from onceway._server.turns import TURN, Turn, Turns
 from onceway._store.database import StoreError
 from onceway._store.writer import Writer
 
@@ -43,14 +44,19 @@ async def listen(
     `mask` takes credentials out of what a person is shown. A client gets a model's words as they are.
     """
 
+    turns = Turns()
+
     @web.middleware
     async def front(request: web.Request, handler: Handler) -> web.StreamResponse:
+        request[TURN] = turn = Turn(turns)
         try:
             async with serving() as guard:
                 await guard.check(request, store)
                 response = await handler(request)
         except Exception as error:
             response = stop_response(request, _as_stop(error))
+        finally:
+            turn.keep_only(0)
         if request.path.startswith(_FOR_A_PERSON) and isinstance(response, web.Response) and response.text:
             response.body = mask(response.text).encode()
         return response

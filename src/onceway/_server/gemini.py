@@ -37,9 +37,10 @@ class Routes:
         return await self._step(gemini.at(route), request)
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
-        asked = read_request.to_count(request.match_info["model"], await read_body(request))
+        body, breaks = await read_body(request), self._engine.services.breaks
+        asked = await breaks.stage(body, read_request.to_count, request.match_info["model"], body)
         await self._engine.router.resolve(asked.model, request[CLIENT])
-        return json_response({"totalTokens": estimate.input_tokens(asked)})
+        return json_response({"totalTokens": await breaks.stage(body, estimate.input_tokens, asked)})
 
     async def _models(self, request: web.Request) -> web.Response:
         return await models(self._engine, request)
