@@ -40,6 +40,11 @@ class Turn:
     def replayed(self):
         return self.headers.get("x-onceway-replayed") == "true"
 
+    @property
+    def body(self):
+        """All that the SDK read, as text."""
+        return repr((self.events, self.final))
+
     def with_results(self, result="done"):
         return [*self.echo, *self.results(self.ids, result)]
 
@@ -101,7 +106,7 @@ class Sdk:
 
 class Chat(Sdk):
     package, path = openai, "/v1/chat/completions"
-    finishes = ("stop", "tool_calls", "length")
+    finishes, declined = ("stop", "tool_calls", "length"), "content_filter"
 
     def connect(self, world, token, http):
         return openai.AsyncOpenAI(base_url=world.base_url, api_key=token, http_client=http)
@@ -112,6 +117,13 @@ class Chat(Sdk):
 
     def request(self, history):
         return {"messages": history}
+
+    def with_everything(self, system, text, image, schema, most):
+        """The arguments of `ask` for a request with all of these, and with reasoning."""
+        said = [{"type": "text", "text": text}, {"type": "image_url", "image_url": {"url": image}}]
+        form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        more = {"max_tokens": most, "reasoning_effort": "low", "extra_body": {"response_format": form}}
+        return {"history": [{"role": "system", "content": system}, user(said)], **more}
 
     def tool(self, function):
         return {"type": "function", "function": function}
@@ -137,7 +149,7 @@ class Chat(Sdk):
 
 class Responses(Chat):
     path = "/v1/responses"
-    finishes = ("completed", "completed", "incomplete")
+    finishes, declined = ("completed", "completed", "incomplete"), "incomplete"
 
     @property
     def route(self):
@@ -145,6 +157,12 @@ class Responses(Chat):
 
     def request(self, history):
         return {"input": history}
+
+    def with_everything(self, system, text, image, schema, most):
+        said = [{"type": "input_text", "text": text}, {"type": "input_image", "image_url": image}]
+        form = {"format": {"type": "json_schema", "name": "answer", "schema": schema}}
+        more = {"max_output_tokens": most, "reasoning": {"effort": "low"}, "text": form}
+        return {"history": [user(said)], "instructions": system, **more}
 
     def tool(self, function):
         return {"type": "function", **function}
@@ -169,7 +187,9 @@ class Responses(Chat):
     def read(self, turn, final):
         assert turn.text in ("", final.output_text), "the deltas differ from the final text"
         calls = [item for item in final.output if item.type.endswith("_call")]
-        thoughts = [part for item in final.output if item.type == "reasoning" for part in item.content]
+        thoughts = [
+            part for item in final.output if item.type == "reasoning" for part in item.content or item.summary
+        ]
         turn.text, turn.reasoning = final.output_text, "".join(part.text for part in thoughts)
         turn.calls = [
             (call.name, json.loads(call.arguments)) for call in calls if call.type == "function_call"
@@ -180,7 +200,7 @@ class Responses(Chat):
 
 class Messages(Sdk):
     package, path = anthropic, "/v1/messages"
-    finishes = ("end_turn", "tool_use", "max_tokens")
+    finishes, declined = ("end_turn", "tool_use", "max_tokens"), "refusal"
 
     def connect(self, world, token, http):
         return anthropic.AsyncAnthropic(base_url=world.origin, api_key=token, http_client=http)
@@ -191,6 +211,13 @@ class Messages(Sdk):
 
     def request(self, history):
         return {"messages": history, "max_tokens": 1024}
+
+    def with_everything(self, system, text, image, schema, most):
+        source = {"type": "base64", "media_type": "image/png", "data": image.partition(",")[2]}
+        said = [{"type": "text", "text": text}, {"type": "image", "source": source}]
+        more = {"max_tokens": most, "thinking": {"type": "enabled", "budget_tokens": 1024}}
+        form = {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+        return {"history": [user(said)], "system": system, "extra_body": form, **more}
 
     def tool(self, function):
         given = {"name": function["name"], "description": function["description"]}

@@ -41,6 +41,9 @@ RESHAPED = {
     **dict.fromkeys(("chat: parts", "chat: calls", "chat: signed"), FORWARDED),  # as the client wrote them
     **dict.fromkeys(("responses: late system", "messages: late system"), (*FORWARDED, "hermes")),
     **dict.fromkeys(("chat: attachments", "responses: attachments", "messages: attachments"), ("deepseek",)),
+    # DeepSeek refused these: a schema as a format, and a forced call while thinking.
+    **dict.fromkeys(("responses: format", "messages: format"), ("deepseek",)),
+    **dict.fromkeys(("chat: named", "responses: allowed", "messages: revealed"), ("deepseek",)),
 }
 
 

@@ -201,6 +201,7 @@ class Original(Struct, frozen=True, kw_only=True):
     wire: str
     body: bytes
     document: dict[str, Any]  # the body, decoded at least at its top
+    below: str = ""  # its route, below the wire's own
     headers: dict[str, str] = {}  # those that go along
     messages: Sequence[Message]  # a prompt with these very messages has the client's history unchanged
     spans: Sequence[Span] | None = None  # None: each message was read from one entry
@@ -228,6 +229,7 @@ class Request(Struct, frozen=True, kw_only=True):
     telemetry: dict[str, Any] = {}
     stream: bool = False
     echo: Echo = Echo.EXACT  # how this client will send the reply back
+    summarises: bool = False  # the reply will take the place of the history
     session: str | None = None
     acts_on_provider: bool = False  # a generation can change something there, as by an `mcp` tool
     provider_state: bool = False  # it refers to what one provider keeps, such as an earlier response

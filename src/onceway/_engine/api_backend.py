@@ -14,7 +14,7 @@ from onceway._core.messages import Message, Original, Tool
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
 from onceway._core.wording import neutral
-from onceway._engine import endings, outcomes, stops
+from onceway._engine import endings, outcomes, output_schema, stops
 from onceway._engine.backend import PreparedAttempt, Services, Traits
 from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
 from onceway._engine.readable import readable
@@ -116,7 +116,11 @@ class ApiPreparer:
         else:
             tools = self._taken(tools, notes, forwarded=original is not None)
             prompt = structs.replace(prompt, tools=tools, tool_choice=choice, parallel_calls=parallel)
-        return PreparedAttempt(prompt, routed.contract(target), tuple(notes))
+        contract = routed.contract(target)
+        if contract.output_schema is not None:
+            prompt = structs.replace(output_schema.in_prompt(prompt, contract.output_schema), relay=False)
+            notes.append(output_schema.NOTE)
+        return PreparedAttempt(prompt, contract, tuple(notes))
 
     async def follow(
         self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str

@@ -68,7 +68,8 @@ class AttemptRun:
                     await self._services.clock.sleep(wait)
                 self.prepared = await prepare(self.attempt)
                 await self._services.breaks.before_stage(self._routed.incoming.body)
-                return await self._listen(live, show_text)
+                # An answer that must meet a schema is of no use before the judge has seen it.
+                return await self._listen(live, show_text and self.prepared.contract.output_schema is None)
         except Looping:
             return RawReply.of(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
         except (StoreError, Overtaken):

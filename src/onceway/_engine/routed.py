@@ -119,6 +119,7 @@ class RoutedRequest:
         asked = (target.forwards(self.request) and self._original) or self.request
         lenient = target.provider.backend.traits.lenient and profile.prompt_format is None
         unseen = isinstance(asked, Original) and asked.has_unseen_tools
+        lenient &= not self.request.summarises  # a blank summary would lose the history
         return Contract(
             choice=asked.tool_choice or ToolChoice(),
             parallel=self.request.parallel_calls is not False,
@@ -129,6 +130,7 @@ class RoutedRequest:
             decode_text=profile.decode_text,
             split_reasoning=profile.prompt_format is not None
             or target.client_wire(self.incoming) not in profile.wires,
+            output_schema=self._schema_to_check(target),
             wants_json=self.request.options.format is not None,
             thinking_off=profile.obeys_thinking and self.options(target).thinking is False,
         )
@@ -141,6 +143,11 @@ class RoutedRequest:
         """Whether this is that history plus nothing but user messages, as a client sends after an error."""
         same_start = length < len(self.trail) and self.trail[length] == history
         return same_start and all(message.role == "user" for message in self.request.messages[length:])
+
+    def _schema_to_check(self, target: Target) -> dict[str, Any] | None:
+        profile, form = target.provider.adapter.profile, self.options(target).format
+        quirks = profile.wires.get(profile.wire_for(target.client_wire(self.incoming)) or "")
+        return form.schema if form and quirks and not quirks.output_schemas else None
 
     def _objection(self, target: Target) -> Stop | None:
         if self.request.obstacle and not target.forwards(self.request):

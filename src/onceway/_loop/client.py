@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
-import msgspec
 from msgspec import Struct
 
 from onceway._core import jsonio, limits
+from onceway._core.events import Finished, Lost
 from onceway._core.messages import Call
 from onceway._core.replies import Usage
 from onceway._core.shapes import at, parsed
 from onceway._providers import http
 from onceway._wire import errors
+from onceway._wire.building import Expected
+from onceway._wire.chat.read_reply import ChatReply
 
 Json = dict[str, Any]
 
@@ -44,44 +46,6 @@ class Failure(Exception):
         self.code = code
         self.attempt = attempt
         self.sent = sent
-
-
-class _Function(Struct):
-    name: str
-    arguments: str
-
-
-class _Call(Struct):
-    function: _Function
-    id: str | None = None
-
-
-class _Message(Struct):
-    content: str | None = None
-    reasoning_content: str | None = None
-    tool_calls: list[_Call] | None = None
-
-
-class _Choice(Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Details(Struct):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-
-
-class _Completion(Struct):
-    choices: tuple[_Choice]
-    usage: _Usage | None = None
 
 
 def encode(request: Mapping[str, Any], limit: int) -> bytes:
@@ -123,8 +87,8 @@ async def _read(response: aiohttp.ClientResponse, bounds: Bounds, token: str) ->
         message = f"The reply has more than {bounds.reply_bytes} bytes, which is the limit."
         raise Failure("reply_too_large", message, attempt=attempt)
     try:
-        return _answer(jsonio.load(body, _Completion), attempt)
-    except (ValueError, msgspec.ValidationError):
+        return _answer(body, attempt)
+    except (Lost, ValueError):
         raise Failure("bad_reply", "The reply is not one chat completion.", attempt=attempt) from None
 
 
@@ -133,23 +97,18 @@ def _code(body: bytes) -> str:
     return code if isinstance(code, str) else "bad_reply"
 
 
-def _answer(completion: _Completion, attempt: str | None) -> Answer:
-    (choice,) = completion.choices
-    calls = choice.message.tool_calls or ()
-    return Answer(
-        text=choice.message.content or "",
-        reasoning=choice.message.reasoning_content,
-        calls=tuple(Call(call.id or "", call.function.name, call.function.arguments) for call in calls),
-        finish=choice.finish_reason,
-        usage=_usage(completion.usage) if completion.usage else None,
-        attempt=attempt,
-    )
-
-
-def _usage(usage: _Usage) -> Usage:
-    return Usage(
-        input_tokens=usage.prompt_tokens,
-        cache_hit_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens,
-        output_tokens=usage.completion_tokens,
-        reasoning_tokens=(usage.completion_tokens_details or _Details()).reasoning_tokens,
-    )
+def _answer(body: bytes, attempt: str | None) -> Answer:
+    """The body may be a provider's own, in any of the forms that servers use."""
+    builder = ChatReply(Expected())
+    builder.add_whole(body)
+    match builder.outcome():
+        case Finished(raw) if raw.choices == 1 and builder.error is None:
+            return Answer(
+                text=raw.text,
+                reasoning=raw.reasoning or None,
+                calls=raw.calls,
+                finish=raw.finish,
+                usage=raw.usage,
+                attempt=attempt,
+            )
+    raise ValueError

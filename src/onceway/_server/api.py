@@ -14,7 +14,7 @@ from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
 from onceway._server.stalls import StallWatch
 from onceway._server.task_notes import TaskNotes
-from onceway._wire import estimate, fields, known, messages
+from onceway._wire import estimate, fields, known, messages, responses
 from onceway._wire.protocol import Reading, Wire
 
 
@@ -28,6 +28,7 @@ class Api:
             web.get("/healthz", self._health),
             web.get("/v1/models", self._models),
             *(web.post(wire.path, partial(self._step, wire)) for wire in known.for_a_server()),
+            web.post(responses.COMPACTING.path, partial(self._step, responses.COMPACTING)),
             web.post(f"{messages.WIRE.path}/count_tokens", self._count_tokens),
             *gemini.Routes(self._engine, self._step).routes(),
         ]

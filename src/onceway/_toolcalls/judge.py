@@ -1,12 +1,12 @@
 """Decides whether a reply may go to the client: whole and exact, or not at all."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from onceway._core import keys
-from onceway._core.messages import Call, ToolChoice
+from onceway._core.messages import Call, Tool, ToolChoice
 from onceway._core.replies import MALFORMED_CALL, RawReply, Reply
 from onceway._toolcalls import call_ids, decode, strict
 from onceway._toolcalls.catalogue import Catalogue
@@ -39,6 +39,7 @@ class Contract(Struct, frozen=True, kw_only=True):
     decode_text: bool = False
     split_reasoning: bool = False  # a block between think tags that leads the text is reasoning
     wants_json: bool = False  # the request has a JSON `response_format`
+    output_schema: dict[str, Any] | None = None  # that an answer must meet, where its provider sees to none
     thinking_off: bool = False
     executed: tuple[str, ...] = ()  # fingerprints of calls that must not be made again
 
@@ -87,7 +88,8 @@ def judge(raw: RawReply, contract: Contract, catalogue: Catalogue, *, seed: str)
         if opened and opened.is_loop():
             return Rejected("stream_repeated_tool_framing", _LOOPED, fault.detail, fault.offset)
         cut = raw.finish == "length"
-        repairable = not cut and bool(catalogue.tools) and contract.choice.mode != "none"
+        may_call = bool(catalogue.tools) and contract.choice.mode != "none"
+        repairable = not cut and (may_call or contract.output_schema is not None)
         cut_call = cut and opened is not None and not raw.calls
         return Rejected(
             "invalid_tool_response", fault.reason, fault.detail, fault.offset, repairable, cut_call
@@ -188,10 +190,21 @@ def _text_only(raw: RawReply, contract: Contract) -> Accepted:
         if not contract.client_checks:
             raise Fault("a tool call was required, but the reply holds none")
         rules.append(_AGAINST_THE_CHOICE)
+    if contract.output_schema is not None and not cut:
+        _check_answer(raw.text, contract.output_schema)
     reply = Reply.of(
         finish="length" if cut else "stop", text=raw.text, reasoning=raw.reasoning, usage=raw.usage
     )
     return Accepted(reply, tuple(rules))
+
+
+def _check_answer(text: str, schema: dict[str, Any]) -> None:
+    try:
+        answer = strict.parse(text, None)
+    except Fault as fault:
+        raise Fault("the answer is not JSON", None, fault.detail) from None
+    if violation := Catalogue([Tool("answer", parameters=schema)]).violation("answer", answer):
+        raise Fault("the answer does not meet the schema of its format", None, violation)
 
 
 def _slips(

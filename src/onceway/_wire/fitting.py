@@ -11,6 +11,7 @@ from msgspec import structs
 
 from onceway._core import jsonio, keys
 from onceway._core.messages import BRIDGE, Attachment, Call, Content, Message, Part, Result, Text
+from onceway._core.options import of_terms
 from onceway._core.prompts import Prompt
 from onceway._core.shapes import parsed
 from onceway._wire import attachments, signatures
@@ -41,6 +42,8 @@ class Fitting:
         if not forwarded or quirks.checks_history:
             messages = [self._mended(message) for message in messages]
             self._name_tools()
+        if not quirks.forced_choice_while_thinking:
+            self._stop_thinking()
         if messages is not prompt.messages:
             self.prompt = structs.replace(self.prompt, messages=tuple(messages))
 
@@ -114,6 +117,13 @@ class Fitting:
             tools=tuple([structs.replace(tool, name=self._name(tool.name)) for tool in tools]),
             tool_choice=choice and structs.replace(choice, name=choice.name and self._name(choice.name)),
         )
+
+    def _stop_thinking(self) -> None:
+        choice, options = self.prompt.tool_choice, self.prompt.options
+        if self.prompt.tools and choice and choice.mode in ("required", "named") and options.reasons is None:
+            off = of_terms(options.terms | {"thinking": {"type": "disabled"}})
+            self.prompt = structs.replace(self.prompt, options=off)
+            self.notes.add("turned thinking off, since this provider takes a forced call only without it")
 
     def _attachment(self, attachment: Attachment) -> Content:
         if attachments.kind_of(attachment) in self._quirks.attachments:

@@ -10,6 +10,7 @@ CUSTOM_TOOLS = "custom tools"
 FLAT_TOOLS = "flat tools"  # in Chat Completions, but in the form of Responses
 NAMESPACES = "namespaces"
 BUILT_IN_TOOLS = "built-in tools"
+COMPACTION = "compaction"
 
 
 class Quirks(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from onceway._core.messages import Tool
+from onceway._core.messages import Message, Tool
 from onceway._core.prompts import Prompt
 from onceway._providers.api.endpoint import Endpoint
 from onceway._providers.api.sender import Sender
@@ -19,6 +19,9 @@ QUIRKS = structs.replace(
     late_system=True,
     plain_messages=True,
     needs_reasoning=True,
+    checks_history=True,
+    tool_names=r"[A-Za-z0-9_-]{1,128}",
+    forced_choice_while_thinking=False,
     attachments=frozenset({"image"}),
     output_schemas=False,
 )
@@ -43,7 +46,7 @@ class DeepSeekSender(Sender):
         return self._beta if _all_strict(prompt) else super()._root_for(prompt)
 
     def _adjusted(self, prompt: Prompt, notes: list[str]) -> Prompt:
-        prompt = _with_reasoning(prompt, notes)
+        prompt = _with_the_word_json(_with_reasoning(prompt, notes), notes)
         tools = tuple([_typed(tool, notes) for tool in prompt.tools])
         if not _all_strict(prompt) and any(tool.strict for tool in tools):
             tools = tuple([structs.replace(tool, strict=None) if tool.strict else tool for tool in tools])
@@ -53,7 +56,7 @@ class DeepSeekSender(Sender):
         return structs.replace(prompt, tools=tools)
 
     def _encoded(self, fields: Json, notes: list[str]) -> bytes:
-        notes += [*_fit_limit(fields), *_fit_thinking(fields)]
+        notes += [*_fit_limit(fields), *_fit_thinking(fields), *_drop_idle(fields)]
         data = super()._encoded(fields, notes)
         if (mended := _without_lone_surrogates(data)) != data:
             notes.append("replaced each lone surrogate with U+FFFD")
@@ -75,6 +78,23 @@ def _fit_thinking(body: Json) -> Iterator[str]:
     if isinstance(wanted := body.get("thinking"), bool):
         body["thinking"] = {"type": "enabled" if wanted else "disabled"}
         yield "sent `thinking` as an object"
+
+
+def _drop_idle(body: Json) -> Iterator[str]:
+    """The API refuses a field that has nothing to apply to."""
+    idle = () if body.get("stream") else ("stream_options",)
+    for name in (*idle, *(() if body.get("tools") else ("tools", "tool_choice", "parallel_tool_calls"))):
+        if body.pop(name, None):
+            yield f"dropped `{name}`, which has nothing to apply to"
+
+
+def _with_the_word_json(prompt: Prompt, notes: list[str]) -> Prompt:
+    """The API refuses the format `json_object` without it."""
+    form = prompt.options.format
+    if not form or form.schema is not None or any("json" in each.text.lower() for each in prompt.messages):
+        return prompt
+    notes.append("told the model to answer in JSON, as the format `json_object` needs")
+    return structs.replace(prompt, messages=(Message.of("system", "Answer in JSON."), *prompt.messages))
 
 
 def _with_reasoning(prompt: Prompt, notes: list[str]) -> Prompt:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec import Raw
+
 from onceway._core import jsonio
 from onceway._core.messages import Attachment, Call, Message, Part, Result, Text
 from onceway._core.shapes import parsed, unbase64
@@ -63,6 +65,26 @@ def merged(entries: Sequence[Json]) -> list[Json]:
         elif entry["content"]:
             result.append(entry)
     return result
+
+
+def with_results_together(entries: Sequence[Raw | Json]) -> list[Raw | Json]:
+    """A result that was written anew joins those that the client wrote before it."""
+    result: list[Raw | Json] = []
+    for entry in entries:
+        if result and isinstance(entry, dict) and _opens_with_a_result(entry):
+            before = jsonio.loads(bytes(last)) if isinstance(last := result[-1], Raw) else last
+            if _opens_with_a_result(before):
+                result[-1] = {**before, "content": before["content"] + entry["content"]}
+                continue
+        result.append(entry)
+    return result
+
+
+def _opens_with_a_result(entry: Json) -> bool:
+    match entry["content"]:
+        case [{"type": "tool_result"}, *_]:
+            return True
+    return False
 
 
 def _cache_mark(part: Part) -> Json:

@@ -6,7 +6,7 @@ from onceway._core.prompts import Prompt
 from onceway._wire import forwarding, options
 from onceway._wire.fields import Json
 from onceway._wire.messages import models
-from onceway._wire.messages.write_history import History, merged
+from onceway._wire.messages.write_history import History, merged, with_results_together
 from onceway._wire.protocol import Outgoing
 from onceway._wire.quirks import Quirks
 
@@ -61,9 +61,8 @@ def _forwarded(prompt: Prompt, original: Original) -> Json:
         def write(start: int, end: int) -> list[Json]:
             return merged(written[start + (start == 0 and messages[0].role == "system") : end])
 
-        fields["messages"] = forwarding.spliced(
-            original, forwarding.entries_of(fields["messages"]), messages, write
-        )
+        entries = forwarding.entries_of(fields["messages"])
+        fields["messages"] = with_results_together(forwarding.spliced(original, entries, messages, write))
     return fields | ({"stream": True} if prompt.stream else {})
 
 

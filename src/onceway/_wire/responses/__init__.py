@@ -5,7 +5,7 @@ from onceway._wire.protocol import Api, Wire, bearer
 from onceway._wire.quirks import Quirks
 from onceway._wire.responses import names
 from onceway._wire.responses.read_reply import ResponsesReply
-from onceway._wire.responses.read_request import read
+from onceway._wire.responses.read_request import read, read_compaction
 from onceway._wire.responses.write_request import ResponsesRequests
 
 API = Api(
@@ -22,3 +22,4 @@ API = Api(
     signs_reasoning=True,
 )
 WIRE = Wire(names.WIRE, "/v1/responses", read, error, API)
+COMPACTING = Wire(names.WIRE, WIRE.path + names.COMPACT, read_compaction, error, API)

@@ -33,6 +33,12 @@ _TEXTS = {
     "encrypted_content": "encrypted_content",  # one Codex agent's words to another: only OpenAI encrypts them
 }
 _UNCALLED = "The client added this output, which answers no call:"
+_SUM_UP = (
+    "Write a summary of this conversation. It will replace everything above, and whoever goes on will have "
+    "nothing else. Keep what the user asked for, in their own words where those matter; the decisions and "
+    "constraints; what has been done, with the names of files and what commands showed; and what is left to "
+    "do. Call no tool, and write nothing but the summary."
+)
 _SUMMARY = "The earlier part of this conversation was compacted. This is its summary:"
 _UNREADABLE = (
     "[The earlier part of this conversation was compacted by another provider, and cannot be read here.]"
@@ -50,6 +56,7 @@ class Items:
         self._items = [fields.an_object(item, ("input", index)) for index, item in enumerate(listed)]
         self._toolbox, self._history = toolbox, history
         self.refers = False  # to items that a provider keeps
+        self.compacts = False
         self._brought = {
             index: toolbox.offer(item.get("tools"), ("input", index, "tools"))
             for index, item in enumerate(self._items)
@@ -72,6 +79,15 @@ class Items:
             elif kind != "additional_tools":
                 self._history.bar((*place, "type"), f"must be one of {', '.join(_WRITERS)}")
             self._opaque(item, place)
+
+    def ask_for_a_summary(self) -> None:
+        self._history.entry = len(self._items)
+        self._trigger({}, ("input",))
+
+    def _trigger(self, item: Json, place: Place) -> None:
+        self.compacts = True
+        self._history.notes.add("asked the model for a summary, without tools, in place of a compaction")
+        self._history.say("user", [Text(_SUM_UP)], place)
 
     def _opaque(self, item: Json, place: Place) -> None:
         self._history.add(Opaque(Native(WIRE, item)), place)
@@ -107,7 +123,11 @@ class Items:
     def _reasoning(self, item: Json, place: Place) -> None:
         content, summary = (_texts(item.get(name), (*place, name)) for name in ("content", "summary"))
         opened = sealed.opened(encrypted := item.get("encrypted_content"))
-        native = _native(item, encrypted, item.get("id")) if opened is None else Native(WIRE, item, BRIDGE)
+        native = (
+            _native(item, encrypted, encrypted and item.get("id"))
+            if opened is None
+            else Native(WIRE, item, BRIDGE)
+        )
         if (whole := "".join(content) or opened) or content or summary:
             self._history.add(Reasoning(whole or "\n\n".join(summary), native), place)
         else:
@@ -184,6 +204,8 @@ _WRITERS: dict[str, Callable[[Items, Json, Place], None]] = {
     "agent_message": Items._agent_message,
     "reasoning": Items._reasoning,
     "compaction": Items._compaction,
+    "compaction_summary": Items._compaction,
+    "compaction_trigger": Items._trigger,
     "function_call": Items._function_call,
     "function_call_output": Items._output,
     "custom_tool_call": Items._custom_call,

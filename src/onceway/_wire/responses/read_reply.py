@@ -61,6 +61,8 @@ class ResponsesReply(ReplyBuilder):
 
     def _add_whole(self, body: bytes) -> None:
         response = jsonio.loads(body)
+        if response.get("object") == "response.compaction":
+            response = {**response, "status": "completed"}
         if response.get("error") or "output" in response:
             self._end(response)
         self._size = sum(
@@ -121,8 +123,8 @@ class ResponsesReply(ReplyBuilder):
     def _reasoning_native(self, item: Json) -> Native:
         """It is encrypted anew for each event that holds it, and a client may send any of those back."""
         done = next((each for each in self._done if each.get("id") and each["id"] == item.get("id")), item)
-        signed = (done.get("encrypted_content"), item.get("encrypted_content"), item.get("id"))
-        return self._native(done if done.get("encrypted_content") else item, *signed)
+        signed = (done.get("encrypted_content"), item.get("encrypted_content"))
+        return self._native(done if signed[0] else item, *signed, any(signed) and item.get("id"))
 
     def _call(self, item: Json) -> Call:
         name, given = item.get("name") or "", item.get("arguments")

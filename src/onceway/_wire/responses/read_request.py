@@ -6,13 +6,15 @@ from typing import Any
 from msgspec import structs
 
 from onceway._core import agents
+from onceway._core.errors import Stop
 from onceway._core.messages import Original, Request, Text, Tool, ToolChoice
 from onceway._core.options import Options, of_terms
-from onceway._wire import built_in, fields, options
+from onceway._wire import built_in, fields, options, quirks
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
+from onceway._wire.responses.compaction import Compacted, Summary
 from onceway._wire.responses.items import WHOLE_HISTORY, Items, name_in
-from onceway._wire.responses.names import SEALED, WIRE
+from onceway._wire.responses.names import COMPACT, SEALED, WIRE
 from onceway._wire.responses.relay import ResponsesRelay
 from onceway._wire.responses.tools import SEARCH, Name, Toolbox
 from onceway._wire.responses.write_reply import Response
@@ -32,6 +34,14 @@ _PLAIN = frozenset({"model", "tool_choice", "reasoning", "include", "thinking", 
 
 
 def read(body: bytes, headers: Headers) -> Reading:
+    return _read(body, headers, "")
+
+
+def read_compaction(body: bytes, headers: Headers) -> Reading:
+    return _read(body, headers, COMPACT)
+
+
+def _read(body: bytes, headers: Headers, below: str) -> Reading:
     document, notes = fields.document(body), set[str]()
     model = fields.a_name(document.get("model"), ("model",))
     options.check(document)
@@ -44,6 +54,8 @@ def read(body: bytes, headers: Headers) -> Reading:
     if instructions := fields.maybe_text(document.get("instructions"), ("instructions",)):
         history.say("system", [Text(instructions)], ("instructions",))
     items.write()
+    if below:
+        items.ask_for_a_summary()
     choice, tools = _choice(document.get("tool_choice"), toolbox)
     missed = toolbox.built_ins.missed(list(tools.values()), choice)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
@@ -56,6 +68,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         wire=WIRE,
         body=body,
         document=document,
+        below=below,
         headers=fields.passed_on(headers, "openai-beta"),
         messages=[message for message, _, _ in spans] if mended else messages,
         spans=spans,
@@ -63,9 +76,9 @@ def read(body: bytes, headers: Headers) -> Reading:
         tools=tuple(toolbox.tools().values()),
         tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
         flat_names=toolbox.flat_names(),
-        features=toolbox.features(),
+        features=toolbox.features().union([quirks.COMPACTION] if items.compacts else []),
         notes=tuple(sorted(paired.notes)) if mended else (),
-        identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
+        identity=(below, {name: value for name, value in document.items() if name not in _NOT_IDENTITY}),
     )
     request = Request(
         model=model,
@@ -92,8 +105,24 @@ def read(body: bytes, headers: Headers) -> Reading:
     seals = (
         SEALED in fields.a_list(document.get("include"), ("include",)) and not agent.returns_reasoning_text
     )
-    writer = partial(Response, document, toolbox, seals=seals, agent=agent)
+    kind: type[Response] = Response
+    if items.compacts:
+        kind = Compacted if below else Summary
+        request = _for_a_summary(request, history.obstacle, whole=bool(below))
+    writer = partial(kind, document, toolbox, seals=seals, agent=agent)
     return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(list(tools)), in_stream)
+
+
+def _for_a_summary(request: Request, obstacle: Stop | None, *, whole: bool) -> Request:
+    return structs.replace(
+        request,
+        summarises=True,
+        tools=(),
+        tool_choice=None,
+        options=structs.replace(request.options, format=None),
+        stream=request.stream and not whole,
+        obstacle=obstacle,
+    )
 
 
 def _note_state(document: Json, history: Transcript) -> bool:

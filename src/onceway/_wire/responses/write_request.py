@@ -45,7 +45,8 @@ class ResponsesRequests:
 
     def __call__(self, prompt: Prompt) -> Outgoing:
         if prompt.original:
-            return Outgoing(_PATH, _forwarded(prompt, prompt.original), headers=prompt.original.headers)
+            path = _PATH + prompt.original.below
+            return Outgoing(path, _forwarded(prompt, prompt.original), headers=prompt.original.headers)
         given, notes = prompt.options, options.left_out(prompt.options, prompt.telemetry, _SENT)
         first, items = prompt.messages[0], _Items(forwarded=False)
         instructs = first.role == "system" and len(prompt.messages) > 1 and not first.attachments
