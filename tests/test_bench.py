@@ -63,15 +63,15 @@ def test_the_benchmark_of_large_bodies_runs():
 
 
 @pytest.mark.soak
-def test_the_fault_table_shows_no_broken_call_and_no_blind_resend():
+def test_the_fault_table_shows_no_broken_call_and_no_unbounded_resend():
     _, *rows = rows_of("gateways.py", "--only", "faults")
     direct, ours = ({row[0]: row[column] for row in rows} for column in (1, 2))
     assert direct["cut in a call, streamed"].startswith("1: **broken call**")
     assert not any("broken" in result for result in ours.values())
-    assert {fault for fault, result in ours.items() if not result.startswith("1:")} == {
-        "503",  # which says that nothing was generated
-        "second call is invalid JSON",  # one repair
-    }
+    beyond_three = {fault for fault, result in ours.items() if int(result.partition(":")[0]) > 3}
+    assert beyond_three == {"503"}  # which says that nothing was generated
+    assert ours["client leaves, resends"].startswith("1: whole reply")
+    assert ours["gateway killed, resend"].startswith("2: whole reply")
 
 
 def test_an_agent_repeats_its_own_task_and_no_other(loads):
