@@ -69,4 +69,5 @@ def direct(upstream, name, root):
 
 def is_step(body):
     """As opposed to a request for a title."""
-    return bool(body.get("tools")) and "response_format" not in body
+    output_format = body.get("response_format") or body.get("text", {}).get("format")
+    return bool(body.get("tools")) and not output_format
