@@ -67,9 +67,11 @@ async def test_what_the_server_would_refuse_or_ignore_is_answered_within_its_lim
         {"role": "system", "content": "Take care."},
         user("Write a long story."),
     ]
-    find = tool("find", text={"type": "string", "pattern": "a+"}, anything=True, odd={"type": "any"})
+    odd = {"a": True, "b": {"type": "any"}, "c": {"$ref": "#"}, "d": {"anyOf": [True], "items": True}}
+    find = tool("find", text={"type": "string", "pattern": "a+"}, **odd)
     answer = await world.chat(history, tools=[find], max_completion_tokens=3, reasoning_effort="xhigh")
-    assert (answer.code, answer.finish, answer.json["usage"]["completion_tokens"]) == (None, "length", 3)
+    assert not answer.code, (await world.cli("show", answer.attempt, "--full")).out
+    assert (answer.finish, answer.json["usage"]["completion_tokens"]) == ("length", 3)
 
 
 async def test_an_output_schema_is_enforced(world):
@@ -102,7 +104,7 @@ async def test_ollama_takes_every_effort_and_reads_earlier_reasoning(world):
 async def test_a_default_ollama_reads_the_whole_of_harnesss_first_request(world, tmp_path):
     rows = rows_by_hand(world.base_url, world.model, window=WINDOWS["ollama"])
     rows[0]["config"]["providers"]["onceway"]["models"][0]["maxTokens"] = 2
-    await Harness(tmp_path / "harness", rows, token=API_TOKEN).run("Say hello.")
+    await Harness(tmp_path / "harness", rows, token=API_TOKEN).run("Say hello.", patience=1200)
     first = (await world.attempts())[0]
     assert first["state"] == "accepted"
     assert first["usage"]["input_tokens"] > 4096

@@ -16,17 +16,32 @@ def loosened(given: Json, loosen: Callable[[Json], None]) -> Json:
 
 
 def for_llamacpp(schema: Json) -> None:
-    """It makes a grammar of each pattern, but only of one that is anchored."""
-    pattern = schema.get("pattern")
+    """It makes a grammar of each schema, and refuses the request if it cannot."""
+    _without_booleans(schema)
+    pattern, reference = schema.get("pattern"), schema.get("$ref")
     if isinstance(pattern, str) and not (pattern.startswith("^") and pattern.endswith("$")):
         del schema["pattern"]
+    if isinstance(reference, str) and not reference.startswith("#/"):
+        del schema["$ref"]
 
 
 def for_ollama(schema: Json) -> None:
-    """It reads a schema into fixed types, which have no place for `true` and `false`."""
-    if isinstance(properties := schema.get("properties"), dict):
-        properties |= {name: {} for name, each in properties.items() if not isinstance(each, dict)}
-    if isinstance(options := schema.get("anyOf"), list):
-        options[:] = [each if isinstance(each, dict) else {} for each in options]
+    """It reads a schema into fixed types."""
+    _without_booleans(schema)
     if not isinstance(schema.get("required", []), list):
         del schema["required"]
+
+
+def _without_booleans(schema: Json) -> None:
+    """`true` and `false` are schemas too, but not to these two servers."""
+    for word, value in schema.items():
+        if word == "items":
+            schema[word] = _as_object(value)
+        elif word in schemas.BY_NAME and isinstance(value, dict):
+            schema[word] = {name: _as_object(each) for name, each in value.items()}
+        elif word in schemas.UNNAMED and isinstance(value, list):
+            schema[word] = [*map(_as_object, value)]
+
+
+def _as_object(schema: object) -> object:
+    return {} if isinstance(schema, bool) else schema
