@@ -84,11 +84,40 @@ async def test_a_long_history_goes_as_a_packet_that_names_its_archive(world, tmp
     assert (await world.cli("prune", "--yes", "--json")).json["archives"] == 1
 
 
-async def test_a_request_in_a_file_can_be_imported(world, tmp_path):
+async def import_file(world, chat, *flags, **fields):
+    body = world.body(chat.history, tools=TOOLS, **fields)
+    (file := world.home / "request.json").write_text(json.dumps(body), encoding="utf-8-sig")
+    return await world.cli("history", "import", "--request", file, *flags)
+
+
+@pytest.mark.parametrize(
+    ("model", "label"),
+    [("deepseek-chat", "deepseek-official"), ("site/deepseek-chat", None), ("another-model", "site")],
+)
+async def test_a_files_model_picks_the_account_and_the_flag_is_a_label(world, model, label):
+    chat, flags = foreign(world), ["--source-provider", label] if label else []
+    assert (await import_file(world, chat, *flags, model=model)).code == 0
+    answer = await chat.say()
+    assert not answer.code
+    shown = (await world.cli("show", answer.attempt)).out
+    assert (f"imported the history from {label}" in shown) == bool(label)
+
+
+async def test_a_file_that_leads_to_no_account_imports_nothing(world):
     chat = foreign(world)
-    (file := tmp_path / "request.json").write_text(json.dumps(world.body(chat.history)), encoding="utf-8-sig")
-    assert (await world.cli("history", "import", "--request", file)).code == 1
-    assert (await world.cli("history", "import", "--request", file, "--source-provider", "site")).code == 0
+    result = await import_file(world, chat, "--source-provider", "deepseek-official", model="another-model")
+    assert (result.code, "another-model" in result.err, "site" in result.err) == (1, True, True)
+    assert (await chat.say()).code == "unknown_history"
+
+
+@pytest.mark.parametrize("from_a_file", [False, True])
+async def test_a_permit_is_for_the_imported_tools_thinking_and_session_alone(world, from_a_file):
+    if from_a_file:
+        await import_file(world, chat := foreign(world), prompt_cache_key="s")
+    else:
+        chat, _ = await imported(world)
+    for other in ({"tools": TOOLS[:1]}, {"thinking": {"type": "enabled"}}, {"prompt_cache_key": "another"}):
+        assert ((await chat.say(**other)).code, world.site.requests) == ("unknown_history", [])
     assert not (await chat.say()).code
 
 

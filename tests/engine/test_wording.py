@@ -78,9 +78,9 @@ def every_stop(tx, provider, words):
     for ending, strikes in itertools.product(endings, (1, 3)):
         yield stops.of(tx, journalled(tx, provider, *ending, words, strikes), Policy(), 0)
     for code in (*CAUSES, *TAB_HITCHES, "chat_missing"):
-        stop = account_stops.refused(any_attempt, refusal := Refused(code, words))
+        stop = account_stops.refused(any_attempt, refusal := Refused(code, words, until=1e9), 0)
         endings += [] if stop.retryable else [(State.REFUSED, stop.code, stop.told)]
-        endings += [(State.REJECTED, code, account_stops.broken_off(refusal))] * (code in CAUSES)
+        endings += [(State.REJECTED, code, account_stops.broken_off(refusal, 0))] * (code in CAUSES)
     for ending in endings:
         attempt = journalled(tx, provider, *ending, words, 0)
         accounts.update(tx, provider, pause_code=None, pause_attempt=None)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -62,8 +63,13 @@ class Harness:
         self.workspace, self.home = root / "workspace", root / "dsh"
         for folder in (self.workspace, root / "user", root / "tmp"):
             folder.mkdir(parents=True, exist_ok=True)
+        self.opened, openers = root / "opened", root / "openers"  # links go there, and to no browser
+        openers.mkdir(exist_ok=True)
+        for name in ("open", "xdg-open"):
+            (openers / name).write_text(f'#!/bin/sh\necho "$1" >> {shlex.quote(str(self.opened))}\n')
+            (openers / name).chmod(0o700)
         self.env = {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{openers}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(root / "user"),
             "TMPDIR": str(root / "tmp"),
             "DSH_HOME": str(self.home),

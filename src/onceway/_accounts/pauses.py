@@ -11,6 +11,7 @@ FULL = "conversation_context_exceeded"
 LOOPED = "stream_repeated_tool_framing"
 # The refusals that say nothing about the account's standing.
 _HARMLESS = frozenset({"unreachable", "login_required", FULL, "chat_missing", *TAB_HITCHES})
+_YEAR_2100 = 4_102_444_800
 
 
 def on_end(tx: Tx, attempt: Attempt, now: float) -> None:
@@ -26,5 +27,23 @@ def on_end(tx: Tx, attempt: Attempt, now: float) -> None:
 def on_refusal(tx: Tx, attempt: Attempt, refusal: Refused, now: float) -> bool:
     """Returns whether it pauses the account."""
     if pauses := refusal.code not in _HARMLESS and refusal.cause != "certificate":
-        accounts.pause(tx, attempt.provider, refusal.code, attempt.id, now)
+        accounts.pause(
+            tx,
+            attempt.provider,
+            refusal.code,
+            attempt.id,
+            now,
+            until=end_of(refusal, now),
+            advice=refusal.advice,
+        )
     return pauses
+
+
+def end_of(refusal: Refused, now: float) -> float | None:
+    """When the site says that its refusal ends, if that is a date at all."""
+    until = (
+        now + int(refusal.retry_after)
+        if refusal.retry_after and refusal.retry_after.isdecimal()
+        else refusal.until
+    )
+    return until if until and 0 < until < _YEAR_2100 else None

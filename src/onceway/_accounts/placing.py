@@ -35,7 +35,7 @@ def find(request: Request, found: AccountState, site: Site, queue: AccountQueue,
     permit = next((each for each in permits if queue.archives.verify(each.archive, each.digest)), None)
     if permit or roll_over:
         link, replies = (None, 0) if isinstance(plan, Foreign) else (plan.link, plan.replies)
-        why = "the user imported the history" if permit else "the conversation was full, and rollover is on"
+        why = _imported(permit) if permit else "the conversation was full, and rollover is on"
         return Place(Rebuild(link=link, replies=replies, why=why), _spare_chat(found, site), permit)
     if isinstance(plan, Extend):
         conversation = plan.link.conversation
@@ -61,6 +61,10 @@ def text(request: Request, body: bytes, place: Place, site: Site, queue: Account
             raise Stop("unknown_history", f"{NO_ARCHIVE} Nothing was sent.", remedy) from None
         said = rebuilds.rebuild_text(request, site, str(archive.path))
     return said
+
+
+def _imported(permit: Permit) -> str:
+    return "the user imported the history" + (f" from {permit.source}" if permit.source else "")
 
 
 def _counted(plan: Plan, found: AccountState) -> Plan:

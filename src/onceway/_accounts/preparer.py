@@ -89,8 +89,10 @@ class AccountPreparer:
     ) -> tuple[Attempt, Ending]:
         paused = pauses.on_refusal(tx, attempt, refusal, now)
         if begun:
-            return outcomes.break_off(tx, attempt, refusal, stops.broken_off(refusal), now), Ending.WITHHELD
-        stop = stops.refused(attempt, refusal)
+            return outcomes.break_off(
+                tx, attempt, refusal, stops.broken_off(refusal, now), now
+            ), Ending.WITHHELD
+        stop = stops.refused(attempt, refusal, now)
         attempt = outcomes.refuse(tx, attempt, stop.code, stop.told, refusal.words, now)
         went_on = self._cursor is not None and self._cursor.message is not None
         if went_on and (refusal.code, refusal.detail) == (pauses.FULL, EXACT_OVERFLOW):
@@ -137,8 +139,9 @@ class AccountPreparer:
     ) -> PreparedAttempt:
         routed, plan = self._routed, place.plan
         text = placing.text(request, routed.incoming.body, place, self._site, self._queue)
-        if size(text) > self._site.max_prompt_bytes:
-            message = f"{COMPACT} It is over this provider's `max_prompt_bytes`. Nothing was sent."
+        if not self._site.takes(text):
+            limit = "max_prompt_bytes" if size(text) > self._site.max_prompt_bytes else "max_body_bytes"
+            message = f"{COMPACT} It does not fit this provider's `{limit}`. Nothing was sent."
             raise Stop(
                 "local_prompt_too_large", message, "Room returns once the history is compacted or shortened."
             )

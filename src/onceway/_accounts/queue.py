@@ -14,8 +14,6 @@ from onceway._system.archives import Archives
 from onceway._system.files import expanded
 from onceway._system.home import Home
 
-_BETWEEN_CALLS = 3  # seconds
-
 
 @dataclass
 class Turns:
@@ -70,7 +68,7 @@ class AccountQueue:
     async def pace_call(self, *, just_ended: bool) -> None:
         """The pause runs from the end of a call: this request's own last one, or another's."""
         ended_at = self._clock.now() if just_ended else self._turns.called_at
-        await self._wait(ended_at, min(_BETWEEN_CALLS, self.settings.min_interval))
+        await self._wait(ended_at, self.settings.between_calls)
 
     async def _wait(self, since: float | None, gap: float) -> None:
         # Never for longer than the gap, even if the system's time was set back.
@@ -85,5 +83,11 @@ def archives_of(settings: AccountSettings, home: Home) -> Archives:
 def site_of(provider: AccountProvider, settings: AccountSettings, owner: str, model: str) -> Site:
     branches = provider.profile.memory == "tree"
     return Site(
-        owner, model, branches, settings.tools, settings.max_prompt_bytes, settings.conversation_bytes
+        owner,
+        model,
+        branches,
+        settings.tools,
+        settings.max_prompt_bytes,
+        settings.conversation_bytes,
+        provider.profile.max_escaped_bytes,
     )

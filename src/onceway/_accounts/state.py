@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from onceway._accounts import pauses, stops
+from onceway._accounts import imports, pauses, stops
 from onceway._conversations.links import STEPS_PER_MARK, Known, Link
 from onceway._core import jsonio, keys
 from onceway._engine.routed import RoutedRequest
@@ -45,6 +45,7 @@ def read(tx: Tx, routed: RoutedRequest, provider: str, now: float) -> AccountSta
             each
             for each in accounts.standing_permits(tx, provider, now)
             if routed.extends(each.history, each.messages)
+            and imports.covers(each, routed.request, routed.session)
         ],
         accounts.rebuilt_by(tx, provider, routed.trail[-1]) is not None,
     )

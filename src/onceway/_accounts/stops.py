@@ -1,6 +1,8 @@
 """What a client is told when a step on an account stops, and the way on from it."""
 
-from onceway._accounts.pauses import FULL, LOOPED
+from datetime import UTC, datetime
+
+from onceway._accounts.pauses import FULL, LOOPED, end_of
 from onceway._core.errors import Stop
 from onceway._core.events import Refused
 from onceway._core.remedies import Action
@@ -9,7 +11,7 @@ from onceway._engine import stops
 from onceway._engine.next_attempt import Policy
 from onceway._engine.outcomes import UNKNOWN
 from onceway._engine.stops import named, quoted
-from onceway._providers.sites.codes import CAUSES, IN_BROWSER, SIGN_IN, TAB_HITCHES
+from onceway._providers.sites.codes import CAUSES, IN_BROWSER, RUN_OUT, SIGN_IN, TAB_HITCHES
 from onceway._store import accounts, attempts, steps
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
@@ -43,9 +45,12 @@ def of(tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
     elif not (remedy or step.mark) and _is_importable(attempt):
         remedy = [Action("history import", attempt.id)]
     if account.pause_attempt == attempt.id:
-        advice += [f"{named(attempt.provider)} is paused.", _by_hand(account)]
+        met_later = "" if account.pause_code == attempt.code else why_paused(account)  # by its look-up
+        advice += [f"{named(attempt.provider)} is paused.", met_later, _by_hand(account)]
         remedy.append(Action("resume", attempt.provider))
-    if attempt.code == "login_required" or (account.pause_attempt == attempt.id and attempt.code in SIGN_IN):
+    if attempt.code == "login_required" or (
+        account.pause_attempt == attempt.id and account.pause_code in SIGN_IN
+    ):
         remedy.insert(0, Action("login", attempt.provider))
     elif attempt.code in TAB_HITCHES:
         remedy.append(Action("send", attempt.id))
@@ -71,20 +76,15 @@ def of_pause(tx: Tx, account: Account, policy: Policy, now: float) -> Stop:
 
 def paused(account: Account) -> Stop:
     code = account.pause_code or "upstream_failure"
-    cause = (
-        "The outcome of a generation was unknown, and has been settled."
-        if _settled(account)
-        else _cause(code)
-    )
-    return Stop(code, f"{named(account.provider)} is paused, so nothing was sent. {cause}")
+    return Stop(code, f"{named(account.provider)} is paused, so nothing was sent. {why_paused(account)}")
 
 
-def refused(attempt: Attempt, refusal: Refused) -> Stop:
+def refused(attempt: Attempt, refusal: Refused, now: float) -> Stop:
     who, words = named(attempt.provider), quoted(refusal.detail)
     if refusal.cause or refusal.code in ("busy", "unreachable", "context_length_exceeded"):
         return stops.refused(attempt, refusal)
     if refusal.code == "login_required":
-        return login_required(attempt.provider)
+        return run_out(attempt.provider) if refusal.detail == RUN_OUT else login_required(attempt.provider)
     if refusal.code == FULL:
         return Stop(FULL, "The site says that this conversation is full. Nothing was generated.")
     if refusal.code in TAB_HITCHES:
@@ -94,12 +94,22 @@ def refused(attempt: Attempt, refusal: Refused) -> Stop:
         return Stop(
             "unknown_history", f"{who} could not open this conversation{words}. Nothing was generated."
         )
-    return Stop(refusal.code, f"{_cause(refusal.code).rstrip('.')}{words}. Nothing was generated.")
+    cause = f"{_cause(refusal.code).rstrip('.')}{words}.{_length(end_of(refusal, now))}"
+    return Stop(refusal.code, f"{cause} Nothing was generated.")
 
 
-def broken_off(refusal: Refused) -> str:
+def broken_off(refusal: Refused, now: float) -> str:
     """Why a reply that the site had begun is withheld."""
-    return f"the site broke it off. {_cause(refusal.code).rstrip('.')}"
+    return f"the site broke it off. {told(refusal, now).rstrip('.')}"
+
+
+def told(refusal: Refused, now: float) -> str:
+    """What the site did, and for how long."""
+    return _cause(refusal.code) + _length(end_of(refusal, now))
+
+
+def run_out(provider: str) -> Stop:
+    return Stop("login_required", f"{named(provider)} has a saved token that has expired. Nothing was sent.")
 
 
 def login_required(provider: str) -> Stop:
@@ -115,7 +125,20 @@ def _settled(account: Account) -> bool:
 
 
 def _by_hand(account: Account) -> str:
-    return "" if _settled(account) else _BY_HAND.get(account.pause_code or "", "")
+    return "" if _settled(account) else account.pause_advice or _BY_HAND.get(account.pause_code or "", "")
+
+
+def why_paused(account: Account) -> str:
+    if _settled(account):
+        return "The outcome of a generation was unknown, and has been settled."
+    return _cause(account.pause_code or "upstream_failure") + _length(account.pause_until)
+
+
+def _length(until: float | None) -> str:
+    """In UTC, since a zone's offset can look like an HTTP status."""
+    if until is None:
+        return ""
+    return f" The site says that this lasts until {datetime.fromtimestamp(until, UTC):%Y-%m-%d %H:%M} UTC."
 
 
 def _cause(code: str) -> str:

@@ -69,6 +69,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             lambda name: settings.current.router.providers[name].adapter,
             engine.cancel,
             lambda: settings.fault,
+            lambda: settings.current.config.diagnostics,
         )
         tabs = TabRoutes(home, lambda: settings.adapters.open)
         tabs.prepare()

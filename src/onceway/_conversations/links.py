@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 
 from onceway._conversations.turns import size
+from onceway._core import jsonio
 from onceway._core.replies import Reply
 from onceway._core.settings import PromptFormat
 
@@ -19,6 +20,12 @@ class Site(Struct, frozen=True):
     format: PromptFormat
     max_prompt_bytes: int
     conversation_bytes: int | None = None  # how much a conversation holds, if that is known
+    max_escaped_bytes: int | None = None  # the room for a prompt as a JSON string, where a body has a limit
+
+    def takes(self, prompt: str) -> bool:
+        if size(prompt) > self.max_prompt_bytes:
+            return False
+        return self.max_escaped_bytes is None or len(jsonio.dumps(prompt)) <= self.max_escaped_bytes
 
 
 class Trace(Struct, frozen=True, array_like=True):

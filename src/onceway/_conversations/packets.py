@@ -54,8 +54,8 @@ def packet(request: Request, entries: Sequence[Entry], site: Site, archive: str)
     weights = [_LATEST_WEIGHT if index >= latest else 1 for index in range(len(entries))]
     for share in _shares(entries, weights, room):
         text = prompts.joined(OPENING, *_parts(entries, [share * weight for weight in weights], site), ending)
-        if size(text) <= room:
-            return prompts.joined(tools, text)
+        if size(text) <= room and site.takes(whole := prompts.joined(tools, text)):
+            return whole
     raise _too_large("its tools, its instructions and the ids of its calls do not fit in a hand-over")
 
 

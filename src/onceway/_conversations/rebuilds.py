@@ -8,7 +8,7 @@ from msgspec import Struct
 from onceway._conversations import packets, prompts
 from onceway._conversations.links import Site
 from onceway._conversations.packets import Record
-from onceway._conversations.turns import size, spoken
+from onceway._conversations.turns import spoken
 from onceway._core.errors import Stop
 from onceway._core.messages import Call, Message, Request
 from onceway._toolcalls.judge import fingerprint
@@ -35,7 +35,7 @@ def rebuild_text(request: Request, site: Site, archive: str | None) -> str | Nee
             param="messages",
         )
     text = prompts.whole(request, site, SO_FAR, GO_ON)
-    if size(text) <= site.max_prompt_bytes:
+    if site.takes(text):
         return text
     text = packets.packet(request, entries, site, archive or "")
     return NeedsArchive() if archive is None else text

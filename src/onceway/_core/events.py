@@ -46,6 +46,8 @@ class Refused(Struct, frozen=True):
     status: int | None = None
     retry_after: str | None = None
     cause: Cause | None = None  # why an API will serve no request at all
+    until: float | None = None  # when a site says that it will serve the account again
+    advice: str | None = None  # ours, where this provider needs other than the code's usual
     wait: float | None = None  # in seconds, where the provider says that more exactly than `retry_after`
 
     @property

@@ -5,7 +5,7 @@ from importlib import metadata
 
 from msgspec import Struct
 
-from onceway._accounts import allowances
+from onceway._accounts import allowances, stops
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
 from onceway._operator import chat_text
@@ -15,7 +15,6 @@ from onceway._operator.remedies import Remedy
 from onceway._operator.reports import budgets
 from onceway._pricing.report import Sums, figures
 from onceway._providers.allowance import AccountSettings
-from onceway._providers.sites.codes import CAUSES
 from onceway._store import accounts, attempts, sessions
 from onceway._store.database import Tx
 
@@ -41,6 +40,7 @@ class Typed(Struct, frozen=True, kw_only=True):
 class Said(Struct, frozen=True):
     text: str
     shown: tuple[str, str] | None = None  # what a CONFIRM would agree to: its subject, and its state
+    link: str | None = None  # to be opened in the default browser
 
 
 async def status(operator: Operator, typed: Typed) -> Said:
@@ -51,7 +51,7 @@ async def status(operator: Operator, typed: Typed) -> Said:
     rows = await operator.store.run(sessions.spend, typed.session, operator.clock.now())
     spend = chat_text.spend([figures(Sums._make(tuple(row)[3:]), row[1]) for row in rows])
     pauses = [
-        f"{each.provider} ({each.pause_code}). {CAUSES.get(each.pause_code or '', '')}".rstrip()
+        f"{each.provider} ({each.pause_code}). {stops.why_paused(each)}"
         for each in await operator.store.run(accounts.paused)
     ]
     remedy = await operator.remedy(session=typed.session)

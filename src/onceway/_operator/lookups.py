@@ -6,14 +6,14 @@ from typing import Literal
 
 from msgspec import structs
 
-from onceway._accounts import allowances, pauses
+from onceway._accounts import allowances, pauses, stops
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.events import Lost, Refused
 from onceway._operator import rechecks
 from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.allowance import Allowance
-from onceway._providers.sites.codes import CAUSES, SIGN_IN
+from onceway._providers.sites.codes import SIGN_IN
 from onceway._store import attempts, conversations
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
@@ -74,7 +74,7 @@ class LookUp:
             if refusal.code in SIGN_IN
             else "When that has passed, run"
         )
-        cause = CAUSES.get(refusal.code, "The site refused the look-up.")
+        cause = stops.told(refusal, self.clock.now())
         return Problem(
             f"Attempt {attempt.id} stays unknown. {cause} "
             f"{first} `onceway recheck {attempt.id} --fetch` again."

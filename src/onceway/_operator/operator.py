@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import cast
 
 from onceway._accounts import allowances, imports
+from onceway._accounts.imports import Imported
 from onceway._accounts.queue import archives_of, site_of
 from onceway._core import jsonio
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.replies import Reply
-from onceway._core.settings import ProviderSettings
+from onceway._core.settings import Diagnostics, ProviderSettings
 from onceway._core.states import State
 from onceway._operator import holds, rechecks, remedies
 from onceway._operator.lookups import LookUp
@@ -22,7 +23,6 @@ from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Provider
 from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
-from onceway._store.bodies import KeptRequest
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
 from onceway._system.archives import Archives
@@ -40,6 +40,7 @@ class Operator:
     adapter: Callable[[str], Provider]
     close_step: Callable[[str], Awaitable[None]] | None = None  # only a bridge's own operator can
     config_fault: Callable[[], str | None] = lambda: None  # why the config as it is now is not in force
+    diagnostics: Callable[[], Diagnostics] = Diagnostics
 
     def account(self, name: str) -> AccountSettings:
         settings = self.providers().get(name)
@@ -75,24 +76,27 @@ class Operator:
     async def confirm(self, attempt: Attempt) -> str:
         return await self.store.run(holds.offer, attempt, self.clock.now())
 
-    async def import_stop(self, name: str, root: Path | None = None) -> str:
+    async def import_stop(self, name: str, root: Path | None = None, source: str | None = None) -> str:
         attempt = await self.store.run(holds.named, name)
-        return await self.import_request(
-            await self.store.run(imports.stopped_request, attempt), attempt.provider, root
-        )
+        given = await self.store.run(imports.stopped_request, attempt)
+        step = await self.store.run(steps.get, attempt.step)
+        imported = Imported(kept.read(given.wire, given.body), given.body, step.session, source)
+        return await self.import_request(imported, attempt.provider, root)
 
-    async def import_request(self, given: KeptRequest, provider: str, root: Path | None = None) -> str:
-        settings, request = self.account(provider), kept.read(given.wire, given.body)
-        adapter = cast(AccountProvider, self.adapter(provider))
+    async def import_request(self, imported: Imported, provider: str, root: Path | None = None) -> str:
+        settings, adapter = self.account(provider), cast(AccountProvider, self.adapter(provider))
         if (owner := adapter.owner()) is None:
             raise Problem(
                 f"A permit is for one account, and {provider} has none. Run `onceway login {provider}`."
             )
-        site = site_of(adapter, settings, owner, request.model)
+        site = site_of(adapter, settings, owner, imported.request.model)
         archives = Archives(root) if root else archives_of(settings, self.home)
-        return await self.store.run(
-            imports.issue, provider, request, given.body, site, archives, self.clock.now()
-        )
+        return await self.store.run(imports.issue, provider, imported, site, archives, self.clock.now())
+
+    async def account_models(self) -> dict[str, list[str]]:
+        """The ids of each account's models."""
+        names = [name for name, each in self.providers().items() if isinstance(each, AccountSettings)]
+        return {name: [model.id for model in await self.adapter(name).models()] for name in names}
 
     async def cancel(self, name: str) -> str:
         """A replica that is not this bridge finds the request in the store, within a second."""

@@ -16,7 +16,7 @@ from onceway._engine import api_backend, repeats, stops
 from onceway._engine.next_attempt import Policy
 from onceway._operator import holds
 from onceway._pricing.settings import ApiSettings
-from onceway._providers.account import AccountProvider, HasHistory
+from onceway._providers.account import AccountProvider, HasHistory, is_signed_in
 from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, attempts, sessions, steps
 from onceway._store.accounts import Account
@@ -97,7 +97,7 @@ def remedy(
     account = accounts.get(tx, attempt.provider)
     if other_pause := bool(account.pause_code) and account.pause_attempt != attempt.id:
         advice.append(str(stop_of_pause(tx, account, providers, now)))
-    signed_in_since = attempt.code == "login_required" and site and site.owner()
+    signed_in_since = attempt.code == "login_required" and site and is_signed_in(site)
     if not signed_in_since:
         logins = [action for action in stop.remedy if action.verb == "login"]
         advice += [f"Unless you have just done so, first run `{login}`." for login in logins]

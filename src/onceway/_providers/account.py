@@ -62,6 +62,17 @@ class HasHistory(Protocol):
         """
 
 
+@runtime_checkable
+class Expires(Protocol):
+    """An account whose sign-in says when it runs out."""
+
+    def needs_login(self) -> bool: ...
+
+
+def is_signed_in(site: AccountProvider) -> bool:
+    return not site.needs_login() if isinstance(site, Expires) else site.owner() is not None
+
+
 def text_of(messages: Sequence[Message]) -> str:
     (message,) = messages
     return message.text

@@ -61,3 +61,8 @@ class AccountSettings(ProviderSettings, frozen=True, kw_only=True):
     archive_root: str | None = None  # None: a folder in the home
     # Calls that change nothing, so the first reply after a rebuild may make them again.
     repeatable_tools: tuple[str, ...] = ("get_goal", "read", "read_image", "glob", "grep")
+
+    @property
+    def between_calls(self) -> float:
+        """The pause between two HTTP calls, in seconds."""
+        return min(3, self.min_interval)

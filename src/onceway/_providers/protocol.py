@@ -30,6 +30,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     # An account that is reached through a tab or a program has no count of HTTP calls.
     counts_http: bool = True
     in_browser: bool = False  # it works only while the user has a tab connected
+    max_escaped_bytes: int | None = None  # the room that a site's largest body has for a prompt, as JSON
     # Reasoning under `thinking: disabled` shows that another request was answered.
     obeys_thinking: bool = False
     checks_schemas: bool = False  # it refuses a request with a tool's schema that is wrong, or has no type

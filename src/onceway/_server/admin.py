@@ -149,7 +149,9 @@ class Admin:
     async def _budget(self, request: web.Request) -> web.Response:
         operator = self._operator
         return json_response(
-            await self._store.run(budgets.report, operator.providers(), operator.clock.now())
+            await self._store.run(
+                budgets.overview, operator.providers(), operator.diagnostics(), operator.clock.now()
+            )
         )
 
     async def _before_reset(self, request: web.Request) -> web.Response:

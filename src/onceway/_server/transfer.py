@@ -44,7 +44,8 @@ class TransferRoutes:
 
     async def _start_in_chat(self, request: web.Request) -> web.Response:
         invitation = await self._transfers.start(name := request.match_info["name"])
-        return json_response(Said(paragraphs(STEPS, invitation.url, f"Then type /{name}-login-status.")))
+        text = paragraphs(STEPS, invitation.url, f"Then type /{name}-login-status.")
+        return json_response(Said(text, link=invitation.url))
 
     async def _status_in_chat(self, request: web.Request) -> web.Response:
         report = await self._transfers.watch(name := request.match_info["name"])

@@ -13,6 +13,8 @@ class Account(Struct, frozen=True):
     active_at: float | None = None
     counted_from: int = 0
     spare_chat: bytes | None = None
+    pause_until: float | None = None
+    pause_advice: str | None = None
     pause_state: str | None = None  # of the attempt that paused it, as it is now
 
 
@@ -27,6 +29,9 @@ class Permit(Struct, frozen=True, kw_only=True):
     digest: str
     expires_at: float
     used_by: str | None = None
+    set_up: str | None = None
+    session: str | None = None
+    source: str | None = None
 
 
 _PAUSE_STATE = "(SELECT state FROM attempts WHERE id = pause_attempt)"
@@ -54,10 +59,20 @@ def update(tx: Tx, provider: str, **columns: object) -> None:
     tx.update("accounts", {"provider": provider}, **columns)
 
 
-def pause(tx: Tx, provider: str, code: str, attempt: str, now: float) -> None:
+def pause(
+    tx: Tx,
+    provider: str,
+    code: str,
+    attempt: str,
+    now: float,
+    *,
+    until: float | None = None,
+    advice: str | None = None,
+) -> None:
     """A pause that already stands keeps its own cause."""
     if not lock(tx, provider).pause_code:
-        update(tx, provider, pause_code=code, pause_attempt=attempt, paused_at=now)
+        said = {"pause_until": until, "pause_advice": advice}
+        update(tx, provider, pause_code=code, pause_attempt=attempt, paused_at=now, **said)
 
 
 def paused(tx: Tx) -> list[Account]:

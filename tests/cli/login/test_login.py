@@ -12,6 +12,8 @@ from tests.support.sites.driver import NAME, configure, driving
 
 TOKEN = "c2VjcmV0+IHRva2Vu/Zm9y=="
 
+KNOWN = {DeepSeekSite: "mutes on the first day", QwenSite: "challenge", KimiSite: "often refused"}
+
 
 @pytest.fixture
 def home(tmp_path):
@@ -35,7 +37,7 @@ async def test_a_running_adapter_follows_login_and_logout_which_call_nothing(kin
     async with kind() as site, driving(site, configure(tmp_path, site)) as driver:
         result = await login(tmp_path, site.token)
         assert (result.code, site.requests) == (0, [])
-        assert "terms may forbid" in result.err
+        assert all(words in result.err for words in ("terms may forbid", "official API", KNOWN[kind]))
         assert f"onceway resume {NAME}" in result.out
         assert site.token not in result.out + result.err
         assert (await driver.ask()).outcome.text == ANSWER

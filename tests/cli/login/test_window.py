@@ -129,7 +129,9 @@ async def test_a_person_who_gives_up_loses_nothing(tmp_path, complaint):
             await page.close() if complaint == "was closed" else clock.advance(login_window.PATIENCE)
             result = await login
         assert (result.code, saved(tmp_path, site)) == (1, before)
-        assert complaint in result.err
+        opening, ending = result.err.split(complaint)
+        for words in ("Google refuses", f"onceway login {NAME} --transfer", "--token-stdin"):
+            assert (words in opening, words in ending) == (True, True)
 
 
 async def test_a_missing_browser_or_extra_names_the_ways_on(tmp_path):

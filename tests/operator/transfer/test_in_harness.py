@@ -3,6 +3,7 @@
 import re
 
 from tests.clients.harness.stage import ACCOUNT, in_the_web
+from tests.support.clock import until
 
 
 async def test_a_session_that_was_signed_out_goes_on_once_its_user_says_so(tmp_path):
@@ -18,6 +19,7 @@ async def test_a_session_that_was_signed_out_goes_on_once_its_user_says_so(tmp_p
         assert "type /deepseek-login." in (await chat.command("/deepseek-login-status")).text
         started = await chat.command("/deepseek-login")
         nonce = re.search(re.escape(site.origin) + r"/#bridge_session=([\w-]+)", started.text)[1]
+        await until(lambda: stage.harness.opened.exists() and nonce in stage.harness.opened.read_text())
         assert "Waiting" in (await chat.command("/deepseek-login-status")).text
         offer = {"token": site.new_token(), "account_id": "alice", "same_account": True}
         await stage.world.call("POST", "/session/deepseek/capture", offer, token=nonce)

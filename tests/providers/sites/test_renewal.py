@@ -52,11 +52,11 @@ async def test_time_alone_renews_nothing_and_the_rotated_refresh_token_works(dri
         assert (await driver.ask()).outcome.text == ANSWER
 
 
-async def test_without_opting_in_the_saved_token_is_used_whatever_its_age(driver, tmp_path):
+async def test_without_opting_in_the_saved_token_is_used_until_it_expires(driver, tmp_path):
     async with driving(driver.site, tmp_path, driver.clock) as plain:
         assert (await plain.ask()).outcome.text == ANSWER
         driver.clock.advance(60)
-        assert (await plain.ask()).outcome.code == "session_expired"
+        assert (await plain.ask()).outcome.code == "login_required"
     assert driver.site.renewals == []
 
 

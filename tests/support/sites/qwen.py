@@ -154,6 +154,7 @@ class QwenSite(RenewingSite):
         return document({"success": True, "data": {"id": chat.id}})
 
     def _completion(self, request):
+        self._require(len(request.body) < 128 * 1024, "a body of 128 KiB", _DOCUMENTS["user_validate"][1])
         account, body = self._authorised(request), request.json
         chat = self._chat(request.query.get("chat_id"), account)
         if chat is None:

@@ -30,7 +30,7 @@ def budget(provider: str | None = None, /, *, json: Json = False, context: Given
     """
     providers = {provider: context.provider(provider)} if provider else context.config.providers
     with context.database() as database, database.transaction(write=False) as tx:
-        report = budgets.report(tx, providers, context.clock.now())
+        report = budgets.overview(tx, providers, context.config.diagnostics, context.clock.now())
     if json:
         emit(report)
         return

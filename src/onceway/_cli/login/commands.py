@@ -27,7 +27,7 @@ _STDIN_BYTES = 64 * limits.KIB
 _WARNING = (
     "Warning: onceway will use your own {title} account through the calls that the site's page makes. "
     "The site's terms may forbid that, and accounts used in this way have been restricted. "
-    "No limit is known to prevent it."
+    "No limit is known to prevent it.\n{reports}\n{official}"
 )
 _KINSHIP: dict[owners.Kinship, str] = {
     "first": "",
@@ -80,7 +80,7 @@ async def login(
         )
     if transfer and settings.kind not in SOURCES:
         raise Problem(f"A {site.title} sign-in cannot be transferred. Run `onceway login {provider}`.")
-    warn(_WARNING.format(title=site.title))
+    warn(_WARNING.format(title=site.title, reports=site.reports, official=site.official))
     if transfer:
         await run_transfer(provider, context)
         return
@@ -101,9 +101,13 @@ async def login(
     if token_stdin:
         save(capture.from_text(site, _read_token()))
     else:
+        other_way = _without_the_window(provider, settings)
         async with login_window.opened(site, settings, channel, context.env, context.clock) as watched:
-            warn(f"Sign in to {site.title} in the window that has opened.")
-            first = await watched.sign_in()
+            warn(f"Sign in to {site.title} in the window that has opened. {other_way}")
+            try:
+                first = await watched.sign_in()
+            except Problem as problem:
+                raise Problem(f"{problem} {other_way}") from None
             if keep_open:
                 save(first)
                 warn("Close the window when you are done.")
@@ -144,6 +148,12 @@ def _settings(provider: str, context: Context) -> SiteSettings:
             f"Provider {provider} is of the kind {settings.kind}, which has no sign-in. {_instead(settings)}"
         )
     return settings
+
+
+def _without_the_window(provider: str, settings: SiteSettings) -> str:
+    flags = [*(["--transfer"] if settings.kind in SOURCES else []), "--token-stdin"]
+    commands = " or ".join(f"`onceway login {provider} {flag}`" for flag in flags)
+    return f"Google refuses its sign-in in such a window. To use your everyday browser, run {commands}."
 
 
 def _in_browser(provider: str, settings: AccountSettings, context: Context) -> bool:

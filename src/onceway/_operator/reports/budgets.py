@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from onceway._accounts import allowances
 from onceway._accounts.allowances import Counter
-from onceway._core.settings import ProviderSettings
+from onceway._core.settings import Diagnostics, ProviderSettings
 from onceway._ledger import caps
 from onceway._ledger.caps import Gauge
 from onceway._pricing.pricelist import PriceList
@@ -28,6 +28,20 @@ class AccountBudget(Struct, frozen=True, tag="account", tag_field="class"):
 
 class Report(Struct, frozen=True):
     providers: dict[str, ApiBudget | AccountBudget]
+
+
+class Switch(Struct, frozen=True):
+    enabled: bool
+
+
+class Overview(Report, frozen=True):
+    stream_diagnostics: Switch
+
+
+def overview(
+    tx: Tx, providers: Mapping[str, ProviderSettings], diagnostics: Diagnostics, now: float
+) -> Overview:
+    return Overview(report(tx, providers, now).providers, Switch(diagnostics.streams))
 
 
 def report(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:

@@ -68,6 +68,7 @@ def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Rep
                 "code": account.pause_code,
                 "attempt": account.pause_attempt,
                 "since": _time(account.paused_at),
+                "until": _time(account.pause_until),
                 "message": str(stop_of_pause(tx, account, providers, now)),
             }
             for account in accounts.paused(tx)

@@ -1,9 +1,12 @@
 """What every site's adapter does in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from types import MappingProxyType
 from typing import Literal
+
+from msgspec.structs import replace
 
 from onceway._core import keys
 from onceway._core.events import Event, Finished, Lost, Refused
@@ -18,6 +21,8 @@ from onceway._providers.sites.site import SiteSettings
 
 
 class Adapter(ABC):
+    _ADVICE: Mapping[str, str] = MappingProxyType({})  # by code, in place of the usual
+
     def __init__(
         self,
         settings: SiteSettings,
@@ -94,6 +99,8 @@ class Adapter(ABC):
                 yield event
 
     def _scrubbed(self, event: Event, prompt: str = "") -> Event:
+        if isinstance(event, Refused):
+            event = replace(event, advice=self._ADVICE.get(event.code))
         return scrubbed(event, [*self.secrets(), prompt]) if isinstance(event, Refused | Finished) else event
 
 

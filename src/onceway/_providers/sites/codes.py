@@ -51,3 +51,5 @@ IN_BROWSER: dict[str, str] = {
 
 # The codes that a new sign-in cures.
 SIGN_IN: frozenset[str] = frozenset({"login_required", "session_expired"})
+# The detail of a `login_required` for a sign-in that is saved.
+RUN_OUT = "the token had expired, so it was not sent"

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from onceway._core.events import Cause, Lost, Refused
 
 _BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded"}
@@ -15,6 +17,12 @@ class Refusal(Exception):
     ) -> None:
         super().__init__(code)
         self.event = Refused(code, detail, status, cause=cause)
+
+    @classmethod
+    def of(cls, event: Refused) -> "Refusal":
+        refusal = cls(event.code)
+        refusal.event = event
+        return refusal
 
 
 # The refusal that a body with this status holds, if it holds one.
@@ -32,7 +40,7 @@ def of_response(status: int, headers: Mapping[str, str], body: bytes, recognise:
         return None
     if found is None or found.code == "upstream_failure":
         return Refusal(_BY_STATUS.get(status, "upstream_failure"), found.detail if found else "", status)
-    return Refusal(found.code, found.detail, status)
+    return Refusal.of(replace(found, status=status))
 
 
 def is_challenge(headers: Mapping[str, str]) -> bool:

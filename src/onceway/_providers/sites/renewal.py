@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from onceway._core.shapes import claims, number
 from onceway._providers.protocol import Context, Gate
 from onceway._providers.sites.adapter import Adapter
+from onceway._providers.sites.codes import RUN_OUT
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.refusals import Recognise, Refusal
 from onceway._providers.sites.signins import Credentials, SignIn, is_token
@@ -50,6 +51,7 @@ class RenewingAdapter(Adapter):
     ) -> None:
         super().__init__(settings, context, models=models, recognise=recognise)
         self._renews = settings.renew_session
+        self._lead = 2 * settings.between_calls  # a request's last call may come this much after its start
         self._exchanges: set[asyncio.Task[SignIn]] = set()
 
     @abstractmethod
@@ -62,6 +64,10 @@ class RenewingAdapter(Adapter):
         await asyncio.gather(*self._exchanges, return_exceptions=True)
         await super().close()
 
+    def needs_login(self) -> bool:
+        sign_in = self._file.read()
+        return sign_in is None or (self._has_run_out(sign_in.credentials) and not self._renewals())
+
     def _renewals(self) -> int:
         """How many calls a request would spend on renewal now."""
         sign_in = self._file.read()
@@ -69,6 +75,8 @@ class RenewingAdapter(Adapter):
 
     async def _fresh(self, sign_in: SignIn, gate: Gate) -> SignIn:
         if not self._is_due(sign_in.credentials):
+            if self._has_run_out(sign_in.credentials):
+                raise Refusal("login_required", RUN_OUT)
             return sign_in
         await gate.spend("http")
         # The site may void the old refresh token, so the new one is saved even if the client leaves.
@@ -81,6 +89,10 @@ class RenewingAdapter(Adapter):
         self._exchanges.discard(exchange)
         if not exchange.cancelled():
             exchange.exception()  # nobody may be left to hear of it
+
+    def _has_run_out(self, credentials: Credentials) -> bool:
+        expiry = _expiry(credentials.token, credentials.expires_at)
+        return expiry is not None and expiry <= self._context.clock.now() + self._lead
 
     def _is_due(self, credentials: Credentials) -> bool:
         if not self._renews or not credentials.refresh_token:

@@ -49,6 +49,8 @@ class Stored:
 @dataclass(frozen=True, kw_only=True)
 class Site:
     title: str
+    reports: str  # what is known to happen to those who use it in this way
+    official: str  # the API that offers the same models
     stored: Callable[[Storage], Stored]
     account_of: Callable[[str], str | None] = lambda token: None
     renews: bool = False

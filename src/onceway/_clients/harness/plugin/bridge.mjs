@@ -19,7 +19,7 @@ export function bridgeIsDown(config) {
  * @param {Config} config
  * @param {string} route
  * @param {object} body
- * @returns {Promise<{ text: string, shown?: unknown }>}
+ * @returns {Promise<{ text: string, shown?: unknown, link?: string | null }>}
  */
 export async function ask(config, route, body, patience = PATIENCE_MS) {
   const again = "Run `onceway setup harness` again, and restart Harness.";

@@ -2,6 +2,7 @@
 /** @import { Agent, Config, Context } from "./harness.js" */
 
 import { ask } from "./bridge.mjs";
+import { openInBrowser } from "./browser.mjs";
 
 /** @typedef {{ name: string, route: string, description: string, hint?: string }} BridgeCommand */
 
@@ -61,7 +62,9 @@ export function relay(ctx, config, { name, route, description, hint }) {
       try {
         const answer = await ask(config, `commands/${route}`, { ...typed, shown: before });
         shown.set(agent, answer.shown);
-        return { kind: "success", text: answer.text };
+        const opening = answer.link && (await openInBrowser(answer.link));
+        const lead = opening ? "The link below is opening in your default browser.\n\n" : "";
+        return { kind: "success", text: lead + answer.text };
       } catch (error) {
         return { kind: "error", text: /** @type {Error} */ (error).message };
       }

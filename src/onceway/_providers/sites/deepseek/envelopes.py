@@ -3,7 +3,7 @@
 from typing import Any
 
 from onceway._core.events import Refused
-from onceway._core.shapes import at, parsed, word, words
+from onceway._core.shapes import at, number, parsed, word, words
 from onceway._providers.account import EXACT_OVERFLOW
 
 _CODES = {
@@ -17,6 +17,8 @@ _CODES = {
 }
 # A `biz_code` means something else at each endpoint. This one is a mute at all that the adapter calls.
 _BIZ_CODES = {**_CODES, "5": "account_muted"}
+# A refusal tells of a mute in the first two, and the user's own record in the others.
+_MUTE_PLACES = ((), ("biz_data",), ("biz_data", "chat"), ("biz_data", "user", "chat"))
 _NO_CHAT = "invalid chat session id"
 _HINTS = {
     "rate_limit_reached": "quota_exceeded",
@@ -30,14 +32,18 @@ def recognise(body: bytes, status: int = 200) -> Refused | None:
     envelope = parsed(body)
     code, biz_code = word(at(envelope, "code")), word(at(envelope, "data", "biz_code"))
     detail = words(at(envelope, "msg"), at(envelope, "data", "biz_msg"))
-    if at(envelope, "data", "biz_data", "is_muted"):
-        return Refused("account_muted", detail)
+    places = [at(envelope, "data", *path) for path in _MUTE_PLACES]
+    until = next(filter(None, (number(at(place, "mute_until")) for place in places)), None)
+    if any(at(place, "is_muted") for place in places):
+        return Refused("account_muted", detail, until=until)
     if code not in (None, "0"):
-        return Refused(_CODES.get(code or "", "upstream_failure"), words(code, detail))
+        return Refused(_CODES.get(code or "", "upstream_failure"), words(code, detail), until=until)
     if biz_code == "1" and _NO_CHAT in detail.lower():
         return Refused("chat_missing", "the site no longer has it")
     if biz_code not in (None, "0"):
-        return Refused(_BIZ_CODES.get(biz_code or "", "upstream_failure"), words(biz_code, detail))
+        return Refused(
+            _BIZ_CODES.get(biz_code or "", "upstream_failure"), words(biz_code, detail), until=until
+        )
     return None
 
 

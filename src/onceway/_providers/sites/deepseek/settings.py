@@ -28,4 +28,10 @@ def _stored(storage: Storage) -> Stored:
     )
 
 
-SITE = Site(title="DeepSeek", stored=_stored)
+SITE = Site(
+    title="DeepSeek",
+    reports="DeepSeek's users report mutes on the first day, some after one message, mostly for 24 hours.",
+    official="DeepSeek's models are also offered through its official API: "
+    "`onceway provider add official --kind deepseek-api`.",
+    stored=_stored,
+)

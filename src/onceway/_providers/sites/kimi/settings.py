@@ -60,5 +60,11 @@ def _stored(storage: Storage) -> Stored:
 
 
 SITE = Site(
-    title="Kimi", stored=_stored, account_of=lambda token: word(claims(token).get("sub")), renews=True
+    title="Kimi",
+    reports="Free Kimi accounts are often refused on kimi-k3 and kimi-k2.8, and at peak hours on "
+    "kimi-instant. The site may do a task in its own sandbox, and such a reply is rejected.",
+    official="Kimi's models are also offered through an official API: `onceway provider add moonshot`.",
+    stored=_stored,
+    account_of=lambda token: word(claims(token).get("sub")),
+    renews=True,
 )

@@ -6,9 +6,13 @@ from contextlib import aclosing
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import format_datetime
+from types import MappingProxyType
+
+from msgspec import structs
 
 from onceway._core import jsonio
 from onceway._core.events import Event, Located
+from onceway._core.messages import Message
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, number, parsed, word
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
@@ -23,13 +27,22 @@ from onceway._providers.sites.refusals import Refusal
 from onceway._providers.sites.renewal import Offer, RenewingAdapter
 from onceway._providers.sites.signins import Credentials, SignIn, is_cookie
 
+_SEARCH_BYTES = 4  # by which the fields of a search are longer
+
 
 class Qwen(RenewingAdapter):
     _IDENTITY = ("id", "type")
+    _ADVICE = MappingProxyType(
+        {
+            "gateway_challenge": "Passing it in a browser is reported not to let the bridge through. "
+            'To work through your own tab, set `transport = "tab"` in the provider\'s table.'
+        }
+    )
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context, models=settings.models, recognise=envelopes.recognise)
         self._settings = settings
+        self.profile = structs.replace(self.profile, max_escaped_bytes=self._room_in_a_body())
 
     def needs(self, prompt: Prompt) -> Needs:
         chats = int(prompt.cursor is None)
@@ -64,6 +77,12 @@ class Qwen(RenewingAdapter):
             gate.record(body)
             raise Refusal("upstream_failure", "the site did not name a new conversation")
         return Cursor(made)
+
+    def _room_in_a_body(self) -> int:
+        """What the longest envelope leaves of a body that stays below the limit."""
+        parent, nothing = Cursor(str(uuid.uuid4()), str(uuid.uuid4())), (Message.of("user", ""),)
+        bodies = (self._body(Prompt(model=name, messages=nothing), parent) for name in self._settings.models)
+        return self._settings.max_body_bytes - max(len(jsonio.dumps(body)) for body in bodies) - _SEARCH_BYTES
 
     def _body(self, prompt: Prompt, parent: Cursor) -> dict[str, object]:
         model, now = self._settings.models[prompt.model], int(self._context.clock.now())

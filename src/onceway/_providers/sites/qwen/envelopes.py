@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from onceway._core.clock import HOUR
 from onceway._core.events import Refused
 from onceway._core.shapes import at, parsed, word, words
 
@@ -53,7 +54,8 @@ def of_error(error: Any) -> Refused:
     detail = words(code, error, at(error, "details"), at(error, "message"), at(error, "data", "details"))
     if hours := word(at(error, "num")):
         detail += f" (hours to wait: {hours})"
-    return Refused(_CODES.get(code.lower().replace("_", ""), "upstream_failure"), detail)
+    wait = str(int(hours) * int(HOUR)) if hours and re.fullmatch("[0-9]{1,4}", hours) else None
+    return Refused(_CODES.get(code.lower().replace("_", ""), "upstream_failure"), detail, retry_after=wait)
 
 
 def is_notice(text: str) -> bool:

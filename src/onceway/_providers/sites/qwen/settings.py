@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from onceway._core import limits
 from onceway._core.shapes import at, claims, number, parsed, word
 from onceway._providers.sites.renewal import RenewalSettings
 from onceway._providers.sites.site import HeaderValue, Name, Site, Storage, Stored
@@ -20,6 +21,8 @@ class Settings(RenewalSettings, frozen=True, kw_only=True):
     models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
     transport: Literal["http", "tab"] = "http"
     client_version: HeaderValue = "0.3.49"
+    # The site's gateway is reported to challenge every request whose body is this large.
+    max_body_bytes: Annotated[int, Meta(ge=2 * limits.KIB, le=limits.REQUEST_BYTES)] = 128 * limits.KIB
 
     @property
     def renewal_url(self) -> str:
@@ -40,6 +43,9 @@ def _stored(storage: Storage) -> Stored:
 
 SITE = Site(
     title="Qwen",
+    reports="Qwen's gateway is reported to stop many plain HTTP clients with a challenge, "
+    'and then only `transport = "tab"` works.',
+    official="Qwen's models are also offered through an official API: `onceway provider add dashscope`.",
     stored=_stored,
     account_of=lambda token: word(claims(token).get("id")),
     renews=True,
