@@ -2,14 +2,17 @@
 
 import asyncio
 import re
+from functools import partial
+from itertools import pairwise
 
 import pytest
 
 from tests.support.accounts import ROOMY, follow_remedy, on_account
+from tests.support.clock import FakeClock
 from tests.support.harness import OFF, Harness, rows_by_hand
 from tests.support.markup import dsml
 from tests.support.process import ServedWorld
-from tests.support.sites import KimiSite, QwenSite, full, held
+from tests.support.sites import DeepSeekSite, KimiSite, QwenSite, cut, full, held, refuse
 from tests.support.world import API_TOKEN
 
 TASK = "Run the steps in order, then report."
@@ -98,6 +101,45 @@ async def test_sixty_steps_never_meet_a_dead_end(tmp_path):
     ]
     assert changed.conversation == first.conversation
     assert site.token not in world.log
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(900)
+async def test_two_hundred_unattended_steps_need_nobody_until_a_mute(tmp_path):
+    clock = FakeClock(hurry=True)
+    async with on_account(
+        tmp_path / "home",
+        partial(DeepSeekSite, clock),
+        clock=clock,
+        unattended=True,
+        min_interval=30,
+        budget={},
+    ) as world:
+        assert not (await world.cli("budget", "set", "site", "--preset", "extended", "--replies", 300)).code
+        await world.restart()
+        site, harness, model = world.site, harness_for(world, tmp_path), Model(200)
+        site.default = model
+        model.trouble = {20: cut, 90: lambda reply: reply.replace('name="command"', 'name="commando"')}
+        run = await harness.run(TASK, patience=800)
+        assert (run.code, "All done." in run.out, site.violations) == (0, True, []), run
+        journal = await world.attempts()
+
+        site.script(refuse("muted_biz"))
+        muted, calls = await harness.run("Once more."), len(site.requests)
+        again = await harness.run("continue")
+    assert steps_run(harness) == list(range(1, 201))
+    assert [(each["state"], each["purpose"]) for each in journal if each["state"] != "accepted"] == [
+        ("rejected", "answer")
+    ]
+    assert len(site.generations) == len(journal) + 1
+    assert sum(each.path.endswith("history_messages") for each in site.requests) == 1
+    times = [each.at for each in site.generations]
+    waits = [later - earlier for earlier, later in pairwise(times) if later - earlier > 600]
+    assert waits, "the hourly budget never ran out"
+    assert min(later - earlier for earlier, later in zip(times, times[60:], strict=False)) >= 3600
+    assert model.summaries
+    assert all("until 2027-01-15 08:00 UTC" in each.stop for each in (muted, again))
+    assert len(site.requests) == calls
 
 
 @pytest.mark.parametrize("site", [QwenSite, KimiSite])

@@ -64,7 +64,10 @@ class AccountBackend:
         return structs.replace(model, context_window=size // _BYTES_IN_A_TOKEN)
 
     def marked(self, attempt: Attempt) -> Attempt:
-        return structs.replace(attempt, on_account=1)
+        """Its lease outlasts a wait for room, or another replica would take it for an orphan."""
+        settings = self.queue.settings
+        lease_until = attempt.lease_until + (settings.max_wait if settings.unattended else 0)
+        return structs.replace(attempt, on_account=1, lease_until=lease_until)
 
     def stop(self, tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:
         return stops.of(tx, attempt, policy, now)

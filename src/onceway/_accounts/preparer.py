@@ -1,32 +1,36 @@
 """A step on an account: it waits its turn, keeps the pace, and pays for each call."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from msgspec import structs
 
-from onceway._accounts import allowances, pauses, placing, rolling, state, stops
+from onceway._accounts import allowances, lookups, pauses, placing, rolling, state, stops
+from onceway._accounts.patience import Patience
 from onceway._accounts.queue import AccountQueue, site_of
+from onceway._accounts.side_calls import SideGate
 from onceway._conversations import planner, rebuilds, size
 from onceway._conversations.links import Site
 from onceway._conversations.plans import Rebuild
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
-from onceway._core.events import Lost, Refused
-from onceway._core.messages import Message, Request
+from onceway._core.events import Event, Lost, Refused
+from onceway._core.messages import Message, Request, Tool
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT
-from onceway._engine import endings, outcomes
+from onceway._engine import endings, outcomes, receipts
 from onceway._engine.backend import PreparedAttempt, Services
 from onceway._engine.next_attempt import Ending
 from onceway._engine.readable import readable
 from onceway._engine.receipts import Passage
 from onceway._engine.routed import RoutedRequest, Target
 from onceway._engine.stops import UNREACHABLE
-from onceway._providers.account import EXACT_OVERFLOW
+from onceway._providers.account import EXACT_OVERFLOW, HasHistory
 from onceway._store import accounts
 from onceway._store.accounts import Permit
 from onceway._store.attempts import Attempt
@@ -44,31 +48,27 @@ class AccountPreparer:
         self, routed: RoutedRequest, target: Target, services: Services, queue: AccountQueue
     ) -> None:
         self._routed, self._target, self._services, self._queue = routed, target, services, queue
-        self._has_turn = False
+        self._unattended = queue.settings.unattended and routed.incoming.recover
+        self._patience = Patience(queue, services, queue.settings.max_wait if self._unattended else 0)
+        self._queued = self._has_turn = False
         self._calls: list[str] = []  # of the attempt in hand
 
     async def first(self, attempt: Attempt) -> PreparedAttempt:
-        """One that is reserved as a rebuild is a rollover."""
-        roll_over = attempt.purpose is Purpose.REBUILD
-        routed, queue = self._routed, self._queue
-        if not self._has_turn:
-            await queue.enter()
-            self._has_turn = True
-        found = await self._services.store.run(state.read, routed, queue.name, self._services.clock.now())
-        if (owner := queue.adapter.owner()) is None:
-            raise stops.login_required(queue.name)
-        self._site = site = site_of(queue.adapter, queue.settings, owner, self._target.model.id)
-        messages, notes = readable(routed, self._target, images=False)
-        request = structs.replace(routed.request, messages=messages)
-        # In threads, since a history of thousands of steps takes them up to a second.
-        place = await asyncio.to_thread(placing.find, request, found, site, queue, roll_over=roll_over)
-        if place.plan.replies >= (allowance := queue.allowance).replies:
-            raise rolling.out_of_replies(queue.name, allowance, place.plan.replies)
-        self._cursor, self._permit = place.cursor, place.permit
-        last_active = await self._require_room(place.cursor)
-        prepared = await asyncio.to_thread(self._prepared, request, place, notes, roll_over=roll_over)
-        await queue.pace_generation(last_active)
-        return prepared
+        """While it waits for room, requests that need less have their turns. Then it is placed anew."""
+        if not self._queued:
+            self._queue.enter()
+            self._queued = True
+        while True:
+            if not self._has_turn:
+                await self._queue.take_turn()
+                self._has_turn = True
+            try:
+                return await self._placed(roll_over=attempt.purpose is Purpose.REBUILD)
+            except rolling.NoRoomYet:
+                if self._patience.left <= 0:
+                    raise
+            self._end_turn()
+            await self._patience.wait_for(self._sequence(self._cursor))
 
     async def follow(
         self, prepared: PreparedAttempt, raw: RawReply, cursor: Cursor | None, note: str
@@ -81,7 +81,8 @@ class AccountPreparer:
             prompt_hash=keys.digest_of(note),
             draft=prepared.passage.draft.plus(note),
         )
-        await self._queue.pace_generation(await self._require_room(cursor))
+        self._calls = []
+        await self._queue.pace_generation(await self._patience.wait_for(self._sequence(cursor)))
         return replace(prepared, prompt=self._prompt(note, cursor), passage=passage)
 
     def refused(
@@ -130,9 +131,52 @@ class AccountPreparer:
         if attempt.code == UNREACHABLE and len(self._calls) == 1:
             allowances.void(tx, self._queue.name, attempt.id, now)
 
+    async def look_up(self, attempt: Attempt) -> Sequence[Event]:
+        site, services = self._queue.adapter, self._services
+        if not (self._unattended and attempt.conversation and isinstance(site, HasHistory)):
+            return ()
+        await self._queue.pace_generation(services.clock.now())  # the site may still be writing
+        await self._patience.wait_for({"http": 1})
+        if site.owner() != self._site.owner:
+            return ()
+        sent = await services.store.run(lookups.sent_of, attempt, receipts.of(attempt), bool(self._tools))
+        found = await site.look_up(sent, SideGate(partial(self._spend_on_look_up, attempt)))
+        if found and isinstance(refusal := found[-1], Refused):
+            await services.store.run(pauses.on_refusal, attempt, refusal, services.clock.now())
+        return found
+
     def end(self) -> None:
         if self._has_turn:
-            self._queue.leave(called=bool(self._calls))
+            self._end_turn()
+        if self._queued:
+            self._queue.leave()
+
+    @property
+    def _tools(self) -> Sequence[Tool]:
+        return self._routed.toolset.catalogue.tools
+
+    def _end_turn(self) -> None:
+        self._has_turn = False
+        self._queue.end_turn(called=bool(self._calls))
+
+    async def _placed(self, *, roll_over: bool) -> PreparedAttempt:
+        routed, queue = self._routed, self._queue
+        found = await self._services.store.run(state.read, routed, queue.name, self._services.clock.now())
+        if (owner := queue.adapter.owner()) is None:
+            raise stops.login_required(queue.name)
+        self._site = site = site_of(queue.adapter, queue.settings, owner, self._target.model.id)
+        messages, notes = readable(routed, self._target, images=False)
+        request = structs.replace(routed.request, messages=messages)
+        # In threads, since a history of thousands of steps takes them up to a second.
+        place = await asyncio.to_thread(placing.find, request, found, site, queue, roll_over=roll_over)
+        if place.plan.replies >= (allowance := queue.allowance).replies:
+            raise rolling.out_of_replies(queue.name, allowance, place.plan.replies)
+        self._cursor, self._permit = place.cursor, place.permit
+        last_active = await self._patience.require(self._sequence(place.cursor))
+        self._calls = []
+        prepared = await asyncio.to_thread(self._prepared, request, place, notes, roll_over=roll_over)
+        await queue.pace_generation(last_active)
+        return prepared
 
     def _prepared(
         self, request: Request, place: placing.Place, notes: list[str], *, roll_over: bool
@@ -163,20 +207,17 @@ class AccountPreparer:
             messages=(Message.of("user", text),),
             options=routed.options(self._target),
             cursor=cursor,
-            tools_in_text=bool(routed.toolset.catalogue.tools),
+            tools_in_text=bool(self._tools),
         )
 
-    async def _require_room(self, cursor: Cursor | None) -> float | None:
-        """For an attempt's whole sequence, before any of it. Returns when the account was last active."""
-        self._calls = []
+    def _sequence(self, cursor: Cursor | None) -> allowances.Spend:
+        """All that an attempt spends. There must be room for it before any of it."""
         needs = self._queue.adapter.needs(self._prompt("", cursor))
-        spend = {"generations": 1, "chats": needs.chats, "http": needs.http}
-        return await self._services.store.run(self._require, spend, self._services.clock.now())
+        return {"generations": 1, "chats": needs.chats, "http": needs.http}
 
-    def _require(self, tx: Tx, spend: allowances.Spend, now: float) -> float | None:
-        account = state.unpaused(tx, self._queue.name)
-        allowances.require(tx, self._queue.name, self._queue.allowance, spend, now)
-        return account.active_at
+    async def _spend_on_look_up(self, attempt: Attempt) -> None:
+        await self.spend(attempt.id, "http")
+        await self._services.store.run(lookups.note, attempt, self._services.clock.now())
 
     def _charge(self, tx: Tx, counted: tuple[str, ...], attempt: str, now: float) -> None:
         accounts.lock(tx, self._queue.name)

@@ -43,23 +43,23 @@ class AccountQueue:
     def allowance(self) -> Allowance:
         return self._allowance()
 
-    async def enter(self) -> None:
+    def enter(self) -> None:
         if self._turns.present > self.settings.queue:
             waiting = (
                 f"The account's queue is full: {figure(self.settings.queue)} may wait. Nothing was sent."
             )
             raise Stop("local_queue_full", waiting, "Let the others end, which `onceway status` shows.")
         self._turns.present += 1
-        try:
-            await self._turns.lock.acquire()
-        except BaseException:
-            self._turns.present -= 1
-            raise
 
-    def leave(self, *, called: bool) -> None:
+    def leave(self) -> None:
+        self._turns.present -= 1
+
+    async def take_turn(self) -> None:
+        await self._turns.lock.acquire()
+
+    def end_turn(self, *, called: bool) -> None:
         if called:
             self._turns.called_at = self._clock.now()
-        self._turns.present -= 1
         self._turns.lock.release()
 
     async def pace_generation(self, last_active: float | None) -> None:

@@ -23,6 +23,10 @@ class Shortfall(Struct, frozen=True):
     wait: float | None  # None: it needs more than the limit itself
 
 
+class NoRoomYet(Stop):
+    """Only time stands between the request and its room."""
+
+
 def room_at(times: Sequence[float], limit: int, needed: int, window: float, now: float) -> float | None:
     """When `needed` more fit beside `times`, which are in the window and oldest first. None is never."""
     excess = len(times) + needed - limit
@@ -35,7 +39,7 @@ def spent(provider: str, allowance: Allowance, shortfalls: Sequence[Shortfall]) 
     """Names the limit that holds out longest. The command raises every limit that is in the way."""
     main = max(shortfalls, key=lambda each: each.wait or 2 * DAY)
     room = f"Room returns within {duration(main.wait)}." if main.wait else "Waiting makes no room for it."
-    return Stop(
+    return (NoRoomYet if main.wait else Stop)(
         _CODE,
         f"The limit `{main.name}` is {figure(getattr(allowance, main.name))}. Spent so far: "
         f"{figure(main.used)}, and this request needs {main.needed} more. Nothing was generated. {room}",

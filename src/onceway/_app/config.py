@@ -74,6 +74,8 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         turned_off: dict[str, ProviderSettings] = {}
         for name, table in _tables(file.providers, env).items():
             overrides |= variables.override_provider(name, table, env)
+            if table.get("unattended") is True:
+                table.setdefault("repair", True)
             settings = convert(table, kinds.settings_of(table["kind"]), f"providers.{name}")
             (providers if settings.enabled else turned_off)[name] = settings
         _check_one_account_each(providers)

@@ -12,6 +12,7 @@ from onceway._app.tab_routes import TabRoutes
 from onceway._core.ids import new_id
 from onceway._engine.backend import Services
 from onceway._engine.engine import Engine
+from onceway._operator import unattended
 from onceway._operator.operator import Operator
 from onceway._providers.http import is_loopback
 from onceway._server.admin import Admin
@@ -71,6 +72,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             lambda: settings.fault,
             lambda: settings.current.config.diagnostics,
         )
+        await unattended.look_for_lost_replies(operator)
         tabs = TabRoutes(home, lambda: settings.adapters.open)
         tabs.prepare()
         if not first.config.titles:

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
-from onceway._core.events import Refused
+from onceway._core.events import Event, Refused
 from onceway._core.messages import Message, Original, Tool
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
@@ -165,6 +165,9 @@ class ApiPreparer:
             structs.replace(tool, parameters=mended[tool.name]) if tool.name in mended else tool
             for tool in tools
         )
+
+    async def look_up(self, attempt: Attempt) -> Sequence[Event]:
+        return ()
 
     # An API has no queue, pacing or counted side calls. Its caps are in the books.
 

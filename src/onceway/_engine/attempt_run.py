@@ -43,6 +43,7 @@ class AttemptRun:
     ) -> None:
         self.attempt, self.preparer = attempt, preparer
         self.sent = False
+        self.looked_up = False  # its reply came from the provider's history
         self.cursor: Cursor | None = None
         self._running, self._routed, self._services = running, running.routed, services
         self._store = services.store.about(attempt.step)
@@ -86,6 +87,25 @@ class AttemptRun:
         finally:
             if self._watch:
                 self._watch.cancel()
+
+    async def look_up(self, ended: RawReply | Failure) -> RawReply | Failure:
+        """`ended`, unless that is an unknown outcome and the provider turns out to have the reply."""
+        if not (self.sent and isinstance(ended, Lost | CutOff)) or self._running.closing:
+            return ended
+        self._running.forget_cut()
+        try:
+            async with self._running.cuttable():
+                found = await self.preparer.look_up(self.attempt)
+        except CutOff as cut:
+            return cut
+        except (Lost, Stop, StoreError):
+            return ended
+        match found:
+            case [Located(cursor), *_, Finished(raw)]:
+                await self._locate(cursor)
+                self.looked_up = True
+                return raw
+        return ended
 
     @property
     def begun(self) -> bool:

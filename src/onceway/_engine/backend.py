@@ -1,6 +1,6 @@
 """What differs between kinds of provider. The engine asks a backend, and never which kind it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
-from onceway._core.events import Refused
+from onceway._core.events import Event, Refused
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply
 from onceway._core.settings import Diagnostics
@@ -91,6 +91,12 @@ class Preparer(Protocol):
 
     def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None:
         """Runs in the transaction that ends an attempt without a reply. It had got as far as `cursor`."""
+
+    async def look_up(self, attempt: Attempt) -> Sequence[Event]:
+        """The reply to an attempt whose outcome would be unknown, if the provider keeps it and may be asked.
+
+        It generates nothing. Empty, a Stop and a Lost all leave the outcome unknown.
+        """
 
     def end(self) -> None: ...
 

@@ -60,6 +60,7 @@ class Runner:
                 run = AttemptRun(attempt, self._target, self._running, self._preparer, self._services)
                 show_text = self._target.provider.backend.traits.streams_text and not self._carried.kept_text
                 ended = await run.run(self._prepare, self._live, wait=wait, show_text=show_text)
+                ended = await run.look_up(ended)
                 result = await self._judge(run, ended) if isinstance(ended, RawReply) else ended
                 if isinstance(result, Answer):
                     return result
@@ -73,7 +74,7 @@ class Runner:
             self._preparer.end()
 
     async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
-        store, stored = self._store, StoredReply(raw, self._carried)
+        store, stored = self._store, StoredReply(raw, self._carried, run.looked_up)
         attempt = await commits.insist(
             self._running, store.note, partial(self._receive, attempt=run.attempt, stored=stored), _itself
         )

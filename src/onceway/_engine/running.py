@@ -66,9 +66,13 @@ class RunningStep:
     def turn_to(self, attempt: Attempt) -> None:
         self.step, self.attempt, self.target = attempt.step, attempt.id, attempt.target
         self.sent = False
+        self.forget_cut()
+        self.admitted.set()
+
+    def forget_cut(self) -> None:
+        """One that ends the step stands."""
         if not self.closing:
             self.cut = None
-        self.admitted.set()
 
     def subscribe(self, *, streams: bool) -> "Subscriber":
         self._end_grace()

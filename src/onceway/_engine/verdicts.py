@@ -21,6 +21,7 @@ class Carried(Struct, frozen=True, omit_defaults=True):
 class StoredReply(Struct, frozen=True, omit_defaults=True):
     raw: RawReply
     carried: Carried = Carried()
+    looked_up: bool = False  # in the provider's history, after its stream was lost
 
     @property
     def text(self) -> str:
@@ -40,7 +41,8 @@ def verdict(
     reasoning = stored.carried.kept_reasoning + found.reply.reasoning
     text = _text(stored.carried.kept_text, found.reply)
     reply = stored.raw.released(found.reply).reworded(text=text, reasoning=reasoning)
-    return Accepted(reply, (*found.rules, *(f"skipped-frame:{name}" for name in stored.raw.skipped)))
+    skipped = [f"skipped-frame:{name}" for name in stored.raw.skipped]
+    return Accepted(reply, (*found.rules, *skipped, *["looked-up"] * stored.looked_up))
 
 
 def _text(kept: str, reply: Reply) -> str:

@@ -1,12 +1,9 @@
 """`recheck --fetch`: look for an unknown attempt's reply in the site's history."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from msgspec import structs
-
-from onceway._accounts import allowances, pauses, stops
+from onceway._accounts import lookups, pauses, side_calls, stops
+from onceway._accounts.side_calls import SideGate
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.events import Lost, Refused
@@ -14,14 +11,13 @@ from onceway._operator import rechecks
 from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.allowance import Allowance
 from onceway._providers.sites.codes import SIGN_IN
-from onceway._store import attempts, conversations
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
 
 
 @dataclass(frozen=True)
 class LookUp:
-    """The adapter's gate for one counted call, which a pause allows. It lets no generation through."""
+    """One counted call, which a pause allows."""
 
     store: Writer
     clock: Clock
@@ -37,11 +33,10 @@ class LookUp:
             )
         if not passage or passage.draft.owner != site.owner():
             raise Problem(f"Attempt {attempt.id} was not made on the account that is signed in now.")
-        taken = await self.store.run(
-            conversations.other_replies, attempt.provider, attempt.conversation or "", attempt.id
-        )
+        has_tools = bool(self.stopped.catalogue.tools)
+        sent = await self.store.run(lookups.sent_of, attempt, self.stopped.receipt, has_tools)
         try:
-            found = await site.look_up(structs.replace(self.stopped.sent, taken=taken), self)
+            found = await site.look_up(sent, SideGate(lambda: self.store.run(self._charge, self.clock.now())))
             if found and isinstance(refusal := found[-1], Refused):
                 raise await self._refused(refusal)
             return rechecks.from_events(self.stopped, found)
@@ -49,22 +44,10 @@ class LookUp:
             remedy = f"To give it up, run `onceway continue {attempt.id}`."
             raise Problem(f"Attempt {attempt.id} stays unknown: {lost}. {remedy}") from None
 
-    async def spend(self, call: Literal["http", "chat"]) -> None:
-        await self.store.run(self._charge, self.clock.now())
-
-    async def send(self, body: bytes, notes: Sequence[str] = ()) -> None:
-        raise RuntimeError("a look-up generates nothing")
-
-    def record(self, data: bytes) -> None:
-        """The attempt's evidence is its own stream, and stays so."""
-
     def _charge(self, tx: Tx, now: float) -> None:
         attempt = self.stopped.attempt
-        if any(each.provider == attempt.provider for each in attempts.still_open(tx)):
-            raise Problem(
-                "The account is serving a request, and takes one at a time. Let that one end first."
-            )
-        allowances.charge(tx, attempt.provider, self.allowance, ("http",), attempt.id, now)
+        side_calls.charge(tx, attempt.provider, self.allowance, attempt.id, now)
+        lookups.note(tx, attempt, now)
 
     async def _refused(self, refusal: Refused) -> Problem:
         attempt = self.stopped.attempt

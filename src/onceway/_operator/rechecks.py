@@ -6,7 +6,7 @@ from typing import cast
 
 from msgspec import structs
 
-from onceway._accounts import pauses
+from onceway._accounts import lookups, pauses
 from onceway._core import jsonio, keys
 from onceway._core.errors import Problem, Stop
 from onceway._core.events import Event, Finished, Located, Lost
@@ -38,11 +38,7 @@ class Record:
 
     @property
     def sent(self) -> Sent:
-        passage, attempt = self.receipt.passage, self.attempt
-        located = Cursor(attempt.conversation, attempt.message) if attempt.conversation else None
-        prompt, parent = (passage.prompt_hash, passage.parent) if passage else ("", None)
-        tools, search = bool(self.catalogue.tools), self.receipt.fields.get("search") is True
-        return Sent(attempt.model, prompt, parent, located, tools_in_text=tools, search=search)
+        return lookups.recorded(self.attempt, self.receipt, bool(self.catalogue.tools))
 
     def judge(self, held: StoredReply, cursor: Cursor | None = None) -> "Finding":
         return Finding(

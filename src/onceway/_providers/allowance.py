@@ -47,7 +47,10 @@ PRESETS: dict[str, Allowance] = {
 
 
 class AccountSettings(ProviderSettings, frozen=True, kw_only=True):
-    repair: bool = False
+    repair: bool = False  # the config turns it on with `unattended`
+    # Wait for room in the budgets, and look for a lost reply on the site, in place of stopping.
+    unattended: bool = False
+    max_wait: Annotated[float, Meta(ge=0, le=86_400)] = 3600  # seconds that a request waits for room
     timeout: Seconds = 300
     tools: PromptFormat = "dsml"
     budget: Allowance = Allowance()
