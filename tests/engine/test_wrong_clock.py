@@ -84,6 +84,16 @@ async def test_once_the_clock_is_right_all_is_as_before(capped, set_clock, wrong
     assert await spend(capped) is None
 
 
+async def test_so_it_is_for_what_was_spent_ahead_when_the_clock_is_next_behind(capped, set_clock):
+    await set_clock(capped, YEAR)
+    answer = await capped.chat(max_tokens=100)
+    for step in (-YEAR, -YEAR, YEAR):
+        await set_clock(capped, step)
+        assert await spend(capped) == SPENT
+    await run_for(capped, HOUR + TICK)
+    assert await is_kept(capped, answer)
+
+
 async def test_setting_the_clock_back_frees_no_cap(capped, set_clock):
     await spend(capped)
     await set_clock(capped, -YEAR)

@@ -72,6 +72,8 @@ class Upkeep:
 
     async def _expire(self) -> None:
         """In batches, so that requests get their turn at the store in between."""
+        if self._jumped_from:  # a mark would hide the jump from the next start
+            return
         ran = 0 if isinstance(self._store.place, Server) else self._unmarked  # replicas' hours overlap
         trusted, self._trusted, self._unmarked = self._trusted, None, 0
         borne_out = await self._store.note(times.mark, self._clock.now(), ran)

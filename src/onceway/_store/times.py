@@ -5,6 +5,7 @@ it, so each keeps its age. It cannot be known which reading was the wrong one, s
 return if the clock leaps forward again by as much.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 from onceway._core.clock import DAY, HOUR, MINUTE
@@ -58,7 +59,7 @@ def adjust(tx: Tx, now: float, watched: float | None) -> None:
         _move_back(tx, now, max(before, _latest(tx)) - now)
     elif seen is not None:
         # Between two runs, a leap of under a day is more likely time that has really passed.
-        _put_back(tx, now - (watched or seen) + SLACK, DAY if watched is None else 0)
+        _put_back(tx, now, now - (watched or seen), DAY if watched is None else 0)
     mark(tx, now, 0)
 
 
@@ -84,38 +85,32 @@ def _latest(tx: Tx) -> float:
 
 
 def _move_back(tx: Tx, now: float, seconds: float) -> None:
+    setback = 1 + (tx.value("SELECT MAX(setback) FROM moved_times") or 0)
+    values = {"setback": setback, "now": now, "seconds": seconds}
     for column in _COLUMNS:
-        ahead = f"{column.name} > :now AND {column.rows}"
-        values = {"place": column.place, "now": now, "seconds": seconds}
+        ahead, moved = f"{column.name} > :now AND {column.rows}", f"{column.name} - :seconds"
         tx.run(
-            "INSERT INTO moved_times AS old (place, name, original, moved, noticed_at)"
-            f" SELECT :place, {column.key_text}, {column.name}, {column.name} - :seconds, :now"
-            f" FROM {column.table} WHERE {ahead} ON CONFLICT (place, name) DO UPDATE SET original ="
-            " CASE WHEN old.moved = excluded.original THEN old.original ELSE excluded.original END,"
-            " moved = excluded.moved, noticed_at = excluded.noticed_at",
+            "INSERT INTO moved_times (setback, place, name, original, moved, noticed_at)"
+            f" SELECT :setback, '{column.place}', {column.key_text}, {column.name}, {moved}, :now"
+            f" FROM {column.table} WHERE {ahead}",
             values,
         )
-        tx.run(f"UPDATE {column.table} SET {column.name} = {column.name} - :seconds WHERE {ahead}", values)
+        tx.run(f"UPDATE {column.table} SET {column.name} = {moved} WHERE {ahead}", values)
     meters.start_afresh(tx)
 
 
-def _put_back(tx: Tx, leap: float, least: float) -> None:
+def _put_back(tx: Tx, now: float, leap: float, least: float) -> None:
     """Those that the clock has leapt all the way to, and that were moved by more than `least`."""
-    due, values = (
-        "original - noticed_at <= :leap AND original - moved > :least",
-        {"leap": leap, "least": least},
-    )
-    if not tx.one(f"SELECT 1 FROM moved_times WHERE {due} LIMIT 1", values):
-        return
-    for column in _COLUMNS:
+    due = "original <= :now AND original - noticed_at <= :leap AND original - moved > :least"
+    values = {"now": now + SLACK, "leap": leap + SLACK, "least": least}
+    setbacks = tx.all(f"SELECT DISTINCT setback FROM moved_times WHERE {due} ORDER BY setback DESC", values)
+    for (setback,), column in product(setbacks, _COLUMNS):
         own = (
-            f"FROM moved_times WHERE place = '{column.place}' AND name = {column.key_text}"
-            f" AND moved = {column.place} AND {due}"
+            f"FROM moved_times WHERE setback = {setback} AND place = '{column.place}'"
+            f" AND name = {column.key_text} AND moved = {column.place} AND {due}"
         )
-        tx.run(
-            f"UPDATE {column.table} SET {column.name} = (SELECT original {own})"
-            f" WHERE EXISTS (SELECT 1 {own})",
-            values,
-        )
-    tx.run(f"DELETE FROM moved_times WHERE {due}", values)
-    meters.start_afresh(tx)
+        restore = f"UPDATE {column.table} SET {column.name} = (SELECT original {own})"
+        tx.run(f"{restore} WHERE EXISTS (SELECT 1 {own})", values)
+    if setbacks:
+        tx.run(f"DELETE FROM moved_times WHERE {due}", values)
+        meters.start_afresh(tx)

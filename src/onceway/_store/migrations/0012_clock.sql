@@ -8,10 +8,11 @@ CREATE TABLE clock (
 
 -- Times that lay in the future when the clock was set back, and were moved back with it.
 CREATE TABLE moved_times (
+    setback    INTEGER NOT NULL,                -- counted from 1, since one time may be moved again
     place      TEXT NOT NULL,                   -- table.column
     name       TEXT NOT NULL,                   -- the row's key
     original   DOUBLE PRECISION NOT NULL,
     moved      DOUBLE PRECISION NOT NULL,
     noticed_at DOUBLE PRECISION NOT NULL,
-    PRIMARY KEY (place, name)
+    PRIMARY KEY (setback, place, name)
 );
