@@ -145,12 +145,14 @@ class Message(Struct, frozen=True, omit_defaults=True):
         return text_in(parts[0].content if parts and type(parts[0]) is Result else parts)
 
     @property
-    def attachments(self) -> list[Attachment]:
-        return [part for part in self.content if type(part) is Attachment]
+    def attachments(self) -> Sequence[Attachment]:
+        parts = self.parts
+        held: Sequence[Part] = parts[0].content if parts and type(parts[0]) is Result else parts
+        return [part for part in held if type(part) is Attachment] if Attachment in map(type, held) else ()
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return calls_in(self.parts) if self.role == "assistant" else ()
+        return tuple([e for e in self.parts if type(e) is Call]) if self.role == "assistant" else ()
 
     @property
     def reasoning(self) -> str | None:

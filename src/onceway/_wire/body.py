@@ -78,7 +78,7 @@ class BodyReader:
         return self.reply.take()
 
     def _add(self, events: list[tuple[bytes, bytes]]) -> None:
-        for name, data in events:
+        for name, data in self.reply.joined(events):
             if self.done:
                 return
             if name == b"error":

@@ -1,7 +1,7 @@
 """Build a reply from a provider's events, whatever its wire. Each wire says what its own events mean."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Struct, structs
@@ -64,6 +64,10 @@ class ReplyBuilder(ABC):
         self._live: int | None = None  # how many events came before the first that waits for the judge
         self._body: bytes | None = None
         self._secrets = [key.encode() for key in expected.secrets if len(key) > _PLACEHOLDER_KEY]
+
+    def joined(self, events: Sequence[tuple[bytes, bytes]]) -> Iterable[tuple[bytes, bytes]]:
+        """Events that came together, or fewer that say the same."""
+        return events
 
     def add(self, name: bytes, data: bytes) -> None:
         self.latest = data

@@ -3,12 +3,29 @@
 from collections.abc import Sequence
 
 from onceway._core.errors import Stop
-from onceway._core.messages import Message, Text
+from onceway._core.messages import Call, Message, Text
 from onceway._core.wording import neutral
 from onceway._wire.fields import Place, invalid
 
 _NO_RESULT = "No result was recorded for this call. It may not have run."
 _ORPHAN = "The result of a tool call that is no longer in this history:"
+
+
+def _settled(messages: Sequence[Message]) -> int:
+    """How many of the first messages need no closer look: each call's result comes in its turn."""
+    waiting: list[str] = []
+    settled = 0
+    for at, message in enumerate(messages, 1):
+        if message.role == "tool":
+            if not waiting or waiting.pop() != message.call_id:
+                break
+        elif waiting:
+            break
+        elif message.role == "assistant":
+            waiting = [part.id for part in reversed(message.parts) if type(part) is Call]
+        if not waiting:
+            settled = at
+    return settled
 
 
 class Paired:
@@ -25,7 +42,9 @@ class Paired:
         self._between: list[Message] = []
         self._waiting: dict[str, int] = {}  # how many calls with each id have no result yet
         self._owed = self._caller = 0
-        for index, message in enumerate(messages):
+        settled = _settled(messages)
+        self._ordered += messages[:settled]
+        for index, message in enumerate(messages[settled:], settled):
             if message.role == "tool":
                 self._result(index, message)
             elif message.role == "assistant":

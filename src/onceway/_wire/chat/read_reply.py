@@ -1,6 +1,6 @@
 """Build a reply from the chunks of Chat Completions, or from its one document."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -12,7 +12,7 @@ from onceway._core.replies import RawReply, Usage
 from onceway._core.shapes import at
 from onceway._wire import custom_tools, errors
 from onceway._wire.building import Expected, ReplyBuilder
-from onceway._wire.chat import extras, usage
+from onceway._wire.chat import extras, runs, usage
 from onceway._wire.chat.calls import Calls
 from onceway._wire.chat.chunks import CallDelta, Choice, Chunk, Delta, arguments_text, decode_chunk
 from onceway._wire.counts import made_up_to_the_total
@@ -44,6 +44,9 @@ class ChatReply(ReplyBuilder):
         self._media = False
         self._in_arguments = False  # the last chunk had nothing but more of a call's arguments
         self._data = b""
+
+    def joined(self, events: Sequence[runs.Event]) -> Iterable[runs.Event]:
+        return runs.joined(events)
 
     def outcome(self) -> Finished | Refused:
         excused = self.expected.omits_finish or (self.expected.lenient and self._usage)
