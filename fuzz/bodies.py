@@ -23,7 +23,7 @@ PATHS = ("/ws/mgw", "/rest/app-chat/conversations/c/responses", "/responses")
 
 
 def of_api(body):
-    refused = api.refusal(400, body, None, [KEY])
+    refused = api.refusal(400, body, {}, [KEY])
     assert KEY not in refused.detail
     assert len(refused.detail.encode()) <= api.DETAIL_LENGTH
     return refused.code == "context_length_exceeded"

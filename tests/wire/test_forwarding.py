@@ -8,7 +8,7 @@ import pytest
 from tests.support.apis import KEY, KEY_VARIABLE, MessagesApi, ResponsesApi
 from tests.support.apis.base import named
 from tests.support.sdks import Chat, Messages, Responses
-from tests.support.upstream import A_CALL, ANSWER, DONE, USAGE, chunk, held, raw, say
+from tests.support.upstream import A_CALL, ANSWER, DONE, USAGE, chunk, held, raw, say, status
 from tests.support.world import TOOLS, World, openai, user
 from tests.wire.helpers import PIXEL_URL, events
 
@@ -199,6 +199,18 @@ async def test_a_compaction_is_the_providers_own(serve):
     await world.call("POST", "/v1/responses", {"model": "m1", "input": [item, user("On.")]})
     assert (answer.body.decode(), api.paths[0]) == (compacted, "/v1/responses/compact")
     assert [each["input"] for each in api.requests] == ["hi", [item, user("On.")]]
+
+
+async def test_tokens_are_counted_by_the_provider_or_else_estimated(serve):
+    world, api = await serve(MessagesApi)
+    api.refusal = lambda request, body: None
+    api.script(status(200, {"input_tokens": 777}), status(404))
+    asked = {"model": "work/m1", "messages": [user("hi")]}
+    counts = [
+        (await world.call("POST", "/v1/messages/count_tokens", asked)).json["input_tokens"] for _ in "ab"
+    ]
+    assert (counts, api.paths[0], api.requests[0]["model"]) == ([777, 5], "/v1/messages/count_tokens", "m1")
+    assert await world.attempts() == []
 
 
 async def test_a_chat_stream_keeps_its_fields_and_gets_its_calls_whole(world, upstream):

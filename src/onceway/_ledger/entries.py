@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.digests import BodyDigest
-from onceway._core.messages import Attachment, Message, Request, Text, Tool
+from onceway._core.messages import Attachment, Call, Message, Request, Text, Tool
 from onceway._core.states import Purpose
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
@@ -87,12 +87,13 @@ def measured(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDiges
     if tools:
         more += _TOOLS_PREAMBLE
     for message in messages:
-        for call in message.calls:
-            more += _ARGUMENT * call.arguments.count('":')
-        for part in message.attachments:
-            more += _IMAGE * (part.kind == "image")
-            has_files |= part.kind != "image"
-            text -= _inline_size(part)
+        for part in message.content if message.role == "tool" else message.parts:
+            if type(part) is Call:
+                more += _ARGUMENT * part.arguments.count('":')
+            elif type(part) is Attachment:
+                more += _IMAGE * (part.kind == "image")
+                has_files |= part.kind != "image"
+                text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
     return Size(max(text, 0) + more + body.separators, has_files)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from onceway._core import jsonio, keys
-from onceway._core.messages import BRIDGE, Attachment, Call, Content, Message, Part, Result, Text
+from onceway._core.messages import BRIDGE, Attachment, Call, Content, Message, Part, Reasoning, Result, Text
 from onceway._core.options import of_terms
 from onceway._core.prompts import Prompt
 from onceway._core.shapes import parsed
@@ -42,6 +42,8 @@ class Fitting:
         if not forwarded or quirks.checks_history:
             messages = [self._mended(message) for message in messages]
             self._name_tools()
+        if not forwarded:
+            self._note_losses(wire, api)
         if not quirks.forced_choice_while_thinking:
             self._stop_thinking()
         if messages is not prompt.messages:
@@ -53,6 +55,17 @@ class Fitting:
             return message
         self.notes.add("left out the reasoning and ids that the bridge itself had written")
         return structs.replace(signatures.disowned(message, ours, api.issued_keys))  # a copy is written anew
+
+    def _note_losses(self, wire: str, api: Api) -> None:
+        for part in (part for message in self.prompt.messages for part in message.parts):
+            if (
+                type(part) is Reasoning
+                and api.signs_reasoning
+                and not signatures.usable(part, wire, forwarded=False)
+            ):
+                self.notes.add("left out the history's reasoning that this provider had not written")
+            if part.native and "cache_control" in part.native.data and not self._quirks.cache_marks:
+                self.notes.add("dropped `cache_control`")
 
     def _without_late_system(self, messages: Sequence[Message]) -> Sequence[Message]:
         late = [at for at, message in enumerate(messages) if message.role == "system" and at]

@@ -98,6 +98,7 @@ class Api(Struct, frozen=True, kw_only=True):
     reply_builder: Callable[[Expected], ReplyBuilder]
     credentials: Callable[[str], Headers]  # from the key, which may be ""
     models_path: str
+    count_path: str = ""  # where a client's request to count tokens is passed on
     issued_keys: frozenset[str]  # of a part, which only the provider that wrote them takes back
     checks_schemas: bool = True  # nearly every server of this wire refuses a tool's schema that is wrong
     signs_reasoning: bool = False  # reasoning goes back only to its issuer, as it was issued

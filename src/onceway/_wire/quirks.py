@@ -27,10 +27,10 @@ class Quirks(Struct, frozen=True, kw_only=True):
     attachments: frozenset[Kind] = frozenset({"image", "file"})
     output_schemas: bool = True  # False: the bridge puts the schema into the prompt, and checks the reply
     forced_choice_while_thinking: bool = True
+    cache_marks: bool = False  # it takes `cache_control` on a part
     # Chat Completions
     plain_messages: bool = False  # only the standard roles and keys, and text as one string
     reasoning_field: str | None = "reasoning_content"  # in which it takes a history's reasoning back
     needs_reasoning: bool = False  # with thinking and tools, each assistant message must come with its own
-    cache_marks: bool = False  # it takes `cache_control` on a part
     only_in_total: Side | None = None  # some tokens of this side are in no count but `total_tokens`
     omits_finish: bool = False  # a stream may end with [DONE] and no finish reason

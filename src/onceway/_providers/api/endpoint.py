@@ -80,9 +80,11 @@ class Endpoint:
             session, self._session = self._session, None
             await session.close()
 
-    async def look_up(self, url: str, seconds: float = LOOKUP_SECONDS, *, body: object = None) -> Any:
+    async def look_up(
+        self, url: str, seconds: float = LOOKUP_SECONDS, *, body: object = None, more: Headers | None = None
+    ) -> Any:
         """GET some JSON, or with a `body` POST for it. Raises LookupFailed."""
-        method, headers = "GET" if body is None else "POST", self._credentials.headers(self._api, {})
+        method, headers = "GET" if body is None else "POST", self._credentials.headers(self._api, more or {})
         try:
             async with (
                 asyncio.timeout(seconds),

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from onceway._core.events import Event, Finished
+from onceway._core.messages import Original
 from onceway._core.prompts import Prompt
 from onceway._providers.api.catalogue import Catalogue
 from onceway._providers.api.endpoint import Endpoint
@@ -49,6 +50,13 @@ class ApiProvider:
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
         return self._send(prompt, gate) if self._catalogue.has_answered else self._ask_then_send(prompt, gate)
+
+    async def count_tokens(self, model: str, original: Original) -> object:
+        return (
+            await self._senders[original.wire].count(model, original)
+            if self.profile.forwards(original)
+            else None
+        )
 
     def _send(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
         self._follow()

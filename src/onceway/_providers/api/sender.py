@@ -4,8 +4,9 @@ from collections.abc import AsyncGenerator
 
 from onceway._core import jsonio
 from onceway._core.events import Event
+from onceway._core.messages import Original
 from onceway._core.prompts import Prompt
-from onceway._providers.api.endpoint import Endpoint, Post
+from onceway._providers.api.endpoint import Endpoint, LookupFailed, Post
 from onceway._providers.protocol import Gate
 from onceway._wire import forwarding, server_tools
 from onceway._wire.building import Expected
@@ -27,6 +28,15 @@ class Sender:
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
         return self._endpoint.generate(self.compose(prompt), gate)
+
+    async def count(self, model: str, original: Original) -> object:
+        if not (path := self._wire.api.count_path):
+            return None
+        try:
+            body = original.document | {"model": model}
+            return await self._endpoint.look_up(self._root + path, body=body, more=original.headers)
+        except LookupFailed:
+            return None
 
     def compose(self, prompt: Prompt) -> Post:
         api, quirks = self._wire.api, self._quirks

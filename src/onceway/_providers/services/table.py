@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from onceway._providers.services import schemas
 from onceway._providers.services.rules import Case, Rule, When
 from onceway._providers.services.service import Api, Service
-from onceway._wire.quirks import BUILT_IN_TOOLS, CUSTOM_TOOLS, FLAT_TOOLS, NAMESPACES
+from onceway._wire.quirks import BUILT_IN_TOOLS, COMPACTION, CUSTOM_TOOLS, FLAT_TOOLS, NAMESPACES
 
 # A service that refuses unknown fields is spared these. Any other passes, since it may be new there.
 _NOT_OPENAIS = ("thinking", "search", "top_k", "min_p", "enable_thinking", "chat_template_kwargs")
@@ -25,8 +25,8 @@ _THREE_EFFORTS = ("low", "medium", "high")
 _INTO_THREE = {"minimal": "low", "xhigh": "high", "max": "high"}
 _GPT_OSS = r".*gpt-oss"
 _GPT_OSS_EFFORTS = Rule(models=_GPT_OSS, values={"reasoning_effort": _INTO_THREE | {"none": "low"}})
-_FUNCTIONS_ONLY = {"lacks": frozenset({CUSTOM_TOOLS, NAMESPACES, BUILT_IN_TOOLS})}
-_NO_CUSTOM_TOOLS = {"lacks": frozenset({CUSTOM_TOOLS, NAMESPACES})}
+_FUNCTIONS_ONLY = {"lacks": frozenset({CUSTOM_TOOLS, NAMESPACES, BUILT_IN_TOOLS, COMPACTION})}
+_NO_CUSTOM_TOOLS = {"lacks": frozenset({CUSTOM_TOOLS, NAMESPACES, COMPACTION})}
 
 
 def _switch(field: str) -> tuple[Rule, Rule]:

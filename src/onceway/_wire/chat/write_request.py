@@ -139,6 +139,8 @@ def _content(message: Message, quirks: Quirks, forwarded: bool) -> str | list[Js
     content = message.content
     texts = [part for part in content if type(part) is Text]
     extras = [_extras(part, forwarded) | (_cache_mark(part) if quirks.cache_marks else {}) for part in texts]
+    if quirks.cache_marks and extras and message.role == "tool":
+        extras[-1] |= _cache_mark(message.parts[0])
     if len(texts) == len(content) and not any(extras):
         return message.text or (None if message.calls and not any(each.gap is None for each in texts) else "")
     more = iter(extras)
@@ -147,7 +149,7 @@ def _content(message: Message, quirks: Quirks, forwarded: bool) -> str | list[Js
     ]
 
 
-def _cache_mark(part: Text) -> Json:
+def _cache_mark(part: Part) -> Json:
     mark = part.native and part.native.data.get("cache_control")
     return {"cache_control": mark} if mark else {}
 
