@@ -7,7 +7,7 @@ import pytest
 from tests.support import sites
 from tests.support.accounts import table
 from tests.support.upstream import Upstream, cut, drop, say, status
-from tests.support.world import RECOVERING, World, openai
+from tests.support.world import RECOVERING, World, openai, user
 
 SMART = {"smart": {"targets": ["work/m1", "spare/m2"]}}
 PRICES = [{"model": "*", "input": 0, "output": 100}]
@@ -121,6 +121,14 @@ async def test_a_session_stays_until_its_target_fails_and_a_new_one_starts_from_
     assert (await target("two", "a"), await target("one", "b")) == ("spare/m2", "work/m1")
     spare.script(status(503))
     assert (await target("three", "a"), await target("four", "a")) == ("work/m1", "work/m1")
+
+
+async def test_a_client_that_names_no_session_stays_with_its_historys_latest_reply(start, upstream):
+    world = await start()
+    upstream.script(status(503))
+    history = [user("one"), (await world.chat("one")).message, user("two")]
+    targets = [(await world.chat(each)).headers["x-onceway-target"] for each in (history, "another chat")]
+    assert targets == ["spare/m2", "work/m1"]
 
 
 async def test_a_side_request_by_another_name_does_not_move_the_session(start):
