@@ -1,4 +1,4 @@
-"""The SSE reader and the Chat reply reader: one result however the bytes are split, and no error but Lost."""
+"""The SSE reader and the reply readers: one result however the bytes are split, and no error but Lost."""
 
 from fuzz import inputs
 from onceway._core import jsonio
@@ -6,7 +6,7 @@ from onceway._core.events import Finished, Lost
 from onceway._core.messages import Text
 from onceway._wire.body import BodyReader
 from onceway._wire.building import Expected
-from onceway._wire.chat.read_reply import ChatReply
+from onceway._wire.known import BY_NAME
 from onceway._wire.sse import EventReader
 
 SEEDS = inputs.seeds("replies")
@@ -17,8 +17,10 @@ def events(chunks):
     return [event for chunk in chunks for event in reader.feed(chunk)] + reader.close()
 
 
-def outcome(chunks, dropped):
-    reader, found = BodyReader(ChatReply(Expected(tools=["read"], secrets=["a-secret-key"]))), []
+def outcome(chunks, name):
+    """The name is a wire's, or else tells how a Chat reply ends."""
+    builder, dropped = BY_NAME.get(name, BY_NAME["chat"]).api.reply_builder, name == "dropped"
+    reader, found = BodyReader(builder(Expected(tools=["read"], secrets=["a-secret-key"]))), []
     try:
         for chunk in chunks:
             if not reader.done:
@@ -35,6 +37,6 @@ def outcome(chunks, dropped):
 def check(data):
     name, body = inputs.parted(data)
     assert events([body]) == events(inputs.pieces(body))
-    whole, split = (outcome(chunks, name == "dropped") for chunks in ([body], inputs.pieces(body)))
+    whole, split = (outcome(chunks, name) for chunks in ([body], inputs.pieces(body)))
     assert whole == split, (whole, split)
     return isinstance(whole, Finished)

@@ -12,6 +12,7 @@ WORDS = {
     "Chat": {"length": "length", "content_filter": "content_filter"},
     "Responses": {"length": "max_output_tokens", "content_filter": "content_filter"},
     "Messages": {"length": "max_tokens", "content_filter": "refusal"},
+    "Gemini": {"length": "MAX_TOKENS", "content_filter": "SAFETY"},
 }
 # What the model calls, what the request asks, and the rule that lets it through.
 SLIPS = [

@@ -1,4 +1,4 @@
-"""The real `openai` and `anthropic` SDKs at their default retries, behind one interface.
+"""The real `openai`, `anthropic` and `google-genai` SDKs at their default retries, behind one interface.
 
     async with Responses(world, stream=True) as sdk:
         turn = await sdk.ask("hello", tools=TOOLS)
@@ -7,9 +7,11 @@
 Tools are given in the form of Chat Completions. A stream is read through the SDK's own stream helper.
 """
 
+import base64
 import json
 import ssl
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import anthropic
 import openai
@@ -35,6 +37,7 @@ class Turn:
     events: list = field(default_factory=list)
     echo: list = field(default_factory=list)  # the reply, as a client puts it into its history
     results: object = None
+    unread: str = ""  # the body, from an SDK whose own types leave some of it out
 
     @property
     def replayed(self):
@@ -43,7 +46,7 @@ class Turn:
     @property
     def body(self):
         """All that the SDK read, as text."""
-        return repr((self.events, self.final))
+        return repr((self.events, self.final)) + self.unread
 
     def with_results(self, result="done"):
         return [*self.echo, *self.results(self.ids, result)]
@@ -51,6 +54,8 @@ class Turn:
 
 class Sdk:
     """`sends` counts the HTTP requests, the SDK's own retries included. `events` are the stream's so far."""
+
+    tries = 3  # for a busy server
 
     def __init__(self, world, *, stream=False, token=API_TOKEN):
         self.stream, self.model = stream, world.model
@@ -245,4 +250,104 @@ class Messages(Sdk):
         turn.finish, turn.echo = final.stop_reason, [{"role": "assistant", "content": blocks}]
 
 
-SDKS = (Chat, Responses, Messages)
+class Gemini(Sdk):
+    """Like its chat helper, this keeps each streamed chunk as a content."""
+
+    package, path = openai, "/v1beta/models"  # of that package, only the HTTP client is used
+    finishes, declined = ("STOP", "STOP", "MAX_TOKENS"), "SAFETY"
+    tries = 1
+
+    def __init__(self, world, *, version="v1", **options):
+        self.version, self._called = version, {}
+        super().__init__(world, **options)
+
+    def connect(self, world, token, http):
+        from google import genai  # it takes a second or two
+
+        quick = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+        options = {"base_url": world.origin, "api_version": self.version, "httpx_async_client": http}
+        options |= {"client_args": quick, "async_client_args": quick | {"ssl": quick["verify"]}}
+        self.api_error, self._client = (
+            genai.errors.APIError,
+            genai.Client(api_key=token, http_options=options),
+        )
+        return SimpleNamespace(models=self._client.aio.models, close=http.aclose)
+
+    async def ask(self, history="hello", *, tools=None, stream=None, headers=None, model=None, **config):
+        turn = Turn(results=self.results)
+        self.events = turn.events
+        http_options = {"headers": headers, "extra_body": config.pop("extra_body", None)}
+        config = {"thinking_config": {"include_thoughts": True}, "http_options": http_options, **config}
+        if tools:
+            config["tools"] = [{"function_declarations": [self.tool(each["function"]) for each in tools]}]
+        contents = [self.content(each) for each in ([user(history)] if isinstance(history, str) else history)]
+        given = {"model": model or self.model, "contents": contents, "config": config}
+        try:
+            if self.stream if stream is None else stream:
+                async for chunk in await self.client.models.generate_content_stream(**given):
+                    self.watch(turn, chunk)
+            else:
+                self.watch(turn, await self.client.models.generate_content(**given))
+            turn.final = turn.events[-1]
+        except self.api_error as error:
+            details = error.details["error"]
+            turn.code, turn.message = details["details"][0]["reason"], details["message"]
+            turn.retryable = details["retryable"]
+        turn.unread = self._read.decode()
+        turn.status, turn.headers = self.responses[-1].status_code, self.responses[-1].headers
+        return turn
+
+    async def _answered(self, response):
+        """The SDK's own types drop unknown fields and decode signatures, so the bytes are kept too."""
+        await super()._answered(response)
+        read, self._read = response.aiter_bytes, (seen := bytearray())
+
+        async def reading(*given):
+            async for data in read(*given):
+                seen.extend(data)
+                yield data
+
+        response.aiter_bytes = reading
+
+    def content(self, message):
+        if "parts" in message:
+            return message
+        return {
+            "role": message["role"].replace("assistant", "model"),
+            "parts": [{"text": message["content"]}],
+        }
+
+    def with_everything(self, system, text, image, schema, most):
+        blob = {"mime_type": "image/png", "data": base64.b64decode(image.partition(",")[2])}
+        return {
+            "history": [{"role": "user", "parts": [{"text": text}, {"inline_data": blob}]}],
+            "system_instruction": system,
+            "response_mime_type": "application/json",
+            "response_json_schema": schema,
+            "max_output_tokens": most,
+            "thinking_config": {"thinking_level": "low"},
+        }
+
+    def tool(self, function):
+        given = {"name": function["name"], "description": function["description"]}
+        return {**given, "parameters_json_schema": function["parameters"]}
+
+    def results(self, ids, result):
+        answers = [{**self._called.get(id, {"name": id}), "response": {"output": result}} for id in ids]
+        return [{"role": "user", "parts": [{"function_response": each} for each in answers]}] if ids else []
+
+    def watch(self, turn, chunk):
+        (candidate,) = chunk.candidates
+        turn.events.append(chunk)
+        turn.echo.append(candidate.content.model_dump(exclude_none=True))
+        turn.finish = candidate.finish_reason and candidate.finish_reason.value
+        for part in candidate.content.parts:
+            turn.text += "" if part.thought else part.text or ""
+            turn.reasoning += part.text if part.thought else ""
+            if call := part.function_call:
+                turn.ids.append(call.id or f"{call.name} {len(turn.ids)}")
+                turn.calls.append((call.name, call.args))
+                self._called[turn.ids[-1]] = {"id": call.id, "name": call.name}
+
+
+SDKS = (Chat, Responses, Messages, Gemini)

@@ -16,6 +16,7 @@ from tests.support.world import TOOLS, commands_in, user
 from tests.wire.helpers import dsml
 
 WRITE = ("write", {"path": "ü.txt", "content": 'a "b"\n\\ 😀'})
+KEYED = {"Idempotency-Key": "one"}
 SESSION = {"x-session-id": "one"}
 FAULTS = {
     "a drop after sending": (drop(), "outcome_unknown"),
@@ -105,7 +106,11 @@ async def test_a_busy_provider_is_passed_on_and_the_bridge_adds_no_send(connect,
     upstream.default = status(503, headers={"Retry-After": "0"})
     sdk.client._calculate_retry_timeout = lambda *given, **named: 0  # as many retries, without the waits
     turn = await sdk.ask()
-    assert (turn.status, turn.code, sdk.sends, upstream.generations) == (503, "provider_busy", 3, 3)
+    assert (turn.status, turn.code, sdk.sends, upstream.generations) == (
+        503,
+        "provider_busy",
+        *[sdk.tries] * 2,
+    )
 
 
 async def test_a_redirect_is_not_followed(connect, world, upstream):
@@ -115,7 +120,7 @@ async def test_a_redirect_is_not_followed(connect, world, upstream):
 
 async def test_identical_requests_join_one_generation(connect, world, upstream):
     upstream.script(slow := held(say("Reading.", [A_CALL])))
-    asking = [asyncio.create_task(connect(world).ask(tools=TOOLS)) for _ in range(3)]
+    asking = [asyncio.create_task(connect(world).ask(tools=TOOLS, headers=KEYED)) for _ in range(3)]
     await until(lambda: world.subscribers() == 3)
     slow.release()
     turns = await asyncio.gather(*asking)

@@ -143,6 +143,6 @@ async def test_the_same_wire_gets_the_clients_own_request(pairs):
         given = json.loads(sdk.responses[-1].request.content)
         assert {**api.requests[-1], "stream_options": None} == {
             **given,
-            "model": "m1",
+            **({"model": "m1"} if "model" in given else {}),
             "stream_options": None,
         }

@@ -10,9 +10,10 @@ Each signs its reasoning, and refuses a signature that is missing, altered or an
 
 from tests.support.apis.base import KEY, KEY_VARIABLE, fails
 from tests.support.apis.chat import ChatApi
+from tests.support.apis.gemini import GeminiApi
 from tests.support.apis.messages import MessagesApi
 from tests.support.apis.responses import ResponsesApi
 
-__all__ = ["APIS", "KEY", "KEY_VARIABLE", "ChatApi", "MessagesApi", "ResponsesApi", "fails"]
+__all__ = ["APIS", "KEY", "KEY_VARIABLE", "ChatApi", "GeminiApi", "MessagesApi", "ResponsesApi", "fails"]
 
-APIS = (ChatApi, ResponsesApi, MessagesApi)
+APIS = (ChatApi, ResponsesApi, MessagesApi, GeminiApi)

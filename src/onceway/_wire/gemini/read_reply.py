@@ -127,7 +127,7 @@ class GeminiReply(ReplyBuilder):
 
 
 def _parts_of(candidate: Json) -> list[Json]:
-    return at(candidate, "content", "parts") or []
+    return (candidate.get("content") or {}).get("parts") or []
 
 
 def _waits(chunk: Json) -> bool:
