@@ -1,4 +1,4 @@
-"""The real Codex, OpenCode and Claude Code, headless, each in a home of its own with other traffic off.
+"""The real Codex, OpenCode, Claude Code and Gemini CLI, headless, each in its own home, other traffic off.
 
     codex = Codex(tmp_path).by_hand(world.base_url, API_TOKEN, "m1")
     run = await codex.run("Read a.txt.")
@@ -15,6 +15,7 @@ import shutil
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 
 import tomlkit
 
@@ -182,6 +183,40 @@ class ClaudeCode(Agent):
         return (
             [result.get("result", "") for result in results if not result["is_error"]],
             [result.get("result", "") for result in results if result["is_error"]],
+        )
+
+
+class GeminiCli(Agent):
+    program, package = "gemini", "@google/gemini-cli"
+
+    @property
+    def config_home(self):
+        return self.home / ".gemini"
+
+    def quiet(self):
+        settings = {
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+        }
+        (self.config_home / "settings.json").write_text(json.dumps(settings))
+        return {"GEMINI_CLI_NO_RELAUNCH": "true"}
+
+    def by_hand(self, base_url, token, model):
+        """Its retries stay at their defaults."""
+        address = base_url.removesuffix("/v1")
+        self.env |= {"GOOGLE_GEMINI_BASE_URL": address, "GEMINI_API_KEY": token, "GEMINI_MODEL": model}
+        return self
+
+    def arguments(self, resume):
+        flags = ["--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
+        return [*flags, *(["--resume", "latest"] if resume else [])]
+
+    def read(self, events):
+        runs = groupby(events, lambda event: event.get("role") == "assistant")
+        return (
+            ["".join(event["content"] for event in run) for is_text, run in runs if is_text],
+            [event["error"]["message"] for event in events if event["type"] == "result" and "error" in event],
         )
 
 

@@ -37,6 +37,13 @@ class OpenCode(agents.OpenCode):
         return "bash", {"command": command, "description": "Run"}
 
 
+class GeminiCli(agents.GeminiCli):
+    """`setup` does not know it, so it is connected `by_hand`."""
+
+    def shell(self, command):
+        return "run_shell_command", {"command": command}
+
+
 class Harness(BareHarness):
     shell = OpenCode.shell
 
