@@ -165,6 +165,13 @@ def test_a_batch_with_a_broken_block_at_either_end_is_withheld(text):
         "So: run(a='b', c='{}')",
         'run(a="""\n{}\n""")',
         '{{"name": "zsh", "a": "{} b"}}',
+        '{{"name": "zsh", "a" :  "{}"}}',
+        '{{"name": "zsh", "a": ["b", "{}"]}}',
+        '{{"name": "zsh", "a": [\n  "{}"\n]}}',
+        "[zsh('{}')]",
+        '[zsh(a = "{}")]',
+        'call:zsh{{a:<|"|>{}<|"|>}}',
+        "call:zsh{{a:[<escape>b<escape>,<escape>\n{}\n<escape>]}}",
     ],
 )
 def test_an_envelope_within_a_string_of_json_or_code_is_never_run(around):

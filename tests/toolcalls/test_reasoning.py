@@ -44,6 +44,8 @@ def test_each_markup_is_a_draft_in_reasoning_and_a_call_after_it(markup):
     assert outcome(f"{DRAFT}</think>\n{call}", splits=False, withheld=["bash"]) == LS
     if markup in WRITERS:
         assert outcome(f"{draft}\nOr:\n{draft}\n</think>\n{call}", splits=False) == LS
+        assert outcome(f"{draft}\n{draft}</think>{call}", splits=False) == LS
+        assert verdict_of(f"{draft}\n{draft}</think>No.") == "reject"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from onceway._toolcalls import endings, reasoning, tokens, watch
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import NO_END, TOO_DEEP, Fault
 from onceway._toolcalls.finder import Closed, Finder, Opened
-from onceway._toolcalls.markups import kimi_k3, pythonic
+from onceway._toolcalls.markups import functiongemma, gemma4, kimi_k3, pythonic
 from onceway._toolcalls.reader import Found, Reader
 from onceway._toolcalls.splitter import Reading, Splitter
 
@@ -17,7 +17,14 @@ _TAG = re.compile(tokens.ANY_AWAITED)
 _STRAY_TAG = re.compile(rf"\s*+(?:{tokens.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
 _DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
-_STRING_ARGUMENT = re.compile(rf"""(?:": ?|=(?<=\w=))({"|".join(pythonic.STRINGS)})""")
+_STRINGS = pythonic.STRINGS | {
+    delimiter: re.compile(f".*?{re.escape(delimiter)}", re.DOTALL)
+    for delimiter in (gemma4.DELIMITER, functiongemma.DELIMITER)
+}
+# A key, a bracket or an earlier item, and then a quote. In prose, a quote follows a word and a space.
+_STRING_ARGUMENT = re.compile(
+    rf"""(?:["'>][ \t]{{0,8}}+[:,]|[=(\[]|:(?=<))\s{{0,64}}+({"|".join(map(re.escape, _STRINGS))})"""
+)
 _OUTSIDE = "part of a call stands outside the envelope"
 _SECOND = "the reply holds a second envelope"
 _MAY_BE_DRAFT = "reasoning closes after a call, which may be a draft"
@@ -72,10 +79,10 @@ class Envelope:
         splitter = self._splitter
         text = endings.after_envelope(splitter.answer)
         reader = _read(text, opened, splitter.finder.loose, catalogue)
+        finder = self._finder_after(splitter.reasoned or splitter.finder.tagged)
+        following = _following(reader, finder)
         _check_indents(reader, opened)
         _check_strings(reader, opened)
-        finder = self._finder_after(splitter.reasoned or splitter.finder.tagged)
-        following = finder.search(text, reader.at)
         if following:
             decoded = self._after_drafts(reader, finder, following)
         else:
@@ -104,7 +111,7 @@ class Envelope:
             reader = _read(text, following, finder.loose, catalogue)
             guards |= reader.guards
             finder = self._finder_after(tagged=False)
-            following = finder.search(text, reader.at)
+            following = _following(reader, finder)
         if not following:
             raise second
         if not following.lone:
@@ -173,9 +180,16 @@ def _read(text: str, opened: Opened, loose: int | None, catalogue: Catalogue) ->
         raise Fault(TOO_DEEP, opened.offset) from None
     if loose is not None:
         raise Fault(_OUTSIDE, loose)
-    if reader.sees(_STRAY_TAG):
-        raise reader.fault(_OUTSIDE)
     return reader
+
+
+def _following(reader: Reader, finder: Finder) -> Opened | Closed | None:
+    """The next envelope or closer of reasoning. Any other markup directly after this envelope is astray."""
+    found = finder.search(reader.text, reader.at)
+    stray = _STRAY_TAG.match(reader.text, reader.at)
+    if stray and not (isinstance(found, Opened) and found.offset < stray.end()):
+        raise reader.fault(_OUTSIDE)
+    return found
 
 
 def _check_indents(reader: Reader, opened: Opened) -> None:
@@ -193,9 +207,9 @@ def _check_strings(reader: Reader, opened: Opened) -> None:
     """JSON or code that opens no envelope of its own may still hold one in a string."""
     at = 0
     while argument := _STRING_ARGUMENT.search(reader.text, at, opened.offset):
-        string = pythonic.STRINGS[argument[1]].match(reader.text, argument.end())
-        at = (string or argument).end()
-        if at > reader.at:
+        string = _STRINGS[argument[1]].match(reader.text, argument.end())
+        at = string.end() - 1 if string else argument.end()  # its end may come before the next item
+        if at >= reader.at:
             raise Fault("the envelope stands within a string, and may be an example", opened.offset)
 
 

@@ -2,4 +2,6 @@
 
 from onceway._toolcalls.markups import gemma4
 
-MARKUP = gemma4.markup("functiongemma", "<start_function_call>", "<end_function_call>", "<escape>")
+DELIMITER = "<escape>"
+
+MARKUP = gemma4.markup("functiongemma", "<start_function_call>", "<end_function_call>", DELIMITER)

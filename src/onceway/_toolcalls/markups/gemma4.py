@@ -8,6 +8,8 @@ from onceway._toolcalls.fault import BAD_TAG, NO_END, NOT_NAMED, Fault
 from onceway._toolcalls.markup import NAME, Markup, opening, opens
 from onceway._toolcalls.reader import Found, Reader, balanced, tag, token
 
+DELIMITER = '<|"|>'
+
 _KEY = r"[\w.$-]"
 _CALL = tag(rf"call:\s*+({NAME})")
 
@@ -53,4 +55,4 @@ def markup(name: str, opener: str, closer: str, delimiter: str) -> Markup:
     )
 
 
-MARKUP = markup("gemma4", "<|tool_call>", "<tool_call|>", '<|"|>')
+MARKUP = markup("gemma4", "<|tool_call>", "<tool_call|>", DELIMITER)
