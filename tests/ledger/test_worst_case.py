@@ -33,6 +33,12 @@ CAPPED["budget"] = {"cost_per_day": "0.25"}
         ({"max_tokens": 10, "best_of": 0}, 10),
         ({"n_cmpl": 2}, 18_000),
         ({"max_tokens": 10, "thinking_budget": 500}, 510),
+        ({"max_tokens": 10, "extra_body": {"max_tokens": 700, "best_of": 2}}, 1400),
+        ({"max_tokens": 10, "sampling_params": {"n": 4}}, 40),
+        ({"max_tokens": 10, "min_new_tokens": 700}, 700),
+        ({"max_tokens": 10, "min_tokens": 0}, 10),
+        ({"max_tokens": 10, "thinking": {"type": "enabled", "budget_tokens": 700}}, 700),
+        ({"max_tokens": 10, "prediction": {"type": "content", "content": "x" * 98}}, 110),
     ],
 )
 def test_the_worst_case_is_the_most_that_any_field_allows(fields, most):

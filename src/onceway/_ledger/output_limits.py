@@ -7,8 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from onceway._core import jsonio
 from onceway._core.shapes import at
 from onceway._pricing.billing import MOST_TOKENS
+
+_HOLDERS = ("options", "sampling_params", "extra_body")  # a server or a gateway may lift fields out of these
+
+
+def _anywhere(*names: str) -> tuple[tuple[str, ...], ...]:
+    return (*((name,) for name in names), *itertools.product(_HOLDERS, names))
 
 
 def _in_gemini(*names: str) -> tuple[tuple[str, str], ...]:
@@ -23,25 +30,18 @@ _STANDARD: dict[str, tuple[tuple[str, ...], ...]] = {
 }
 # One server's own. It may win over a standard limit there, and elsewhere it means nothing.
 _PARTICULAR = (
-    ("n_predict",),
-    ("num_predict",),
-    ("options", "num_predict"),
-    ("max_new_tokens",),
-    ("max_tokens_to_sample",),
-    ("max_length",),
-    ("min_tokens",),
-    ("sampling_params", "max_new_tokens"),
+    *_anywhere("n_predict", "num_predict", "max_new_tokens", "max_tokens_to_sample", "max_length"),
+    *_anywhere("max_gen_len"),
+    *itertools.product(_HOLDERS, ("max_tokens", "max_completion_tokens", "max_output_tokens")),
 )
+# These may raise a limit, but 0 does not lift it.
+_AT_LEAST = (*_anywhere("min_tokens", "min_new_tokens"), ("thinking", "budget_tokens"))
 # Reasoning that some servers allow on top of the limit.
-_ON_TOP = (("thinking_budget",), ("thinking_budget_tokens",), ("reasoning", "max_tokens"))
+_ON_TOP = (*_anywhere("thinking_budget", "thinking_budget_tokens"), ("reasoning", "max_tokens"))
 # Each sample is generated and billed, though only one comes back.
 _SAMPLES = (
-    ("best_of",),
-    ("n_cmpl",),
-    ("num_beams",),
-    ("beam_width",),
-    ("num_return_sequences",),
-    ("n",),
+    *_anywhere("n", "best_of", "n_cmpl", "num_beams", "beam_width"),
+    *_anywhere("num_return_sequences", "num_generations"),
     *_in_gemini("candidateCount", "candidate_count"),
 )
 
@@ -62,11 +62,16 @@ def read(fields: Mapping[str, Any]) -> OutputLimit:
     limits = [*itertools.chain(*standard.values()), *_counts(fields, _PARTICULAR)]
     wires = [history for history in _STANDARD if history in fields] or ["messages"]
     return OutputLimit(
-        tokens=max(limits, default=0),
+        tokens=max([*limits, *_counts(fields, _AT_LEAST)], default=0),
         binding=all(standard[history] for history in wires) and all(limits),
-        on_top=sum(_counts(fields, _ON_TOP)),
+        on_top=sum(_counts(fields, _ON_TOP)) + _predicted(fields),
         samples=math.prod(filter(None, _counts(fields, _SAMPLES))),
     )
+
+
+def _predicted(fields: Mapping[str, Any]) -> int:
+    """What the model rejects of a predicted output is billed as output."""
+    return len(jsonio.dumps(content)) if (content := at(fields.get("prediction"), "content")) else 0
 
 
 def _counts(fields: Mapping[str, Any], paths: Iterable[tuple[str, ...]]) -> list[int]:
