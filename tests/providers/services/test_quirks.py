@@ -206,3 +206,24 @@ async def test_tokens_that_show_only_in_the_total_are_booked(tmp_path, service, 
 def test_each_default_model_has_a_price(service):
     row = SERVICES[service]
     assert not row.price_list or estimates.named(row.price_list).prices(row.default_model, 1_798_000_000)
+
+
+SEARCHES = {
+    "openai": ("/v1/chat/completions", {"messages": [user("a")], "tools": [{"type": "web_search"}]}),
+    "responses": ("/v1/responses", {"input": "a", "tools": [{"type": "web_search"}]}),
+    "anthropic": (
+        "/v1/messages",
+        {"messages": [user("a")], "tools": [{"type": "web_search_20250305", "name": "web_search"}]},
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("service", "kind"),
+    [("llamacpp", "responses"), ("ollama", "openai"), ("vllm", "anthropic"), ("lmstudio", "anthropic")],
+)
+async def test_a_server_that_cannot_search_is_not_asked_to_on_the_clients_own_wire(tmp_path, service, kind):
+    path, body = SEARCHES[kind]
+    async with on(service, tmp_path, kind=kind) as (world, up):
+        answer = await world.call("POST", path, {"model": "m1", "max_tokens": 9, **body})
+    assert (answer.code, up.requests) == ("unsupported_tool", [])

@@ -13,7 +13,7 @@ from onceway._providers.services.service import UNKNOWN, Api
 from onceway._providers.services.table import SERVICES
 from onceway._wire.known import BY_NAME
 from onceway._wire.protocol import Headers, Wire
-from onceway._wire.quirks import Quirks
+from onceway._wire.quirks import BUILT_IN_TOOLS, Quirks
 
 
 class Line(NamedTuple):
@@ -61,6 +61,8 @@ class Reach:
         wire, api = wire or BY_NAME[name], self.service.apis.get(name, Api(""))
         quirks = structs.replace(wire.api.quirks, **api.quirks)
         quirks = structs.replace(quirks, refused_fields=quirks.refused_fields.union(self._dropped))
+        if self.service.runs_tools_on is not None and name not in self.service.runs_tools_on:
+            quirks = structs.replace(quirks, lacks=quirks.lacks | {BUILT_IN_TOOLS})
         if {quirks.reasoning_field, "reasoning_content"}.intersection(self._dropped):
             quirks = structs.replace(quirks, reasoning_field=None)
         return Line(root, _with_key_header(wire, *api.key_header) if api.key_header else wire, quirks, api)

@@ -37,6 +37,7 @@ class Service(Struct, frozen=True, kw_only=True):
     may_lack_list: bool = False  # then its default model alone is offered
     self_hosted: bool = False  # only the server can tell how it has loaded a model
     free_on_loopback: bool = False
+    runs_tools_on: tuple[str, ...] | None = None  # the only wires that have built-in tools; None: any may
     goes_on_generating: bool = False  # it finishes and bills a stream whose reader has left
     efforts: Mapping[str, tuple[str, ...]] = {}  # by a pattern of model ids; the first that fits counts
 

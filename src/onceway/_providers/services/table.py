@@ -389,6 +389,7 @@ SERVICES = {
         title="Ollama",
         origin="http://127.0.0.1:11434",
         self_hosted=True,
+        runs_tools_on=(),
         free_on_loopback=True,
         # Its own /api/chat is used wherever that answers. The rules are for a gateway that hides it.
         apis={
@@ -410,13 +411,13 @@ SERVICES = {
         title="llama.cpp",
         origin="http://127.0.0.1:8080",
         self_hosted=True,
+        runs_tools_on=(),
         free_on_loopback=True,
         # It has Responses and Messages too, but those lose things without a word.
         apis={
             "chat": Api(
                 "/v1",
                 quirks={
-                    "lacks": frozenset({CUSTOM_TOOLS, FLAT_TOOLS, BUILT_IN_TOOLS}),
                     "late_system": False,  # some models' templates refuse one
                     "checks_history": True,
                     "attachments": frozenset({"image", "audio"}),
@@ -431,12 +432,14 @@ SERVICES = {
         title="vLLM",
         origin="http://127.0.0.1:8000",
         self_hosted=True,
+        runs_tools_on=(),
         apis={"chat": Api("/v1", rules=_TEMPLATE_SWITCH), "responses": Api("/v1", quirks=_FUNCTIONS_ONLY)},
     ),
     "lmstudio": Service(
         title="LM Studio",
         origin="http://127.0.0.1:1234",
         self_hosted=True,
+        runs_tools_on=("responses",),
         free_on_loopback=True,
         apis={"chat": Api("/v1", rules=(_MAX_TOKENS,))},
     ),
