@@ -8,7 +8,7 @@ import pytest
 from tests.support.apis import APIS, KEY, KEY_VARIABLE, fails
 from tests.support.sdks import SDKS
 from tests.support.upstream import ANSWER, cut, drop, early_end, say, status
-from tests.support.world import TOOLS, World, user
+from tests.support.world import AGENT, TOOLS, World, user
 from tests.wire.helpers import PIXEL_URL
 
 CALLS = [("read", {"path": "é.py"}), ("write", {"path": "b", "content": 'say "hi"\n'})]
@@ -87,6 +87,17 @@ async def test_a_reply_that_was_cut_or_declined_keeps_its_text_and_loses_its_cal
                 api.script(say("So far", calls, "Hm.", finish))
                 turn = await sdk.ask(f"{name(sdk)} {finish} {len(calls)}", tools=TOOLS)
                 assert (turn.text, turn.calls, turn.finish) == ("So far", [], word), name(sdk)
+
+
+async def test_a_known_agent_gets_its_slips_and_a_blank_answer_to_their_results(pairs):
+    _, api, _, sdks = pairs
+    slips = [("reed", {"path": "a"}), ("read", {"path": 5})]
+    for sdk in sdks:
+        api.script(say(calls=slips), say(""))
+        first = await sdk.ask(name(sdk), tools=TOOLS, headers=AGENT)
+        last = await sdk.ask([user(name(sdk)), *first.with_results()], tools=TOOLS, headers=AGENT)
+        assert (first.calls, last.text, last.finish) == (slips, "", sdk.finishes[0]), name(sdk)
+    assert api.generations == 2 * len(sdks)
 
 
 async def test_a_replay_is_as_whole_in_either_form(pairs):

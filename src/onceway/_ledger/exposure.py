@@ -1,5 +1,6 @@
 """What a request lets a provider bill, beyond its own bytes. It is read off the body that is sent."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,9 @@ _BULKY = frozenset(
 _STORED = ("previous_response_id", "conversation", "prompt", "cachedContent", "cached_content")
 # Fields of Chat Completions that turn on one search for the request.
 _ONE_SEARCH = ("web_search_options", "plugins", "enable_search", "search_parameters")
+# Within a string, these quotes would be escaped.
+_REFERENCE = b'"item_reference"'
+_HOUR = re.compile(rb'1h"(?<="1h")')  # a search is quicker from a digit than from a quote
 
 _outermost = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _tools = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
@@ -42,14 +46,14 @@ def read(body: bytes) -> Exposure:
     fields = _fields(body)
     tools = server_tools.offered(fields)
     searches = sum(_one_searches(fields))
+    refers = "input" in fields and _REFERENCE in body
     return Exposure(
         output=output_limits.read(fields),
-        # Within a string, these quotes would be escaped.
-        outside_input=bool(tools or searches) or any(map(fields.get, _STORED)) or b'"item_reference"' in body,
+        outside_input=bool(tools or searches) or any(map(fields.get, _STORED)) or refers,
         searches=searches,
         tool_uses=min(server_tools.uses(tools, fields), MOST_TOKENS),
         unlimited_tool=any(server_tools.limit(tool, fields) is None for tool in tools),
-        hour_cache=b'"1h"' in body,
+        hour_cache=bool(_HOUR.search(body)),
         passes=2 if "compact" in str(fields.get("context_management")) else 1,
         advisor=next((model for tool in tools if isinstance(model := tool.get("model"), str)), None),
     )
