@@ -88,7 +88,7 @@ def test_chunks_that_a_chat_helper_kept_apart_are_one_reply():
 
 
 def test_its_own_kind_of_schema_becomes_json_schema():
-    given = {"type": "ARRAY", "min_items": "1", "items": {"type": "INTEGER", "enum": ["1"], "nullable": True}}
+    given = {"type": 5, "min_items": "1", "items": {"type": "INTEGER", "enum": ["1"], "nullable": True}}
     assert as_json_schema({"type": "OBJECT", "properties": {"max_items": given}, "propertyOrdering": []}) == {
         "type": "object",
         "properties": {
@@ -205,6 +205,36 @@ async def test_the_sdk_lists_models_and_counts_tokens(new_world, upstream, versi
         assert (await models.get(model="work/m1")).input_token_limit == 9000
         assert (await models.count_tokens(model="m1", contents="x" * 100)).total_tokens == 34
     assert upstream.generations == 0
+
+
+async def test_a_gemini_provider_counts_tokens_itself(native, google):
+    google.refusal = lambda *given: status(200, {"totalTokens": 777, "promptTokensDetails": []})
+    whole = {"contents": [said("go")], "model": "models/google/m1", **READ}
+    answer = await native.call(
+        "POST", "/v1beta/models/google/m1:countTokens", {"generateContentRequest": whole}
+    )
+    assert (answer.json["totalTokens"], google.paths) == (777, ["/v1beta/models/m1:countTokens"])
+    assert google.requests == [{"generateContentRequest": whole | {"model": "models/m1"}}]
+
+
+async def test_a_video_by_address_may_fill_the_window_under_a_cap(tmp_path, google):
+    prices = [{"model": "*", "input": 10, "output": 0}]
+    table = google.table(context_window=1_000_000, prices=prices, budget={"cost_per_day": "1"})
+    video = {"fileData": {"fileUri": "https://example.com/a.mp4"}}
+    async with World(tmp_path, {"google": table}, env={KEY_VARIABLE: KEY}) as world:
+        assert [(await ask(world, said(part))).status for part in ("go", video)] == [200, 400]
+
+
+async def test_no_signature_of_a_call_made_again_and_again_reaches_a_rival(tmp_path, google):
+    async with GeminiApi(["m2"]) as rival:
+        providers, history = {"google": google.table(), "rival": rival.table()}, [said("go")]
+        async with World(tmp_path, providers, env={KEY_VARIABLE: KEY}) as world:
+            google.default = say(calls=[A_CALL])
+            for _ in range(10):
+                reply = parts_in((await ask(world, *history, **READ)).json)
+                history += [said(*reply, role="model"), said(result("read", "A"))]
+            await ask(world, *history, path=WHOLE.replace("m1", "m2"), **READ)
+    assert (google.refused, rival.refused, rival.gist(rival.requests[0]).signatures) == ([], [], [])
 
 
 async def test_a_name_may_hold_slashes_and_colons(new_world, upstream):

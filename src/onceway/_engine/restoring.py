@@ -145,11 +145,9 @@ def _known(tx: Tx, asker: Asker, wire: str, message: Message, history: str) -> _
     unsigned = any(type(part) is Reasoning and part.native for part in message.parts)
     if not (signed or unsigned) or set(signed).intersection(_signatures(found.parts)):
         return found
-    alike = [
-        parts
-        for each in steps.latest_with_reply(tx, asker.client, mark, _ALIKE)
-        if (parts := _parts(tx, each))
-    ]
+    # Without ids, a call that a task makes again and again has one mark, so its step may be an old one.
+    candidates = [step, *steps.latest_with_reply(tx, asker.client, mark, _ALIKE)]
+    alike = [parts for each in candidates if each and (parts := _parts(tx, each))]
     own = {end for parts in alike if _issued(parts, asker.provider, wire) for end in _signatures(parts)}
     foreign = frozenset(signed).intersection([end for parts in alike for end in _signatures(parts)]) - own
     elsewhere = bool(alike) and not any(_issued(parts, asker.provider, wire) for parts in alike)

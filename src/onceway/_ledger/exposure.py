@@ -23,8 +23,8 @@ _BULKY = frozenset(
 _STORED = ("previous_response_id", "conversation", "prompt", "cachedContent", "cached_content")
 # Fields of Chat Completions that turn on one search for the request.
 _ONE_SEARCH = ("web_search_options", "plugins", "enable_search", "search_parameters")
-# Within a string, these quotes would be escaped.
-_REFERENCE = b'"item_reference"'
+# What brings in more within a history, by that history's key. Within a string, these quotes would be escaped.
+_REFERENCES = {"input": (b'"item_reference"',), "contents": (b'"fileUri"', b'"file_uri"')}
 _HOUR = re.compile(rb'1h"(?<="1h")')  # a search is quicker from a digit than from a quote
 
 _outermost = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -46,7 +46,7 @@ def read(body: bytes) -> Exposure:
     fields = _fields(body)
     tools = server_tools.offered(fields)
     searches = sum(_one_searches(fields))
-    refers = "input" in fields and _REFERENCE in body
+    refers = any(key in body for name, keys in _REFERENCES.items() if name in fields for key in keys)
     return Exposure(
         output=output_limits.read(fields),
         outside_input=bool(tools or searches) or any(map(fields.get, _STORED)) or refers,

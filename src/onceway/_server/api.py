@@ -7,16 +7,15 @@ from aiohttp import web
 
 from onceway._core import agents, limits
 from onceway._core.errors import Stop
-from onceway._core.shapes import at
+from onceway._core.messages import Request
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Incoming
-from onceway._providers.counting import CountsTokens
-from onceway._server import delivery, gemini
+from onceway._server import counting, delivery, gemini
 from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
 from onceway._server.stalls import StallWatch
 from onceway._server.task_notes import TaskNotes
-from onceway._wire import estimate, fields, known, messages, responses
+from onceway._wire import fields, known, messages, responses
 from onceway._wire.protocol import Reading, Wire
 
 
@@ -76,14 +75,10 @@ class Api:
             self._in_flight -= 1
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
-        body, breaks = await read_body(request), self._engine.services.breaks
-        asked = (await breaks.stage(body, messages.WIRE.read, body, request.headers)).request
-        target = (await self._engine.router.resolve(asked.model, request[CLIENT])).targets[0]
-        if asked.original and isinstance(adapter := target.provider.adapter, CountsTokens):
-            counted = at(await adapter.count_tokens(target.model.id, asked.original), "input_tokens")
-            if type(counted) is int:
-                return json_response({"input_tokens": counted})
-        return json_response({"input_tokens": await breaks.stage(body, estimate.input_tokens, asked)})
+        def read(body: bytes) -> Request:
+            return messages.WIRE.read(body, request.headers).request
+
+        return await counting.answer(self._engine, request, read, "input_tokens")
 
 
 def _incoming(request: web.Request, reading: Reading, wire: Wire, body: bytes) -> Incoming:

@@ -1,14 +1,16 @@
 """Gemini's routes, which name the model in the path."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from aiohttp import web
 
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Target
-from onceway._server.bodies import json_response, read_body
+from onceway._server import counting
+from onceway._server.bodies import json_response
 from onceway._server.guard import CLIENT
-from onceway._wire import estimate, gemini
+from onceway._wire import gemini
 from onceway._wire.fields import Json
 from onceway._wire.gemini import read_request
 from onceway._wire.gemini.routes import COUNT, MODELS, STREAM, WHOLE, Route, is_own
@@ -37,10 +39,8 @@ class Routes:
         return await self._step(gemini.at(route), request)
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
-        body, breaks = await read_body(request), self._engine.services.breaks
-        asked = await breaks.stage(body, read_request.to_count, request.match_info["model"], body)
-        await self._engine.router.resolve(asked.model, request[CLIENT])
-        return json_response({"totalTokens": await breaks.stage(body, estimate.input_tokens, asked)})
+        read = partial(read_request.to_count, request.match_info["model"])
+        return await counting.answer(self._engine, request, read, "totalTokens")
 
     async def _models(self, request: web.Request) -> web.Response:
         return await models(self._engine, request)

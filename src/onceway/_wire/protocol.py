@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from onceway._core.errors import Stop
-from onceway._core.messages import Request
+from onceway._core.messages import Original, Request
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Piece, Reply
 from onceway._wire.building import Expected, ReplyBuilder
@@ -98,7 +98,8 @@ class Api(Struct, frozen=True, kw_only=True):
     reply_builder: Callable[[Expected], ReplyBuilder]
     credentials: Callable[[str], Headers]  # from the key, which may be ""
     models_path: str
-    count_path: str = ""  # where a client's request to count tokens is passed on
+    # A client's request to count tokens, as it is passed on for a model.
+    to_count: Callable[[str, Original], Outgoing] | None = None
     issued_keys: frozenset[str]  # of a part, which only the provider that wrote them takes back
     checks_schemas: bool = True  # nearly every server of this wire refuses a tool's schema that is wrong
     signs_reasoning: bool = False  # reasoning goes back only to its issuer, as it was issued

@@ -30,11 +30,13 @@ class Sender:
         return self._endpoint.generate(self.compose(prompt), gate)
 
     async def count(self, model: str, original: Original) -> object:
-        if not (path := self._wire.api.count_path):
+        if not (to_count := self._wire.api.to_count):
             return None
+        asked = to_count(model, original)
         try:
-            body = original.document | {"model": model}
-            return await self._endpoint.look_up(self._root + path, body=body, more=original.headers)
+            return await self._endpoint.look_up(
+                self._root + asked.path, body=asked.fields, more=asked.headers
+            )
         except LookupFailed:
             return None
 

@@ -6,7 +6,7 @@ from onceway._wire.gemini import names, routes
 from onceway._wire.gemini.errors import error
 from onceway._wire.gemini.read_reply import GeminiReply
 from onceway._wire.gemini.read_request import read
-from onceway._wire.gemini.write_request import GeminiRequests
+from onceway._wire.gemini.write_request import GeminiRequests, to_count
 from onceway._wire.protocol import Api, Headers, Wire
 from onceway._wire.quirks import Quirks
 
@@ -24,6 +24,7 @@ API = Api(
     reply_builder=GeminiReply,
     credentials=_credentials,
     models_path=routes.MODELS,
+    to_count=to_count,
     issued_keys=names.SIGNATURE_KEYS,
     signs_reasoning=True,
 )

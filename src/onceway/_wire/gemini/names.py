@@ -40,6 +40,13 @@ def repeated(value: object, place: Place, at_most: int | None = None) -> list[An
     return [value] if isinstance(value, dict | str) else fields.a_list(value, place, at_most)
 
 
+def member(value: object, *names: str) -> str:
+    """Of an enumeration with these names from 1 on, in capitals. Google's older SDKs send its number."""
+    if type(value) is int and 0 <= value <= len(names):
+        return names[value - 1] if value else ""
+    return "" if value is None or str(value).upper().endswith("UNSPECIFIED") else str(value).upper()
+
+
 def standard_base64(text: str) -> str:
     """Google takes either alphabet, padded or not, and its Python SDK writes the one for addresses."""
     return text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4)

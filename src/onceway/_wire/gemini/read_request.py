@@ -11,7 +11,7 @@ from onceway._wire import built_in, fields, options, quirks
 from onceway._wire.fields import Json, invalid
 from onceway._wire.gemini.chunks import AsArray
 from onceway._wire.gemini.contents import Contents
-from onceway._wire.gemini.names import WIRE, repeated, section
+from onceway._wire.gemini.names import WIRE, member, repeated, section
 from onceway._wire.gemini.relay import GeminiRelay
 from onceway._wire.gemini.routes import Route
 from onceway._wire.gemini.tools import Toolbox, schema_in
@@ -99,7 +99,7 @@ def _options(config: Json, history: Transcript) -> Options:
     if "top_k" in numbers:  # the SDKs write it as a fraction
         numbers["top_k"] = int(numbers["top_k"])
     place = (_CONFIG, "responseModalities")
-    if any(str(each).upper() != "TEXT" for each in repeated(config.get(place[1]), place)):
+    if any(member(each, "TEXT") not in ("TEXT", "") for each in repeated(config.get(place[1]), place)):
         history.bar(place, _ONLY_GEMINI)
     place = (_CONFIG, "stopSequences")
     stops = [fields.a_text(stop, (*place, n)) for n, stop in enumerate(repeated(config.get(place[1]), place))]
@@ -122,8 +122,7 @@ def _format(config: Json, history: Transcript) -> Format | None:
 
 def _with_thinking(asked: Options, thinking: Json) -> Options:
     """A budget of -1 leaves it to the model."""
-    level = fields.maybe_text(thinking.get("thinkingLevel"), (_CONFIG, "thinkingConfig", "thinkingLevel"))
-    if level and not level.upper().endswith("UNSPECIFIED"):
+    if level := member(thinking.get("thinkingLevel")):
         return structs.replace(asked, effort=level.lower())
     if (budget := _whole_number(thinking, "thinkingBudget", "thinkingConfig")) is None:
         return asked

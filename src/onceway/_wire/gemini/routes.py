@@ -23,6 +23,9 @@ def is_own(path: str, headers: Mapping[str, str]) -> bool:
     return bool(_OWN.fullmatch(path)) or (path.startswith("/v1/models") and KEY_HEADER in headers)
 
 
-def to_generate(model: str, *, stream: bool) -> str:
-    name = quote(model.removeprefix("models/"), safe="/@")
-    return f"{MODELS}/{name}:{f'{STREAM}?alt=sse' if stream else WHOLE}"
+def resource(model: str) -> str:
+    return f"models/{model.removeprefix('models/')}"
+
+
+def path_of(model: str, action: str) -> str:
+    return f"/v1beta/{quote(resource(model), safe='/@')}:{action}{'?alt=sse' if action == STREAM else ''}"

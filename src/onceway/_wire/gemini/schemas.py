@@ -3,8 +3,9 @@
 from typing import Any
 
 from onceway._wire.fields import Json
-from onceway._wire.gemini.names import camel
+from onceway._wire.gemini.names import camel, member
 
+_TYPES = ("STRING", "NUMBER", "INTEGER", "BOOLEAN", "ARRAY", "OBJECT", "NULL")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 _NUMERIC = {"integer": int, "number": float}
 _LONGEST_NUMBER = 20
@@ -16,9 +17,9 @@ def as_json_schema(given: Any) -> Any:
         return given
     schema = camel(given)
     schema.pop("propertyOrdering", None)
-    if isinstance(kind := schema.get("type"), str):
-        schema["type"] = kind.lower()
-        if schema["type"] == "type_unspecified":
+    if isinstance(schema.get("type"), str | int):
+        schema["type"] = member(schema["type"], *_TYPES).lower()
+        if not schema["type"]:
             del schema["type"]
     _convert_children(schema)
     _convert_numbers(schema)

@@ -7,13 +7,14 @@ from onceway._wire import fields, options
 from onceway._wire.built_in import BuiltIns
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.gemini import schemas
-from onceway._wire.gemini.names import repeated, section
+from onceway._wire.gemini.names import member, repeated, section
 
 _CONFIG = ("toolConfig", "functionCallingConfig")
 _MODES = {
-    **dict.fromkeys(("MODE_UNSPECIFIED", "AUTO", "VALIDATED"), ToolChoice("auto")),
+    "AUTO": ToolChoice("auto"),
     "ANY": ToolChoice("required"),
     "NONE": ToolChoice("none"),
+    "VALIDATED": ToolChoice("auto"),
 }
 
 
@@ -32,7 +33,7 @@ class Toolbox:
         calling, place = section(config.get(_CONFIG[1]), _CONFIG), (*_CONFIG, "allowedFunctionNames")
         allowed = repeated(calling.get("allowedFunctionNames"), place)
         self._allowed = {fields.a_name(name, (*place, at)) for at, name in enumerate(allowed)}
-        self.choice = self._choice(fields.maybe_text(calling.get("mode"), (*_CONFIG, "mode")))
+        self.choice = self._choice(member(calling.get("mode"), *_MODES))
 
     def every_tool(self) -> tuple[Tool, ...]:
         return tuple([tool for tool, _ in self._tools.values()])
@@ -44,10 +45,10 @@ class Toolbox:
             place: tool for tool, place in self._tools.values() if not narrowed or tool.name in self._allowed
         }
 
-    def _choice(self, mode: str | None) -> ToolChoice | None:
-        if mode is None:
+    def _choice(self, mode: str) -> ToolChoice | None:
+        if not mode:
             return None
-        if (choice := _MODES.get(mode.upper())) is None:
+        if (choice := _MODES.get(mode)) is None:
             raise invalid((*_CONFIG, "mode"), "must be one of AUTO, ANY, NONE, VALIDATED")
         if choice.mode == "required" and len(names := self._allowed & self._tools.keys()) == 1:
             return ToolChoice("named", names.pop())

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from onceway._core import jsonio
-from onceway._core.messages import Attachment, Call, Message, Part, Reasoning, Result, Text
+from onceway._core.messages import Attachment, Call, Message, Part, Result, Text
 from onceway._core.shapes import parsed
 from onceway._wire import attachments, signatures
 from onceway._wire.fields import Json
@@ -50,8 +50,6 @@ class History:
                 yield {"text": text}
             case Attachment():
                 yield self._attachment(part)
-            case Reasoning(text=text) if text:
-                self.notes.add("left out the history's reasoning that this provider did not write")
 
     def _given(self, part: Part) -> Json:
         native = signatures.usable(part, WIRE, forwarded=self._forwarded)

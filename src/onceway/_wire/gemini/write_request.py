@@ -33,7 +33,7 @@ class GeminiRequests:
         self._quirks = quirks
 
     def __call__(self, prompt: Prompt) -> Outgoing:
-        path = routes.to_generate(prompt.model, stream=prompt.stream)
+        path = routes.path_of(prompt.model, routes.STREAM if prompt.stream else routes.WHOLE)
         history = History(prompt.messages, forwarded=prompt.original is not None)
         if prompt.original:
             return Outgoing(path, _forwarded(prompt, prompt.original, history), sorted(history.notes))
@@ -45,10 +45,17 @@ class GeminiRequests:
         return Outgoing(path, fields, [*notes, *sorted(history.notes)])
 
 
+def to_count(model: str, original: Original) -> Outgoing:
+    """Anything but `contents` has to be within a whole request."""
+    given = original.document
+    whole = {"generateContentRequest": given | {"model": routes.resource(model)}}
+    return Outgoing(routes.path_of(model, routes.COUNT), given if given.keys() == {"contents"} else whole)
+
+
 def _forwarded(prompt: Prompt, original: Original, history: History) -> Json:
     fields = forwarding.exact_fields(original)
     if original.document.get("model"):  # it has to agree with the path
-        fields["model"] = f"models/{prompt.model.removeprefix('models/')}"
+        fields["model"] = routes.resource(prompt.model)
     if not forwarding.is_unchanged(prompt):
         given, opening = fields["contents"], prompt.messages[0].role == "system"
         entries = forwarding.entries_of(given) if isinstance(original.document["contents"], list) else [given]

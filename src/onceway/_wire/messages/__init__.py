@@ -4,7 +4,7 @@ from onceway._wire.messages import names
 from onceway._wire.messages.errors import error
 from onceway._wire.messages.read_reply import MessagesReply
 from onceway._wire.messages.read_request import read
-from onceway._wire.messages.write_request import MessagesRequests
+from onceway._wire.messages.write_request import MessagesRequests, to_count
 from onceway._wire.protocol import Api, Headers, Wire
 from onceway._wire.quirks import Quirks
 
@@ -24,7 +24,7 @@ API = Api(
     reply_builder=MessagesReply,
     credentials=_credentials,
     models_path="/v1/models",
-    count_path="/v1/messages/count_tokens",
+    to_count=to_count,
     issued_keys=frozenset({"citations"}),
     signs_reasoning=True,
     binds_history=True,

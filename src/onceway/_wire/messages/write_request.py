@@ -51,6 +51,10 @@ class MessagesRequests:
         return Outgoing(_PATH, fields | {"stream": prompt.stream}, notes)
 
 
+def to_count(model: str, original: Original) -> Outgoing:
+    return Outgoing(f"{_PATH}/count_tokens", original.document | {"model": model}, headers=original.headers)
+
+
 def _forwarded(prompt: Prompt, original: Original) -> Json:
     fields = forwarding.exact_fields(original) | {"model": prompt.model}
     if not forwarding.is_unchanged(prompt):
