@@ -213,6 +213,29 @@ async def test_tokens_are_counted_by_the_provider_or_else_estimated(serve):
     assert await world.attempts() == []
 
 
+async def test_a_reply_that_cannot_be_told_in_the_other_form_is_written_anew(serve):
+    world, api = await serve(MessagesApi)
+    reply = {"content": [{"type": "text", "text": "Hi."}, {"no": "type"}], "stop_reason": "end_turn"}
+    api.script(status(200, reply))
+    async with Messages(world, stream=True) as sdk:
+        assert (await sdk.ask()).text == "Hi."
+
+
+async def test_a_stream_replayed_whole_has_its_lists_put_together(world, upstream):
+    notes = [{"type": "url", "summary": "a"}, {"type": "url", "summary": "b"}]
+    details = [{"type": "t", "text": "a"}, {"type": "t", "text": "b"}, {"type": "t", "signature": "s"}]
+    deltas = [{"annotations": [each]} for each in notes] + [{"reasoning_details": [each]} for each in details]
+    upstream.script(raw([*map(chunk, deltas), chunk({"content": "Hi"}, "stop"), DONE]))
+    _, whole = [await world.chat(stream=stream, headers={"Idempotency-Key": "k"}) for stream in (True, False)]
+    joined = [{"type": "t", "text": "ab", "signature": "s"}]
+    assert whole.message == {
+        "role": "assistant",
+        "content": "Hi",
+        "annotations": notes,
+        "reasoning_details": joined,
+    }
+
+
 async def test_a_chat_stream_keeps_its_fields_and_gets_its_calls_whole(world, upstream):
     head = {"index": 0, "id": "a", "function": {"name": "read", "arguments": ""}, "extra": 1}
     more = [{"index": 0, "function": {"arguments": piece}} for piece in ('{"path"', ': "x"}')]

@@ -291,3 +291,25 @@ def test_only_codex_gets_its_own_forms(originator, is_codex):
     reading = read(WIRE, {"originator": originator}, input="go", include=["reasoning.encrypted_content"])
     whole = reading.writer("abc", 0).whole(Reply.of(finish="stop", text="So.", reasoning="Hm."))
     assert (bool(reading.in_stream), b"encrypted_content" in whole) == (is_codex, not is_codex)
+
+
+REQUIRED = (
+    "id object created_at completed_at status incomplete_details error model previous_response_id "
+    "instructions output usage tools tool_choice parallel_tool_calls truncation text reasoning temperature "
+    "top_p presence_penalty frequency_penalty top_logprobs max_output_tokens max_tool_calls store background "
+    "service_tier metadata safety_identifier prompt_cache_key"
+)
+
+
+def test_every_response_has_the_fields_that_open_responses_requires():
+    asked = {"tools": [{"type": "function", "name": "f"}], "reasoning": {"effort": "low"}}
+    reply, stream, failing = Reply.of(finish="stop", text="Hi"), writer(**asked), writer(**asked)
+    told = events(stream.opening() + stream.ending(reply)) + events(failing.failure(Stop("code", "No.")))
+    assert all("sequence_number" in each for each in told)
+    for response in (json.loads(writer(**asked).whole(reply)), *(each["response"] for each in told)):
+        assert response.keys() == set(REQUIRED.split())
+        assert response["tools"][0].keys() == {"type", "name", "description", "parameters", "strict"}
+        assert (response["text"], response["reasoning"]) == (
+            {"format": {"type": "text"}},
+            {"effort": "low", "summary": None},
+        )

@@ -1,11 +1,13 @@
 """One client's answer: the provider's own, if that speaks its wire, or else written from parts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 
 from onceway._core.errors import Stop
 from onceway._core.replies import OriginalReply, Piece, Reply
+from onceway._wire.building import MISSHAPEN
 from onceway._wire.protocol import Reading
 
 
@@ -24,10 +26,11 @@ class Answering:
         self._converts = False
 
     def whole(self, reply: Reply) -> bytes:
-        if not (self._relay and (original := self._original(reply))):
-            return self._writer.whole(reply)
-        body = original.data if original.live is None else self._relay.as_whole(original.events)
-        return self._relay.whole(body, reply)
+        if self._relay and (original := self._original(reply)):
+            with suppress(*MISSHAPEN):
+                body = original.data if original.live is None else self._relay.as_whole(original.events)
+                return self._relay.whole(body, reply)
+        return self._writer.whole(reply)
 
     def news(self, pieces: Sequence[Piece]) -> bytes:
         runs = groupby(pieces, self._is_relayed)
@@ -39,14 +42,16 @@ class Answering:
 
     def ending(self, pieces: Sequence[Piece], reply: Reply) -> bytes:
         if self._relay and not self._converts and (original := self._original(reply)):
-            events = self._relay.as_events(original.data) if original.live is None else original.events
-            had, live = len(self._relayed), max(original.live or 0, len(self._relayed))
-            if events[:had] == self._relayed:  # or else they were an earlier attempt's
-                early = [*self._relay.live(events[had:live]), *self._relay.kept_back()]
-                return b"".join([*early, self._relay.ending(events[live:], reply)])
+            with suppress(*MISSHAPEN):
+                events = self._relay.as_events(original.data) if original.live is None else original.events
+                had, live = len(self._relayed), max(original.live or 0, len(self._relayed))
+                if events[:had] == self._relayed:  # or else they were an earlier attempt's
+                    early, end = self._relay.live(events[had:live]), self._relay.ending(events[live:], reply)
+                    return b"".join([*early, *self._relay.kept_back(), end])
         written = self.news(pieces) + self._open()
         if self._relay and (late := self._relay.kept_back()):
-            self._writer.follow(late)
+            self._unfollowed += late
+            self._catch_up()
             written += b"".join(late)
         return written + self._writer.ending(reply)
 
@@ -81,5 +86,6 @@ class Answering:
 
     def _catch_up(self) -> None:
         if self._unfollowed:
-            self._writer.follow(self._unfollowed)
+            with suppress(*MISSHAPEN):
+                self._writer.follow(self._unfollowed)
             self._unfollowed = []

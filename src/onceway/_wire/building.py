@@ -15,6 +15,8 @@ from onceway._wire.counts import Side
 from onceway._wire.flow import Flow, utf8_size
 
 UNREADABLE = "the reply could not be read"
+# What comes of walking JSON that is not as its wire has it.
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError)
 
 _FINISHES = frozenset({"stop", "tool_calls", "length", "content_filter"})
 _LABEL_LENGTH = 200
@@ -73,7 +75,7 @@ class ReplyBuilder(ABC):
         self.latest = data
         try:
             self._add_event(name, data)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MISSHAPEN:
             raise Lost(UNREADABLE) from None
         self.chunks += 1
 
@@ -82,7 +84,7 @@ class ReplyBuilder(ABC):
         self._hold()
         try:
             self._add_whole(body)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MISSHAPEN:
             raise Lost(UNREADABLE) from None
         self.chunks += 1
 

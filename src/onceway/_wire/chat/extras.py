@@ -30,7 +30,8 @@ _TEXTS = frozenset(
         "input",
     }
 )
-_LISTS = frozenset({"content", "thinking", "reasoning_details", "annotations", "images", "executed_tools"})
+_LISTS = frozenset({"content", "thinking", "reasoning_details"})  # whose last part may go on
+_ITEMS = frozenset({"annotations", "images", "executed_tools"})
 
 
 def beyond(given: Json, known: Collection[str]) -> Json:
@@ -58,6 +59,8 @@ def merge(into: Json, piece: Json) -> Json:
             into[name] = merge(old if isinstance(old, dict) else {}, value)
         elif name in _LISTS and (isinstance(value, list) or (value and isinstance(old, list))):
             into[name] = _extended(_listed(old), _listed(value))
+        elif name in _ITEMS and isinstance(value, list):
+            into[name] = [*_listed(old), *value]
         elif name in _TEXTS and isinstance(value, str) and isinstance(old, str):
             into[name] = old + value
         elif old is None or value not in _EMPTY:

@@ -75,8 +75,10 @@ class Toolbox:
                 self._notes.add("flattened each namespace's tools")
 
     def flat(self, name: Name) -> str:
-        """Also for a tool of the history that is no longer on offer."""
-        return (self._flat.get(name) or _joined(name)) if name.namespace else name.name
+        """Also for a tool no longer on offer. OpenAI puts one that it searched for in a namespace."""
+        if name in self._flat:
+            return self._flat[name]
+        return _joined(name) if name.namespace and Name(name.name) not in self._offers else name.name
 
     def tools(self) -> dict[Name, Tool]:
         return {name: _tool(self.flat(name), offer) for name, offer in self._offers.items()}

@@ -72,7 +72,7 @@ class Response:
         self._follows = True
         for each in map(value_of, events):
             if each["type"] == "response.created":
-                self._head = each["response"]
+                self._head = dict(each["response"])
             elif each["type"] == "response.output_item.added":
                 self._index += 1
             elif each["type"] == "response.output_item.done":
