@@ -47,7 +47,7 @@ def with_role(request, role):
 @pytest.mark.parametrize("kind", AGENTS)
 async def test_a_stop_is_shown_and_never_resent(kind, tmp_path, world, upstream, asked):
     agent = start(kind, tmp_path, world)
-    upstream.script(say(calls=BAD_CALL), late := held(drop()))
+    upstream.script(drop(), late := held(drop()))
     runs = [
         await agent.run("at once"),
         await after_a_silence(world, late, agent.run("after a silence", resume=True)),
