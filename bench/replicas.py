@@ -68,9 +68,9 @@ def group(mock, folder, postgres, distance, python, settings, count):
     with postgres.database() as url, ExitStack() as stack:
         env = {"ONCEWAY_DATABASE_URL": url.replace(str(postgres.port), str(distance.port))}
         home, program = folder / url.rpartition("/")[2], (python, "-m", "onceway")
-        bridges = [
+        bridges = (
             servers.onceway(mock, home / str(n), program, settings=settings, env=env) for n in range(count)
-        ]
+        )
         yield Group(mock, [stack.enter_context(each) for each in bridges])
 
 

@@ -148,7 +148,7 @@ class ApiPreparer:
         if not (original and server_tools.offered(original.document)):
             return False
         ledger = self._target.provider.ledger
-        return await self._services.store.note(ledger.caps_money, self._routed.incoming.client)
+        return await self._services.store.about().note(ledger.caps_money, self._routed.incoming.client)
 
     def _taken(self, tools: tuple[Tool, ...], notes: list[str], *, forwarded: bool) -> tuple[Tool, ...]:
         """Of a server that nothing is known of, the client of its own wire knows best."""

@@ -96,8 +96,9 @@ class Pool(aiohttp.TCPConnector):
             if not protocol.is_connected():
                 self._idle_since.pop(protocol, None)
 
-        self._idle_since[protocol] = self._now()
-        asyncio.get_running_loop().call_soon(forget_if_closed_here)
+        if protocol.is_connected():
+            self._idle_since[protocol] = self._now()
+            asyncio.get_running_loop().call_soon(forget_if_closed_here)
 
     def _hung_up(self, protocol: asyncio.Protocol, closed: asyncio.Future[None]) -> None:
         if not closed.cancelled():
