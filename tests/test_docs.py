@@ -9,6 +9,11 @@ import pytest
 
 from onceway._app import config
 from onceway._cli.main import application
+from onceway._core.messages import Tool
+from onceway._core.replies import RawReply
+from onceway._toolcalls.catalogue import Catalogue
+from onceway._toolcalls.judge import Contract, judge
+from tests.support.markup import dsml
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,3 +59,25 @@ def test_each_command_in_the_manual_takes_its_arguments(block):
     for line in re.findall(r"^onceway ([^>|\n]*)", block, re.M):
         command, _, _ = application({}).parse_args(shlex.split(line, comments=True), exit_on_error=False)
         assert command.__module__.startswith("onceway._cli"), line
+
+
+@pytest.mark.parametrize(
+    ("rule", "slip"),
+    [
+        ("closer-between-parameters", ("a</｜DSML｜parameter>", "a</｜DSML｜parameter></｜DSML｜parameter>")),
+        ("misspelt-closer", ("</｜DSML｜invoke>", "<｜DSML｜ /invoke>")),
+        ("short-header", ('<｜DSML｜parameter name="limit"', '<｜DSML｜ limit"')),
+    ],
+)
+def test_the_slips_that_the_prior_bridge_refuses_are_accepted_and_named(rule, slip):
+    fields = {"path": {"type": "string"}, "limit": {"type": "integer"}}
+    schema = {"type": "object", "oneOf": [{"type": "object", "properties": fields}]}
+    text = dsml(("read", {"path": "a", "limit": 2})).replace(*slip)
+    found = judge(
+        RawReply.of(finish="stop", text=text),
+        Contract(decode_text=True),
+        Catalogue([Tool("read", "", schema)]),
+        seed="s",
+    )
+    assert rule in found.rules
+    assert f"`{rule}`" in (ROOT / "docs" / "from-opencode-deepseek.md").read_text(encoding="utf-8")

@@ -138,7 +138,7 @@ async def test_two_hundred_unattended_steps_need_nobody_until_a_mute(tmp_path):
     assert waits, "the hourly budget never ran out"
     assert min(later - earlier for earlier, later in zip(times, times[60:], strict=False)) >= 3600
     assert model.summaries
-    assert all("until 2027-01-15 08:00 UTC" in each.stop for each in (muted, again))
+    assert all(each.code and "until 2027-01-15 08:00 UTC" in each.err for each in (muted, again))
     assert len(site.requests) == calls
 
 

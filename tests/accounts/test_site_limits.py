@@ -8,7 +8,7 @@ from onceway._core.wording import is_neutral
 from tests.support.accounts import Chat, follow_remedy
 from tests.support.clock import FakeClock
 from tests.support.markup import GOOD
-from tests.support.sites import KimiSite, QwenSite, refuse
+from tests.support.sites import KimiSite, QwenSite, cut, refuse
 from tests.support.sites.deepseek import envelope
 
 BODY = 128 * 1024
@@ -112,3 +112,10 @@ async def test_the_budget_says_whether_streams_are_kept(new_account, on):
     report = (await world.admin("GET", "/budget")).json
     assert report["stream_diagnostics"] == {"enabled": on}
     assert report == (await world.cli("budget", "--json")).json
+
+
+async def test_an_unknown_outcome_first_sends_its_user_to_the_chat(world):
+    world.site.script(cut())
+    for stop in (await world.chat(), await world.chat("another")):
+        message = stop.error["message"]
+        assert message.index("look at the chat on the site") < message.index("`onceway continue")

@@ -7,7 +7,7 @@ from onceway._engine.backend import Services
 from onceway._engine.logs import log
 from onceway._store.database import Tx
 
-_LOOK_AGAIN = 1  # seconds: a raised limit, a reset and a pause all come unannounced
+_LOOK_AGAIN = 1  # seconds: a raised limit and a pause come unannounced
 
 
 class Patience:

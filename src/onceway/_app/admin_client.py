@@ -25,11 +25,11 @@ class AdminClient:
     url: str
     token: str
 
-    async def call(self, method: str, verb: str, kind: type[T]) -> T:
+    async def call(self, method: str, verb: str, kind: type[T], arguments: object = None) -> T:
         headers = {"Authorization": f"Bearer {self.token}"}
         try:
             async with self.session.request(
-                method, f"{self.url}/{verb}", headers=headers, allow_redirects=False
+                method, f"{self.url}/{verb}", json=arguments, headers=headers, allow_redirects=False
             ) as response:
                 body = await response.read()
             if refusal := at(parsed(body), "error", "message"):
@@ -42,8 +42,10 @@ class AdminClient:
 
 
 @asynccontextmanager
-async def admin_client(context: Context, address: str, group: str, name: str) -> AsyncIterator[AdminClient]:
-    """For the routes under `/admin/GROUP/NAME`."""
+async def admin_client(
+    context: Context, address: str, group: str, name: str, *, patient: bool = False
+) -> AsyncIterator[AdminClient]:
+    """For the routes under `/admin/GROUP/NAME`. `patient` waits as long as the bridge takes."""
     url = f"{address}/admin/{group}/{quote(name, safe='', errors='replace')}"
-    async with http.new_session(silence=_SILENCE_SECONDS) as session:
+    async with http.new_session(silence=None if patient else _SILENCE_SECONDS) as session:
         yield AdminClient(session, url, context.home.token("admin", context.env))

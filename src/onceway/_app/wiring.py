@@ -20,6 +20,7 @@ from onceway._server.api import Api
 from onceway._server.app import listen
 from onceway._server.guard import Guard
 from onceway._server.plugin import PluginRoutes
+from onceway._server.probes import ProbeRoutes
 from onceway._server.task_notes import TaskNotes
 from onceway._server.transfer import TransferRoutes
 from onceway._store import tasks
@@ -81,6 +82,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             *Api(engine, TaskNotes(engine, lambda: settings.current.config.titles, context.mask)).routes(),
             *Admin(operator).routes(),
             *PluginRoutes(operator).routes(),
+            *ProbeRoutes(engine).routes(),
             *TransferRoutes(operator).routes(),
             *tabs.routes(),
         ]

@@ -23,6 +23,7 @@ _COMMANDS = {
     "setup": ("setup:app", "Connect a client to the bridge."),
     "provider": ("provider:app", "Add, list or remove providers."),
     "models": ("models:models", "List the models on offer, with their windows and prices."),
+    "probe": ("probe:probe", "Try a provider, stage by stage."),
     "login": ("login.commands:login", "Save a sign-in for a chat site."),
     "logout": ("login.commands:logout", "Remove a sign-in."),
     "userscript": ("login.userscript:userscript", "Write the scripts for your browser."),

@@ -66,7 +66,16 @@ class HasHistory(Protocol):
 class Expires(Protocol):
     """An account whose sign-in says when it runs out."""
 
-    def needs_login(self) -> bool: ...
+    def has_expired(self) -> bool: ...
+
+    def needs_login(self) -> bool:
+        """It has none, or one that has expired and would not be renewed."""
+
+
+@runtime_checkable
+class RunsProgram(Protocol):
+    def lack(self) -> str | None:
+        """What keeps its program from being started."""
 
 
 def is_signed_in(site: AccountProvider) -> bool:

@@ -9,6 +9,7 @@ import aiohttp
 
 from onceway._core import limits
 from onceway._core.events import Refused
+from onceway._providers import recording
 from onceway._providers.pool import Pool, Request, Unwritten
 
 # The only errors that prove that no byte of a request left. Treat any other as "may have been sent".
@@ -45,12 +46,16 @@ def new_session(
 
 async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """aiohttp repeats any request but a POST or PATCH after these two errors, so it is given another."""
+    recorded = recording.begin(request.method, request.url.path)
     try:
-        return await send(request)
+        response = await send(request)
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
         if request.method == "POST" or isinstance(error, NEVER_SENT):
             raise
         raise aiohttp.ClientConnectionError(str(error)) from error
+    if recorded:
+        recorded.status, recorded.source = response.status, response
+    return response
 
 
 def unconnected(error: Exception, detail: str) -> Refused:
@@ -63,9 +68,9 @@ def unconnected(error: Exception, detail: str) -> Refused:
 async def read_some(response: aiohttp.ClientResponse) -> bytes:
     """Whatever has arrived, or b"" at the body's end, proper or not."""
     try:
-        return await response.content.readany()
+        return recording.heard(response, await response.content.readany())
     except BROKEN:
-        return _before_the_drop(response.content)
+        return recording.heard(response, _before_the_drop(response.content))
 
 
 def _before_the_drop(content: aiohttp.StreamReader) -> bytes:
@@ -93,7 +98,7 @@ async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:
     body = bytearray()
     while len(body) < limit and (chunk := await response.content.read(limit - len(body))):
         body += chunk
-    return bytes(body)
+    return recording.heard(response, bytes(body))
 
 
 def is_loopback(host: str) -> bool:

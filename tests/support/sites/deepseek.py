@@ -88,6 +88,7 @@ class DeepSeekSite(Site):
         self.difficulty = difficulty
         self.names_parents = True  # in a history; it is not known whether the site does
         self.has_expert = True  # sources differ
+        self.muted = False  # as the user's record tells
         self._challenges = {}  # by signature, with the answer
 
     def _make_token(self, account):
@@ -108,6 +109,7 @@ class DeepSeekSite(Site):
             ("POST", "/api/v0/chat_session/create"): self._create,
             ("POST", "/api/v0/chat/create_pow_challenge"): self._challenge,
             ("POST", COMPLETION): self._completion,
+            ("GET", "/api/v0/users/current"): self._user,
             ("GET", "/api/v0/chat/history_messages"): self._history,
         }
 
@@ -120,6 +122,11 @@ class DeepSeekSite(Site):
         is_json = request.method == "GET" or request.headers.get("Content-Type") == "application/json"
         self._require(is_json, "a body that is not declared as JSON", _MISSING_FIELD)
         return account
+
+    def _user(self, request):
+        account, token = self._authorised(request), request.headers["Authorization"].removeprefix("Bearer ")
+        chat = _MUTE if self.muted else {"is_muted": 0, "mute_until": None}
+        return envelope({"id": account, "token": token, "email": f"{account}@example.com", "chat": chat})
 
     def _create(self, request):
         chat = self._new_chat(str(uuid.uuid4()), self._authorised(request))

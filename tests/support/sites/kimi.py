@@ -78,6 +78,7 @@ _TRAILERS = {
 class KimiSite(RenewingSite):
     kind = "kimi-web"
     model = "kimi-instant"
+    menu = tuple(MODELS)
     stream_type = "application/connect+json"
     renewal_path = "/api/account.gateway.v1.AuthService/RefreshToken"
     REFUSALS: ClassVar = {
@@ -97,11 +98,19 @@ class KimiSite(RenewingSite):
     def _routes(self):
         return {
             ("POST", "/apiv2/kimi.gateway.chat.v1.ChatService/Chat"): self._completion,
+            ("POST", "/apiv2/kimi.gateway.config.v1.ConfigService/GetAvailableModels"): self._list,
             ("POST", self.renewal_path): self._renew,
         }
 
     def _expect(self, condition, what):
         self._require(condition, what, document({"code": "invalid_argument", "message": what}, 400))
+
+    def _list(self, request):
+        self._expect(request.headers.get("Content-Type") == "application/json", "a look-up that is not JSON")
+        if not self._account(request):
+            return _DOCUMENTS["http_401"][1]
+        listed = [{"id": each, "key": each, "displayName": "A model"} for each in self.menu]
+        return document({"availableModels": listed})
 
     def _renew(self, request):
         self._expect(request.headers.get("Content-Type") == "application/json", "a renewal that is not JSON")

@@ -94,6 +94,7 @@ _NOTICES = {
 class QwenSite(RenewingSite):
     kind = "qwen-web"
     model = MODELS[0]
+    menu = MODELS
     renewal_path = "/api/v2/auths/refresh"
     REFUSALS: ClassVar = {
         **{name: row[0] for name, row in (_DOCUMENTS | _FRAMES).items()},
@@ -115,6 +116,7 @@ class QwenSite(RenewingSite):
         return {
             ("POST", "/api/v2/chats/new"): self._create,
             ("POST", "/api/v2/chat/completions"): self._completion,
+            ("GET", "/api/v2/models"): self._list,
             ("GET", self.renewal_path): self._renew,
         }
 
@@ -144,6 +146,10 @@ class QwenSite(RenewingSite):
         data = {"access_token": token, "expires_at": self._expiries[token]}
         cookie = f"refresh_token={self.refresh_token}; Path=/; HttpOnly"
         return document({"success": True, "data": data}, headers={"Set-Cookie": cookie})
+
+    def _list(self, request):
+        self._authorised(request)
+        return document({"success": True, "data": {"data": [{"id": each} for each in self.menu]}})
 
     def _create(self, request):
         account, body = self._authorised(request), request.json

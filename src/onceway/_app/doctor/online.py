@@ -3,18 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec import structs
-
-from onceway._app import kinds
+from onceway._app import model_lists
 from onceway._app.context import Context
 from onceway._app.doctor.findings import Finding, fine, problem, warning
 from onceway._core.errors import Problem, Stop
-from onceway._core.settings import ProviderSettings
 from onceway._pricing.settings import ApiSettings
-from onceway._providers import deepseek_api, protocol
-from onceway._providers.api.settings import Settings
-
-_NO_LIST = (404, 405)
 
 
 def providers(context: Context) -> list[Finding]:
@@ -31,14 +24,14 @@ async def _ask(name: str, context: Context) -> Finding | None:
         return None
     configured: Sequence[str] = getattr(settings, "models", None) or ()
     try:
-        listed = await _listed(name, settings, context)
+        listed = await model_lists.listed(name, context)
     except Stop as stop:
-        status = getattr(stop.__cause__, "status", None)
-        if configured and status in _NO_LIST:
+        status = model_lists.status_of(stop)
+        if configured and status in model_lists.NO_LIST:
             return warning(
                 check, "It answers, but lists no models, so its key was not tried.", _try(name, configured)
             )
-        if status in (401, 403):
+        if status in model_lists.KEY_REFUSED:
             return problem(
                 check, f"Its key was refused, with HTTP {status}.", f"Put a valid key in {context.home.env}"
             )
@@ -50,28 +43,6 @@ async def _ask(name: str, context: Context) -> Finding | None:
     if absent := [model for model in configured if model not in listed]:
         return warning(check, f"It answers, but does not list {', '.join(absent)}.", _try(name, absent))
     return fine(check, f"It answers, and lists {len(listed)} model{'s' * (len(listed) != 1)}.")
-
-
-async def _listed(name: str, settings: ProviderSettings, context: Context) -> list[str]:
-    own = protocol.Context(name=name, home=context.home.path, env=context.env, clock=context.clock)
-    adapter = kinds.build(_asking_the_server(settings), own)
-    try:
-        await adapter.start()
-        return [model.id for model in await adapter.models()]
-    finally:
-        await adapter.close()
-
-
-def _asking_the_server(settings: ProviderSettings) -> ProviderSettings:
-    if not isinstance(settings, deepseek_api.Settings):
-        return structs.replace(settings, models=None)
-    return Settings(
-        kind="openai",
-        base_url=(settings.base_url or deepseek_api.DEFAULT_ORIGIN).rstrip("/").removesuffix("/beta"),
-        api_key_env=settings.api_key_env,
-        headers=settings.headers,
-        proxy=settings.proxy,
-    )
 
 
 def _try(name: str, models: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from onceway._core import keys, limits
 from onceway._core.errors import Problem
 from onceway._core.events import Event, Located, Lost
 from onceway._core.prompts import Cursor, Prompt
+from onceway._providers import recording
 from onceway._providers.account import (
     AccountProvider,
     Needs,
@@ -50,8 +51,11 @@ class GeminiCli:
                 log.warning("provider %s: gemini answers for %s with a newer model", self._context.name, slug)
         if not self._settings.slugs:
             log.warning("provider %s offers nothing: set its `models` or GEMINI_MODELS", self._context.name)
-        if not self._executable():
-            log.warning("provider %s: %s", self._context.name, self._missing())
+        if lack := self.lack():
+            log.warning("provider %s: %s", self._context.name, lack)
+
+    def lack(self) -> str | None:
+        return None if self._executable() else self._missing()
 
     async def close(self) -> None:
         """No program outlives its generation."""
@@ -139,12 +143,13 @@ class GeminiCli:
         # Neither program names its replies, so a reply is known by what led to it.
         yield Located(Cursor(conversation, keys.digest_of((prompt.cursor, keys.digest(message.data)))))
         reader = self._program.reader(run.slug, conversation, first=prompt.cursor is None)
+        recording.begin("PROGRAM", "-", child)
         while (line := await child.line(reader.grace)) is not None:
-            gate.record(line)
+            gate.record(recording.heard(child, line))
             for event in reader.feed(line):
                 yield event
         await child.stop()
-        gate.record(ending := self._program.ending(child, run).line())
+        gate.record(ending := recording.heard(child, self._program.ending(child, run).line()))
         for event in (*reader.feed(ending), *reader.close()):
             yield event
 

@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from types import MappingProxyType
-from typing import Literal
+from typing import Any, Literal, cast
 
 from msgspec.structs import replace
 
-from onceway._core import keys
+from onceway._core import keys, limits
 from onceway._core.events import Event, Finished, Lost, Refused
 from onceway._core.prompts import Cursor, Prompt
+from onceway._core.shapes import at, parsed, word
 from onceway._providers.account import Needs, Sent, scrubbed, text_of
 from onceway._providers.protocol import Context, Gate, Model, Profile
+from onceway._providers.sites import refusals
 from onceway._providers.sites.line import Call, Line
 from onceway._providers.sites.reader import Reader
 from onceway._providers.sites.refusals import Recognise, Refusal
@@ -33,7 +35,7 @@ class Adapter(ABC):
     ) -> None:
         self.profile = Profile(prompt_format=settings.tools, decode_text=True, memory="tree")
         self._models = tuple(Model(name) for name in models)
-        self._context = context
+        self._context, self._recognise = context, recognise
         self._file = SignInFile(context.home, context.name, settings.kind)
         self._line = Line(context, settings.origin, recognise)
         self._used: list[str] = []  # the latest request's secrets, which a new sign-in may have replaced
@@ -48,6 +50,33 @@ class Adapter(ABC):
     def _generate(self, prompt: Prompt, sign_in: SignIn, gate: Gate) -> AsyncGenerator[Event, None]:
         """May raise Refusal."""
 
+    @abstractmethod
+    def _probe_call(self, sign_in: SignIn) -> Call:
+        """One that changes nothing."""
+
+    @abstractmethod
+    def _listed(self, answer: Any) -> list[str] | None:
+        """The site's names for its models, if that call's answer has them. May raise Refusal."""
+
+    @abstractmethod
+    def site_names(self) -> Mapping[str, str]:
+        """The site's name for each model that is configured."""
+
+    async def probe(self, gate: Gate) -> Refused | list[str] | None:
+        """Make the one counted call of a probe."""
+        try:
+            call = self._probe_call(self._sign_in())
+            await gate.spend("http")
+            response = await self._line.side_call(call, limits.REPLY_BYTES)
+            return self._listed(parsed(response.accepted()))
+        except Refusal as refusal:
+            return cast(Refused, self._scrubbed(refusal.event))
+
+    def refusal_in(self, status: int, body: bytes) -> Refused | None:
+        """Of a recorded answer. Raises Lost as a live one would."""
+        refusal = refusals.of_response(status, {}, body, self._recognise)
+        return refusal.event if refusal else None
+
     async def start(self) -> None:
         """A missing sign-in does not stop the bridge: `login` can follow at any time."""
         self._line.start()
@@ -61,6 +90,12 @@ class Adapter(ABC):
     def owner(self) -> str | None:
         sign_in = self._file.read()
         return sign_in.owner.id if sign_in else None
+
+    def identity(self) -> list[str]:
+        """What the saved sign-in holds besides its secrets, which a bug report is better without."""
+        if (sign_in := self._file.read()) is None:
+            return []
+        return list(filter(None, (sign_in.credentials.account, *sign_in.credentials.cookies.values())))
 
     def secrets(self) -> Sequence[str]:
         sign_in = self._file.read()
@@ -114,6 +149,14 @@ def common_headers(origin: str, credentials: Credentials) -> dict[str, str]:
         "Referer": f"{origin}/",
         "Accept-Encoding": "identity",  # compression would hold a stream back
     }
+
+
+def names_in(entries: Any, *fields: str) -> list[str]:
+    """Of a site's list of models."""
+    if not isinstance(entries, list):
+        raise Refusal("upstream_failure", "its answer is not a list of models")
+    names = (word(at(entry, field)) for entry in entries for field in fields)
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def as_sent(prompt: Prompt, parent: Cursor | None) -> Sent:

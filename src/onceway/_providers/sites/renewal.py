@@ -64,9 +64,12 @@ class RenewingAdapter(Adapter):
         await asyncio.gather(*self._exchanges, return_exceptions=True)
         await super().close()
 
-    def needs_login(self) -> bool:
+    def has_expired(self) -> bool:
         sign_in = self._file.read()
-        return sign_in is None or (self._has_run_out(sign_in.credentials) and not self._renewals())
+        return sign_in is not None and self._has_run_out(sign_in.credentials)
+
+    def needs_login(self) -> bool:
+        return self.owner() is None or (self.has_expired() and not self._renewals())
 
     def _renewals(self) -> int:
         """How many calls a request would spend on renewal now."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from onceway._core.events import Event, Lost, Refused
 from onceway._core.prompts import Prompt
+from onceway._providers import recording
 from onceway._providers.account import Needs, Sent, scrubbed, text_of, thinking_as_asked
 from onceway._providers.allowance import AccountSettings
 from onceway._providers.protocol import Context, Gate, Model, Profile
@@ -79,7 +80,9 @@ class TabProvider:
             if not job.grant():
                 yield _HITCHES[None]
                 return
-            copy = Exchange(self._page, text, as_sent(prompt, prompt.cursor), gate.record)
+            recording.begin("TAB", "-", job)
+            sent = as_sent(prompt, prompt.cursor)
+            copy = Exchange(self._page, text, sent, lambda data: gate.record(recording.heard(job, data)))
             async with aclosing(self._follow(job, copy)) as events:
                 async for event in events:
                     yield _for_the_engine(thinking_as_asked(event, prompt), text)

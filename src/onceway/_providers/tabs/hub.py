@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from onceway._core.clock import Clock
 from onceway._providers.tabs.job import Job, Stage, Stale
@@ -32,6 +32,13 @@ class Hub:
             self.job = None
             job.end()
 
+    async def has_a_tab(self, seconds: float) -> bool:
+        """A tab that is between two calls is given this long."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._until(lambda: bool(self.waiting))
+        return bool(self.waiting) or (self.job is not None and self.job.stage is Stage.GRANTED)
+
     def close(self) -> None:
         self.closed = True
         self._changed()
@@ -39,6 +46,7 @@ class Hub:
     async def poll(self, note: Note) -> Answer:
         """Every tab hears of an offer, and the first to `take` it has it. So a dead page claims nothing."""
         self.waiting.append(note.document)
+        self._changed()
         try:
             await self._until(lambda: self._offer(note) is not None, HOLD_SECONDS)
         finally:

@@ -1,8 +1,9 @@
 """The calls that DeepSeek's page makes for one reply."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 
@@ -51,6 +52,17 @@ class DeepSeek(Adapter):
         if response.refusal:
             return [self._scrubbed(response.refusal.event)]
         return history.find(envelopes.contents(response.body), conversation, sent)
+
+    def site_names(self) -> Mapping[str, str]:
+        return self._settings.models
+
+    def _probe_call(self, sign_in: SignIn) -> Call:
+        return self._call("/users/current", sign_in)
+
+    def _listed(self, answer: Any) -> None:
+        """Its list of modes takes a device id that only its page has."""
+        if not isinstance(at(answer, "data", "biz_data"), dict):
+            raise Refusal("upstream_failure", "its answer does not describe a user")
 
     def _reader(self, sent: Sent) -> Stream:
         parent = sent.parent or Cursor(conversation_of(sent))

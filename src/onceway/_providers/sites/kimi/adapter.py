@@ -1,7 +1,8 @@
 """The call that Kimi's page makes for one reply, and the one for a new token."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from typing import Any
 
 from onceway._core import jsonio
 from onceway._core.events import Event
@@ -9,7 +10,7 @@ from onceway._core.prompts import Prompt
 from onceway._core.shapes import at, parsed
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Gate
-from onceway._providers.sites.adapter import as_sent, common_headers, wants_search
+from onceway._providers.sites.adapter import as_sent, common_headers, names_in, wants_search
 from onceway._providers.sites.kimi import errors, frames
 from onceway._providers.sites.kimi.settings import AUTH_ORIGINS, NO_EFFORT, Settings, SiteModel
 from onceway._providers.sites.kimi.stream import Stream
@@ -19,6 +20,7 @@ from onceway._providers.sites.renewal import Offer, RenewingAdapter
 from onceway._providers.sites.signins import Credentials, SignIn
 
 _CHAT = "/apiv2/kimi.gateway.chat.v1.ChatService/Chat"
+_MODELS = "/apiv2/kimi.gateway.config.v1.ConfigService/GetAvailableModels"
 _RENEWAL = "/api/account.gateway.v1.AuthService/RefreshToken"
 
 
@@ -32,6 +34,17 @@ class Kimi(RenewingAdapter):
     def needs(self, prompt: Prompt) -> Needs:
         """The generation itself opens the conversation, so no side call spends that chat."""
         return Needs(http=self._renewals() + 1, chats=int(prompt.cursor is None))
+
+    def site_names(self) -> Mapping[str, str]:
+        return {name: each.model for name, each in self._settings.models.items()}
+
+    def _probe_call(self, sign_in: SignIn) -> Call:
+        headers = {**self._headers(sign_in.credentials), "Content-Type": "application/json"}
+        return Call(self._origin(sign_in.credentials) + _MODELS, headers, b"{}")
+
+    def _listed(self, answer: Any) -> list[str]:
+        """It is not known which of the two a request names."""
+        return names_in(at(answer, "availableModels"), "id", "key")
 
     def _reader(self, sent: Sent) -> Stream:
         if (model := self._settings.models.get(sent.model)) is None:

@@ -1,12 +1,13 @@
 """The calls that Qwen's page makes for one reply, and for a new token."""
 
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import format_datetime
 from types import MappingProxyType
+from typing import Any
 
 from msgspec import structs
 
@@ -17,7 +18,7 @@ from onceway._core.prompts import Cursor, Prompt
 from onceway._core.shapes import at, number, parsed, word
 from onceway._providers.account import AccountProvider, Needs, Sent, text_of
 from onceway._providers.protocol import Context, Gate
-from onceway._providers.sites.adapter import as_sent, common_headers, conversation_of, wants_search
+from onceway._providers.sites.adapter import as_sent, common_headers, conversation_of, names_in, wants_search
 from onceway._providers.sites.line import Call, Response
 from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.qwen import envelopes
@@ -47,6 +48,16 @@ class Qwen(RenewingAdapter):
     def needs(self, prompt: Prompt) -> Needs:
         chats = int(prompt.cursor is None)
         return Needs(http=self._renewals() + chats + 1, chats=chats)
+
+    def site_names(self) -> Mapping[str, str]:
+        return self._settings.models
+
+    def _probe_call(self, sign_in: SignIn) -> Call:
+        return Call(f"{self._settings.origin}/api/v2/models", self._headers(sign_in.credentials))
+
+    def _listed(self, answer: Any) -> list[str]:
+        data = at(answer, "data")
+        return names_in(data.get("data") if isinstance(data, dict) else data, "id")
 
     def _reader(self, sent: Sent) -> Stream:
         return Stream(sent.parent or Cursor(conversation_of(sent)), OwnTools.of(sent))

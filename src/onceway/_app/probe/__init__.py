@@ -1,0 +1,1 @@
+"""`probe`: try one provider, stage by stage."""

@@ -1,0 +1,1 @@
+"""The shapes of an exchange with a provider, for a bug report: written without its values, and read back."""
