@@ -1,14 +1,12 @@
 """What a request lets a provider bill, beyond its own bytes. It is read off the body that is sent."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from onceway._core import jsonio
-from onceway._core.shapes import at
 from onceway._ledger import output_limits
 from onceway._ledger.output_limits import OutputLimit
 from onceway._pricing.billing import MOST_TOKENS
@@ -45,7 +43,9 @@ class Exposure(Struct, frozen=True, kw_only=True):
 def read(body: bytes) -> Exposure:
     fields = _fields(body)
     tools = server_tools.offered(fields)
-    searches = sum(_one_searches(fields))
+    searches = str(fields.get("model")).endswith(":online") + sum(
+        fields[name] not in (None, False, []) for name in fields.keys() & _ONE_SEARCH
+    )
     refers = any(key in body for name, keys in _REFERENCES.items() if name in fields for key in keys)
     return Exposure(
         output=output_limits.read(fields),
@@ -72,9 +72,3 @@ def _skimmed(name: str, value: msgspec.Raw) -> Any:
     if name == "tools":
         return [{key: _skimmed(key, each) for key, each in tool.items()} for tool in _tools.decode(value)]
     return None if name in _BULKY else jsonio.loads(bytes(value))
-
-
-def _one_searches(fields: Json) -> Iterator[bool]:
-    yield str(at(fields, "model")).endswith(":online")
-    for name in _ONE_SEARCH:
-        yield fields.get(name) not in (None, False, [])

@@ -75,8 +75,7 @@ def _predicted(fields: Mapping[str, Any]) -> int:
 
 
 def _counts(fields: Mapping[str, Any], paths: Iterable[tuple[str, ...]]) -> list[int]:
-    given = (at(fields[name], *rest) for name, *rest in paths if name in fields)
-    return [_count(value) for value in given if value is not None]
+    return [_count(value) for path in paths if path[0] in fields and (value := at(fields, *path)) is not None]
 
 
 def _count(value: Any) -> int:

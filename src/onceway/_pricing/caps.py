@@ -50,7 +50,10 @@ class Held(Struct, frozen=True):
 
 
 def together(parts: Iterable[Held]) -> Held:
-    return Held(*map(sum, zip(*map(structs.astuple, parts), strict=True)))
+    spent = reserved = 0
+    for part in parts:
+        spent, reserved = spent + part.spent, reserved + part.reserved
+    return Held(spent, reserved)
 
 
 class Worst(Struct, frozen=True):

@@ -35,8 +35,10 @@ class Rates(Struct, frozen=True, omit_defaults=True):
     cache_write_1h: Decimal | None = None  # None: twice the input's, if writes have a price at all
 
     def cost(self, tokens: Billed) -> Decimal:
-        prices = (self.cache_hit, self.input, self.output, self._write(hour=False), self._write(hour=True))
-        return sum((count * price for count, price in zip(tokens, prices, strict=True)), _FREE).scaleb(-6)
+        amount = tokens.hits * self.cache_hit + tokens.misses * self.input + tokens.output * self.output
+        if tokens.writes or tokens.hour_writes:
+            amount += tokens.writes * self._write(hour=False) + tokens.hour_writes * self._write(hour=True)
+        return amount.scaleb(-6)
 
     def worst_case(self, input_tokens: int, output_tokens: int, *, hour: bool) -> Decimal:
         dearest = max(self.cache_hit, self.input, self._write(hour=False), self._write(hour=hour))
