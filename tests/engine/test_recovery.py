@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
+from aiohttp import ClientPayloadError
 
 from onceway._core.wording import is_neutral
 from tests.support.clock import until
@@ -135,10 +137,15 @@ async def test_the_hold_lapses_and_the_count_starts_anew(world, upstream):
 async def test_a_repeat_that_adds_the_partial_reply_shares_the_count(world, upstream, added):
     upstream.default = CUT_IN_TEXT
     headers = {"User-Agent": "claude-cli/2.1", "x-claude-code-session-id": "s"}
+
+    async def ask(messages, **fields):
+        with suppress(ClientPayloadError):  # Claude Code is asked again by a cut
+            await world.chat([user("hello"), *messages], stream=True, headers=headers, **fields)
+
     for n in range(5):
-        await world.chat([user("hello"), *added * n], stream=True, max_tokens=100 + n, headers=headers)
+        await ask(added * n, max_tokens=100 + n)
     assert upstream.generations == 3
-    await world.chat([user("hello"), *added, user("continue")], stream=True, headers=headers)
+    await ask([*added, user("continue")])
     assert upstream.generations == 4
 
 
