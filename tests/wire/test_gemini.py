@@ -303,6 +303,20 @@ async def test_a_signature_is_restored_whatever_the_client_does_to_ids(tmp_path,
     assert (answer.status, api.refused, api.gist(api.requests[1]).signatures) == (200, [], api.issued)
 
 
+async def test_a_signature_that_the_journal_lacks_passes_beside_a_reply_with_the_same_words(native, google):
+    reading = call("read", args={})
+    own = [{"text": "", "thoughtSignature": "b25l"}, reading | {"thoughtSignature": "dHdv"}]
+    google.refusal = lambda *given: status(200, chunk(*own, finishReason="STOP"))
+    await ask(native, **READ)
+    history = [
+        said("go"),
+        said(reading | {"thoughtSignature": "ZWxzZQ=="}, role="model"),
+        said(result("read", "A")),
+    ]
+    await ask(native, *history, **READ)
+    assert google.requests[1]["contents"] == history
+
+
 async def test_a_withheld_reply_is_rechecked(new_world, upstream):
     world = await new_world(tools="dsml", repair=False)
     upstream.script(say(GOOD))

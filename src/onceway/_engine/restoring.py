@@ -90,11 +90,7 @@ def _applied(
     result, restored, disowned = list(messages), 0, 0
     for at, each in known.items():
         message = messages[at]
-        if (
-            each.parts
-            and at >= since
-            and (not asker.forwarded or _signed(message.parts) < _signed(each.parts))
-        ):
+        if each.parts and at >= since and (not asker.forwarded or _has_lost_some(message.parts, each.parts)):
             result[at] = structs.replace(message, parts=each.parts)
             _repoint_results(result, at, message.calls)
             restored += 1
@@ -165,6 +161,11 @@ def _issued(parts: Sequence[Part], provider: str, wire: str) -> bool:
 
 def _signatures(parts: Sequence[Part]) -> list[str]:
     return [end for part in parts if part.native for end in part.native.signatures]
+
+
+def _has_lost_some(echoed: Sequence[Part], own: Sequence[Part]) -> bool:
+    """With a signature that the journal's reply lacks, it is another reply that has the same words."""
+    return _signed(echoed) < _signed(own) and set(_signatures(echoed)) <= set(_signatures(own))
 
 
 def _signed(parts: Sequence[Part]) -> int:
