@@ -14,7 +14,7 @@ FIELDS |= {
     "top_p",
     "previous_response_id",
 }
-FIELDS |= {"prompt_cache_key", "client_metadata", "metadata", "service_tier", "user"}
+FIELDS |= {"prompt_cache_key", "client_metadata", "metadata", "service_tier", "user", "max_tool_calls"}
 CUTS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
