@@ -10,6 +10,7 @@ from onceway._providers.gemini_cli.agy_events import AgyReader
 from onceway._providers.sites.deepseek import stream as deepseek
 from onceway._providers.sites.kimi import frames
 from onceway._providers.sites.kimi import stream as kimi
+from onceway._providers.sites.own_tools import OwnTools
 from onceway._providers.sites.qwen import stream as qwen
 from onceway._providers.tabs import glm, grok, mistral
 from onceway._providers.tabs.asked import Opening, gist
@@ -22,9 +23,9 @@ READERS = PROGRAMS | {
     "deepseek": lambda: deepseek.Stream(Cursor("c"), "default"),
     "qwen": lambda: qwen.Stream(Cursor("c")),
     "kimi": lambda: kimi.Stream(Sent("m", keys.digest_of("Hi"), None, None), "m"),
-    "glm": lambda: glm.Stream(OPENING),
-    "grok": lambda: grok.Stream(OPENING),
-    "mistral": lambda: mistral.Stream(OPENING),
+    "glm": lambda: glm.Stream(OPENING, OwnTools()),
+    "grok": lambda: grok.Stream(OPENING, OwnTools()),
+    "mistral": lambda: mistral.Stream(OPENING, OwnTools()),
 }
 
 
