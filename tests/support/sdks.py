@@ -258,7 +258,7 @@ class Gemini(Sdk):
     tries = 1
 
     def __init__(self, world, *, version="v1", **options):
-        self.version, self._called = version, {}
+        self.version, self._called, self._headers = version, {}, {}
         super().__init__(world, **options)
 
     def connect(self, world, token, http):
@@ -276,7 +276,8 @@ class Gemini(Sdk):
     async def ask(self, history="hello", *, tools=None, stream=None, headers=None, model=None, **config):
         turn = Turn(results=self.results)
         self.events = turn.events
-        http_options = {"headers": headers, "extra_body": config.pop("extra_body", None)}
+        self._headers = headers or {}
+        http_options = {"extra_body": config.pop("extra_body", None)}
         config = {"thinking_config": {"include_thoughts": True}, "http_options": http_options, **config}
         if tools:
             config["tools"] = [{"function_declarations": [self.tool(each["function"]) for each in tools]}]
@@ -296,6 +297,11 @@ class Gemini(Sdk):
         turn.unread = self._read.decode()
         turn.status, turn.headers = self.responses[-1].status_code, self.responses[-1].headers
         return turn
+
+    async def _sent(self, request):
+        """The SDK would put its own name before a `User-Agent`."""
+        await super()._sent(request)
+        request.headers.update(self._headers)
 
     async def _answered(self, response):
         """The SDK's own types drop unknown fields and decode signatures, so the bytes are kept too."""
