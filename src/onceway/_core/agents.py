@@ -1,8 +1,11 @@
 """The coding agents that the bridge knows, and what is particular to each. Any other caller is a program."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
+
+from onceway._core.errors import Stop
 
 LAUNCH_HEADER = "x-onceway-launch"  # `launch` has its client send this, with the launch's id
 
@@ -30,6 +33,15 @@ class Agent(Struct, frozen=True, kw_only=True):
     # What it sends back.
     edits_calls: bool = False  # it fills in defaults, drops a `cd` and trims lines
     returns_reasoning_text: bool = False  # so a sealed copy would only be carried twice
+
+    def message(self, stop: Stop) -> str:
+        """The stop in the words that this client acts on."""
+        message = str(stop)
+        if not (stop.retryable and self.needs_status_in_words):
+            return message
+        if self.gives_up_on and stop.attempt and re.search(self.gives_up_on, message):
+            message = f"The request can be sent again. `onceway show {stop.attempt}` has the cause."
+        return f"{message} (HTTP {stop.status})"
 
 
 CLAUDE_CODE = Agent(

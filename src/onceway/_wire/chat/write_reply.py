@@ -1,10 +1,8 @@
 """Replies, streams and errors in the form of Chat Completions."""
 
-import re
 from collections.abc import Sequence
 
 from onceway._core import agents
-from onceway._core.agents import Agent
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.replies import Piece, Reply
@@ -83,16 +81,7 @@ class Completion:
         return b"%s,%s\n\n" % (self._chunk_start, dumps(fields)[1:])
 
 
-def _message(stop: Stop, agent: Agent) -> str:
-    message = str(stop)
-    if not (stop.retryable and agent.needs_status_in_words):
-        return message
-    if agent.gives_up_on and stop.attempt and re.search(agent.gives_up_on, message):
-        message = f"The request can be sent again. `onceway show {stop.attempt}` has the cause."
-    return f"{message} (HTTP {stop.status})"
-
-
 def _details(stop: Stop, headers: Headers) -> Json:
-    message = _message(stop, agents.caller(headers))
+    message = agents.caller(headers).message(stop)
     details = {"message": message, "type": stop.code, "code": stop.code, "retryable": stop.retryable}
     return {**details, "param": stop.param} if stop.param else details

@@ -1,5 +1,6 @@
 """Errors in Google's form, where `code` is the HTTP status. A stop's own code is the `reason`."""
 
+from onceway._core import agents
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._wire.fields import Json
@@ -23,7 +24,7 @@ def error(stop: Stop, headers: Headers) -> bytes:
         details.append({"@type": f"{_TYPES}RetryInfo", "retryDelay": f"{stop.retry_after}s"})
     given = {
         "code": stop.status,
-        "message": str(stop),
+        "message": agents.caller(headers).message(stop),
         "status": _STATUSES.get(stop.status, "INVALID_ARGUMENT"),
     }
     return dumps({"error": {**given, "details": details, "retryable": stop.retryable}})

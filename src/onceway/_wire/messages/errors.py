@@ -1,6 +1,7 @@
 """Errors in the form of Messages."""
 
 from onceway._core import agents
+from onceway._core.agents import Agent
 from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._wire.fields import OVERFLOWS, Json
@@ -17,15 +18,14 @@ _TYPES = {
 
 
 def error(stop: Stop, headers: Headers) -> bytes:
+    return dumps({"type": "error", "error": details(stop, agents.caller(headers))})
+
+
+def details(stop: Stop, agent: Agent) -> Json:
     """Trying again with fewer features can mend a malformed request, but any other stop must end there."""
-    given = details(stop)
-    mendable = stop.code == "invalid_request_error" or stop.code in OVERFLOWS
-    if stop.status == 400 and not mendable and (stop_type := agents.caller(headers).stop_type):
-        given["type"] = stop_type
-    return dumps({"type": "error", "error": given})
-
-
-def details(stop: Stop) -> Json:
     kind = _TYPES.get(stop.status, "invalid_request_error")
-    given = {"type": kind, "message": str(stop), "code": stop.code, "retryable": stop.retryable}
+    mendable = stop.code == "invalid_request_error" or stop.code in OVERFLOWS
+    if stop.status == 400 and not mendable:
+        kind = agent.stop_type or kind
+    given = {"type": kind, "message": agent.message(stop), "code": stop.code, "retryable": stop.retryable}
     return {**given, "param": stop.param} if stop.param else given

@@ -79,7 +79,7 @@ class Answer:
         final = self._agent.needs_a_closed_block and not stop.retryable
         empty = self._begin({"type": "text", "text": ""}) if final and self._index < 0 else b""
         closed = self._close_the_providers() + self._late + self._close() if final else b""
-        return empty + closed + event("error", error=errors.details(stop))
+        return empty + closed + event("error", error=errors.details(stop, self._agent))
 
     def _begin(self, block: Json) -> bytes:
         closed = self._close()

@@ -102,7 +102,7 @@ class Response:
     def failure(self, stop: Stop) -> bytes:
         """Codex sends the request again after nearly any other code. The stop's own is in `type`."""
         code = "context_length_exceeded" if stop.code in OVERFLOWS else "invalid_prompt"
-        error = {"message": str(stop), "type": stop.code, "retryable": stop.retryable}
+        error = {"message": self._agent.message(stop), "type": stop.code, "retryable": stop.retryable}
         error["code"] = _RESENDABLE.get(stop.status, code)
         return self._event("response.failed", response=self._state("failed") | {"error": error})
 
