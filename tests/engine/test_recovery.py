@@ -245,6 +245,27 @@ async def test_a_wait_ends_when_it_is_cancelled_or_its_client_leaves(new_world, 
     assert (await world.states(), upstream.generations) == (["refused", "dropped"], 1)
 
 
+async def test_a_repair_that_is_cancelled_while_it_waits_stops_an_agent_too(new_world, upstream):
+    world = await new_world(**RECOVERING)
+    upstream.script(BAD, status(429, headers={"Retry-After": "33"}))
+    asking = asyncio.create_task(world.chat(tools=TOOLS, headers=AGENT))
+    await until(lambda: world.clock.waiting_for(33))
+    await world.cli("cancel", (await world.attempts())[-1]["id"])
+    answer = await asking
+    assert (answer.status, answer.code, answer.error["retryable"]) == (400, "cancelled", False)
+
+
+async def test_a_shutdown_between_attempts_says_what_was_spent(new_world, upstream):
+    world = await new_world(**RECOVERING)
+    upstream.script(BAD, status(429, headers={"Retry-After": "33"}))
+    asking = asyncio.create_task(world.chat(tools=TOOLS))
+    await until(lambda: world.clock.waiting_for(33))
+    await world.bridge.engine.drain(1)
+    answer = await asking
+    assert (answer.status, answer.code) == (503, "bridge_closing")
+    assert "Before that, a generation was spent." in answer.error["message"]
+
+
 async def test_the_first_three_attempts_that_a_client_left_do_not_count(new_world, upstream):
     world = await new_world(**RECOVERING)
     for _ in range(6):

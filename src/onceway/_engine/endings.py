@@ -8,6 +8,7 @@ from onceway._core.errors import Stop
 from onceway._core.events import Refused
 from onceway._core.states import State
 from onceway._engine.next_attempt import Ending, Outcome
+from onceway._engine.outcomes import CANCELLED
 from onceway._store.attempts import Attempt
 from onceway._toolcalls.judge import Rejected
 
@@ -60,7 +61,7 @@ def _recorded(attempt: Attempt) -> Ending:
             return Ending.UNKNOWN
         case State.REJECTED:
             return Ending.FAULT if attempt.code == "upstream_failure" else Ending.WITHHELD
-        case State.REFUSED | State.DROPPED:
+        case State.REFUSED | State.DROPPED if attempt.code != CANCELLED:
             return Ending.REFUSED
     return Ending.CLOSED
 

@@ -112,6 +112,14 @@ def closing(*, joined: bool = False) -> Stop:
     return Stop("bridge_closing", message, "Start it with `onceway serve`.", status=503)
 
 
+def closed_before_sending(tx: Tx, attempt: Attempt) -> Stop:
+    """The step's earlier attempts may have generated."""
+    stop = closing()
+    stop.spent = _spent(tx, attempt)
+    stop.message = _after(stop.message, stop.spent)
+    return stop
+
+
 def store_failure(error: StoreError, *, spent: bool, joined: bool = False) -> Stop:
     return Stop(
         "store_failure",
@@ -150,8 +158,7 @@ def quoted(words: str | None) -> str:
 
 def _happened(tx: Tx, attempt: Attempt) -> tuple[str, Spent]:
     """To the attempt, and what its whole step has spent."""
-    states = [each.state for each in attempts.failed(tx, attempt.step)]
-    spent = Spent(states.count(State.REJECTED), states.count(State.UNKNOWN) + states.count(State.ABANDONED))
+    spent = _spent(tx, attempt)
     count = f"{str(spent).capitalize()}."
     match attempt.state:
         case State.REJECTED:
@@ -165,7 +172,16 @@ def _happened(tx: Tx, attempt: Attempt) -> tuple[str, Spent]:
         case State.UNKNOWN | State.ABANDONED:
             return f"The outcome of attempt {attempt.id} is unknown: {attempt.reason}. {count}", spent
     message = attempt.reason if attempt.code else f"Attempt {attempt.id} is {attempt.state}."
-    return (f"{message} Before that, {spent}." if spent else message or ""), spent
+    return _after(message or "", spent), spent
+
+
+def _spent(tx: Tx, attempt: Attempt) -> Spent:
+    states = [each.state for each in attempts.failed(tx, attempt.step)]
+    return Spent(states.count(State.REJECTED), states.count(State.UNKNOWN) + states.count(State.ABANDONED))
+
+
+def _after(message: str, spent: Spent) -> str:
+    return f"{message} Before that, {spent}." if spent else message
 
 
 def _held(hold: Hold) -> str:

@@ -28,7 +28,7 @@ class Failed:
 def final(tx: Tx, routed: RoutedRequest, failures: Sequence[Failed], end: Hold | End, now: float) -> Stop:
     last = failures[-1]
     if last.attempt.state is State.DROPPED and not last.attempt.code:
-        return stops.closing()
+        return stops.closed_before_sending(tx, last.attempt)
     if end is End.ASK_AGAIN and last.outcome.ending is Ending.UNAVAILABLE:  # another target was only busy
         last = next((each for each in reversed(failures) if each.status in (429, 503)), last)
     stop = _stop(tx, routed, last, now)
