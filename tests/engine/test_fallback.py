@@ -177,10 +177,13 @@ async def test_a_session_never_returns_to_an_account_that_it_left(tmp_path, spar
         ("m2", "spare/m2"),
         ("mine", "work/m1"),
         ("my-haiku-4", "spare/m2"),
+        ("mine[1m]", "spare/m2"),
+        ("maxim", "work/m1"),
     ],
 )
 async def test_the_order_of_looking_a_name_up(start, name, target):
     own = {"m1": "spare/m2", "m*": "work/m1", "m*haiku*": "spare/m2", "work/*": "spare/m2"}
+    own["m*[1m]"] = "spare/m2"
     world = await start({alias: {"targets": [each]} for alias, each in own.items()})
     assert (await world.chat(model=name)).headers["x-onceway-target"] == target
 

@@ -91,12 +91,17 @@ class Router:
 
 def alias_for(name: str, aliases: Aliases) -> str | None:
     """The name itself, or else the longest pattern that it fits."""
-    fitting = (alias for alias in aliases if _is_pattern(alias) and fnmatchcase(name, alias))
+    fitting = (alias for alias in aliases if _is_pattern(alias) and _fits(name, alias))
     return name if name in aliases else max(fitting, key=len, default=None)
 
 
 def _is_pattern(alias: str) -> bool:
     return "*" in alias or "?" in alias
+
+
+def _fits(name: str, pattern: str) -> bool:
+    """A bracket is itself, as in `claude-*[1m]`."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
 async def _named(name: str, providers: Mapping[str, EnabledProvider], failures: _Failures) -> Target | None:
