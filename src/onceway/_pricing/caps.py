@@ -91,7 +91,7 @@ def too_many(provider: str, limit: int, used: int) -> Stop:
     raised = _higher(Decimal(max(2 * limit, used + 1)), decimals=0)
     return Stop(
         _CODE,
-        f"The cap `generations_per_session` allows {wording.figure(limit)} generations for a client session, "
+        f"The cap `generations_per_session` allows {wording.figure(limit)} for a client session, "
         f"and this one has had {wording.figure(used)}. Nothing was sent. "
         "Room returns with a new client session.",
         _remedy("To raise the cap", provider, {"generations_per_session": raised}),
