@@ -1,6 +1,7 @@
 """How a client wants its answer made, whatever its wire calls that."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct, structs
@@ -35,7 +36,7 @@ class Format(Struct, frozen=True):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class Options(Struct, frozen=True, kw_only=True, dict=True):
     max_output: int | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -61,7 +62,7 @@ class Options(Struct, frozen=True, kw_only=True):
             return self.thinking
         return self.effort != "none"
 
-    @property
+    @cached_property
     def terms(self) -> Terms:
         spelt = {
             names[0]: _spelt(field, value)

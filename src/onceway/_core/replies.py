@@ -53,7 +53,11 @@ class OriginalReply(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, wire: str, data: bytes, live: int | None = None) -> Self:
-        return cls(wire, zlib.compress(data, 1), live)
+        bits = min(
+            max(len(data).bit_length(), 9), 15
+        )  # setting up a whole window costs more than a short reply
+        packer = zlib.compressobj(1, wbits=bits, memLevel=bits - 7)
+        return cls(wire, packer.compress(data) + packer.flush(), live)
 
     @property
     def data(self) -> bytes:

@@ -165,8 +165,6 @@ def _signatures(parts: Sequence[Part]) -> list[str]:
 
 def _has_lost_some(echoed: Sequence[Part], own: Sequence[Part]) -> bool:
     """With a signature that the journal's reply lacks, it is another reply that has the same words."""
-    return _signed(echoed) < _signed(own) and set(_signatures(echoed)) <= set(_signatures(own))
-
-
-def _signed(parts: Sequence[Part]) -> int:
-    return sum(bool(native.signatures) for native in signatures.natives(parts))
+    kept = sum(bool(native.signatures) for native in signatures.natives(echoed))
+    needed = sum(map(signatures.is_needed_back, signatures.natives(own)))
+    return kept < needed and set(_signatures(echoed)) <= set(_signatures(own))

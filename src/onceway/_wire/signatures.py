@@ -7,10 +7,20 @@ from msgspec import structs
 from onceway._core.messages import BRIDGE, Message, Native, Opaque, Part, Reasoning
 
 _END = 64  # characters of a signature that tell it from every other
+_ID = " (an id)"
 
 
 def ends(*signatures: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each[-_END:] for each in signatures if each and isinstance(each, str)))
+
+
+def of_id(id: object) -> str | None:
+    """An id tells who issued a part, as a signature does, but nobody needs it back."""
+    return id + _ID if id and isinstance(id, str) else None
+
+
+def is_needed_back(native: Native) -> bool:
+    return not all(each.endswith(_ID) for each in native.signatures)
 
 
 def usable(part: Part, wire: str, *, forwarded: bool) -> Native | None:

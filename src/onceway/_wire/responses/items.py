@@ -124,7 +124,7 @@ class Items:
         content, summary = (_texts(item.get(name), (*place, name)) for name in ("content", "summary"))
         opened = sealed.opened(encrypted := item.get("encrypted_content"))
         native = (
-            _native(item, encrypted, encrypted and item.get("id"))
+            _native(item, encrypted, (encrypted or content) and signatures.of_id(item.get("id")))
             if opened is None
             else Native(WIRE, item, BRIDGE)
         )

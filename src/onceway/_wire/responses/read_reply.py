@@ -6,7 +6,7 @@ from onceway._core import jsonio
 from onceway._core.messages import Call, Native, Opaque, Part, Reasoning, Text
 from onceway._core.replies import Usage
 from onceway._core.shapes import at
-from onceway._wire import custom_tools, errors
+from onceway._wire import custom_tools, errors, signatures
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
 from onceway._wire.responses import usage
@@ -124,7 +124,7 @@ class ResponsesReply(ReplyBuilder):
         """It is encrypted anew for each event that holds it, and a client may send any of those back."""
         done = next((each for each in self._done if each.get("id") and each["id"] == item.get("id")), item)
         signed = (done.get("encrypted_content"), item.get("encrypted_content"))
-        return self._native(done if signed[0] else item, *signed, any(signed) and item.get("id"))
+        return self._native(done if signed[0] else item, *signed, signatures.of_id(item.get("id")))
 
     def _call(self, item: Json) -> Call:
         name, given = item.get("name") or "", item.get("arguments")
