@@ -109,6 +109,47 @@ async def test_a_replica_with_a_wrong_clock_moves_nothing_for_the_others(tmp_pat
             assert await spend(right) == SPENT
 
 
+async def test_a_replica_that_was_ahead_is_put_right_among_others(tmp_path, upstream, database_url):
+    upstream.default = say(ANSWER, usage={"prompt_tokens": 10, "completion_tokens": 100, "total_tokens": 110})
+    table = openai(upstream, **ONE_A_DAY | {"budget": {"cost_per_day": "0.25"}})
+    providers, env, now = {"work": table}, {"ONCEWAY_DATABASE_URL": database_url}, time.time()
+    async with (
+        World(tmp_path / "a", providers, env=env, clock=FakeClock(now + 1)) as right,
+        World(tmp_path / "b", providers, env=env, clock=FakeClock(now + YEAR)) as wrong,
+    ):
+        assert [await spend(wrong), await spend(right)] == [None, None]
+        await wrong.stop()
+        wrong.clock.jump(-YEAR)
+        await wrong.start()
+        assert await spend(wrong) == SPENT
+        wrong.clock.jump(DAY + MINUTE)
+        assert [await spend(wrong), await spend(wrong)] == [None, None]
+
+
+async def test_a_key_is_bound_to_its_reply_for_its_own_day(world, set_clock):
+    keyed = {"Idempotency-Key": "one"}
+    await set_clock(world, YEAR)
+    await world.chat(headers=keyed)
+    await set_clock(world, -YEAR)
+    assert (await world.chat(headers=keyed)).replayed
+    world.clock.advance(DAY + MINUTE)
+    assert (await world.chat("another body", headers=keyed)).text == ANSWER
+
+
+async def test_what_a_command_spent_ahead_counts_for_one_window(tmp_path):
+    async with sites.DeepSeekSite() as site:
+        sites.sign_in(tmp_path, "site", site)
+        async with World(tmp_path, {"site": table(site, budget={"http_per_hour": 3})}) as world:
+            await world.stop()
+            world.clock.jump(YEAR)
+            assert not (await world.cli("probe", "site")).code
+            world.clock.jump(-YEAR)
+            await world.start()
+            assert (await world.chat(model=site.model)).code == SPENT
+            world.clock.advance(HOUR + 1)
+            assert (await world.chat(model=site.model)).code is None
+
+
 async def test_a_step_is_held_for_its_own_time(world, upstream, set_clock):
     upstream.script(drop())
     await set_clock(world, YEAR)

@@ -15,6 +15,15 @@ from onceway._store.database import Tx
 
 SLACK = MINUTE  # a smaller step of the clock is none
 _AGREEING = 5 * MINUTE
+_REPLAYABLE = "step IN (SELECT id FROM steps WHERE idempotency_key IS NOT NULL OR delivered_at IS NULL)"
+# Quick to read, and they show the clock of a command or another replica too.
+_SIGNS = (
+    "SELECT created_at FROM attempts ORDER BY seq DESC LIMIT 1",
+    f"SELECT MAX(ended_at) FROM attempts WHERE {FAILED}",
+    "SELECT MAX(at) FROM events",
+    "SELECT MAX((SELECT MAX(at) FROM ledger WHERE provider = meters.provider AND currency <> ''))"
+    " FROM meters",
+)
 
 
 class _Column(NamedTuple):
@@ -36,7 +45,7 @@ class _Column(NamedTuple):
 _COLUMNS = (
     _Column("ledger", "at", "seq", "currency <> ''"),
     _Column("events", "at", "seq"),
-    _Column("attempts", "ended_at", "seq", FAILED),
+    _Column("attempts", "ended_at", "seq", f"({FAILED} OR {_REPLAYABLE})"),
     _Column("steps", "delivered_at", "seq"),
     _Column("steps", "followed_at", "seq"),
     _Column("steps", "offered_until", "seq", deadline=True),
@@ -53,8 +62,7 @@ def adjust(tx: Tx, now: float, watched: float | None) -> None:
     if abs((tx.connection.server_time() or now) - now) > _AGREEING:
         return
     seen = tx.value("SELECT seen_at FROM clock")
-    last = tx.value("SELECT created_at FROM attempts ORDER BY seq DESC LIMIT 1")
-    before = (_latest(tx) if seen is None else max(seen, last or 0)) if watched is None else watched
+    before = _last_seen(tx, seen) if watched is None else watched
     if now < before - SLACK:
         _move_back(tx, now, max(before, _latest(tx)) - now)
     elif seen is not None:
@@ -79,16 +87,21 @@ def mark(tx: Tx, now: float, ran: float) -> float | None:
     return trusted
 
 
+def _last_seen(tx: Tx, seen: float | None) -> float:
+    return _latest(tx) if seen is None else max(seen, *(tx.value(sign) or 0 for sign in _SIGNS))
+
+
 def _latest(tx: Tx) -> float:
     past = [each for each in _COLUMNS if not each.deadline]
     return max(tx.value(f"SELECT MAX({each.name}) FROM {each.table} WHERE {each.rows}") or 0 for each in past)
 
 
 def _move_back(tx: Tx, now: float, seconds: float) -> None:
+    """A time that is only just ahead was written since `now` was read, or by another replica. It stays."""
     setback = 1 + (tx.value("SELECT MAX(setback) FROM moved_times") or 0)
-    values = {"setback": setback, "now": now, "seconds": seconds}
+    values = {"setback": setback, "now": now, "ahead": now + SLACK, "seconds": seconds}
     for column in _COLUMNS:
-        ahead, moved = f"{column.name} > :now AND {column.rows}", f"{column.name} - :seconds"
+        ahead, moved = f"{column.name} > :ahead AND {column.rows}", f"{column.name} - :seconds"
         tx.run(
             "INSERT INTO moved_times (setback, place, name, original, moved, noticed_at)"
             f" SELECT :setback, '{column.place}', {column.key_text}, {column.name}, {moved}, :now"
