@@ -156,13 +156,20 @@ async def test_a_capture_holds_nothing_that_was_planted(tmp_path, site):
         if site is DeepSeekSite:
             user = {"id": "planted_account", "token": "planted_token", "mobile": 15550001234, **echoes}
             more = {"planted_account": {"name": "planted_name", "title": "planted_chat"}}
+            more |= {"invite_code": "planted_invitation", "referralCode": 4477001}
             world.site.script_side(envelope({**user, **more, "email": "planted@example.com"}))
         unknown = {"type": "planted_cookie", "user_id": "planted_account"}
         world.site.script(reply(dsml(CALL, text="planted_chat"), "planted_chat", piece=99, unknown=unknown))
         report = await probe(world, "--generate", "--capture", capture := tmp_path / "capture")
         assert report["ok"], report
     text = capture.read_text(encoding="utf-8")
-    for private in ("planted", "15550001234", world.site.token, *(each.id for each in world.site.chats)):
+    for private in (
+        "planted",
+        "15550001234",
+        "4477001",
+        world.site.token,
+        *(each.id for each in world.site.chats),
+    ):
         assert private not in text
     assert all(f"{each.path} 200" in text for each in world.site.requests[-2:])
     assert site is not DeepSeekSite or ('"email":"string-' in text and "FINISHED" in text)

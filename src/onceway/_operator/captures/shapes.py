@@ -7,12 +7,16 @@ from typing import Any
 
 from onceway._core import jsonio, keys, limits
 
+_CODES = r"(?:(?:biz|error|status)_)?code"  # another, such as an invitation's, may be the user's own
 # The fields whose one-word values steer a parser.
 _LABELS = re.compile(
     r"p|o|op|path|mask|type|object|event|kind|method|jsonrpc|action|role|phase|scope|channel|scenario|model"
-    r"|algorithm|finish|session_update|message_tag|(?:.*_)?(?:code|status|reason|index)|model_type|step_type"
+    r"|algorithm|finish|session_update|message_tag|(?:.*_)?(?:status|reason|index)|model_type|step_type"
+    f"|{_CODES}"
 )
-_NUMBERS = re.compile(r"(?:.*_)?(?:code|status|index|tokens|count)|mute_until|num|event_offset|difficulty")
+_NUMBERS = re.compile(
+    f"{_CODES}|(?:.*_)?(?:status|index|tokens|count)|mute_until|num|event_offset|difficulty"
+)
 _IDENTITIES = re.compile(r"(?:.*_)?(?:id|uid|sub|token|email|mobile|phone|username|nickname)")
 _DIGESTS = ("gist", "exact")  # a tab's, of the probe's own prompt
 # GLM's edits count into its text, and markup ends its reasoning. So these keep their length and markup.
