@@ -178,3 +178,17 @@ async def test_a_reply_that_a_restart_cut_off_is_looked_up_for_the_repeat(unatte
     again = await world.chat()
     assert (again.text, again.replayed, len(world.site.generations)) == ("Kept.", True, 1)
     assert (look_ups(world), await pauses(world)) == (1, [])
+
+
+async def test_a_mute_that_the_look_up_after_a_restart_meets_is_told(unattended):
+    world = await unattended()
+    world.site.script(hold := held("Kept."))
+    asking = asyncio.create_task(world.chat())
+    await hold.reached.wait()
+    world.site.script_side(refuse("muted_biz"))
+    await world.restart()
+    await asyncio.gather(asking, return_exceptions=True)
+    for text in ("hello", "another"):
+        message = (await world.chat(text)).error["message"]
+        assert ("muted" in message, "until 2027-01-15" in message, is_neutral(message)) == (True, True, True)
+    assert (await pauses(world), len(world.site.generations)) == (["outcome_unknown"], 1)

@@ -18,6 +18,7 @@ from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
 REBUILT_ONCE = "This request has had its one rebuild, so send a new message first."
+LOOK_FIRST = "First look at the chat on the site."
 NO_ARCHIVE = "A rebuild's archive was not written."  # nor would an import's be
 
 _PAUSES = {
@@ -25,7 +26,7 @@ _PAUSES = {
     UNKNOWN: "The outcome of a generation is unknown.",
     LOOPED: "The model looped, and its reply was cut.",
 }
-_BY_HAND = {**IN_BROWSER, UNKNOWN: "First look at the chat on the site."}
+_BY_HAND = {**IN_BROWSER, UNKNOWN: LOOK_FIRST}
 
 
 def of(tx: Tx, attempt: Attempt, policy: Policy, now: float) -> Stop:

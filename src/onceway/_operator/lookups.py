@@ -7,10 +7,12 @@ from onceway._accounts.side_calls import SideGate
 from onceway._core.clock import Clock
 from onceway._core.errors import Problem
 from onceway._core.events import Lost, Refused
+from onceway._engine.outcomes import UNKNOWN
 from onceway._operator import rechecks
 from onceway._providers.account import AccountProvider, HasHistory
 from onceway._providers.allowance import Allowance
 from onceway._providers.sites.codes import SIGN_IN
+from onceway._store import accounts
 from onceway._store.database import Tx
 from onceway._store.writer import Writer
 
@@ -49,9 +51,17 @@ class LookUp:
         side_calls.charge(tx, attempt.provider, self.allowance, attempt.id, now)
         lookups.note(tx, attempt, now)
 
+    def _note(self, tx: Tx, refusal: Refused, now: float) -> None:
+        """A pause that stands keeps its cause, but its stops now tell of a mute too."""
+        attempt = self.stopped.attempt
+        pauses.on_refusal(tx, attempt, refusal, now)
+        if refusal.code == "account_muted" and accounts.get(tx, attempt.provider).pause_code == UNKNOWN:
+            advice = f"{stops.told(refusal, now)} {stops.LOOK_FIRST}"
+            accounts.update(tx, attempt.provider, pause_advice=advice)
+
     async def _refused(self, refusal: Refused) -> Problem:
         attempt = self.stopped.attempt
-        await self.store.run(pauses.on_refusal, attempt, refusal, self.clock.now())
+        await self.store.run(self._note, refusal, self.clock.now())
         first = (
             f"Run `onceway login {attempt.provider}`, and then"
             if refusal.code in SIGN_IN
