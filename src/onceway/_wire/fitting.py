@@ -6,6 +6,7 @@ needs no change stays the same object, and so is forwarded as the client wrote i
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec import structs
 
@@ -39,6 +40,8 @@ class Fitting:
             messages = [self._without_our_own(message, api) for message in messages]
         if quirks.late_system is False or (quirks.late_system is None and prompt.client_wire != wire):
             messages = self._without_late_system(messages)
+        if quirks.late_system is False:
+            messages = self._with_one_system(messages)
         if not forwarded or quirks.checks_history:
             messages = [self._mended(message) for message in messages]
             self._name_tools()
@@ -76,6 +79,15 @@ class Fitting:
                 fitted[at] = Message("user", (marked, *messages[at].attachments))
                 self.notes.add("sent each system message in mid-history as marked text of the user's")
         return fitted if late else messages
+
+    def _with_one_system(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """To a template that wants it first, the second of two is in mid-history."""
+        opening = [*takewhile(lambda message: message.role == "system", messages)]
+        if len(opening) < 2:
+            return messages
+        self.notes.add("joined the first system messages into one")
+        joined = Message("system", tuple([part for message in opening for part in message.content]))
+        return [joined, *messages[len(opening) :]]
 
     def _mended(self, message: Message) -> Message:
         parts = message.parts

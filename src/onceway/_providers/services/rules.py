@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import Flag, auto
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.messages import Request
 from onceway._core.prompts import Prompt
+from onceway._core.shapes import at
+from onceway._wire import forwarding
 from onceway._wire.fields import Json
 
 
@@ -36,7 +38,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
 
 class Rule(Case, frozen=True, kw_only=True):
-    """Its parts apply in this order. A new field's name may have a dot. The client's own value wins."""
+    """Its parts apply in this order. A name that gets a value may have a dot. The client's own value wins."""
 
     drop: tuple[str, ...] = ()
     only: Mapping[str, tuple[object, ...]] = {}  # each is dropped unless it has one of these values
@@ -77,7 +79,8 @@ def _apply(rule: Rule, fields: Json) -> Iterator[str]:
             yield f"dropped `{name}`, which this model does not take here"
     for name, instead in rule.values.items():
         if isinstance(given := _value(fields, name), str) and given in instead:
-            fields[name] = instead[given]
+            outer, _, inner = name.partition(".")
+            fields[outer] = _value(fields, outer) | {inner: instead[given]} if inner else instead[given]
             yield f'sent `{name}` as "{instead[given]}", since this model does not take "{given}" here'
     for name, new in rule.rename.items():
         if name in fields:
@@ -109,8 +112,8 @@ def _put(fields: Json, name: str, value: object) -> bool:
 
 
 def _value(fields: Json, name: str) -> Any:
-    value = fields.get(name)
-    return jsonio.loads(bytes(value)) if isinstance(value, Raw) else value
+    outer, *inner = name.split(".")
+    return at(forwarding.decoded(fields.get(outer)), *inner)
 
 
 def _has_role(message: object, role: str) -> bool:

@@ -52,7 +52,22 @@ _OPENAI_SAMPLING = (
     replace(_NO_SAMPLING, models=_REASONS, when=When.MAY_THINK),
     replace(_NO_SAMPLING, models=_ALWAYS_REASONS),
 )
-_OPENAI_RESPONSES = Api("/v1", quirks={"late_system": True}, rules=_OPENAI_SAMPLING, web_search=True)
+
+
+def _earlier_efforts(field: str) -> tuple[Rule, Rule]:
+    """OpenAI's first models that reason know fewer."""
+    return (
+        Rule(models=r"o\d", values={field: _INTO_THREE | {"none": "low"}}),
+        Rule(models=r"gpt-5(?!\.)", values={field: {"none": "minimal", "xhigh": "high", "max": "high"}}),
+    )
+
+
+_OPENAI_RESPONSES = Api(
+    "/v1",
+    quirks={"late_system": True},
+    rules=(*_earlier_efforts("reasoning.effort"), *_OPENAI_SAMPLING),
+    web_search=True,
+)
 _OPENAI_CHAT = Api(
     "/v1",
     quirks={
@@ -74,11 +89,7 @@ _OPENAI_CHAT = Api(
         Rule(models=r"gpt-[34]|chatgpt-", drop=("reasoning_effort",)),
         Rule(models=_REASONS, when=When.TURNED_OFF, add={"reasoning_effort": "none"}),
         Rule(models=_REASONS, when=When.TURNED_ON, add={"reasoning_effort": "medium"}),
-        Rule(models=r"o\d", values={"reasoning_effort": _INTO_THREE | {"none": "low"}}),
-        Rule(
-            models=r"gpt-5(?!\.)",
-            values={"reasoning_effort": {"none": "minimal", "xhigh": "high", "max": "high"}},
-        ),
+        *_earlier_efforts("reasoning_effort"),
         Rule(models=_REASONS, drop=("stop",)),
         *_OPENAI_SAMPLING,
         # These two are met only if `kind` keeps the request from going on Responses.
