@@ -145,3 +145,15 @@ def test_what_has_no_counterpart_is_named():
     history = [user([{"type": "text", "text": "hi", **MARK}]), *turn("a")]
     _, notes = converted(chat, responses, messages=history, seed=1, logit_bias={"1": 1})
     assert all(word in notes for word in ("`seed`", "`logit_bias`", "`cache_control`", "reasoning"))
+
+
+def test_a_claude_that_takes_no_prefill_is_asked_to_go_on_in_the_same_place_each_time():
+    history = [user("hi"), *[{"role": "assistant", "content": text} for text in "ab"], user("more")]
+
+    def sent(model, end):
+        body, notes = converted(chat, messages, model, messages=history[:end])
+        return [each["content"][0]["text"] for each in body["messages"]], "go on" in notes
+
+    assert sent("claude-sonnet-4-5", 2) == (["hi", "a"], False)
+    assert sent("claude-sonnet-4-6", 2) == (["hi", "a", "Go on."], True)
+    assert sent("claude-sonnet-4-6", 4) == (["hi", "a", "Go on.", "b", "more"], True)

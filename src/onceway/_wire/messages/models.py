@@ -34,5 +34,9 @@ def thinks_adaptively(model: str) -> bool:
     return generation(model) >= (4, 6)
 
 
+def goes_on_from_its_own_words(model: str) -> bool:
+    return generation(model) < (4, 6)
+
+
 def takes_sampling(model: str) -> bool:
     return generation(model) < (4, 7)

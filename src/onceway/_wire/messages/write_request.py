@@ -1,5 +1,7 @@
 """A prompt as a Messages body."""
 
+from itertools import zip_longest
+
 from onceway._core.messages import Original, Tool, ToolChoice
 from onceway._core.options import Options
 from onceway._core.prompts import Prompt
@@ -28,6 +30,7 @@ _EFFORTS = {
 }
 _LEAST_BUDGET = 1024
 _ONE_OBJECT = "Answer with one JSON object, and nothing else."
+_GO_ON = "Go on."
 _MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -40,7 +43,12 @@ class MessagesRequests:
             return Outgoing(_PATH, _forwarded(prompt, prompt.original), headers=prompt.original.headers)
         notes = options.left_out(prompt.options, prompt.telemetry, _SENT)
         most = prompt.options.max_output or prompt.max_output or models.most_output(prompt.model)
-        fields: Json = {"model": prompt.model, "max_tokens": most, **_tools(prompt), **_history(prompt)}
+        fields: Json = {
+            "model": prompt.model,
+            "max_tokens": most,
+            **_tools(prompt),
+            **_history(prompt, notes),
+        }
         _add_cache_points(fields)
         fields |= _thinking(prompt, most, notes)
         fields |= _sampling(prompt, "thinking" in fields and prompt.options.reasons is True, notes)
@@ -70,16 +78,31 @@ def _forwarded(prompt: Prompt, original: Original) -> Json:
     return fields | ({"stream": True} if prompt.stream else {})
 
 
-def _history(prompt: Prompt) -> Json:
+def _history(prompt: Prompt, notes: list[str]) -> Json:
     history, messages = History(forwarded=False), prompt.messages
     opening = next((at for at, each in enumerate(messages) if each.role != "system"), len(messages))
     system = history.blocks([part for each in messages[:opening] for part in each.content])
     if (form := prompt.options.format) and form.schema is None:
         system.append({"type": "text", "text": _ONE_OBJECT})
-    entries = merged([history.entry(each) for each in messages[opening:]])
+    entries = [history.entry(each) for each in messages[opening:]]
+    if not models.goes_on_from_its_own_words(prompt.model):
+        entries = _with_the_users_turns(entries, notes)
+    entries = merged(entries)
     if not entries:  # a system prompt alone is refused
         return {"messages": [{"role": "user", "content": system}]}
     return ({"system": system} if system else {}) | {"messages": entries}
+
+
+def _with_the_users_turns(entries: list[Json], notes: list[str]) -> list[Json]:
+    """The words stay in their place on later steps, since the next reply's signatures bind them."""
+    said, result = [entry for entry in entries if entry["content"]], []
+    for entry, following in zip_longest(said, said[1:]):
+        result.append(entry)
+        if entry["role"] == "assistant" and (following is None or following["role"] == "assistant"):
+            result.append({"role": "user", "content": [{"type": "text", "text": _GO_ON}]})
+    if len(result) > len(said):
+        notes.append("asked the model to go on, since it takes no history that ends with its own words")
+    return result
 
 
 def _tools(prompt: Prompt) -> Json:
