@@ -1,9 +1,12 @@
+from contextlib import AsyncExitStack
+
 import pytest
 
+from tests.support import apis
 from tests.support.clock import FakeClock
 from tests.support.deepseek_api import KEY, DeepSeekApi
 from tests.support.sites import DeepSeekSite, sign_in
-from tests.support.world import HOLDING, World
+from tests.support.world import HOLDING, World, openai
 
 
 @pytest.fixture
@@ -36,3 +39,17 @@ async def account(tmp_path, site):
     async with world:
         world.model = (await world.call("GET", "/v1/models")).json["data"][0]["id"]
         yield world
+
+
+@pytest.fixture
+async def serve(tmp_path, upstream):
+    """The model m1 is the simulated API's, and `other` a Chat server's."""
+    async with AsyncExitStack() as stack:
+
+        async def start(server, **settings):
+            api = await stack.enter_async_context(server())
+            providers = {"work": api.table(**settings), "chat": openai(upstream, models=["other"])}
+            world = World(tmp_path, providers, env={apis.KEY_VARIABLE: apis.KEY})
+            return await stack.enter_async_context(world), api
+
+        yield start

@@ -1,7 +1,6 @@
 """A client and a provider of the same wire: what passes, and the little that is changed."""
 
 import json
-from contextlib import AsyncExitStack
 
 import pytest
 
@@ -9,24 +8,11 @@ from tests.support.apis import KEY, KEY_VARIABLE, MessagesApi, ResponsesApi
 from tests.support.apis.base import named
 from tests.support.sdks import Chat, Messages, Responses
 from tests.support.upstream import A_CALL, ANSWER, DONE, USAGE, chunk, held, raw, say, status
-from tests.support.world import TOOLS, World, openai, user
+from tests.support.world import TOOLS, user
 from tests.wire.helpers import PIXEL_URL, events
 
 CLAUDE_CODE, CODEX = {"User-Agent": "claude-cli/2.1.358"}, {"User-Agent": "codex_exec/0.177.3"}
 NATIVE = [(Messages, MessagesApi), (Responses, ResponsesApi)]
-
-
-@pytest.fixture
-async def serve(tmp_path, upstream):
-    """The model m1 is the simulated API's, and `other` a Chat server's."""
-    async with AsyncExitStack() as stack:
-
-        async def start(server, **settings):
-            api = await stack.enter_async_context(server())
-            providers = {"work": api.table(**settings), "chat": openai(upstream, models=["other"])}
-            return await stack.enter_async_context(World(tmp_path, providers, env={KEY_VARIABLE: KEY})), api
-
-        yield start
 
 
 async def notes(world):

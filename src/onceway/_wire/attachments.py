@@ -7,6 +7,8 @@ from onceway._core.shapes import at
 
 Kind = Literal["image", "audio", "file", "file by address"]
 
+_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav"}
+
 
 class Source(NamedTuple):
     """Where an attachment's content is. What is not known is ""."""
@@ -22,6 +24,11 @@ def image(url: str, detail: object = None, native: Native | None = None) -> Atta
     """Chat Completions knows only these two levels of detail, besides its default."""
     level = {"detail": detail} if detail in ("low", "high") else {}
     return Attachment("image", {"type": "image_url", "image_url": {"url": url, **level}}, native)
+
+
+def audio(subtype: str, data: str, native: Native) -> Attachment:
+    sound = {"data": data, "format": _AUDIO_FORMATS.get(subtype, subtype)}
+    return Attachment("audio", {"type": "input_audio", "input_audio": sound}, native)
 
 
 def file(native: Native | None = None, **given: str | None) -> Attachment:

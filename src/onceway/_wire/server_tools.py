@@ -10,7 +10,7 @@ MOST_USES = 20  # what a tool without a limit is given under a cap on money
 # How the types begin of the tools that a client runs. Gemini names a tool by its key.
 _CLIENTS = (
     *("function", "custom", "namespace", "local_shell", "shell", "apply_patch", "computer"),
-    *("bash_", "text_editor_", "memory_"),
+    *("bash_", "text_editor_", "memory_", "browser_toolset_", "wait_"),
     "tool_search",  # it only picks among the request's own tools, and has no fee
 )
 _WITH_MAX_USES = ("web_search_", "web_fetch_", "advisor_")  # in Messages

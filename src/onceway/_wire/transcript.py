@@ -85,6 +85,7 @@ class Transcript:
         self.notes = notes
         self.obstacle: Stop | None = None
         self.entry = -1
+        self.pairs_loosely = False  # its own provider takes late results, and knows calls that we do not
         self.spare: list[int] = []  # entries that are no message, and hold reasoning that the bridge wrote
         self._read: list[_Read] = []
         self._opening: list[Content] = []  # the system prompt
@@ -162,6 +163,9 @@ class Transcript:
             if echo and each.message.calls:
                 each.message = structs.replace(each.message, echo=echo)
         paired = Paired([each.message for each in read], [each.place for each in read])
+        if self.pairs_loosely and paired.fault:
+            self.obstacle = self.obstacle or paired.fault
+            paired.messages, paired.fault, paired.notes = tuple([each.message for each in read]), None, set()
         self.notes |= paired.notes
         return [(each.message, each.start, each.end) for each in read], paired
 

@@ -227,3 +227,23 @@ async def test_a_server_that_cannot_search_is_not_asked_to_on_the_clients_own_wi
     async with on(service, tmp_path, kind=kind) as (world, up):
         answer = await world.call("POST", path, {"model": "m1", "max_tokens": 9, **body})
     assert (answer.code, up.requests) == ("unsupported_tool", [])
+
+
+async def test_a_template_that_takes_one_system_message_gets_one(tmp_path):
+    history = [*({"role": "system", "content": text} for text in ("One.", "Two.")), user("Go.")]
+    async with on("llamacpp", tmp_path) as (world, up):
+        await world.chat(history)
+    assert up.requests[0]["messages"] == [{"role": "system", "content": "One.\nTwo."}, user("Go.")]
+
+
+async def test_an_effort_that_the_model_lacks_is_lowered_on_responses_too(tmp_path):
+    async with on("openai", tmp_path, "o3") as (world, up):
+        await world.call("POST", "/v1/messages", world.body("a", output_config={"effort": "max"}))
+    assert up.requests[0]["reasoning"] == {"effort": "high", "summary": "auto"}
+
+
+async def test_another_providers_compaction_is_kept_from_a_service_that_has_none(tmp_path):
+    foreign = {"type": "compaction", "encrypted_content": "gAAAAopaque"}
+    async with on("openrouter", tmp_path) as (world, up):
+        await world.call("POST", "/v1/responses", {"model": "m1", "input": [foreign, user("a")]})
+    assert ("compacted" in str(up.requests[0]), "opaque" in str(up.requests[0])) == (True, False)

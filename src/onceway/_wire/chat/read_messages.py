@@ -89,7 +89,7 @@ class MessageReader:
         content = (Text(said),) if isinstance(said, str) else self._content(said, (*place, "content"), role)
         name = _text(entry, "name", place) if "name" in entry else None
         if role == "tool":
-            return Message(role, (Result(_name(entry, "tool_call_id", place), content), *more))
+            return Message(role, (Result(_text(entry, "tool_call_id", place) or "", content), *more))
         if role != "assistant":
             return Message(role, content + more, name)
         listed = fields.a_list(entry.get("tool_calls"), (*place, "tool_calls"))
@@ -130,7 +130,8 @@ class MessageReader:
         kind = "custom" if entry.get("type") == "custom" and "function" not in entry else "function"
         within = (*place, kind)
         function = fields.an_object(entry.get(kind), within)
-        id, name = _name(entry, "id", place), _name(function, "name", within)
+        id = "" if entry.get("id") == "" else _name(entry, "id", place)  # as Google's may be
+        name = _name(function, "name", within)
         if kind == "custom":
             self.seen = structs.replace(self.seen, custom_calls=True)
             arguments = custom_tools.arguments(_text(function, "input", within) or "")

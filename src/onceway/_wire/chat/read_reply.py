@@ -42,6 +42,7 @@ class ChatReply(ReplyBuilder):
         self._fingerprint: object = None
         self._issued: Json = {}
         self._media = False
+        self._declined = False
         self._in_arguments = False  # the last chunk had nothing but more of a call's arguments
         self._data = b""
 
@@ -52,6 +53,8 @@ class ChatReply(ReplyBuilder):
         excused = self.expected.omits_finish or (self.expected.lenient and self._usage)
         if self.done and not self._finish and excused:
             self._finish = "tool_calls" if self._calls else "stop"
+        if self._declined and self._finish == "stop" and self.expected.lenient and not self._calls:
+            self._finish = "content_filter"
         return super().outcome()
 
     def _add_event(self, name: bytes, data: bytes) -> None:
@@ -126,6 +129,7 @@ class ChatReply(ReplyBuilder):
             self._add_content(delta.content, self._text)
         if delta.refusal:
             self._write(self._text, delta.refusal)
+            self._declined = True
         if (
             delta.reasoning_details
             or delta.extra_content

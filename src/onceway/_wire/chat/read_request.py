@@ -6,6 +6,7 @@ from typing import Any
 
 from onceway._core.messages import Message, Original, Request, Tool, ToolChoice
 from onceway._core.options import of_terms
+from onceway._core.shapes import at
 from onceway._wire import built_in, custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
 from onceway._wire.chat.extras import WIRE
@@ -59,6 +60,8 @@ def from_document(
     if seen.custom_calls or quirks.CUSTOM_TOOLS in features:
         notes.add(custom_tools.NOTE)
         features.add(quirks.CUSTOM_TOOLS)
+    if at(document, "tool_choice", "name"):
+        features.add(quirks.FLAT_TOOLS)
     choice, tools = _choice(document.get("tool_choice"), toolbox.tools, built_ins)
     rest = {name: value for name, value in document.items() if name not in _READ_HERE}
     request = Request(
@@ -134,5 +137,7 @@ def _choice(
 def _named(value: object) -> str | None:
     match value:
         case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}}:
+            return name
+        case {"type": "function" | "custom", "name": str(name)}:  # in the form of Responses
             return name
     return None

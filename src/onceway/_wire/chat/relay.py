@@ -21,7 +21,7 @@ class ChatRelay:
     def whole(self, body: bytes, reply: Reply) -> bytes:
         document = loads(body)
         choice = document["choices"][0]
-        choice["finish_reason"] = reply.finish
+        choice["finish_reason"] = _finish(reply, choice.get("finish_reason"))
         choice["message"]["role"] = "assistant"
         if calls := reply.calls:
             choice["message"].pop("function_call", None)
@@ -40,20 +40,21 @@ class ChatRelay:
         chunks = list(map(value_of, events))
         calls = [{"index": index, **self._toolbox.written(call)} for index, call in enumerate(reply.calls)]
         choices = [chunk["choices"][0] for chunk in chunks if chunk.get("choices")]
-        finished = bool(choices and choices[-1].get("finish_reason"))
+        finished = choices[-1].get("finish_reason") if choices else None
+        finish = _finish(reply, next(filter(None, [each.get("finish_reason") for each in choices]), None))
         for choice in choices:
             choice["finish_reason"] = None
             choice["delta"] = delta = choice.get("delta") or {}
             if [delta.pop(name) for name in ("tool_calls", "function_call") if delta.get(name)] and calls:
                 delta["tool_calls"], calls = calls, []
         if finished and not calls:
-            choices[-1]["finish_reason"] = reply.finish
+            choices[-1]["finish_reason"] = finish
         else:
             last = chunks[-1] if chunks else value_of(self._last)
             choice = {
                 "index": 0,
                 "delta": {"tool_calls": calls} if calls else {},
-                "finish_reason": reply.finish,
+                "finish_reason": finish,
             }
             after = max((at + 1 for at, chunk in enumerate(chunks) if chunk.get("choices")), default=0)
             chunks.insert(
@@ -82,3 +83,8 @@ class ChatRelay:
         choice["delta"] = {"role": "assistant", **choice.pop("message")}
         chunks = [document, *([{**document, "choices": [], "usage": usage}] if usage else [])]
         return [b"data: %b\n\n" % dumps(chunk) for chunk in chunks]
+
+
+def _finish(reply: Reply, given: object) -> str:
+    """A model's `refusal` has a field of its own here, and ends as an answer does."""
+    return "stop" if (reply.finish, given) == ("content_filter", "stop") else reply.finish

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict, deque
 
 from onceway._core import jsonio, limits
-from onceway._core.messages import Attachment, Call, Content, Native, Opaque, Reasoning, Result, Text
+from onceway._core.messages import Call, Content, Native, Opaque, Reasoning, Result, Text
 from onceway._core.shapes import unbase64
 from onceway._wire import attachments, fields, options
 from onceway._wire.fields import Json, Place, invalid
@@ -15,7 +15,6 @@ from onceway._wire.transcript import Transcript
 _USERS = ("user", "function", "tool", "system", "")
 _MODELS = ("model", "assistant")
 _UPLOADED = re.compile(r"https://generativelanguage\.googleapis\.com/|(?!https?://)")
-_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav"}
 _PDF = "application/pdf"
 
 
@@ -106,8 +105,7 @@ class Contents:
         if kind == "image":
             return attachments.image(f"data:{media};base64,{data}", native=native)
         if kind == "audio":
-            audio = {"data": data, "format": _AUDIO_FORMATS.get(subtype, subtype)}
-            return Attachment("audio", {"type": "input_audio", "input_audio": audio}, native)
+            return attachments.audio(subtype, data, native)
         if media == _PDF:
             return attachments.file(native, filename="document.pdf", file_data=f"data:{media};base64,{data}")
         if kind == "text" or subtype == "json":

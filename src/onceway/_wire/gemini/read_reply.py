@@ -20,7 +20,7 @@ _FINISHES = {
     "MAX_TOKENS": "length",
     "FINISH_REASON_UNSPECIFIED": "",
     **dict.fromkeys((*_FILTERS, *(f"IMAGE_{each}" for each in _FILTERS)), "content_filter"),
-    **dict.fromkeys(("BLOCKLIST", "SPII", "LANGUAGE", "MODEL_ARMOR"), "content_filter"),
+    **dict.fromkeys(("BLOCKLIST", "SPII", "LANGUAGE", "MODEL_ARMOR", "ESCALATION"), "content_filter"),
     **dict.fromkeys(
         ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS"), MALFORMED_CALL
     ),

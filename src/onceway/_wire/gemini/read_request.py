@@ -68,6 +68,7 @@ def read(route: Route, body: bytes, headers: Headers) -> Reading:
         original=original,
         unpaired=paired.fault,
         provider_state=cached or contents.has_uploads,
+        acts_on_provider="mcpServers" in built_ins,
         echo=Echo.NO_IDS,
         tools=tools,
         tool_choice=choice,

@@ -41,7 +41,8 @@ class Blocks:
             role = entry.get("role")
             if role not in ("user", "assistant", "system"):
                 raise invalid((*place, "role"), "must be one of user, assistant, system")
-            blocks = _blocks(entry.get("content"), (*place, "content"))
+            sets_options = role == "system" and "content" not in entry and "output_config" in entry
+            blocks = [] if sets_options else _blocks(entry.get("content"), (*place, "content"))
             if role == "assistant":
                 self._reply(blocks, index)
             else:
@@ -87,6 +88,7 @@ class Blocks:
     def _result(self, block: Json, place: Place) -> None:
         id = fields.a_name(block.get("tool_use_id"), (*place, "tool_use_id"))
         parts = [] if block.get("content") is None else self._parts(block["content"], (*place, "content"))
+        self._history.pairs_loosely |= block.get("status") == "running"  # another result follows
         if failed := bool(fields.maybe_flag(block.get("is_error"), (*place, "is_error"))):
             parts = _as_error(parts)
             self._history.notes.add(f"sent `is_error` as the word `{_FAILED}`")

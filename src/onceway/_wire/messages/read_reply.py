@@ -12,7 +12,7 @@ from onceway._wire.messages import assembly, usage
 from onceway._wire.messages.names import WIRE
 
 _FINISHES = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "pause_turn", "compaction"), "stop"),
+    **dict.fromkeys(("end_turn", "stop_sequence", "pause_turn", "server_timeout", "compaction"), "stop"),
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
     "tool_use": "tool_calls",
     "refusal": "content_filter",

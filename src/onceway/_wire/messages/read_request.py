@@ -44,6 +44,8 @@ def read(body: bytes, headers: Headers) -> Reading:
     tools = tuple(offered.values())
     if document.get("mcp_servers"):
         toolbox.built_ins.drop("mcp_servers")
+    if _only_warms_the_cache(document):
+        history.bar(("max_tokens",), "must be a whole number of at least 1")
     missed = toolbox.built_ins.missed(tools, choice)
     echo = Echo.NO_ARGUMENTS if agents.caller(headers).edits_calls else Echo.EXACT
     spans, paired = history.finish(("messages",), echo=echo)
@@ -58,6 +60,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         spare=history.spare,
         tools=toolbox.every_tool(),
         tool_choice=built_in.choice_when_offered(choice) if built_ins else choice,
+        has_unseen_tools=toolbox.has_toolsets,
         features=frozenset([quirks.BUILT_IN_TOOLS] if built_ins else []),
         notes=tuple(sorted(paired.notes)),
         identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
@@ -84,6 +87,10 @@ def read(body: bytes, headers: Headers) -> Reading:
     return Reading(request, writer, partial(MessagesRelay, headers), list(offered))
 
 
+def _only_warms_the_cache(document: Json) -> bool:
+    return type(most := document.get("max_tokens")) is int and most == 0
+
+
 def _choice(value: object) -> tuple[ToolChoice | None, bool | None]:
     """The choice, and whether calls may be parallel."""
     if value is None:
@@ -107,10 +114,11 @@ def _options(document: Json, notes: set[str]) -> Options:
         notes.add("dropped `output_config.effort`, since thinking is off")
         effort = None
     stops = fields.a_list(document.get("stop_sequences"), ("stop_sequences",))
+    most = None if _only_warms_the_cache(document) else document.get("max_tokens")
     budget = at(document, "thinking", "budget_tokens")
     return structs.replace(
         of_terms(options.as_given(document, options.AS_GIVEN)),
-        max_output=fields.maybe_count(document.get("max_tokens"), ("max_tokens",)),
+        max_output=fields.maybe_count(most, ("max_tokens",)),
         stop=tuple([fields.a_text(stop, ("stop_sequences", n)) for n, stop in enumerate(stops)]) or None,
         thinking=thinking,
         thinking_budget=budget if type(budget) is int else None,

@@ -16,6 +16,7 @@ class Toolbox:
         self._tools: dict[str, tuple[Tool, Place]] = {}
         self._hidden: set[str] = set()
         self._server_searches = False
+        self.has_toolsets = False  # whose members the client runs, though the request does not name them
         for index, entry in enumerate(fields.a_list(value, ("tools",), limits.TOOLS)):
             known = len(self._tools)
             if self._define(entry, ("tools", index)) and len(self._tools) == known:
@@ -61,6 +62,7 @@ class Toolbox:
             raise invalid(place, "is in OpenAI's form, but this route takes `name` and `input_schema`")
         if kind != "custom":
             self.built_ins.drop(kind, entry.get("name"))
+            self.has_toolsets |= "_toolset_" in kind
             self._server_searches |= kind.startswith("tool_search")
             return None
         name, schema = fields.a_name(entry.get("name"), (*place, "name")), entry.get("input_schema")

@@ -1,5 +1,6 @@
 """The `input` of a Responses request."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,7 @@ _TEXTS = {
     "refusal": "refusal",
     "encrypted_content": "encrypted_content",  # one Codex agent's words to another: only OpenAI encrypts them
 }
+_INLINE_AUDIO = re.compile(r"data:audio/([\w.+-]+)[^,]*;base64,")
 _UNCALLED = "The client added this output, which answers no call:"
 _SUM_UP = (
     "Write a summary of this conversation. It will replace everything above, and whoever goes on will have "
@@ -57,6 +59,8 @@ class Items:
         self._toolbox, self._history = toolbox, history
         self.refers = False  # to items that a provider keeps
         self.compacts = False
+        self.was_compacted = False  # by a provider
+        self.changes_tools = False
         self._brought = {
             index: toolbox.offer(item.get("tools"), ("input", index, "tools"))
             for index, item in enumerate(self._items)
@@ -68,6 +72,9 @@ class Items:
             place, self._history.entry = ("input", index), index
             bare = "item_reference" if item.keys() - {"type"} == {"id"} else "message"
             kind = fields.a_name(item.get("type") or bare, (*place, "type"))
+            # A `local_shell_call` may be answered as a function's is.
+            self._history.pairs_loosely |= item.get("async") is True or kind == "local_shell_call"
+            self.changes_tools |= kind == "configuration_update" and "tools" in item
             if writer := _WRITERS.get(kind):
                 writer(self, item, place)
                 continue
@@ -105,9 +112,10 @@ class Items:
         else:
             self._history.next_message()
             for index, part in enumerate(parts):
+                native = Native(WIRE, {}) if index else _native(item)
                 if not isinstance(part, Text):
-                    raise invalid((*place, "content", index), "must be text, in an assistant message")
-                self._history.add(Text(part.text, Native(WIRE, {}) if index else _native(item)), place)
+                    self._history.bar((*place, "content", index), "must be text, in an assistant message")
+                self._history.add(Text(part.text, native) if type(part) is Text else Opaque(native), place)
 
     def _agent_message(self, item: Json, place: Place) -> None:
         self._history.say("user", self._parts(item.get("content"), (*place, "content")), place)
@@ -117,6 +125,7 @@ class Items:
         if (summary := sealed.opened(item.get("encrypted_content"))) is not None:
             self._history.say("user", [Text(f"{_SUMMARY}\n\n{summary}", Native(WIRE, {}, BRIDGE))], place)
         else:
+            self.was_compacted = True
             self._history.notes.add("put a placeholder for another provider's compaction")
             self._history.say("user", [Text(_UNREADABLE)], place)
 
@@ -144,7 +153,7 @@ class Items:
 
     def _output(self, item: Json, place: Place) -> None:
         parts = self._parts(item.get("output"), (*place, "output"))
-        if item.get("call_id") is None:  # as Codex's app writes for a scheduled task
+        if item.get("call_id") in (None, ""):  # as Codex's app writes for a scheduled task
             self._history.notes.add("sent an output that names no call as the user's text")
             self._history.say("user", [Text(_UNCALLED), *parts], place)
         else:
@@ -194,9 +203,18 @@ class Items:
         if kind == "input_file":
             return _file(native, place)
         if kind == "input_audio":
-            return Attachment("audio", {"type": kind, kind: fields.an_object(part.get(kind), (*place, kind))})
+            return self._audio(native, place)
         kinds = "must be one of input_text, output_text, input_image, input_file, input_audio"
         return self._history.unknown(native, (*place, "type"), kinds)
+
+    def _audio(self, native: Native, place: Place) -> Content:
+        address, given = native.data.get("audio_url"), native.data.get("input_audio")
+        if isinstance(address, str) and (found := _INLINE_AUDIO.match(address)):
+            return attachments.audio(found[1], address[found.end() :], native)
+        if address or native.data.get("file_id"):
+            return self._history.unknown(native, (*place, "audio_url"), "must hold the audio itself")
+        sound = fields.an_object(given, (*place, "input_audio"))
+        return Attachment("audio", {"type": "input_audio", "input_audio": sound})
 
 
 _WRITERS: dict[str, Callable[[Items, Json, Place], None]] = {

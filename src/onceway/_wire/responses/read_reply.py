@@ -15,7 +15,12 @@ from onceway._wire.responses.tools import SEARCH
 from onceway._wire.transcript import Turn
 
 _ENDINGS = frozenset({"response.completed", "response.incomplete", "response.failed", "response.done"})
-_CUTS = {"max_output_tokens": "length", "max_tokens": "length", "content_filter": "content_filter"}
+_CUTS = {
+    **dict.fromkeys(
+        ("max_output_tokens", "max_tokens", "max_messages", "reasoning_deadline_exceeded"), "length"
+    ),
+    "content_filter": "content_filter",
+}
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 _THOUGHT_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _CALL_EVENTS = tuple(events for _, events in WRITTEN.values())
@@ -103,6 +108,8 @@ class ResponsesReply(ReplyBuilder):
                 turn.add(part)
         if turn.has_calls and self._finish == "stop":
             self._finish = "tool_calls"
+        elif self._finish == "stop" and self.expected.lenient and any(map(_is_a_refusal, items)):
+            self._finish = "content_filter"
         self._ready = turn.parts or None
         self._usage, self._model = usage.read(response, items), response.get("model")
         self.finished = self.done = True
@@ -156,6 +163,11 @@ def _is_for_the_client(item: Json) -> bool:
         or kind in _OTHER_CALLS
         or (kind == "tool_search_call" and item.get("execution") == "client")
     )
+
+
+def _is_a_refusal(item: Json) -> bool:
+    parts = item.get("content")
+    return isinstance(parts, list) and any(at(part, "refusal") for part in parts)
 
 
 def _texts(parts: object) -> list[str]:

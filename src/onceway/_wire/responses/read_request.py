@@ -76,7 +76,10 @@ def _read(body: bytes, headers: Headers, below: str) -> Reading:
         tools=tuple(toolbox.tools().values()),
         tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
         flat_names=toolbox.flat_names(),
-        features=toolbox.features().union([quirks.COMPACTION] if items.compacts else []),
+        features=toolbox.features().union(
+            [quirks.COMPACTION] if items.compacts or items.was_compacted else []
+        ),
+        has_unseen_tools=items.changes_tools or document.get("prompt") is not None,
         notes=tuple(sorted(paired.notes)) if mended else (),
         identity=(below, {name: value for name, value in document.items() if name not in _NOT_IDENTITY}),
     )
