@@ -85,6 +85,35 @@ async def test_a_schema_that_the_service_cannot_enforce_is_in_the_prompt_and_che
     assert "output schema" in await notes(strict, answer)
 
 
+@pytest.mark.parametrize("kind", SDKS)
+async def test_no_schema_that_the_service_refuses_blocks_another_tool(strict, api, kind):
+    inner = [{"type": None}, {"type": ["string", None]}, {"type": "any"}, {"$ref": "#/$defs/gone"}]
+    flawed = [
+        *({"type": "object", "properties": {"v": each}} for each in inner),
+        {"type": "object", "$defs": {"unused": inner[-1]}},
+        *({"type": each} for each in (None, "array", ["object", "null"])),
+    ]
+    tools = [
+        {"type": "function", "function": {"name": f"t{at}", "description": "A tool.", "parameters": each}}
+        for at, each in enumerate(flawed)
+    ]
+    api.script(say(calls=[A_CALL]))
+    async with kind(strict) as sdk:
+        assert (await sdk.ask(tools=[*tools, *TOOLS])).calls == [A_CALL]
+    assert [each["function"]["parameters"] for each in api.requests[0]["tools"][: len(flawed)]] == [
+        *[{"type": "object", "properties": {"v": {}}}] * 4,
+        {"type": "object", "$defs": {"unused": {}}},
+        *[{"type": "object"}] * 3,
+    ]
+
+
+async def test_a_pdf_is_a_file_even_where_it_stands_for_an_image(strict, api):
+    await strict.chat(
+        [user([{"type": "image_url", "image_url": {"url": "data:application/pdf;base64,JVBE"}}])]
+    )
+    assert "JVBE" not in str(api.requests[0])
+
+
 async def test_json_mode_gets_the_word_that_it_needs(strict, api):
     await strict.chat("List them.", response_format={"type": "json_object"})
     assert api.requests[0]["messages"] == [

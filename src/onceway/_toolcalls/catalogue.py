@@ -12,7 +12,7 @@ from onceway._core import jsonio, limits, wording
 from onceway._core.messages import Tool
 from onceway._toolcalls import schemas
 from onceway._toolcalls.checker import Checker, Unusable
-from onceway._toolcalls.loosen import ANY_OBJECT, loosened
+from onceway._toolcalls.loosen import ANY_OBJECT, has_a_slip, loosened
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TO_PRIVATE_USE = 0x10F000 - 0xD800
@@ -44,14 +44,14 @@ class Catalogue:
 
     @cached_property
     def mended(self) -> dict[str, dict[str, Any]]:
-        """By tool, a schema for a provider that checks them, where the client's is wrong or has no type."""
+        """By tool, a schema for a provider that checks them, where the client's is wrong or no object's."""
         bad, found = {each.index for each in self.bad_schemas}, {}
         for index, tool in enumerate(self.tools):
             schema = tool.parameters or {}
-            if index in bad:
+            if wrong := index in bad or has_a_slip(schema):
                 schema = ANY_OBJECT if jsonio.deeper_than(schema, limits.NESTING) else loosened(schema)
-            if index in bad or (schema and "type" not in schema):
-                found[tool.name] = ANY_OBJECT | schema
+            if wrong or (schema and schema.get("type") != "object"):
+                found[tool.name] = ANY_OBJECT | schema | ANY_OBJECT
         return found
 
     def __contains__(self, name: object) -> bool:

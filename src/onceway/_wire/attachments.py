@@ -60,6 +60,8 @@ def detail(attachment: Attachment) -> str:
 def kind_of(attachment: Attachment) -> Kind:
     if at(attachment.part, "file", "file_url"):
         return "file by address"
+    if _text(attachment.part, "image_url", "url").startswith("data:application/pdf"):
+        return "file"
     return (
         "image" if _text(attachment.part, "file", "file_data").startswith("data:image/") else attachment.kind
     )
