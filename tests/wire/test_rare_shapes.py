@@ -117,9 +117,11 @@ async def test_a_refusal_in_chat_is_delivered_as_one_and_never_repaired(
 )
 async def test_the_rarer_endings_of_responses_are_delivered(serve, reply, finish):
     world, api = await serve(ResponsesApi)
-    api.script(reply)
+    api.script(reply, reply)
     answer = await world.chat()
     assert (answer.text, answer.finish) == ("No.", finish)
+    own = await world.call("POST", "/v1/responses", {"model": "m1", "input": "a"})
+    assert own.body == b"".join(reply.chunks)
 
 
 async def test_a_result_without_an_id_is_the_users_unless_its_call_has_none_either(strict, api):
