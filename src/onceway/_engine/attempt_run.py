@@ -67,6 +67,7 @@ class AttemptRun:
             async with self._running.cuttable():
                 if wait:
                     await self._services.clock.sleep(wait)
+                await self._services.breaks.before_stage(self._routed.incoming.body)
                 self.prepared = await prepare(self.attempt)
                 await self._services.breaks.before_stage(self._routed.incoming.body)
                 # An answer that must meet a schema is of no use before the judge has seen it.

@@ -9,7 +9,7 @@ from onceway._core import limits
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LONGEST = 0.1  # seconds: enough for a small request to pass from end to end
+_SHARE = 0.5  # of a stage's time, so that on a slow or busy machine the break is longer too
 
 
 class Breaks:
@@ -19,17 +19,21 @@ class Breaks:
     async def before_stage(self, body: bytes) -> None:
         """The stage is whatever the caller does before it next waits."""
         if len(body) > limits.LARGE_BYTES:
-            async with self._one_stage:
-                await _rest(body)
+            await self._one_stage.acquire()
+            loop = asyncio.get_running_loop()
+            loop.call_soon(self._take_a_break, loop.time())
 
     async def stage(self, body: bytes, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For work that is safe in a thread if the body is large."""
         if len(body) <= limits.LARGE_BYTES:
             return work(*args, **kwargs)
-        async with self._one_stage:
-            await _rest(body)
+        await self._one_stage.acquire()
+        began = asyncio.get_running_loop().time()
+        try:
             return await asyncio.to_thread(work, *args, **kwargs)
+        finally:
+            self._take_a_break(began)
 
-
-async def _rest(body: bytes) -> None:
-    await asyncio.sleep(_LONGEST * len(body) / limits.REQUEST_BYTES)
+    def _take_a_break(self, began: float) -> None:
+        loop = asyncio.get_running_loop()
+        loop.call_later(_SHARE * (loop.time() - began), self._one_stage.release)
