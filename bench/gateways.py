@@ -21,11 +21,16 @@ def read_options():
     parser.add_argument("--quick", action="store_true", help="one short round: rough figures")
     parser.add_argument("--litellm", type=Path, metavar="VENV", help="where LiteLLM is installed")
     parser.add_argument("--portkey", type=Path, metavar="DIR", help="where Portkey is installed")
+    parser.add_argument("--other", type=Path, metavar="VENV", help="where another onceway is installed")
     return parser.parse_args()
 
 
 def chosen(options, mock, folder):
     yield servers.onceway(mock, folder / "onceway")
+    if options.other:
+        other = servers.onceway(mock, folder / "other", [options.other.absolute() / "bin/onceway"])
+        other.name = "the other onceway"
+        yield other
     for peer, install in ((servers.litellm, options.litellm), (servers.portkey, options.portkey)):
         if install and not options.alone:
             yield peer(mock, folder, install)
