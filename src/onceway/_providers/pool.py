@@ -88,6 +88,7 @@ class Pool(aiohttp.TCPConnector):
             req.reused = since is not None
         if since is None and (closed := protocol.closed):
             closed.add_done_callback(partial(self._hung_up, protocol))
+            _resume_only_once_paused(protocol)
         connection.add_callback(partial(self._released, protocol))
         return connection
 
@@ -113,6 +114,16 @@ class Pool(aiohttp.TCPConnector):
 
     def _longest_idle(self) -> float:
         return self._allowed if self._now() < self._allowed_until else _IDLE_SECONDS
+
+
+def _resume_only_once_paused(protocol: Any) -> None:
+    """aiohttp resumes, and so runs its parser again, for each chunk that is read, paused or not."""
+
+    def pause() -> None:
+        del protocol.pause_reading, protocol.resume_reading
+        protocol.pause_reading()
+
+    protocol.pause_reading, protocol.resume_reading = pause, lambda resume_parser=True: None
 
 
 def _has_input(connection: Connection) -> bool:

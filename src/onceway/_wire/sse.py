@@ -28,6 +28,9 @@ class EventReader:
         self._held += len(chunk)
         if self._held > _LONGEST_EVENT:
             raise Lost(TOO_LARGE)
+        if not (self._line or self._data or self._name) and (whole := _only_data(chunk)):
+            self._held = 0
+            return [(b"", data) for data in whole]
 
         lines = chunk.splitlines()
         rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
@@ -62,3 +65,11 @@ class EventReader:
             self._name = value.strip()
         elif field == b"error":  # no field of SSE, but how older llama.cpp reports one
             self._name, self._data = field, [value.strip()]
+
+
+def _only_data(chunk: bytes) -> list[bytes]:
+    """The events of a chunk that holds whole ones alone, each of one `data` line, as most chunks do."""
+    if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
+        return []
+    events = chunk[6:-2].split(b"\n\ndata: ")
+    return events if chunk.count(b"\n") == 2 * len(events) else []
