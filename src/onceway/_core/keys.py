@@ -43,8 +43,7 @@ def mark(message: Message) -> str:
 def same_arguments(arguments: str) -> str:
     """One spelling for arguments. Numbers become doubles, since a JavaScript client rounds them so."""
     try:
-        value = json.loads(arguments or "{}", parse_int=_double, parse_float=_double)
-        return json.dumps(value, sort_keys=True)
+        return _SORTED.encode(_AS_DOUBLES.decode(arguments or "{}"))
     except (ValueError, RecursionError):
         return arguments
 
@@ -94,3 +93,7 @@ def _details(message: Message) -> object:
 
 def _double(literal: str) -> float:
     return float(literal) + 0.0  # the sum turns -0.0 into 0.0, as JSON.stringify does
+
+
+_AS_DOUBLES = json.JSONDecoder(parse_int=_double, parse_float=_double)
+_SORTED = json.JSONEncoder(sort_keys=True)

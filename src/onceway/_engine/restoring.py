@@ -60,17 +60,30 @@ class Restorer:
         notes: list[str],
     ) -> tuple[Message, ...]:
         """A message that needs no change stays the same object."""
-        replies = {
-            at: (asker.client, wire.name, trail[at + 1], *_signatures(message.parts))
-            for at, message in enumerate(messages)
-            if message.role == "assistant"
-        }
-        known = {at: self._known[key] for at, key in replies.items() if key in self._known}
-        if new := {at: (messages[at], trail[at]) for at in replies if at not in known}:
-            for at, found in (await store.about().note(_look_up, asker, wire.name, new)).items():
-                known[at] = self._remember(replies[at], found)
-        telling = {at: known[at] for at in replies if known[at] is not _NOTHING}
-        return _applied(asker, wire, messages, telling, notes) if telling else messages
+        telling: dict[int, _Known] = {}
+        new: dict[int, _Key] = {}
+        for at, message in enumerate(messages):
+            if message.role != "assistant":
+                continue
+            key: _Key = (asker.client, wire.name, trail[at + 1], *_signatures(message.parts))
+            if (known := self._known.get(key)) is None:
+                if (plain := _plain(trail[at], message)) and plain in self._known:
+                    self._remember(key, _NOTHING)
+                else:
+                    new[at] = key
+            elif known is not _NOTHING:
+                telling[at] = known
+        if new:
+            asked = {at: (messages[at], trail[at]) for at in new}
+            for at, found in (await store.about().note(_look_up, asker, wire.name, asked)).items():
+                if self._remember(new[at], found) is not _NOTHING:
+                    telling[at] = found
+        return _applied(asker, wire, messages, dict(sorted(telling.items())), notes) if telling else messages
+
+    def gave(self, history: str, reply: Reply) -> None:
+        """Calls that came with nothing of the provider's own need no look-up when they come back."""
+        if plain := _plain(history, reply.as_message()):
+            self._remember(plain, _NOTHING)
 
     def _remember(self, key: _Key, found: _Known) -> _Known:
         if key not in self._known:
@@ -79,6 +92,12 @@ class Restorer:
         while self._size > _BUDGET:
             self._size -= self._known.popitem(last=False)[1].size
         return found
+
+
+def _plain(history: str, message: Message) -> _Key | None:
+    if message.calls and not signatures.natives(message.parts):
+        return history, *(call.id for call in message.calls)
+    return None
 
 
 def _applied(

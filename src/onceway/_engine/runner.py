@@ -84,6 +84,7 @@ class Runner:
             accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
             attempt = await commits.insist(self._running, store.run, accept, _itself)
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
+            self._target.provider.restorer.gave(self._routed.trail[-1], found.reply)
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
         text_only = self._target.provider.adapter.profile.prompt_format is not None
         continuable = text_only and len(stored.text) < limits.REPLY_BYTES
