@@ -187,7 +187,7 @@ def _free_at(
     """When a target may be tried again, after its latest outcome. None: not for this request."""
     at = min(latest.at, now)
     if latest.ending in _FAULTS:
-        pause = _RESEND_PAUSES[history.counted > 1] * (1 + latest.jitter / 10)
+        pause = _RESEND_PAUSES[history.counted > 1] * (1 + outcomes[-1].jitter / 10)  # so targets take turns
         return at + min(pause, policy.max_wait)
     if latest.ending not in _PASSING:
         return None
