@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from onceway._app import kinds
 from onceway._core.scrub import is_credential
-from onceway._providers.services import presets
 from onceway._providers.services.table import SERVICES
 
 USUAL_PORTS = {"ollama": 11434, "llamacpp": 8080}
@@ -56,8 +55,7 @@ kind = "deepseek-web"
 
 def keyed(env: Mapping[str, str]) -> dict[str, str]:
     """The providers whose usual variable holds a key, each with that variable."""
-    spoken = [name for name in SERVICES if presets.filled({"service": name})["kind"] in kinds.MODULES]
-    usual = {"deepseek-api": kinds.DEEPSEEK_KEY, **{name: SERVICES[name].key_env for name in spoken}}
+    usual = {"deepseek-api": kinds.DEEPSEEK_KEY, **{name: each.key_env for name, each in SERVICES.items()}}
     return {name: each for name, each in usual.items() if each and is_credential(env.get(each, "").strip())}
 
 
