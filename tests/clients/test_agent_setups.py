@@ -156,7 +156,8 @@ async def test_the_folder_comes_from_the_flag_before_the_clients_variable(user, 
 
 
 async def test_the_configs_models_are_the_default_and_the_side_model(user, upstream):
-    user.world.configure({"work": openai(upstream)}, default_model="work/m2", small_model="m1")
+    providers = {"work": openai(upstream, models=["m1", "m2"])}
+    user.world.configure(providers, default_model="work/m2", small_model="m1")
     await user.setup()
     side = {
         OPENCODE: ("small_model",),
@@ -164,7 +165,7 @@ async def test_the_configs_models_are_the_default_and_the_side_model(user, upstr
         CLAUDE_CODE: ("env", "ANTHROPIC_DEFAULT_HAIKU_MODEL"),
     }
     assert (model(user), at(user.settings, *side[user.client])) == ("m2", f"{user.client.prefix}m1")
-    user.world.configure({"work": openai(upstream)}, small_model="m3")
+    user.world.configure(providers, small_model="m3")
     assert "`small_model` is m3" in (await user.setup()).err
     assert at(user.settings, *side[user.client]) == f"{user.client.prefix}m2"
 

@@ -92,7 +92,7 @@ async def test_hostile_names_errors_and_replies_stay_text(new_world, upstream):
         say(f"{HOSTILE}\n{GOOD.replace('a.py', MARKUP)}"),
     )
     fields = {"model": MARKUP, "prompt_cache_key": HOSTILE, "tools": TOOLS, MARKUP[:40]: MARKUP}
-    rejected, refused = [(await world.chat(text, **fields)).attempt for text in ("one", "two")]
+    rejected, refused = [(await world.chat(text, **fields)).attempt for text in (MARKUP, "two")]
     with older_decoder():
         recoverable = (await world.chat("three", **fields)).attempt
     async with chromium(world.origin) as browser:
