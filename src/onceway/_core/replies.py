@@ -1,6 +1,6 @@
 """What a model answered: raw as the provider gave it, and as the judge released it."""
 
-import zlib
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -20,6 +20,11 @@ from onceway._core.messages import (
     reasoning_in,
     text_in,
 )
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 MALFORMED_CALL = "malformed_call"  # the finish of a reply whose call the provider itself could not read
@@ -53,15 +58,11 @@ class OriginalReply(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, wire: str, data: bytes, live: int | None = None) -> Self:
-        bits = min(
-            max(len(data).bit_length(), 9), 15
-        )  # setting up a whole window costs more than a short reply
-        packer = zlib.compressobj(1, wbits=bits, memLevel=bits - 7)
-        return cls(wire, packer.compress(data) + packer.flush(), live)
+        return cls(wire, zstd.compress(data, 1), live)
 
     @property
     def data(self) -> bytes:
-        return zlib.decompress(self.packed)
+        return zstd.decompress(self.packed)
 
     @property
     def events(self) -> list[bytes]:

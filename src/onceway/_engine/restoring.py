@@ -65,7 +65,10 @@ class Restorer:
         for at, message in enumerate(messages):
             if message.role != "assistant":
                 continue
-            key: _Key = (asker.client, wire.name, trail[at + 1], *_signatures(message.parts))
+            key: _Key = (asker.client, wire.name, trail[at + 1])
+            for part in message.parts:
+                if part.native:
+                    key += part.native.signatures
             if (known := self._known.get(key)) is None:
                 if (plain := _plain(trail[at], message)) and plain in self._known:
                     self._remember(key, _NOTHING)

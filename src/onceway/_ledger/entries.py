@@ -102,7 +102,7 @@ def turn_of(request: Request, trail: list[str]) -> str:
     """How many messages the turn's first request had, and a hash of the history up to the user's words."""
     messages = request.messages
     place = len(messages)
-    while place and not _is_the_users(messages[place - 1]):
+    while place and (messages[place - 1].role != "user" or _is_a_notice(messages[place - 1])):
         place -= 1
     length = place
     while length < len(messages) and messages[length].role in ("user", "system"):
@@ -115,10 +115,8 @@ def starts_turn(entry: Entry) -> bool:
     return entry.turn.startswith(f"{entry.messages}-")
 
 
-def _is_the_users(message: Message) -> bool:
-    return message.role == "user" and not all(
-        isinstance(part, Text) and part.text.startswith(_NOTICES) for part in message.content
-    )
+def _is_a_notice(message: Message) -> bool:
+    return all(isinstance(part, Text) and part.text.startswith(_NOTICES) for part in message.content)
 
 
 def _inline_size(attachment: Attachment) -> int:

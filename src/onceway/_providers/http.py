@@ -2,6 +2,7 @@
 
 import ipaddress
 import ssl
+from functools import lru_cache
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -101,6 +102,7 @@ async def read_up_to(response: aiohttp.ClientResponse, limit: int) -> bytes:
     return recording.heard(response, bytes(body))
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
