@@ -41,7 +41,7 @@ async def test_continue_takes_it_from_a_rejected_reply_to_the_end(new_world, ups
     with older_decoder():
         stopped = await harness.run(TASK)
     assert (stopped.code, upstream.generations) == (1, 1)
-    assert await follow_remedy(world, stopped.stop) == ["continue"]
+    assert await follow_remedy(world, stopped.stop) == ["recheck"]
     check_finished(harness, await harness.run("continue"), upstream)
 
 
