@@ -51,6 +51,7 @@ def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:
         strikes=0,
         mark=keys.mark(reply.as_message(steps.echo(tx, attempt.step))),
         awaits_results=int(bool(reply.calls)),
+        signed=int(any(part.native for part in reply.parts)),
         link=link,
     )
     if reply.calls:

@@ -154,6 +154,8 @@ def _look_up(tx: Tx, asker: Asker, wire: str, replies: dict[int, tuple[Message, 
 
 
 def _known(tx: Tx, asker: Asker, wire: str, message: Message, history: str) -> _Known:
+    if not (signatures.natives(message.parts) or steps.has_signed_reply(tx, history)):
+        return _NOTHING
     mark, found = keys.mark(message), _NOTHING
     if step := steps.with_reply(tx, asker.client, mark, history, asker.session):
         parts = _parts(tx, step)

@@ -95,6 +95,10 @@ def with_reply(tx: Tx, client: str, mark: str, history: str, session: str) -> St
     return found[0] if found else None
 
 
+def has_signed_reply(tx: Tx, history: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM steps WHERE history = ? AND signed = 1 LIMIT 1", (history,)))
+
+
 def only_with_reply(tx: Tx, client: str, mark: str, session: str | None) -> Step | None:
     """The step that gave this reply, in `session` or (None) anywhere, if there is exactly one."""
     where = "mark = :mark AND client = :client AND session = COALESCE(:session, session) LIMIT 2"
