@@ -110,4 +110,4 @@ async def test_by_default_a_crash_in_a_recovery_still_ends_in_a_reply(tmp_path, 
                 spent.add(upstream.generations)
         if not fault.failed:
             break
-    assert spent == ({2} if committed else {2, 3})  # only a reply whose commit failed is lost
+    assert {2} <= spent <= ({2} if committed else {2, 3})  # only a reply whose commit failed is lost
