@@ -32,6 +32,18 @@ print(json.dumps({"arguments": sys.argv[3:], "settings": settings, "env": dict(o
 open(os.path.expanduser("~/.claude/settings.json"), "w").write('{"model": "m1", "theme": "light"}')
 sys.exit(7)
 """
+GOES_ON_PRESSING = """
+time.sleep(0.2)
+launch, client = os.pidfd_open(os.getppid()), os.getpid()
+if os.fork():
+    os._exit(7)
+try:
+    while time.sleep(0.002) is None:
+        if os.getppid() != client:
+            signal.pidfd_send_signal(launch, signal.SIGINT)
+except ProcessLookupError:
+    pass
+"""
 # For each line that it reads, it asks the bridge once.
 ASKS = """
 import urllib.request
@@ -165,3 +177,10 @@ async def test_set_up_names_a_harness_that_is_not_tested(world, tmp_path):
         world.env["PATH"] = stand_in(tmp_path, "dsh", "", version)
         result = await world.cli("setup", "harness", "--home", tmp_path / "dsh", "--dry-run")
         assert ("Harness 0.3.0 is not tested" in result.err) == warned
+
+
+async def test_a_ctrl_c_too_many_changes_nothing_once_the_client_has_ended(world, tmp_path):
+    env = world.env | {"ONCEWAY_HOME": str(world.home), "HOME": str(tmp_path)}
+    env["PATH"] = stand_in(tmp_path, "claude", GOES_ON_PRESSING, "2.1.358")
+    code, _, err = await finished([*ONCEWAY, "launch", "claude"], env, tmp_path)
+    assert (code, err.splitlines()[-1]) == (7, "onceway: 0 steps, no cost, 0 faults survived")

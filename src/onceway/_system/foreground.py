@@ -17,7 +17,8 @@ def run(command: Sequence[str], env: Mapping[str, str], meanwhile: Callable[[], 
     child = subprocess.Popen(command, env=env, close_fds=False)
     passed_on, typed = _signals(_PASSED_ON), _signals(_TYPED)
     before = {each: signal.signal(each, lambda number, _: child.send_signal(number)) for each in passed_on}
-    before |= {each: signal.signal(each, lambda *_: None) for each in typed}
+    for each in typed:
+        signal.signal(each, lambda *_: None)
     try:
         while child.poll() is None:
             _wait_a_moment(child, typed)
@@ -27,6 +28,8 @@ def run(command: Sequence[str], env: Mapping[str, str], meanwhile: Callable[[], 
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
+        for each in typed:  # one Ctrl-C too many must not cut short what is put back after the program
+            signal.signal(each, signal.SIG_IGN)
 
 
 def end_like(status: int) -> int:
