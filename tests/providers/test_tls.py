@@ -1,4 +1,5 @@
 import pytest
+import truststore
 
 from onceway._core.errors import Problem
 from onceway._core.wording import is_neutral
@@ -46,5 +47,22 @@ async def test_an_apis_untrusted_certificate_is_named_at_once_and_dotenv_mends_i
             assert "certificate" in refused.error["message"]
             assert is_neutral(refused.error["message"])
 
+            (home / ".env").write_text(f"SSL_CERT_FILE={authority}\n")
+            assert ((await world.chat()).status, upstream.generations) == (200, 1)
+
+
+async def test_a_system_with_a_store_of_its_own_is_asked_and_a_named_file_still_counts(
+    tmp_path, upstream, monkeypatch, request
+):
+    monkeypatch.setattr(tls, "_HAS_OWN_STORE", True)
+    tls._context.cache_clear()
+    request.addfinalizer(tls._context.cache_clear)
+    assert isinstance(tls.trust({}, "https://api.example"), truststore.SSLContext)
+
+    home, authority = tmp_path / "home", tmp_path / "ca.pem"
+    async with behind_tls(upstream.origin, authority) as origin:
+        provider = {"kind": "openai", "base_url": f"{origin}/v1", "price_list": "free", "models": ["m1"]}
+        async with World(home, {"work": provider}) as world:
+            assert "certificate" in (await world.chat()).error["message"]
             (home / ".env").write_text(f"SSL_CERT_FILE={authority}\n")
             assert ((await world.chat()).status, upstream.generations) == (200, 1)
