@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.sites.base import ANSWER, Generation
-from tests.support.sites.behaviours import Held, Reply
+from tests.support.sites.behaviours import Reply, next_behaviour
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,7 @@ class Scripted:
             before=before,
         )
         self.generations.append(generation)
-        behaviour, hold = self._script.popleft() if self._script else self.default, None
-        while callable(behaviour) or isinstance(behaviour, Held):
-            if isinstance(behaviour, Held):
-                self._holds.append(hold := behaviour)
-                behaviour = hold.behaviour
-            else:
-                behaviour = behaviour(generation)
+        behaviour, hold = next_behaviour(self._script, self.default, generation, self._holds)
         if isinstance(behaviour, str):
             behaviour = Reply(behaviour)
         if isinstance(behaviour, Reply):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.support.sites.behaviours import Held, Refuse, Reply, Wire
+from tests.support.sites.behaviours import Held, Refuse, Reply, Wire, next_behaviour
 
 ANSWER = "Hello from the site."
 _PAGE = """<!doctype html><title>Sign in</title>
@@ -204,13 +204,7 @@ class Site:
         before = chat.find(fields["parent"])
         generation = Generation(chat.id, account=chat.account, at=self.now(), before=before, **fields)
         self.generations.append(generation)
-        behaviour, hold = self._script.popleft() if self._script else self.default, None
-        while callable(behaviour) or isinstance(behaviour, Held):
-            if isinstance(behaviour, Held):
-                self._holds.append(hold := behaviour)
-                behaviour = hold.behaviour
-            else:
-                behaviour = behaviour(generation)
+        behaviour, hold = next_behaviour(self._script, self.default, generation, self._holds)
         if isinstance(behaviour, Refuse):
             return self._refusal(behaviour.name, generation), hold
         if isinstance(behaviour, Wire):

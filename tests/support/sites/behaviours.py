@@ -91,3 +91,15 @@ def status(code, body=b"", headers=None):
 
 def drop():
     return Wire([], end="drop")
+
+
+def next_behaviour(script, default, generation, holds):
+    """With functions called and holds opened. Also the innermost hold; each is added to `holds`."""
+    behaviour, hold = script.popleft() if script else default, None
+    while callable(behaviour) or isinstance(behaviour, Held):
+        if isinstance(behaviour, Held):
+            holds.append(hold := behaviour)
+            behaviour = hold.behaviour
+        else:
+            behaviour = behaviour(generation)
+    return behaviour, hold
