@@ -5,6 +5,7 @@ import pytest
 
 from onceway._server import api as routes
 from onceway._store.database import Server
+from tests.support.deepseek_api import DeepSeekApi
 from tests.support.postgres import Postgres
 from tests.support.upstream import Upstream
 from tests.support.world import World, openai
@@ -19,6 +20,12 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+async def api():
+    async with DeepSeekApi() as server:
         yield server
 
 

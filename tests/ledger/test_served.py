@@ -6,17 +6,11 @@ import pytest
 
 from onceway._core import wording
 from onceway._core.clock import DAY
-from tests.support.deepseek_api import KEY, DeepSeekApi, error, usage
+from tests.support.deepseek_api import KEY, error, usage
 from tests.support.upstream import say
 from tests.support.world import HOLDING, World, commands_in
 
 ONE_WORST_CASE = {"cost_per_day": "0.10"}  # 20,000 output tokens are CNY 0.08
-
-
-@pytest.fixture
-async def api():
-    async with DeepSeekApi() as api:
-        yield api
 
 
 @pytest.fixture

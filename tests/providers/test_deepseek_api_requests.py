@@ -10,7 +10,7 @@ import pytest
 from onceway._core.messages import Attachment, Call, Tool, ToolChoice
 from onceway._providers import deepseek_api
 from tests.support.api_adapters import READ, FakeGate, for_deepseek, outcome, prompt, started, user
-from tests.support.deepseek_api import KEY, DeepSeekApi
+from tests.support.deepseek_api import KEY
 from tests.support.messages import message_of
 from tests.support.needs import need
 from tests.support.upstream import ANSWER, encode
@@ -52,12 +52,6 @@ PROMPTS = {
     "strict, but unfit": flash(tools=(strict_with({"type": "string", "minLength": 1}),)),
     "as Harness sends": flash(options={"store": False, "max_completion_tokens": 99, "prompt_cache_key": "s"}),
 }
-
-
-@pytest.fixture
-async def api():
-    async with DeepSeekApi() as api:
-        yield api
 
 
 @pytest.fixture

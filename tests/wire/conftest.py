@@ -4,15 +4,9 @@ import pytest
 
 from tests.support import apis
 from tests.support.clock import FakeClock
-from tests.support.deepseek_api import KEY, DeepSeekApi
+from tests.support.deepseek_api import KEY
 from tests.support.sites import DeepSeekSite, sign_in
 from tests.support.world import HOLDING, World, openai
-
-
-@pytest.fixture
-async def api():
-    async with DeepSeekApi() as server:
-        yield server
 
 
 @pytest.fixture
