@@ -12,15 +12,19 @@ import servers
 import speed
 
 PARTS = [*speed.PLANS, "footprint", "faults"]
+PEERS = {"smg": servers.smg, "litellm": servers.litellm, "portkey": servers.portkey, "nginx": servers.nginx}
 
 
 def read_options():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS, help="these loads or tables")
     parser.add_argument("--alone", action="store_true", help="onceway without its peers")
+    parser.add_argument("--without", choices=PEERS, nargs="+", default=[], help="leave these peers out")
     parser.add_argument("--quick", action="store_true", help="one short round: rough figures")
+    parser.add_argument("--smg", type=Path, metavar="VENV", help="where SMG is installed")
     parser.add_argument("--litellm", type=Path, metavar="VENV", help="where LiteLLM is installed")
     parser.add_argument("--portkey", type=Path, metavar="DIR", help="where Portkey is installed")
+    parser.add_argument("--nginx", type=Path, metavar="PATH", help="nginx's program")
     parser.add_argument("--other", type=Path, metavar="VENV", help="where another onceway is installed")
     return parser.parse_args()
 
@@ -31,8 +35,8 @@ def chosen(options, mock, folder):
         other = servers.onceway(mock, folder / "other", [options.other.absolute() / "bin/onceway"])
         other.name = "the other onceway"
         yield other
-    for peer, install in ((servers.litellm, options.litellm), (servers.portkey, options.portkey)):
-        if install and not options.alone:
+    for name, peer in PEERS.items():
+        if (install := getattr(options, name)) and not options.alone and name not in options.without:
             yield peer(mock, folder, install)
 
 

@@ -28,8 +28,37 @@ LITELLM_LOCAL = (
     "BLOG_POSTS",
     "POLICY_TEMPLATES",
 )
+NGINX = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {}
+http {
+    access_log off;
+    keepalive_requests 1000000;
+    client_body_temp_path nginx; proxy_temp_path nginx; fastcgi_temp_path nginx;
+    uwsgi_temp_path nginx; scgi_temp_path nginx;
+    client_max_body_size 0;
+    client_body_buffer_size 4m;
+    upstream mock { server 127.0.0.1:%d; keepalive 64; }
+    server {
+        listen 127.0.0.1:%d;
+        location / {
+            proxy_pass http://mock;
+            proxy_http_version 1.1;
+            proxy_set_header Connection "";
+            proxy_buffering off;
+        }
+    }
+}
+"""
 
 _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Start(NamedTuple):
@@ -41,8 +70,7 @@ class Server:
     """`command` holds PORT where the port goes. `headers` are what its clients must add."""
 
     def __init__(self, name, command, folder, env=None, headers=None):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.name, self.url, self.headers = name, f"http://127.0.0.1:{self.port}/v1", headers or {}
         self._command = [
             each.replace("PORT", str(self.port)) if isinstance(each, str) else each for each in command
@@ -176,3 +204,21 @@ def portkey(mock, folder, install):
     command = ["node", "--require", HERE / "loopback.cjs", program, "--port=PORT", "--headless"]
     headers = {"x-portkey-provider": "openai", "x-portkey-custom-host": mock.url}
     return Server("Portkey", command, folder, {"NODE_ENV": "production"}, headers)
+
+
+def smg(mock, folder, venv):
+    listening = ["--host", "127.0.0.1", "--port", "PORT"]
+    metrics = ["--prometheus-host", "127.0.0.1", "--prometheus-port", str(free_port())]
+    provider = ["--backend", "openai", "--worker-urls", mock.url.removesuffix("/v1")]
+    quiet = ["--disable-tokenizer-autoload", "--log-level", "error"]
+    return Server(
+        "SMG", [venv.absolute() / "bin/smg", "launch", *listening, *metrics, *provider, *quiet], folder
+    )
+
+
+def nginx(mock, folder, program):
+    """The floor: it copies bytes and reads none of them."""
+    config = folder / "nginx.conf"
+    server = Server("nginx", [program.absolute(), "-p", folder, "-c", config, "-e", "stderr"], folder)
+    config.write_text(NGINX % (mock.port, server.port))
+    return server

@@ -129,6 +129,8 @@ class Connection(asyncio.Protocol):
         body, self.parts = b"".join(self.parts), []
         if self.parser.get_method() == b"POST":
             self.answer(body)
+        elif self.url.endswith(b"/models"):
+            self.transport.write(response({"object": "list", "data": [{"id": "mock", "object": "model"}]}))
         else:
             self.transport.write(response(POSTS[self.url.rpartition(b"/")[2]]))
 
