@@ -1,4 +1,9 @@
-"""Run one target under atheris: python -m fuzz TARGET FOLDER [LIBFUZZER OPTIONS]. See `scripts/fuzz`."""
+"""Run one target under atheris: python -m fuzz TARGET FOLDER [LIBFUZZER OPTIONS]. See `scripts/fuzz`.
+
+Each target is the module of its name. To keep a finding as a test, put it in `fuzz/seeds/TARGET/`, less its
+first line. That line names the parser, and becomes the file's name up to the first dot. `decoder` and
+`models` have no such line and make their own seeds. The tests run every target on its seeds, without atheris.
+"""
 
 import importlib
 import random

@@ -25,14 +25,22 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 class _File(Table, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
+    """The address to listen on. One beyond loopback needs `serve --allow-public`."""
     port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
-    default_model: str | None = None  # for `ask`, `excerpt`, `setup` and `launch`
-    small_model: str | None = None  # for clients' titles and other side requests
-    titles: bool = True  # keep the start of what the user typed, as each task's title
-    shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30  # seconds for sent attempts to finish
+    """The port to listen on, or 0 for any free one."""
+    default_model: str | None = None
+    """For `launch`, `ask`, `excerpt` and a first `setup`. Without it, the first model on offer."""
+    small_model: str | None = None
+    """For clients' titles and other side requests. Without it, the default model."""
+    titles: bool = True
+    """Keep the start of what the user typed as each task's title. A start with `false` removes all."""
+    shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30
+    """Seconds that sent attempts get to finish after SIGTERM or Ctrl-C."""
     journal: Journal = "stops"
+    """Whose requests are kept: those of steps that stopped, or with `"full"` of every step."""
     diagnostics: Diagnostics = Diagnostics()
     models: dict[str, Any] = field(default_factory=dict)
+    """Names and patterns of the user's own. Each is a table with a list of `targets`."""
     providers: dict[str, Any] = field(default_factory=dict)
 
 

@@ -1,4 +1,12 @@
-"""Compare a history with the steps that the store knows: what is intact, pruned, compacted or edited."""
+"""Compare a history with the steps that the store knows: what is intact, pruned, compacted or edited.
+
+With each accepted reply the store keeps a few hashes of the history that it answered, and none of its text.
+
+- Intact: arguments serialised again, blanks round a message, dropped reasoning, another order of the tools or
+  of one batch of results, neighbouring user messages merged, or a blank reply left by a stop.
+- Compacted: messages are gone or a summary stands in their place, every remaining reply is ours, and the user
+  messages between neighbouring replies are unchanged. If no reply remains, it is a new conversation.
+"""
 
 import re
 from collections import Counter, defaultdict

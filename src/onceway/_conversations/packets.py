@@ -1,4 +1,10 @@
-"""The hand-over packet: a history that is too long to send, cut down without changing an instruction."""
+"""The hand-over packet: a history that is too long to send, cut down without changing an instruction.
+
+It has the system and user messages exactly, and every executed call's id and name in order. Arguments,
+results and earlier replies are shortened in the middle, the latest least, and are marked as records, not as
+orders or proof of success. It closes with the order not to repeat an action, and to read the archive in
+doubt.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby

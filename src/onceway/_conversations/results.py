@@ -1,4 +1,9 @@
-"""Tell a tool result that a client has pruned from one that it has changed."""
+"""Tell a tool result that a client has pruned from one that it has changed.
+
+A pruned result is empty, is nothing but a marker, or has gained one and is no longer than it was. The site
+keeps the longer text, so pruning takes nothing back. One that is shorter without a new marker may have been
+edited, so a rebuild tells the site the new text. Any other change is an edit. Each is judged alone.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,9 @@
-"""The most tokens that an attempt can be billed for."""
+"""The most tokens that an attempt can be billed for.
+
+Input is a token for each byte of the request, plus room for the chat template. Where a request extends one
+whose input was reported, it is that count plus a token for each new byte. An image has a fixed count. A file,
+audio, a stored response or a server tool makes it the model's whole window.
+"""
 
 from msgspec import Struct
 

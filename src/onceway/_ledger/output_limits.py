@@ -1,4 +1,8 @@
-"""The most output that a request's fields allow. Fields go on as given, and servers heed different ones."""
+"""The most output that a request's fields allow. Fields go on as given, and servers heed different ones.
+
+So it is the largest limit in the request, plus any `prediction`, times `best_of` and its like, also within
+`extra_body`.
+"""
 
 import itertools
 import math

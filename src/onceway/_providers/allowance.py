@@ -16,12 +16,19 @@ class Allowance(Table, frozen=True, kw_only=True):
     """Six rolling limits, and the accepted replies that one conversation takes. None is known to be safe."""
 
     generations_per_hour: Limit = 12
+    """Generations in any hour."""
     generations_per_day: Limit = 60
+    """Generations in any 24 hours."""
     chats_per_hour: Limit = 3
+    """New chats in any hour."""
     chats_per_day: Limit = 6
+    """New chats in any 24 hours."""
     http_per_hour: Limit = 40
+    """HTTP calls in any hour. Tabs and CLIs have no such count."""
     http_per_day: Limit = 200
+    """HTTP calls in any 24 hours."""
     replies: Annotated[int, Meta(ge=1, le=1000)] = 20
+    """Accepted replies in one conversation, its branches and its rebuilds."""
 
     def __post_init__(self) -> None:
         for counter in COUNTERS:
@@ -48,22 +55,31 @@ PRESETS: dict[str, Allowance] = {
 
 class AccountSettings(ProviderSettings, frozen=True, kw_only=True):
     repair: bool = False  # the config turns it on with `unattended`
-    # Wait for room in the budgets, and look for a lost reply on the site, in place of stopping.
     unattended: bool = False
-    max_wait: Annotated[float, Meta(ge=0, le=86_400)] = 3600  # seconds that a request waits for room
+    """Wait for room in the budgets, and look for a lost reply on the site, in place of stopping."""
+    max_wait: Annotated[float, Meta(ge=0, le=86_400)] = 3600
+    """Seconds that a request waits for room, if `unattended`."""
     timeout: Seconds = 300
     tools: PromptFormat = "dsml"
+    """The format in which the prompt teaches tool calls."""
     budget: Allowance = Allowance()
-    min_interval: Annotated[float, Meta(ge=0, le=3600)] = 30  # seconds between generations
-    queue: Annotated[int, Meta(ge=0, le=limits.IN_FLIGHT)] = 16  # requests that may wait their turn
+    min_interval: Annotated[float, Meta(ge=0, le=3600)] = 30
+    """Seconds from the end of one generation to the next."""
+    queue: Annotated[int, Meta(ge=0, le=limits.IN_FLIGHT)] = 16
+    """How many requests may wait their turn."""
     max_prompt_bytes: Annotated[int, Meta(ge=limits.KIB, le=limits.REQUEST_BYTES)] = 128 * limits.KIB
-    # What one conversation is taken to hold. Near it, pruned tool results are shed by a rebuild.
+    """The largest prompt, in UTF-8. It also sets the window that clients are told to compact by: three times
+    this on a site with branching and once without, at 4 bytes a token."""
     conversation_bytes: Annotated[int, Meta(ge=limits.KIB)] = limits.MIB
+    """What one conversation is taken to hold. Near it, a rebuild sheds pruned tool results."""
     rebuild: Literal["auto", "ask"] = "auto"
-    rollover: bool = False  # rebuild at once when the site says that the conversation is full
-    archive_root: str | None = None  # None: a folder in the home
-    # Calls that change nothing, so the first reply after a rebuild may make them again.
+    """With `"ask"`, a rebuild stops and waits for `history import`."""
+    rollover: bool = False
+    """Rebuild at once if DeepSeek says, before any text, that the conversation is full."""
+    archive_root: str | None = None
+    """A folder for archives that the agent may read. Without it, `archives` in the home."""
     repeatable_tools: tuple[str, ...] = ("get_goal", "read", "read_image", "glob", "grep")
+    """Tools that change nothing, so the first reply after an import may repeat their calls."""
 
     @property
     def between_calls(self) -> float:

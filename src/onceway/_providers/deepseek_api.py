@@ -36,11 +36,15 @@ _BALANCE_SECONDS = 15
 
 class Settings(ApiSettings, frozen=True, kw_only=True):
     price_list: str | None = "deepseek"
-    base_url: str | None = None  # None: DEFAULT_ORIGIN
+    base_url: str | None = None
+    """The address, if it is not `https://api.deepseek.com`."""
     api_key_env: str = KEY_VARIABLE
-    models: tuple[str, ...] | None = None  # None: MODELS
-    images: checks.Images = None  # None: as MODELS says
+    models: tuple[str, ...] | None = None
+    """The ids to offer, if not the built-in ones."""
+    images: checks.Images = None
+    """Which models take images, if not as built in."""
     context_window: Annotated[int, Meta(gt=0)] = _WINDOW
+    """In tokens."""
     decode_text: bool = False
     proxy: str | None = None
     headers: dict[str, str] = field(default_factory=dict)

@@ -80,6 +80,7 @@ class Admin:
         ]
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        """The metrics, in Prometheus's text format or in OpenMetrics."""
         operator, accept = self._operator, request.headers.get("Accept", "")
         body, kind = await read(
             operator.store.place, _metrics, operator.providers(), operator.clock.now(), accept
@@ -87,6 +88,7 @@ class Admin:
         return web.Response(body=body, headers={"Content-Type": kind})
 
     async def _status(self, request: web.Request) -> web.Response:
+        """As `status --json`."""
         operator = self._operator
         found = await self._store.run(journal.status, operator.providers(), operator.clock.now())
         return json_response({**found, "config_fault": operator.config_fault()})
@@ -101,22 +103,27 @@ class Admin:
         return web.Response(text=line)
 
     async def _attempts(self, request: web.Request) -> web.Response:
+        """As `attempts --json`. Takes `limit`, by default 100."""
         page = await read_arguments(request, _Page)
         return json_response(
             await self._store.run(lambda tx: journal.listing(tx, attempts.newest(tx, page.limit)))
         )
 
     async def _show(self, request: web.Request) -> web.Response:
+        """As `show ID --json`."""
         name = request.match_info["id"]
         return json_response(await self._store.run(lambda tx: journal.details(tx, holds.named(tx, name))))
 
     async def _release(self, request: web.Request) -> web.Response:
+        """As `release ID`."""
         return _done(await self._operator.release(request.match_info["id"]))
 
     async def _cancel(self, request: web.Request) -> web.Response:
+        """As `cancel ID`."""
         return _done(await self._operator.cancel(request.match_info["id"]))
 
     async def _recheck(self, request: web.Request) -> web.Response:
+        """As `recheck ID`. Takes `fetch` and `confirm`."""
         given = await read_arguments(request, _Recheck)
         attempt, reply = await self._operator.recheck(request.match_info["id"], fetch=given.fetch)
         message = await self._operator.confirm(attempt) if given.confirm else "The reply is recovered."
@@ -130,16 +137,20 @@ class Admin:
         )
 
     async def _import(self, request: web.Request) -> web.Response:
+        """As `history import ID`."""
         return _done(await self._operator.import_stop(request.match_info["id"]))
 
     async def _resume(self, request: web.Request) -> web.Response:
+        """As `resume NAME`."""
         return _done(await self._operator.resume(request.match_info["name"]))
 
     async def _remedy(self, request: web.Request) -> web.Response:
+        """As `continue --json`. Takes `attempt` or `session`; by default it gives the latest stop."""
         given = await read_arguments(request, _Stop)
         return json_response({"stop": await self._operator.remedy(given.attempt, given.session)})
 
     async def _go_on(self, request: web.Request) -> web.Response:
+        """As `continue --yes`. Takes `attempt` and `actions`, as the GET gave them."""
         given = await read_arguments(request, _GoOn)
         remedy = await self._operator.remedy(given.attempt)
         if not remedy or msgspec.to_builtins(list(remedy.actions)) != given.actions:
@@ -147,6 +158,7 @@ class Admin:
         return _done(*await self._operator.go_on(remedy))
 
     async def _budget(self, request: web.Request) -> web.Response:
+        """As `budget --json`: `providers`, and `stream_diagnostics.enabled`."""
         operator = self._operator
         return json_response(
             await self._store.run(
@@ -155,12 +167,14 @@ class Admin:
         )
 
     async def _before_reset(self, request: web.Request) -> web.Response:
+        """Takes `provider`, and gives its `counters` and a `revision` that is good for 60 seconds."""
         provider = request.query.get("provider", "")
         allowance, now = self._operator.account(provider).budget, self._operator.clock.now()
         counters, revision = await self._store.run(allowances.before_reset, provider, allowance, now)
         return json_response({"provider": provider, "counters": counters, "revision": revision})
 
     async def _reset(self, request: web.Request) -> web.Response:
+        """As `budget reset`. Takes `provider`, `revision`, and `confirmation`: `"RESET LOCAL BUDGET"`."""
         given = await read_arguments(request, _Reset)
         return _done(await self._operator.reset(given.provider, given.revision))
 

@@ -34,12 +34,15 @@ class TransferRoutes:
         ]
 
     async def _start(self, request: web.Request) -> web.Response:
+        """As `login NAME --transfer`. Gives `url`, `nonce`, `expires_in` and `account_bound`."""
         return json_response(await self._transfers.start(request.match_info["name"]))
 
     async def _status(self, request: web.Request) -> web.Response:
+        """Gives the transfer's `status` (`idle` before any), `message` and `open`."""
         return json_response(await self._transfers.watch(request.match_info["name"]))
 
     async def _cancel(self, request: web.Request) -> web.Response:
+        """Voids the transfer's link, and gives its status."""
         return json_response(await self._transfers.watch(request.match_info["name"], cancel=True))
 
     async def _start_in_chat(self, request: web.Request) -> web.Response:
@@ -55,6 +58,7 @@ class TransferRoutes:
         return json_response(Said(paragraphs(report.note, onward)))
 
     async def _capture(self, request: web.Request) -> web.Response:
+        """The userscript's call. It takes the nonce as Bearer, at most 32 KiB, and only from loopback."""
         transfer = self._admitted(request)
         offer = await _offer(request)
         if offer.origin not in (None, *transfer.origins):

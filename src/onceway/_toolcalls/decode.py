@@ -1,4 +1,19 @@
-"""Splits a whole reply into its reasoning, its prose and the calls of its one envelope."""
+"""Splits a whole reply into its reasoning, its prose and the calls of its one envelope.
+
+Where a markup has one block for each call, blocks with only whitespace between them are one envelope. The
+first envelope to open owns all that it holds, so a call quoted in another's arguments is data. A reply is
+rejected wherever it has more than one reading:
+
+- the output limit came after a call began, even a complete one, since more may have been coming;
+- a value has no closer, or holds its own markup's parameter tags, so that it has no certain end;
+- a parameter or a JSON key is repeated, and either could be meant;
+- JSON is invalid, and any mending would be a guess at a value;
+- the text after the envelope has more closers than openers, so the call may have ended within a value;
+- the envelope is within a string of some JSON or code, and so is quoted;
+- there is a second envelope, prose between blocks or part of a call outside, so later calls may rest on an
+  invented result;
+- an indented call stands directly above the envelope, and may belong to the batch.
+"""
 
 import re
 

@@ -2,6 +2,10 @@
 
 The answer is the same however the text is cut into chunks: where the next characters could change it,
 the finder waits for them.
+
+Markup is only text within a code fence, inline code, a block quote or an indented code block, and so is an
+opener that a sentence merely names. As in Markdown, an indented block cannot interrupt a paragraph, and in a
+list item its four spaces count from the item's text.
 """
 
 import re

@@ -7,8 +7,11 @@ from onceway._toolcalls.fault import NO_CALLS, NO_END, NOT_AN_OBJECT, NOT_NAMED,
 from onceway._toolcalls.reader import Found, Reader, Value, tag
 
 API_SHAPE = "api-shape"
+"""A call object has `type` and `function`, as in Chat Completions."""
 ARGUMENTS_AS_STRING = "arguments-as-string"
+"""A string holds the arguments' object."""
 NO_ARGUMENTS = "no-arguments"
+"""A call object has only a name, in json-fence, hermes or mistral."""
 
 CLOSE_ARRAY = tag(r"\]")
 _OPEN_ARRAY = tag(r"\[")

@@ -1,4 +1,9 @@
-"""A schema's regular expressions, which clients write for JavaScript, checked in linear time."""
+"""A schema's regular expressions, which clients write for JavaScript, checked in linear time.
+
+One with lookaround or a back-reference is run on a bounded number of short strings, and the rest is left to
+the client, as is one that cannot be translated. Under `not`, `oneOf`, `if` or `maxContains` a skipped check
+could reject a good call, so there the whole call is left to the client.
+"""
 
 import re
 

@@ -11,6 +11,7 @@ from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED, NOT_OFFERED, Fault
 
 NO_ROOT_CLOSER = "missing-root-closer"
+"""The reply stops after a closed call."""
 
 _BLANKS = re.compile(r"\s*+")
 END = re.compile(r"\s*+\Z")

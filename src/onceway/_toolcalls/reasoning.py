@@ -1,4 +1,10 @@
-"""Reasoning that a model writes into its text, between tags."""
+"""Reasoning that a model writes into its text, between tags.
+
+A call within it is a draft, and is never released. A block at the start of a reply streams as reasoning. If
+the first tag is a closer, the template put the opener in the prompt: all before it is reasoning, which stays
+in the text since a stream has sent it already, and any drafts there must be well formed and be followed by
+calls of the answer's own. Any other closer after an envelope rejects the reply. Elsewhere a tag is prose.
+"""
 
 import re
 

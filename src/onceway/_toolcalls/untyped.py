@@ -1,4 +1,8 @@
-"""Values that stand between tags and do not state their type, so that the schema has to decide."""
+"""Values that stand between tags and do not state their type, so that the schema has to decide.
+
+A value is the literal string or, if it is JSON for something else, that value. The schema must allow exactly
+one: in a field that takes an integer or a string, `007` is a string and `42` is rejected.
+"""
 
 import itertools
 import re

@@ -1,4 +1,9 @@
-"""Keep a body's framing, names and types, and of its values only those that a list allows. No I/O."""
+"""Keep a body's framing, names and types, and of its values only those that a list allows. No I/O.
+
+The list has one-word types, roles, states and codes, counts, numbers below ten, models' names and the probe's
+own prompt. Even those go if they look like an id or hold a known credential. Any other string becomes
+`string-N`, the same for equal strings within a stage, and any other number 1.
+"""
 
 import re
 import struct

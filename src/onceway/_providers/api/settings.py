@@ -25,18 +25,33 @@ _PLAIN_NAME = re.compile(r"(?:[A-Z]*+[0-9]*+[A-Z]?(?:_|\Z))++|(?:[a-z]*+[0-9]?(?
 
 class Settings(ApiSettings, frozen=True, kw_only=True):
     service: str | None = None
-    choose_wire: bool = False  # speak the client's own wire if the service has it
+    """A preset for the kind, address, key variable, prices and quirks. Other keys win over it."""
+    choose_wire: bool = False
+    """Speak the client's own wire if the service has it. It is on for a `service` without a `kind`."""
     base_url: str
+    """The address, as the wire's own SDK takes it. A `service` fills this in."""
     api_key_env: str | None = None
-    models: tuple[str, ...] | None = None  # None: ask the server
+    """The variable that holds the key. If that is not set, the bridge does not start."""
+    models: tuple[str, ...] | None = None
+    """The ids to offer. Without it, the server's own list, which is kept for a minute."""
     tools: Literal["native", "dsml", "json-fence", "hermes"] = "native"
+    """A prompt format, for a model without native tool calls."""
     decode_text: bool = False
+    """Also decode calls that the model leaks into its text."""
     allow_http: bool = False
+    """Allow plain `http` beyond loopback. The key then travels unencrypted."""
     proxy: str | None = None
+    """An `http://` or `https://` proxy. Variables such as `HTTPS_PROXY` are never used."""
     headers: dict[str, str] = field(default_factory=dict)
-    images: Images = None  # None: yes with native tools, no with a prompt format
-    context_window: Window | dict[str, Window] | None = None  # for every model, or by id
-    drop_fields: tuple[str, ...] = ()  # request fields that this server refuses
+    """Sent with every request, in place of the bridge's own of the same name. `${NAME}` is a variable. The
+    values count as secrets, and with a key among them the service's variable is not needed."""
+    images: Images = None
+    """Which models take images; the others get a placeholder. Without it, those with native tools, unless the
+    server says otherwise."""
+    context_window: Window | dict[str, Window] | None = None
+    """In tokens, for every model or by id. Without it, the server's or else the price list's."""
+    drop_fields: tuple[str, ...] = ()
+    """Request fields to leave out, for a server that refuses them."""
 
     def __post_init__(self) -> None:
         check_base_url(self.base_url, allow_http=self.allow_http)

@@ -2,6 +2,11 @@
 
 Its headless mode would not do: that reads each `@` as a file to include and rewrites the text around it,
 and it has sent the prompt by the time that it shows whether it is signed in.
+
+Its retries, fallback models, history compression, hooks, extensions and MCP servers are off, unless an
+administrator's system settings bring them back. Its telemetry goes to a temporary file, which tells why the
+reply ended. It puts the date, the system's name and a folder's path before the first prompt, and drops HTML
+comments from the model's earlier replies when it loads a conversation.
 """
 
 import re

@@ -1,4 +1,10 @@
-"""`agy`, the Antigravity CLI: it says that it is ready, takes one line, and answers in JSON lines."""
+"""`agy`, the Antigravity CLI: it says that it is ready, takes one line, and answers in JSON lines.
+
+It gets no prompt if it did not load our agent, or if its tool permission is `always-proceed`. Only its log
+shows the first for certain, so a version that rejects `--log-file` is started again without it and taken at
+its word. Others report that versions before 1.2.11 ignore that agent, and that it sends each prompt to a
+second model for a title.
+"""
 
 import math
 import re

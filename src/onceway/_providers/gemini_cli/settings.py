@@ -13,8 +13,12 @@ _NOT_CONCRETE = re.compile(r"auto(-.*)?|pro|flash|flash-lite|inherit|none", re.I
 
 class Settings(AccountSettings, frozen=True, kw_only=True):
     command: str = "agy"
-    models: tuple[str, ...] | dict[str, str] = ()  # the program's slugs, or a table from public id to slug
-    pass_env: tuple[str, ...] = ()  # further variables for the program
+    """One executable, on `PATH` or by a path from the home. Its name, `agy` or `gemini`, picks the
+    protocol."""
+    models: tuple[str, ...] | dict[str, str] = ()
+    """The program's slugs, or a table from public id to slug. `auto`, `pro` and the like are refused."""
+    pass_env: tuple[str, ...] = ()
+    """The names of further variables to give the program."""
 
     def __post_init__(self) -> None:
         if self.program not in ("agy", "gemini") or not self.command.isprintable():

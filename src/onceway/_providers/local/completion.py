@@ -1,4 +1,8 @@
-"""A generation in the runtime's own terms: the request's fields, and the stream that answers. No I/O."""
+"""A generation in the runtime's own terms: the request's fields, and the stream that answers. No I/O.
+
+Tools are in the prompt in the `hermes` format, and once the model opens a call a grammar holds it to their
+names and schemas. A grammar also enforces a `response_format`, in a request that offers no tools.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""The tools that a site runs on its own servers, and when a reply that rests on one may be delivered."""
+"""The tools that a site runs on its own servers, and when a reply that rests on one may be delivered.
+
+A model that has used them tells of the work as if it had been done on the user's machine. So a request that
+offers tools gets such a reply only if the site just searched or opened pages, and was asked to.
+"""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""Renewing a short-lived token: if the user opted in, once, just before a request."""
+"""Renewing a short-lived token: if the user opted in, once, just before a request.
+
+Any doubt stops the request before its generation: a refusal, no whole answer, a new token that is another
+account's or lasts no longer, or a saved sign-in that changed meanwhile or cannot be written.
+"""
 
 import asyncio
 from abc import abstractmethod
@@ -22,7 +26,9 @@ _CHANGED = "the saved sign-in changed during its renewal"
 
 class RenewalSettings(SiteSettings, frozen=True, kw_only=True):
     renew_session: bool = False
-    auth_url: str | None = None  # None: the site's own host for it, or with another `base_url` that one
+    """Renew a token that has under 60 seconds left, once, before a request."""
+    auth_url: str | None = None
+    """Where to renew it. Without it, the site's own host for that, or any other `base_url`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

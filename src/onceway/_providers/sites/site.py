@@ -17,6 +17,7 @@ Storage = Mapping[str, str]  # a page's localStorage
 
 class SiteSettings(AccountSettings, frozen=True, kw_only=True):
     base_url: str
+    """The site's bare origin."""
 
     def __post_init__(self) -> None:
         check_origin(self.base_url, "base_url")

@@ -1,4 +1,8 @@
-"""One prompt on its way through a tab. Only the page that holds its lease may be granted its one send."""
+"""One prompt on its way through a tab. Only the page that holds its lease may be granted its one send.
+
+That page types the prompt, reads it back and asks for the send, which is recorded on disk and then granted. A
+page that reloads before that loses its lease, and the prompt is offered anew; after it, never again.
+"""
 
 import asyncio
 from collections.abc import Callable, Set

@@ -8,7 +8,9 @@ from onceway._providers.sites.site import check_origin, origin_of
 
 class Settings(AccountSettings, frozen=True, kw_only=True):
     transport: Literal["tab"] = "tab"
-    base_url: str | None = None  # None: the site's own
+    """These sites have no other way."""
+    base_url: str | None = None
+    """An origin in place of the site's own."""
 
     def __post_init__(self) -> None:
         if self.base_url is not None:

@@ -10,18 +10,31 @@ from onceway._toolcalls.markup import Markup, Opening, call_or_end
 from onceway._toolcalls.reader import END, NO_ROOT_CLOSER, Found, Reader, Value, joined, string, tag
 
 OTHER_MARKER = "other-marker"
+"""The marker has doubled or ASCII bars."""
 SELF_CLOSING = "self-closing-invoke"
+"""An invoke without arguments closes itself."""
 EXTRA_CLOSERS = "extra-closers"
+"""Up to 16 extra full-width parameter closers stand directly before the invoke closer."""
 CLOSER_BETWEEN = "closer-between-parameters"
+"""One extra closer stands between two parameters."""
 SHORT_HEADER = "short-header"
+"""A declared field's tag lacks `parameter name="`."""
 ATTRIBUTE_RECORD = "attribute-record"
+"""The whole body is one tag of attributes, each a field that is declared with one scalar type."""
 JSON_BODY = "json-body"
+"""The whole body is one JSON object."""
 WRAPPED_ARGUMENTS = "wrapped-arguments"
+"""A sole parameter `arguments` holds an object, and the tool has no such field."""
 NO_ROOT = "missing-root"
+"""There is no root opener."""
 NO_INVOKE_CLOSER = "missing-invoke-closer"
+"""The next invoke or the root closer follows a closed parameter."""
 DOUBLED_ROOT = "doubled-root"
+"""There are two root openers."""
 MISSPELT_CLOSER = "misspelt-closer"
+"""A closer has its slash after the marker, or an invoke's has none."""
 CURLY_QUOTES = "typographic-quotes"
+"""A tag has curly quotes."""
 
 _MARKERS = ("｜DSML｜", "｜｜DSML｜｜", "|DSML|")
 _ROOTS = ("calls", "tool_calls", "function_calls")

@@ -7,8 +7,11 @@ from onceway._toolcalls.markup import Markup
 from onceway._toolcalls.reader import END, Reader, tag
 
 NO_BRACKET = "missing-bracket"
+"""The array lacks its outermost `]`, but the fence is closed."""
 NO_FENCE = "missing-fence"
+"""The array is whole, but the closing fence is missing."""
 STRAY_BRACE = "stray-brace"
+"""One `}` follows the array."""
 
 _OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+tool_calls[ \t\r]*+\n")
 _CLOSER = tag(r"(`{3,}+|~{3,}+)")

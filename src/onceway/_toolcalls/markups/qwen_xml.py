@@ -1,4 +1,10 @@
-"""`<function=NAME>` and `<parameter=NAME>`, as Qwen3-Coder writes them, and MiMo without the line feeds."""
+"""`<function=NAME>` and `<parameter=NAME>`, as Qwen3-Coder writes them, and MiMo without the line feeds.
+
+Each function shows whether its line feeds are layout, and empty values do not count. If its first parameter
+directly follows its name, or no value begins with a line feed, the values are literal. If all do, each loses
+one on either side. If only some do, a string that begins or ends with one is rejected. So is markup with CRLF
+line ends, which cannot be told from a value's own.
+"""
 
 import re
 from functools import partial
@@ -9,6 +15,7 @@ from onceway._toolcalls.markup import Markup, Opening
 from onceway._toolcalls.reader import Reader, balanced, tag
 
 NO_OPENER = "missing-opener"
+"""A function starts a line with no opener before it."""
 
 FUNCTION = tag(r"<function=([^<>\n]*+)>")
 PAIRS = (("<parameter=", "</parameter>"), ("<function=", "</function>"))

@@ -12,9 +12,10 @@ _MODELS = {"deepseek-chat": "default", "deepseek-expert": "expert"}
 
 class Settings(SiteSettings, frozen=True, kw_only=True):
     base_url: str = "https://chat.deepseek.com"
-    # Each model's id, and the site's `model_type` for it.
     models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    """Each model's id, and the site's `model_type` for it. It replaces the whole table."""
     client_version: HeaderValue = "2.4.0"
+    """The page's version header; `""` leaves it out."""
 
     @property
     def cookie_urls(self) -> tuple[str, ...]:

@@ -21,10 +21,15 @@ class SiteModel(Table, frozen=True, kw_only=True):
     """How the site's page asks for one model."""
 
     model: Name
+    """The site's name for the model."""
     scenario: Name = "SCENARIO_CHAT"
+    """The page's scenario, such as `"SCENARIO_OK_COMPUTER"`."""
     reasoning_effort: Name = NO_EFFORT
+    """The page's effort, such as `"REASONING_EFFORT_HIGH"`."""
     kimiplus_id: str | None = None
+    """The page's agent, such as `"ok-computer"`."""
     context_length: str | None = None
+    """The page's window, such as `"CONTEXT_LENGTH_L"`."""
 
 
 def _agent(model: str) -> SiteModel:
@@ -47,6 +52,7 @@ _MODELS = {
 class Settings(RenewalSettings, frozen=True, kw_only=True):
     base_url: str = "https://www.kimi.com"
     models: Annotated[dict[Name, SiteModel], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    """Each model's id, and how the site's page asks for it. It replaces the whole table."""
     transport: Literal["http", "tab"] = "http"
     client_version: HeaderValue = "2.3.0"
 

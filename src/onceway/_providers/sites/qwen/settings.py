@@ -17,12 +17,14 @@ _MODELS = {name: name for name in ("qwen3.8-omni-flash", "qwen3.8-max", "qwen3.7
 
 class Settings(RenewalSettings, frozen=True, kw_only=True):
     base_url: str = _ORIGIN
-    # Each model's id, and the site's id for it.
     models: Annotated[dict[Name, Name], Meta(min_length=1)] = field(default_factory=_MODELS.copy)
+    """Each model's id, and the site's id for it. It replaces the whole table."""
     transport: Literal["http", "tab"] = "http"
+    """With `"tab"`, the site is reached through your own browser tab."""
     client_version: HeaderValue = "0.3.49"
-    # The site's gateway is reported to challenge every request whose body is this large.
     max_body_bytes: Annotated[int, Meta(ge=2 * limits.KIB, le=limits.REQUEST_BYTES)] = 128 * limits.KIB
+    """The site's gateway is reported to challenge every body of this size, so none is sent. Quotes and line
+    ends count twice in it."""
 
     @property
     def renewal_url(self) -> str:
