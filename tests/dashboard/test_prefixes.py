@@ -64,11 +64,17 @@ def compact(tail):
     return apply
 
 
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 CHANGES = {
     "system": (edit(0), "The system prompt changed, at message 1"),
     "user": (edit(1), "Message 2 of 6, a user's message"),
     "reply": (edit(4), "Message 5 of 6, a reply"),
     "pruned": (edit(3), "Message 4 of 6, a tool's result"),
+    "arguments": (
+        lambda chat: chat.history[2]["tool_calls"][0]["function"].update(arguments='{"path": "b.py"}'),
+        "Message 3 of 6, a reply",
+    ),
+    "image": (edit(1, [{"type": "text", "text": "Do it."}, IMAGE]), "Message 2 of 6, a user's message"),
     "tools": (lambda chat: chat.fields.update(tools=TOOLS[::-1]), "The list of tools changed"),
     "model": (lambda chat: chat.fields.update(model="m2"), "The model changed"),
     "compacted": (compact(2), "shortened from message 2"),

@@ -19,6 +19,7 @@ from onceway._engine.logs import log, log_fault
 from onceway._engine.router import Router
 from onceway._providers.protocol import Provider
 from onceway._server.guard import Guard
+from onceway._store import tasks
 from onceway._store.connection import DATABASE_URL
 from onceway._system import known_keys
 
@@ -142,6 +143,8 @@ class Reloader:
         config, engine = context.config, self._engine
         engine.router = self.current.router
         engine.services = replace(engine.services, diagnostics=config.diagnostics)
+        if not config.titles:
+            engine.note((), tasks.forget_titles, context.clock.now())
         if unused := self.adapters.unused():
             self._spawn(self._retire(unused))
         self.fault, self._had_config = None, self._has_config()

@@ -14,6 +14,7 @@ from onceway._engine.backend import Services
 from onceway._engine.engine import Engine
 from onceway._operator import unattended
 from onceway._operator.operator import Operator
+from onceway._operator.turned_away import TurnedAway
 from onceway._providers.http import is_loopback
 from onceway._server.admin import Admin
 from onceway._server.api import Api
@@ -78,16 +79,17 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         tabs.prepare()
         if not first.config.titles:
             await store.run(tasks.forget_titles, context.clock.now())
+        turned_away = TurnedAway(context.clock)
         handlers = [
             *Api(engine, TaskNotes(engine, lambda: settings.current.config.titles, context.mask)).routes(),
-            *Admin(operator).routes(),
+            *Admin(operator, turned_away).routes(),
             *PluginRoutes(operator).routes(),
             *ProbeRoutes(engine).routes(),
             *TransferRoutes(operator).routes(),
             *tabs.routes(),
         ]
         listener = await stack.enter_async_context(
-            listen(handlers, settings.serving, store, host, port, context.mask)
+            listen(handlers, settings.serving, store, host, port, context.mask, turned_away)
         )
         settings.address = host, listener.port
         stack.callback(tabs.close)

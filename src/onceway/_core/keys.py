@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -12,8 +13,8 @@ from onceway._core.messages import Echo, Message, Text
 _VERSION = "1"
 _LENGTH = 32
 
-# For a message: the key and the unfinished hash of the history up to it, and its own details.
-_Link = tuple[str, Any, object]
+# For a message: the key and the unfinished hash of the history up to it, its own details, and the checksum.
+_Link = tuple[str, Any, object, str]
 
 
 def digest(data: bytes) -> str:
@@ -65,16 +66,23 @@ class Trails:
         """`size` is that of the request that they came in."""
         return self.with_details(messages, size)[0]
 
-    def with_details(self, messages: Sequence[Message], size: int) -> tuple[list[str], list[object]]:
-        """Also what a step's key needs of each message beyond its role and text, which the trail has."""
-        links = self._cache.scan(messages, _link, ("", hashlib.sha256(), None), size)
-        return [f"{_VERSION}:", *[link[0] for link in links]], [link[2] for link in links]
+    def with_details(self, messages: Sequence[Message], size: int) -> tuple[list[str], list[object], str]:
+        """Also what a step's key needs of each message beyond its role and text, which the trail has.
+
+        And for each message, in one text, eight hex digits that change with whatever a provider's cache
+        would miss on up to there: arguments and attachments too.
+        """
+        links = self._cache.scan(messages, _link, ("", hashlib.sha256(), None, ""), size)
+        trail, checksums = [link[0] for link in links], "".join([link[3] for link in links])
+        return [f"{_VERSION}:", *trail], [link[2] for link in links], checksums
 
 
 def _link(before: _Link, message: Message) -> _Link:
-    running = before[1].copy()
-    running.update(jsonio.dumps((message.role, message.text, *[call.id for call in message.calls])))
-    return of_hash(running), running, _details(message)
+    running, calls = before[1].copy(), message.calls
+    running.update(jsonio.dumps((message.role, message.text, *[call.id for call in calls])))
+    key = of_hash(running)
+    rest = [(call.name, call.arguments) for call in calls], [each.part for each in message.attachments]
+    return key, running, _details(message), f"{zlib.crc32(jsonio.dumps((before[3], key, rest))):08x}"
 
 
 def _details(message: Message) -> object:

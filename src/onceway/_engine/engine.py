@@ -17,7 +17,7 @@ from onceway._engine.runner import Runner
 from onceway._engine.running import Cut, RunningStep, Subscriber
 from onceway._engine.toolsets import Toolsets
 from onceway._engine.upkeep import Upkeep
-from onceway._store import steps
+from onceway._store import replays, steps
 from onceway._store.attempts import Overtaken
 from onceway._store.database import Server, StoreError
 
@@ -100,6 +100,8 @@ class Engine:
         """Queued at once, so that it comes before whatever the client sends next."""
         running.delivered = True
         self._note_on(running, steps.note_delivery, self.services.clock.now(), streamed=streamed)
+        if isinstance(answer := running.outcome, Answer) and answer.replayed:
+            self.note((answer.step,), replays.add, answer.attempt, self.services.clock.now())
 
     def _note_joining(self, running: RunningStep, key: str | None) -> None:
         if key and not running.idempotency_key:

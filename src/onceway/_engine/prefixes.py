@@ -11,7 +11,7 @@ from onceway._core.messages import Message
 from onceway._engine.routed import RoutedRequest
 from onceway._store import prefixes
 from onceway._store.database import Tx
-from onceway._store.prefixes import Run, Start
+from onceway._store.prefixes import UNSEEN, Run, Start
 
 _WIDTH = 8  # hex digits for each message
 
@@ -30,14 +30,16 @@ def note(tx: Tx, routed: RoutedRequest, step: str, model: str) -> None:
     """On the path of every step that names a session: one read and one write."""
     if not routed.session:
         return
-    trail = "".join([key[-_WIDTH:] for key in routed.trail[1:]])
+    # The history that a provider keeps cannot be seen, so such requests are one run, with nothing to compare.
+    trail = UNSEEN if routed.request.provider_state else routed.checksums
     catalogue = routed.toolset.key if routed.request.tools else ""
     runs = prefixes.latest(tx, routed.session)
     for run in runs:
         if run.model == model and run.catalogue == catalogue and _follows(trail, run, runs):
             prefixes.extend(tx, run, step, trail)
             return
-    start = _start(runs, routed.request.messages, Run(0, 0, model, catalogue, trail))
+    seen = [] if trail == UNSEEN else [run for run in runs if run.trail != UNSEEN]
+    start = _start(seen, routed.request.messages, Run(0, 0, model, catalogue, trail))
     prefixes.begin(tx, step, start, session=routed.session, model=model, catalogue=catalogue, trail=trail)
 
 

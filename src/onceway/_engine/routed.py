@@ -106,7 +106,8 @@ class RoutedRequest:
             raise stop
         self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
-        self.trail, details = first.provider.trails.with_details(request.messages, len(incoming.body))
+        trails = first.provider.trails
+        self.trail, details, self.checksums = trails.with_details(request.messages, len(incoming.body))
         self.key = self._key(details)  # the same for identical requests
 
     def options(self, target: Target) -> Options:

@@ -13,6 +13,7 @@ from onceway._core.settings import ProviderSettings
 from onceway._operator import holds
 from onceway._operator.operator import Operator
 from onceway._operator.reports import budgets, journal, task_totals
+from onceway._operator.turned_away import TurnedAway
 from onceway._server.bodies import json_response, read_arguments
 from onceway._server.dashboard.routes import Dashboard
 from onceway._store import attempts
@@ -56,8 +57,8 @@ class _Reset(_Arguments):
 
 
 class Admin:
-    def __init__(self, operator: Operator) -> None:
-        self._operator, self._store = operator, operator.store
+    def __init__(self, operator: Operator, turned_away: TurnedAway) -> None:
+        self._operator, self._store, self._turned_away = operator, operator.store, turned_away
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -76,7 +77,7 @@ class Admin:
             web.get("/admin/budget/reset", self._before_reset),
             web.post("/admin/budget/reset", self._reset),
             web.get("/metrics", self._metrics),
-            *Dashboard(self._operator, self._go_on).routes(),
+            *Dashboard(self._operator, self._turned_away, self._go_on, self._cancel).routes(),
         ]
 
     async def _metrics(self, request: web.Request) -> web.Response:

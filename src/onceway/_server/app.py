@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from onceway._core import limits
+from onceway._core import agents, limits
 from onceway._core.errors import Problem, Stop
 from onceway._engine import stops
 from onceway._engine.logs import log_fault
+from onceway._operator.turned_away import TurnedAway
 from onceway._server.bodies import stop_response
 from onceway._server.guard import Guard
 from onceway._server.turns import TURN, Turn, Turns
@@ -21,6 +22,7 @@ from onceway._store.writer import Writer
 
 _LAST_WRITES_SECONDS = 5
 _FOR_A_PERSON = ("/admin/", "/dashboard/")
+_NOT_FOR_CLIENTS = (*_FOR_A_PERSON, "/browser/", "/session/")
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
 
 
@@ -38,6 +40,7 @@ async def listen(
     host: str,
     port: int,
     mask: Callable[[str], str],
+    turned_away: TurnedAway,
 ) -> AsyncIterator[Listener]:
     """`serving` is entered for each request, and gives the guard that is then in force.
 
@@ -54,7 +57,9 @@ async def listen(
                 await guard.check(request, store)
                 response = await handler(request)
         except Exception as error:
-            response = stop_response(request, _as_stop(error))
+            response = stop_response(request, stop := _as_stop(error))
+            if request.method == "POST" and not (stop.attempt or request.path.startswith(_NOT_FOR_CLIENTS)):
+                turned_away.note(stop, agents.recognised(request.headers))
         finally:
             turn.keep_only(0)
         if request.path.startswith(_FOR_A_PERSON) and isinstance(response, web.Response) and response.text:

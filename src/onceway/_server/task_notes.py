@@ -1,4 +1,4 @@
-"""Note each client session's task and title, from its first requests. Later ones cost one look-up."""
+"""Note each client session's task, title and folder, from its first requests. Later ones cost one look-up."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +16,7 @@ from onceway._wire import fields
 
 Headers = Mapping[str, str]
 
-_TITLE_LENGTH, _LOOKED_AT, _REMEMBERED = 80, 4096, 10_000
+_TITLE_LENGTH, _FOLDER_LENGTH, _LOOKED_AT, _REMEMBERED = 80, 300, 4096, 10_000
 # How the texts begin that an agent sends in the user's role, before or beside what was typed.
 _NOT_TYPED = re.compile(
     r"\s*(?:<(?:system-reminder|environment_context|user_instructions|local-command-\w+|command-\w+|ide_\w+)>"
@@ -24,6 +24,12 @@ _NOT_TYPED = re.compile(
 )
 _ASKS_FOR_A_TITLE = re.compile(r"You are a title generator|Create a concise title")
 _HARNESS_PARENT = re.compile(r'Your parent agent id is "(session-[\w-]+)"')
+# How agents tell the model where it works: Codex in a tag, and the others in a line.
+_FOLDER = re.compile(
+    r"<cwd>([^<\n]+)</cwd>|^Current working directory: (\".+\")\.$"
+    r"|^[ -]*(?:Primary w|W)orking directory: (.+)$",
+    re.MULTILINE,
+)
 _QUOTED = re.compile(r'"(.*)"', re.DOTALL)
 
 
@@ -50,6 +56,8 @@ class TaskNotes:
             ),
             side=side,
             title=self._title(incoming) if titled else None,
+            folder=self._folder(request) if titled and incoming.agent else None,
+            agent=incoming.agent.name if incoming.agent else None,
             final=final,
         )
         self._engine.note((seen.session, seen.launch), tasks.note, seen, self._engine.services.clock.now())
@@ -64,6 +72,14 @@ class TaskNotes:
             typed = quoted[1].replace('\\"', '"')  # as `opencode run` wraps it
         words = " ".join(scrub(self._mask(typed.lstrip()[:_LOOKED_AT])).split())
         return printable(words[:_TITLE_LENGTH]) or None
+
+    def _folder(self, request: Request) -> str | None:
+        untyped = filter(_NOT_TYPED.match, _texts(request, "user"))
+        found = next(filter(None, map(_FOLDER.search, (*_texts(request, "system"), *untyped))), None)
+        named = found and (found[1] or found[3] or parsed(found[2]))
+        if not isinstance(named, str):
+            return None
+        return printable(scrub(self._mask(named.strip()[:_LOOKED_AT]))[:_FOLDER_LENGTH])
 
 
 def _parent(incoming: Incoming, headers: Headers) -> str | None:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from onceway._store.database import Tx
 
+UNSEEN = "unseen"  # the trail of requests whose history the provider keeps
+
 _COMPARED = 8  # the latest runs of a session that a request is held against
 _SEQ = "(SELECT seq FROM steps WHERE id = :step)"
 

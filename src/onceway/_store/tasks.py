@@ -14,6 +14,8 @@ class Session(NamedTuple):
     launch: str
     side: bool  # it names no parent, and belongs to the task of its launch that began nearest in time
     title: str | None
+    folder: str | None  # kept only with the title, and as long
+    agent: str | None
     final: bool  # the title is surely what the user typed, so no later one replaces it
 
 
@@ -29,8 +31,8 @@ def note(tx: Tx, seen: Session, now: float) -> None:
     values = {**seen._asdict(), "side": int(seen.side), "final": int(seen.final), "now": now}
     task = task_of(tx, seen.parent) if seen.parent else seen.side and _latest_task(tx, seen.launch)
     new = tx.run(
-        "INSERT INTO sessions (session, task, side, launch, launched_at, created_at, final)"
-        " VALUES (:session, :task, :side, :launch, :now, :now, 0) ON CONFLICT (session) DO NOTHING",
+        "INSERT INTO sessions (session, task, side, launch, launched_at, created_at, agent, final)"
+        " VALUES (:session, :task, :side, :launch, :now, :now, :agent, 0) ON CONFLICT (session) DO NOTHING",
         values | {"task": task or seen.session},
     )
     tx.run(
@@ -40,7 +42,7 @@ def note(tx: Tx, seen: Session, now: float) -> None:
     )
     if seen.title:
         tx.run(
-            "UPDATE sessions SET title = :title, final = :final"
+            "UPDATE sessions SET title = :title, folder = :folder, final = :final"
             " WHERE session = :session AND final = 0 AND (title IS NULL OR :final = 1)",
             values,
         )
@@ -55,7 +57,9 @@ def note(tx: Tx, seen: Session, now: float) -> None:
 
 def forget_titles(tx: Tx, before: float) -> None:
     tx.run(
-        "UPDATE sessions SET title = NULL, final = 1 WHERE title IS NOT NULL AND created_at <= ?", (before,)
+        "UPDATE sessions SET title = NULL, folder = NULL, final = 1"
+        " WHERE title IS NOT NULL AND created_at <= ?",
+        (before,),
     )
 
 

@@ -10,6 +10,7 @@ from onceway._core.errors import Stop
 from onceway._operator import dashboard_sessions
 from onceway._operator.dashboard_sessions import DashboardSession
 from onceway._operator.operator import Operator
+from onceway._operator.turned_away import TurnedAway
 from onceway._store.reader import read
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ _HEADERS = {
 
 
 class Dashboard:
-    def __init__(self, operator: Operator, go_on: Handler) -> None:
-        self._operator, self._go_on = operator, go_on
+    def __init__(self, operator: Operator, turned_away: TurnedAway, go_on: Handler, cancel: Handler) -> None:
+        self._operator, self._turned_away, self._go_on, self._cancel = operator, turned_away, go_on, cancel
         self._views: Views | None = None
 
     def routes(self) -> list[web.RouteDef]:
@@ -37,6 +38,7 @@ class Dashboard:
             web.get("/dashboard/way/{id}", self._with_pass(self._way)),
             web.get("/dashboard/{view}", self._with_pass(self._view)),
             web.post("/dashboard/continue", self._with_pass(self._go_on)),
+            web.post("/dashboard/cancel/{id}", self._with_pass(self._cancel)),
         ]
 
     async def _page(self, request: web.Request) -> web.Response:
