@@ -1,10 +1,10 @@
 """An agent sends its whole history again at every step. What was worked out for it need not be redone."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import takewhile
 from operator import eq
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from onceway._core import limits
 
@@ -16,9 +16,10 @@ BUDGET = 12 * limits.MIB
 LARGEST = 3 * limits.MIB  # of one conversation
 _PLACES = 2  # conversations at first, and one more whenever one that was forgotten comes back
 
-_OPENING = 4  # enough messages to get past the system prompts, which many conversations share
+OPENING = 4  # enough messages to get past the system prompts, which many conversations share
 _UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
 _SIGHTINGS = 4096
+_UNSURE = 6
 
 
 class Sightings:
@@ -39,10 +40,32 @@ class Sightings:
         return False
 
 
-class _Entry(NamedTuple, Generic[Item, Result]):
-    items: Sequence[Item]
-    results: Sequence[Result]
-    size: int
+class Conversations(Generic[Result]):
+    """One thing for each recent conversation. The one that was quiet longest makes room."""
+
+    def __init__(self, budget: int) -> None:
+        self.largest = min(budget, LARGEST)
+        self._room, self._places, self._kept = budget, _PLACES, Sightings()
+        self._held: OrderedDict[Hashable, tuple[Result, int]] = OrderedDict()
+
+    def __iter__(self) -> Iterator[Result]:
+        """The latest first."""
+        return (thing for thing, _ in reversed(self._held.values()))
+
+    def get(self, label: Hashable) -> Result | None:
+        return held[0] if (held := self._held.get(label)) else None
+
+    def keep(self, label: Hashable, thing: Result, items: int, size: int) -> None:
+        if (size := size + _UPKEEP * items) > self.largest:
+            return
+        if earlier := self._held.pop(label, None):
+            self._room += earlier[1]
+        elif self._kept.again(label):
+            self._places += 1
+        while self._room < size or len(self._held) >= self._places:
+            self._room += self._held.popitem(last=False)[1][1]
+        self._held[label] = thing, size
+        self._room -= size
 
 
 class PrefixCache(Generic[Item, Result]):
@@ -54,34 +77,23 @@ class PrefixCache(Generic[Item, Result]):
 
     def __init__(self, label: Callable[[Item], Hashable], budget: int = BUDGET) -> None:
         self._label, self._beginnings = label, Sightings()
-        self._room = self._budget = budget
-        self._places, self._kept = _PLACES, Sightings()
-        self._entries: OrderedDict[Hashable, _Entry[Item, Result]] = OrderedDict()
+        self._recent = Conversations[tuple[tuple[Item, ...], Sequence[Result]]](budget)
 
     def known(self, items: Sequence[Item]) -> list[Result]:
         """The results for as many of the first items as are remembered."""
-        if not (entry := self._entries.get(self._opening(items))):
+        if len(items) < OPENING or not (found := self._recent.get(self._opening(items))):
             return []
-        return list(entry.results[: sum(takewhile(bool, map(eq, items, entry.items)))])
+        earlier, results = found
+        # Clients change the last few items, if any. Tuples compare at once where their items are the same.
+        sure = max(len(earlier) - _UNSURE, 0)
+        if tuple(items[:sure]) != earlier[:sure]:
+            sure = 0
+        return list(results[: sure + sum(takewhile(bool, map(eq, items[sure:], earlier[sure:])))])
 
     def keep(self, items: Sequence[Item], results: Sequence[Result], size: int) -> None:
-        """`results` may stop short of the last item. The conversation that was quiet longest makes room."""
-        size += _UPKEEP * len(items)
-        if (
-            len(results) < _OPENING
-            or size > min(self._budget, LARGEST)
-            or not self._beginnings.again(self._label(items[0]))
-        ):
-            return
-        opening = self._opening(items)
-        if earlier := self._entries.pop(opening, None):
-            self._room += earlier.size
-        elif self._kept.again(opening):
-            self._places += 1
-        while self._room < size or len(self._entries) >= self._places:
-            self._room += self._entries.popitem(last=False)[1].size
-        self._entries[opening] = _Entry(items, results, size)
-        self._room -= size
+        """`results` may stop short of the last item."""
+        if len(results) >= OPENING and self._beginnings.again(self._label(items[0])):
+            self._recent.keep(self._opening(items), (tuple(items), results), len(items), size)
 
     def scan(
         self, items: Sequence[Item], step: Callable[[Result, Item], Result], start: Result, size: int
@@ -95,4 +107,4 @@ class PrefixCache(Generic[Item, Result]):
         return results
 
     def _opening(self, items: Sequence[Item]) -> Hashable:
-        return tuple(map(self._label, items[:_OPENING]))
+        return tuple(map(self._label, items[:OPENING]))
