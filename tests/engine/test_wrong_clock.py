@@ -94,6 +94,46 @@ async def test_so_it_is_for_what_was_spent_ahead_when_the_clock_is_next_behind(c
     assert await is_kept(capped, answer)
 
 
+@pytest.mark.both_stores
+@pytest.mark.parametrize("behind", [[YEAR], [YEAR, 3 * DAY]], ids=str)
+async def test_what_was_spent_under_a_clock_that_was_behind_counts_for_one_window(
+    capped, set_clock, behind, store_env, monkeypatch
+):
+    if store_env:  # on the bridge's own machine
+        monkeypatch.setattr("onceway._store.postgres.Postgres.server_time", lambda _: capped.clock.now())
+    for seconds in behind:
+        await set_clock(capped, -seconds)
+        await capped.chat("too costly", max_tokens=1000)
+    answer = await capped.chat(max_tokens=100)
+    await set_clock(capped, sum(behind))
+    assert await spend(capped) == SPENT
+    await run_for(capped, HOUR + TICK)
+    assert await is_kept(capped, answer)
+    capped.clock.jump(DAY - 2 * HOUR)
+    assert await spend(capped) == SPENT
+    capped.clock.jump(HOUR)
+    assert await spend(capped) is None
+
+
+async def test_so_it_does_on_a_machine_that_was_off_and_came_up_with_a_wrong_clock(capped):
+    await capped.stop()
+    capped.clock.jump(3 * DAY - YEAR)
+    await capped.start()
+    await spend(capped)
+    capped.clock.jump(YEAR)
+    assert await spend(capped) == SPENT
+
+
+async def test_a_long_sleep_is_not_taken_for_the_undoing_of_an_old_setback(capped):
+    capped.clock.jump(-25 * HOUR)
+    for _ in range(2):
+        await capped.chat("too costly", max_tokens=1000)
+        capped.clock.jump(20 * HOUR)
+    await spend(capped)
+    capped.clock.jump(26 * HOUR)
+    assert await spend(capped) is None
+
+
 async def test_setting_the_clock_back_frees_no_cap(capped, set_clock):
     await spend(capped)
     await set_clock(capped, -YEAR)

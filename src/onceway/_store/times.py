@@ -2,10 +2,10 @@
 
 When the clock is set back, the times that caps and holds run from lie in the future. They are moved back with
 it, so each keeps its age. It cannot be known which reading was the wrong one, so the originals are kept, and
-return if the clock leaps forward again by as much.
+return if the clock leaps forward again by as much. What was written in between then moves forward with it.
 """
 
-from itertools import product
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from onceway._core.clock import DAY, HOUR, MINUTE
@@ -15,6 +15,8 @@ from onceway._store.database import Tx
 
 SLACK = MINUTE  # a smaller step of the clock is none
 _AGREEING = 5 * MINUTE
+_ITSELF = "clock"  # the place under which a setback itself is kept
+_NEARLY = 0.1  # a leap that undoes a setback may also hold this share of it in time that really passed
 _REPLAYABLE = "step IN (SELECT id FROM steps WHERE idempotency_key IS NOT NULL OR delivered_at IS NULL)"
 # Quick to read, and they show the clock of a command or another replica too.
 _SIGNS = (
@@ -40,6 +42,13 @@ class _Column(NamedTuple):
     @property
     def key_text(self) -> str:
         return f"CAST({self.key} AS TEXT)"
+
+    def moved_in(self, setback: int) -> str:
+        """The clauses that find a row's original, if the row is still as that setback left it."""
+        return (
+            f"FROM moved_times WHERE setback = {setback} AND place = '{self.place}'"
+            f" AND name = {self.key_text} AND moved = {self.place}"
+        )
 
 
 _COLUMNS = (
@@ -67,7 +76,9 @@ def adjust(tx: Tx, now: float, watched: float | None) -> None:
         _move_back(tx, now, max(before, _latest(tx)) - now)
     elif seen is not None:
         # Between two runs, a leap of under a day is more likely time that has really passed.
-        _put_back(tx, now, now - (watched or seen), DAY if watched is None else 0)
+        leap, least = now - (watched or seen), DAY if watched is None else 0
+        _move_forward(tx, now, leap, least)
+        _put_back(tx, now, leap, least)
     mark(tx, now, 0)
 
 
@@ -100,6 +111,15 @@ def _move_back(tx: Tx, now: float, seconds: float) -> None:
     """A time that is only just ahead was written since `now` was read, or by another replica. It stays."""
     setback = 1 + (tx.value("SELECT MAX(setback) FROM moved_times") or 0)
     values = {"setback": setback, "now": now, "ahead": now + SLACK, "seconds": seconds}
+    tx.insert(
+        "moved_times",
+        setback=setback,
+        place=_ITSELF,
+        name="",
+        original=now + seconds,
+        moved=now,
+        noticed_at=now,
+    )
     for column in _COLUMNS:
         ahead, moved = f"{column.name} > :ahead AND {column.rows}", f"{column.name} - :seconds"
         tx.run(
@@ -112,16 +132,42 @@ def _move_back(tx: Tx, now: float, seconds: float) -> None:
     meters.start_afresh(tx)
 
 
+def _move_forward(tx: Tx, now: float, leap: float, least: float) -> None:
+    """What was written since the setbacks that this leap undoes."""
+    undone = _undone(tx, now, leap, least)
+    # Between two runs, the rest of the leap is time that has really passed.
+    stretch = leap / sum(seconds for _, _, seconds in undone) if undone and not least else 1
+    for (setback, since, seconds), column in product(undone, _COLUMNS):
+        if not column.deadline:
+            tx.run(
+                f"UPDATE {column.table} SET {column.name} = {column.name} + :seconds"
+                f" WHERE {column.name} BETWEEN :since AND :until AND {column.rows}"
+                f" AND NOT EXISTS (SELECT 1 {column.moved_in(setback)})",
+                {"seconds": seconds * stretch, "since": since, "until": now - seconds * stretch + SLACK},
+            )
+
+
+def _undone(tx: Tx, now: float, leap: float, least: float) -> list[tuple[int, float, float]]:
+    """The latest setbacks, each with its time and size, if they add up to the leap and are recent."""
+    setbacks = tx.all(
+        "SELECT setback, noticed_at, original - moved FROM moved_times"
+        " WHERE place = ? AND original - moved > ? ORDER BY setback DESC",
+        (_ITSELF, least),
+    )
+    for count, total in enumerate(accumulate(seconds for _, _, seconds in setbacks), start=1):
+        lasted = now - total - setbacks[count - 1]["noticed_at"]
+        if total - SLACK <= leap <= total + max(_NEARLY * total, HOUR) and lasted < max(total, DAY):
+            return [tuple(row) for row in setbacks[:count]]
+    return []
+
+
 def _put_back(tx: Tx, now: float, leap: float, least: float) -> None:
     """Those that the clock has leapt all the way to, and that were moved by more than `least`."""
     due = "original <= :now AND original - noticed_at <= :leap AND original - moved > :least"
     values = {"now": now + SLACK, "leap": leap + SLACK, "least": least}
     setbacks = tx.all(f"SELECT DISTINCT setback FROM moved_times WHERE {due} ORDER BY setback DESC", values)
     for (setback,), column in product(setbacks, _COLUMNS):
-        own = (
-            f"FROM moved_times WHERE setback = {setback} AND place = '{column.place}'"
-            f" AND name = {column.key_text} AND moved = {column.place} AND {due}"
-        )
+        own = f"{column.moved_in(setback)} AND {due}"
         restore = f"UPDATE {column.table} SET {column.name} = (SELECT original {own})"
         tx.run(f"{restore} WHERE EXISTS (SELECT 1 {own})", values)
     if setbacks:
