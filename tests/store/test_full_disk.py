@@ -1,10 +1,12 @@
 """`prune` on a disk that is really full."""
 
 import random
+import shutil
 
 import pytest
 
 from onceway._core.limits import MIB
+from tests.store.test_old_homes import HOMES
 from tests.support.disks import small_disk
 from tests.support.faults import editing
 from tests.support.upstream import ANSWER, say, status
@@ -48,6 +50,23 @@ async def test_prune_gives_space_back(disk, upstream, bridge):
         assert (await world.cli("show", kept.attempt, "--part", "reply")).out.strip() == kept.text
         with editing(world.home) as store:
             assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+async def test_so_it_does_for_a_home_that_only_the_first_release_has_opened(disk, upstream):
+    home = shutil.copytree(HOMES / "0.1.0", disk.path / "home")
+    with editing(home) as store:
+        store.executescript("PRAGMA journal_mode = WAL;" + (home / "onceway.sql").read_text(encoding="utf-8"))
+        kept = store.execute("UPDATE requests SET body = zeroblob(?)", (2 * MIB,)).rowcount
+        attempts = store.execute("SELECT COUNT(*) FROM attempts").fetchone()[0]
+    world = World(home, {"work": openai(upstream)})
+    with disk.full():
+        assert "Not confirmed" in (await world.cli("prune", stdin="y\nn\n")).err
+        pruned = await world.cli("prune", "--yes", "--json")
+        assert (pruned.err, pruned.json["requests"], disk.free > MIB) == ("", kept, True)
+        async with world:
+            assert ((await world.chat()).text, len(await world.attempts())) == (ANSWER, attempts + 1)
+    with editing(home) as store:
+        assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 async def test_a_disk_that_the_bridge_itself_filled_is_freed_too(disk, upstream, monkeypatch):

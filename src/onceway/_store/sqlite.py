@@ -12,7 +12,7 @@ from onceway._store.spare import Spare
 
 DAMAGED = "Restore it from a backup, or move it aside to start an empty journal."
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = FAST")
-_INCREMENTAL = "PRAGMA auto_vacuum = INCREMENTAL"  # such a file can shrink without being copied
+INCREMENTAL = "PRAGMA auto_vacuum = INCREMENTAL"  # such a file can shrink without being copied
 _QUICK_TO_COPY = 256 * MIB
 _PAGES_AT_ONCE = 64
 
@@ -119,7 +119,7 @@ class Sqlite:
     def _copy_in_place(self) -> None:
         """Once, for a file of release 0.1.0. If the disk has no room for that, its free pages are reused."""
         with suppress(sqlite3.OperationalError):
-            self._link.executescript(f"{_INCREMENTAL}; VACUUM")
+            self._link.executescript(f"{INCREMENTAL}; VACUUM")
         self._checkpoint()
 
     def _checkpoint(self) -> None:
@@ -139,7 +139,7 @@ class Sqlite:
         )
         try:
             if not self._path.stat().st_size:
-                link.execute(_INCREMENTAL)
+                link.execute(INCREMENTAL)
             for pragma in _PRAGMAS:
                 link.execute(f"PRAGMA {pragma}")
         except BaseException:
