@@ -58,6 +58,16 @@ def turn(id, arguments="{}"):
             {"max_tokens": 6000, "reasoning_effort": "high", "temperature": 0},
             {"max_tokens": 6000, "thinking": {"type": "enabled", "budget_tokens": 3000}},
         ),
+        (
+            "claude-sonnet-5",
+            {"max_tokens": 9, "reasoning_effort": "auto"},
+            {"max_tokens": 9, "thinking": {"type": "adaptive"}},
+        ),
+        (
+            "claude-sonnet-4-5",
+            {"max_tokens": 60_000, "reasoning_effort": "none", "thinking": True},
+            {"max_tokens": 60_000, "thinking": {"type": "enabled", "budget_tokens": 8192}},
+        ),
         ("claude-sonnet-4-5", {"max_tokens": 999, "reasoning_effort": "high"}, {"max_tokens": 999}),
         ("other", {"max_tokens": 9, "thinking": False}, {"max_tokens": 9, "thinking": {"type": "disabled"}}),
     ],

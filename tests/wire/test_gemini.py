@@ -146,6 +146,7 @@ async def test_what_only_google_has_goes_to_it_and_stops_elsewhere(native, googl
     [
         ("gemini-3.7-flash", Options(effort="xhigh"), {"includeThoughts": True, "thinkingLevel": "high"}),
         ("gemini-3.7-flash", Options(thinking=True), {"includeThoughts": True, "thinkingBudget": -1}),
+        ("gemini-3.7-flash", Options(effort="auto"), {"includeThoughts": True, "thinkingBudget": -1}),
         ("gemini-3.7-flash", Options(effort="none"), {"thinkingLevel": "low"}),
         ("gemini-2.5-flash", Options(effort="low"), {"includeThoughts": True, "thinkingBudget": 1024}),
         ("gemini-2.5-flash", Options(thinking=False), {"thinkingBudget": 0}),

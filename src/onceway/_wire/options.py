@@ -11,6 +11,7 @@ from onceway._wire.fields import Json, Place, invalid
 # These mean the same everywhere. Most come as an SDK's `extra_body`.
 _NUMBERS = ("temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty")
 AS_GIVEN = frozenset({*_NUMBERS, "search"})
+_EFFORTS = {word: word for word in ("minimal", "low", "medium", "high", "xhigh", "max")} | {"ultra": "max"}
 _NAME_LENGTH = 80
 _NAMED_IN_NOTES = 32
 
@@ -42,6 +43,13 @@ def left_out(options: Options, telemetry: Json, sent: Collection[str]) -> list[s
     """A note on each option, by its term, that a request for a provider has no place for."""
     given = as_given(options.terms | telemetry, (options.terms | telemetry).keys() - set(sent))
     return [f"dropped `{shown(name)}`" for name in list(given)[:_NAMED_IN_NOTES]]
+
+
+def effort(options: Options, notes: list[str]) -> str | None:
+    """For a wire with levels of its own. A word that is no level, such as "auto", leaves it to the model."""
+    if options.effort and options.effort not in _EFFORTS:
+        notes.append(f'left the reasoning effort to the model, since "{shown(options.effort)}" is no level')
+    return _EFFORTS.get(options.effort or "")
 
 
 def shown(name: str) -> str:

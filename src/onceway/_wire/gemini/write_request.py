@@ -131,9 +131,8 @@ def _thinking(prompt: Prompt, notes: list[str]) -> Json:
         notes += ["left thinking off, which this model lacks"] if given.reasons else []
         return {}
     if given.reasons:
-        return {
-            "thinkingConfig": {"includeThoughts": True, **_amount(model, given.effort, given.thinking_budget)}
-        }
+        amount = _amount(model, options.effort(given, notes), given.thinking_budget)
+        return {"thinkingConfig": {"includeThoughts": True, **amount}}
     if not models.always_thinks(model):
         return {"thinkingConfig": {"thinkingBudget": 0}}
     notes.append("asked for little thinking, since this model cannot do without")

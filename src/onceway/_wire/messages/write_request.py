@@ -141,11 +141,10 @@ def _thinking(prompt: Prompt, most: int, notes: list[str]) -> Json:
     given = prompt.options
     if not given.reasons:
         return {"thinking": {"type": "disabled"}} if given.thinking is False else {}
-    effort, budget = _EFFORTS.get(given.effort or "medium", _EFFORTS["max"])
+    asked = options.effort(given, notes)
+    effort, budget = _EFFORTS[asked or "medium"]
     if models.thinks_adaptively(prompt.model):
-        return {"thinking": {"type": "adaptive"}} | (
-            {"output_config": {"effort": effort}} if given.effort else {}
-        )
+        return {"thinking": {"type": "adaptive"}} | ({"output_config": {"effort": effort}} if asked else {})
     budget = min(max(given.thinking_budget or min(budget, most // 2), _LEAST_BUDGET), most - 1)
     forced = prompt.tools and prompt.tool_choice and prompt.tool_choice.mode in ("required", "named")
     if budget < _LEAST_BUDGET or not models.thinks(prompt.model) or (forced and not given.thinking):

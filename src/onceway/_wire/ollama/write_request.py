@@ -87,9 +87,9 @@ def _thinking(given: Options, thinks: bool, notes: list[str]) -> Json:
     if not thinks:
         notes.append("dropped the request for reasoning, which this model does not have")
         return {}
-    if given.effort in (None, "none"):
+    if not (asked := options.effort(given, notes)):
         return {"think": True}
-    if (effort := _EFFORTS.get(given.effort or "", "high")) != given.effort:
+    if (effort := _EFFORTS.get(asked, "high")) != given.effort:
         notes.append(f'sent the reasoning effort as "{effort}"')
     return {"think": effort}
 
