@@ -138,6 +138,7 @@ async def test_a_stated_cost_is_booked_for_a_model_without_a_price(tmp_path, ups
     [
         ("anthropic", [SEARCH], {"tools": [SEARCH | {"max_uses": 20}]}),
         ("anthropic", [SEARCH | {"max_uses": 3}], {}),
+        ("anthropic", [{"type": "browser_toolset_20260801"}, {"type": "wait_20260801", "name": "wait"}], {}),
         ("responses", [{"type": "web_search"}], {"max_tool_calls": 20}),
     ],
 )

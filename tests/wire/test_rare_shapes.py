@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.apis import MessagesApi, ResponsesApi
+from tests.support.apis import GeminiApi, MessagesApi, ResponsesApi
 from tests.support.sdks import Chat, Messages, Responses
 from tests.support.upstream import DONE, chunk, raw, say, status
 from tests.support.world import TOOLS, user
@@ -11,6 +11,7 @@ READ = {"type": "tool_use", "id": "a", "name": "read", "input": {}}
 RESULT = {"type": "tool_result", "tool_use_id": "a", "content": "x"}
 OUTPUT = {"type": "function_call_output", "call_id": "a", "output": "x"}
 CALL = {"type": "function_call", "call_id": "a", "name": "read", "arguments": "{}"}
+MCP = {"name": "files", "url": "https://example.com/mcp"}
 AUDIO = {"type": "input_audio", "audio_url": "data:audio/mpeg;base64,AAAA"}
 
 
@@ -19,6 +20,11 @@ def assistant(content):
 
 
 class AnyMessages(MessagesApi):
+    def refusal(self, request, body):
+        return None
+
+
+class AnyGemini(GeminiApi):
     def refusal(self, request, body):
         return None
 
@@ -109,9 +115,9 @@ async def test_a_refusal_in_chat_is_delivered_as_one_and_never_repaired(
     ("reply", "finish"),
     [
         (response({"type": "refusal", "refusal": "No."}), "content_filter"),
-        (
-            response({"text": "No."}, status="incomplete", incomplete_details={"reason": "max_messages"}),
-            "length",
+        *(
+            (response({"text": "No."}, status="incomplete", incomplete_details={"reason": reason}), "length")
+            for reason in ("max_messages", "reasoning_deadline_exceeded")
         ),
     ],
 )
@@ -122,6 +128,41 @@ async def test_the_rarer_endings_of_responses_are_delivered(serve, reply, finish
     assert (answer.text, answer.finish) == ("No.", finish)
     own = await world.call("POST", "/v1/responses", {"model": "m1", "input": "a"})
     assert own.body == b"".join(reply.chunks)
+
+
+async def test_an_escalation_of_geminis_is_a_filtered_reply(serve):
+    world, api = await serve(GeminiApi)
+    api.script(
+        status(200, {"candidates": [{"content": {"parts": [{"text": "No."}]}, "finishReason": "ESCALATION"}]})
+    )
+    answer = await world.chat()
+    assert (answer.text, answer.finish, api.generations) == ("No.", "content_filter", 1)
+
+
+@pytest.mark.parametrize(
+    ("server", "path", "given"),
+    [
+        (
+            AnyGemini,
+            "/v1beta/models/m1:generateContent",
+            {"contents": [{"parts": [{"text": "a"}]}], "tools": [{"mcpServers": [MCP]}]},
+        ),
+        (
+            AnyMessages,
+            "/v1/messages",
+            {"model": "m1", "max_tokens": 9, "messages": [user("a")], "mcp_servers": [MCP]},
+        ),
+        (AnyResponses, "/v1/responses", {"model": "m1", "input": "a", "tools": [{"type": "mcp", **MCP}]}),
+        (AnyResponses, "/v1/responses", {"model": "m1", "input": "a", "conversation": "conv_1"}),
+    ],
+)
+async def test_a_request_that_can_act_on_the_providers_side_is_never_resent_by_the_bridge(
+    serve, server, path, given
+):
+    world, api = await serve(server, on_unknown="resend")
+    api.script(status(502))
+    answer = await world.call("POST", path, given)
+    assert (answer.status, api.requests, await world.states()) == (503, [given], ["unknown"])
 
 
 async def test_a_result_without_an_id_is_the_users_unless_its_call_has_none_either(strict, api):
