@@ -10,8 +10,10 @@ from pathlib import Path
 import faults
 import servers
 import speed
+import targets
+import wires
 
-PARTS = [*speed.PLANS, "footprint", "faults"]
+PARTS = [*speed.PLANS, "wires", "footprint", "faults"]
 PEERS = {"smg": servers.smg, "litellm": servers.litellm, "portkey": servers.portkey, "nginx": servers.nginx}
 
 
@@ -33,7 +35,7 @@ def chosen(options, mock, folder):
     yield servers.onceway(mock, folder / "onceway")
     if options.other:
         other = servers.onceway(mock, folder / "other", [options.other.absolute() / "bin/onceway"])
-        other.name = "the other onceway"
+        other.name = targets.OTHER
         yield other
     for name, peer in PEERS.items():
         if (install := getattr(options, name)) and not options.alone and name not in options.without:
@@ -45,10 +47,14 @@ def main():
     with servers.scratch() as folder, servers.Mock(folder) as mock, ExitStack() as stack:
         gateways = [stack.enter_context(each) for each in chosen(options, mock, folder)]
         print(servers.machine())
+        found = {}
         if names := [name for name in speed.PLANS if name in options.only]:
-            speed.show_loads(mock, gateways, names, options.quick)
+            found |= speed.show_loads(mock, gateways, names, options.quick)
+        if "wires" in options.only:
+            found |= wires.measure(mock, folder, options.quick)
         if "footprint" in options.only:
-            speed.show_footprint(gateways, options.quick)
+            found |= speed.show_footprint(gateways, options.quick)
+        targets.show_targets(found)
         if "faults" in options.only:
             faults.show_faults(mock, gateways)
 

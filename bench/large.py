@@ -12,7 +12,8 @@ import sys
 import drive
 import servers
 import uvloop
-from loads import Tiny, encode, text, unique
+from forms import encode
+from loads import Tiny, text, unique
 from tables import figure, show, verdict
 
 if sys.version_info >= (3, 14):

@@ -3,22 +3,17 @@
 import itertools
 import json
 import random
-import re
 import time
 from dataclasses import dataclass
 from functools import cached_property
 
+from forms import CHAT, Chat, encode
 from upstream import SCRIPTS
 
 STEPS = 20  # in a task
 CODE = "def return self import value error path config result async await class None if else for in request"
 WORDS = [*CODE.split(), '{"key":', "1}", "\n", "\n", "\t", "test", "assert", "raise", "data", "naïve", "→"]
-CALL_ID = re.compile(rb'"id": ?"(call_[^"]+)"')
 NONCES = itertools.count(time.time_ns())
-
-
-def encode(value):
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
 
 
 def unique(template):
@@ -51,13 +46,6 @@ def tool(number, variety=""):
     return {"type": "function", "function": function}
 
 
-def turn(said, call_id, name, arguments, result):
-    """A reply with one call, and that call's result, to append to a list of messages."""
-    call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-    reply = {"role": "assistant", "content": said, "tool_calls": [call]}
-    return b",%s,%s" % (encode(reply), encode({"role": "tool", "tool_call_id": call_id, "content": result}))
-
-
 @dataclass
 class Agent:
     """Coding agents. Each step sends the one before it, with the reply and a new result added.
@@ -71,6 +59,8 @@ class Agent:
     tools: int = 30
     script: str = "ok"  # the mock's reply
     repeats: bool = True  # or else every request is a task's first, with a prompt and tools of its own
+    form: Chat = CHAT  # the texts are the same on every wire, and `size` is Chat's
+    model: str = "mock"
 
     streamed = True
 
@@ -80,8 +70,8 @@ class Agent:
         while True:
             session, history = unique(b"task-NONCE"), unique(self._opening)
             for later in self._later_turns[:steps]:
-                answer = yield session, history + (self._ending if self.repeats else unique(self._ending))
-                history += unique(later).replace(b"CALL", CALL_ID.search(answer)[1])
+                answer = yield session, self.form.as_sent(history) + unique(self._ending)
+                history += self.form.echo(unique(later), answer)
             steps = STEPS if self.repeats else 1
 
     @cached_property
@@ -90,13 +80,20 @@ class Agent:
 
     @cached_property
     def _turn_size(self):
-        return (self.size - len(self._prompt) - len(self._ending)) / (self.messages / 2 - 1)
+        fixed = CHAT.opening(*self._prompt) + CHAT.ending(self._system, self._tools)
+        return (self.size - len(fixed)) / (self.messages / 2 - 1)
+
+    @cached_property
+    def _system(self):
+        return self._variety + text(self.size / 40, "system")
+
+    @cached_property
+    def _tools(self):
+        return [tool(number, self._variety) for number in range(self.tools)]
 
     @cached_property
     def _prompt(self):
-        system = {"role": "system", "content": self._variety + text(self.size / 40, "system")}
-        user = {"role": "user", "content": f"NONCE @@{self.script}:load@@ Make the tests pass."}
-        return b'{"model":"mock","messages":[%s,%s' % (encode(system), encode(user))
+        return self.model, self._system, f"NONCE @@{self.script}:load@@ Make the tests pass."
 
     @cached_property
     def _opening(self):
@@ -105,7 +102,7 @@ class Agent:
             arguments = json.dumps({"path": f"NONCE/{number}.py", "content": text(100, number)})
             said, name = f"NONCE {text(150, -number)}", f"tool_{number % self.tools}"
             turns.append(self._turn(f"old {number}", said, f"NONCE-{number}", name, arguments))
-        return b"".join([self._prompt, *turns])
+        return b"".join([self.form.opening(*self._prompt), *turns])
 
     @cached_property
     def _later_turns(self):
@@ -116,17 +113,17 @@ class Agent:
 
     @cached_property
     def _ending(self):
-        tools = encode([tool(number, self._variety) for number in range(self.tools)])
-        return b'],"tools":%s,"stream":true,"stream_options":{"include_usage":true}}' % tools
+        return self.form.ending(self._system, self._tools)
 
     def _turn(self, seed, *reply):
-        return turn(*reply, f"NONCE {text(self._turn_size - len(unique(turn(*reply, 'NONCE'))), seed)}")
+        room = self._turn_size - len(unique(CHAT.turn(*reply, "NONCE")))
+        return self.form.turn(*reply, f"NONCE {text(room, seed)}")
 
 
 class Tiny:
     """One short question, without a session."""
 
-    script, streamed = "tiny", False
+    script, streamed, form, model = "tiny", False, CHAT, "mock"
 
     def client(self, _):
         template = encode({"model": "mock", "messages": [{"role": "user", "content": "hi NONCE"}]})

@@ -18,8 +18,8 @@ import servers
 import uvloop
 from distance import Distance
 from loads import Tiny
+from streams import USAGE
 from tables import figure, show, verdict
-from upstream import USAGE
 
 sys.path.append(str(servers.HERE.parent))
 from tests.support.postgres import Postgres

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import drive
 from loads import Agent, Tiny
 from tables import figure, show, verdict
+from targets import ADDED, CPU, MEMORY, RATE, START
 
-ADDED, CPU, RATE = "added latency, median", "CPU for a request", "requests a second"
 START_SECONDS, START_MB, STARTS = 1, 80, 3
 
 
@@ -75,6 +75,7 @@ def show_loads(mock, gateways, names, quick):
         ]
         if rows:
             show(header, rows)
+    return found
 
 
 def show_footprint(gateways, quick):
@@ -85,11 +86,14 @@ def show_footprint(gateways, quick):
     seconds = [statistics.median(each.seconds for each in own) for own in starts]
     memory = [statistics.median(each.memory_mb for each in own) for own in starts]
     rows = [
-        ["start to first answer", *against(seconds, START_SECONDS, "s")],
-        ["memory then", *against(memory, START_MB, "MB")],
+        [START, *against(seconds, START_SECONDS, "s")],
+        [MEMORY, *against(memory, START_MB, "MB")],
         ["memory at its peak, over all the loads", *peaks],
     ]
-    show(["Footprint", *(each.name for each in gateways)], rows)
+    names = [each.name for each in gateways]
+    show(["Footprint", *names], rows)
+    measures = {START: seconds, MEMORY: memory}
+    return {("footprint", name): dict(zip(names, own, strict=True)) for name, own in measures.items()}
 
 
 def against(values, target, unit):

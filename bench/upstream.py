@@ -1,4 +1,4 @@
-"""A fast mock of a Chat Completions provider, on loopback.
+"""A fast mock of a provider, on loopback. On wires other than Chat Completions it has only whole streams.
 
     python bench/upstream.py PORT
 
@@ -13,44 +13,23 @@ import re
 import sys
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import httptools
+import streams
 import uvloop
 from replies import Reply
+from streams import HEAD, SERIAL, USAGE, call
 
 MARK = re.compile(rb"@@(\w+):([\w-]+)@@")
 STREAMED = re.compile(rb'"stream": ?true')
-USAGE = {"prompt_tokens": 60000, "completion_tokens": 200, "total_tokens": 60200}
-HEAD = {"id": "chatcmpl-mock", "created": 1, "model": "mock"}
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 STREAM_END = b"0\r\n\r\n"
-SERIAL = "#" * 12  # each reply puts its own number here, so that no two calls share an id
 POSTS, SERIALS = Counter(), itertools.count()
 
 
 def arguments(lines=40):
     return json.dumps({"path": "src/app.py", "content": "x = 1\n" * lines + "THE_END", "mode": "write"})
-
-
-def frame(data):
-    event = b"data: %s\n\n" % data
-    return b"%x\r\n%s\r\n" % (len(event), event)
-
-
-def chunk(delta=None, finish=None, **extra):
-    choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
-    return frame(
-        json.dumps({**HEAD, "object": "chat.completion.chunk", "choices": choices, **extra}).encode()
-    )
-
-
-def call(index, text):
-    return {
-        "id": f"call_{index}_{SERIAL}",
-        "type": "function",
-        "function": {"name": f"tool_{index}", "arguments": text},
-    }
 
 
 def response(value, status=b"200 OK"):
@@ -59,7 +38,7 @@ def response(value, status=b"200 OK"):
     return head % (status, len(body)) + body
 
 
-@dataclass
+@dataclass(frozen=True)
 class Script:
     calls: tuple[str, ...] = (arguments(),)
     finish: str | None = "tool_calls"  # without one, the reply stops short
@@ -74,17 +53,6 @@ class Script:
         return Reply(text, dict(enumerate(self.calls)), self.finish)
 
     @cached_property
-    def frames(self):
-        deltas = [{"role": "assistant", "content": ""}]
-        deltas += [{"content": f" word{number}"} for number in range(self.words)]
-        for index, text in enumerate(self.calls):
-            cuts = [len(text) * number // self.pieces for number in range(self.pieces + 1)]
-            parts = [{"function": {"arguments": text[start:end]}} for start, end in itertools.pairwise(cuts)]
-            deltas += [{"tool_calls": [{"index": index, **part}]} for part in (call(index, ""), *parts)]
-        ending = [chunk({}, self.finish), chunk(usage=USAGE), frame(b"[DONE]")] if self.finish else []
-        return [*map(chunk, deltas), *ending]
-
-    @cached_property
     def document(self):
         message = {"role": "assistant", "content": self.reply.text}
         if self.calls:
@@ -92,6 +60,17 @@ class Script:
         choice = {"index": 0, "message": message, "finish_reason": self.finish}
         whole = response({**HEAD, "object": "chat.completion", "choices": [choice], "usage": USAGE})
         return whole if self.finish else whole[:-200]
+
+
+@cache
+def frames(script, wire):
+    def pieces(text):
+        cuts = [len(text) * number // script.pieces for number in range(script.pieces + 1)]
+        return [text[start:end] for start, end in itertools.pairwise(cuts)]
+
+    words = [f" word{number}" for number in range(script.words)]
+    events = wire(words, list(map(pieces, script.calls)), script.finish)
+    return [STREAM_HEAD, *(b"%x\r\n%s\r\n" % (len(event), event) for event in events)]
 
 
 HALF = arguments()[:120]
@@ -143,14 +122,14 @@ class Connection(asyncio.Protocol):
         elif mode == b"503":
             self.transport.write(OVERLOADED)
         else:
-            self.task = asyncio.create_task(
-                self.play(SCRIPTS[mode.decode()], bool(STREAMED.match(body, max(body.rfind(b'"stream"'), 0))))
-            )
+            wire = streams.for_path(self.url)
+            streamed = wire is not streams.chat or STREAMED.match(body, max(body.rfind(b'"stream"'), 0))
+            self.task = asyncio.create_task(self.play(SCRIPTS[mode.decode()], wire, streamed))
 
-    async def play(self, script, streamed):
+    async def play(self, script, wire, streamed):
         now = asyncio.get_running_loop().time
         began, serial = now(), (SERIAL.encode(), b"%012d" % next(SERIALS))
-        for number, data in enumerate([STREAM_HEAD, *script.frames]):
+        for number, data in enumerate(frames(script, wire)):
             if script.pause:  # to a fixed schedule, so that a busy machine does not stretch the reply
                 await asyncio.sleep(max(0, began + number * script.pause - now()))
             if self.transport.is_closing():

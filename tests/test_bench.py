@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from onceway._wire import kept
+
 BENCH = Path(__file__).parent.parent / "bench"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read Linux's CPU clocks")
@@ -43,6 +45,12 @@ def parts_of(body):
 def test_the_gateway_benchmark_runs():
     rows = rows_of("gateways.py", "--only", "agent", "fresh", "tiny-32", "footprint")
     assert {"agent", "fresh", "tiny-32", "start to first answer"} <= {row[0] for row in rows}
+
+
+@pytest.mark.soak
+def test_the_benchmark_of_wires_runs():
+    names = {row[0] for row in rows_of("gateways.py", "--only", "wires")}
+    assert {"agent, Messages to Chat", "agent, Gemini to Gemini"} <= names
 
 
 @pytest.mark.soak
@@ -87,6 +95,18 @@ def test_an_agent_repeats_its_own_task_and_no_other(loads):
         other_messages, other_tools = parts_of(other)
         assert [json.loads(each)["role"] for each in messages & other_messages] == ["system"]
         assert other_tools == tools
+
+
+@pytest.mark.parametrize("wire", ["Messages", "Responses", "Gemini"])
+def test_the_agent_load_says_the_same_on_every_wire(loads, monkeypatch, wire):
+    def said(name):
+        monkeypatch.setattr(loads, "NONCES", itertools.repeat(7))
+        load = loads.Agent(form=importlib.import_module("forms").FORMS[name])
+        request = kept.read(name.lower(), next(load.client(0))[1])
+        calls = [(call.name, json.loads(call.arguments)) for each in request.messages for call in each.calls]
+        return [(each.role, each.text) for each in request.messages], calls, request.tools
+
+    assert said(wire) == said("Chat")
 
 
 def test_the_fresh_load_repeats_no_message_and_no_tool(loads):
