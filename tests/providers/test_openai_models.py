@@ -102,8 +102,8 @@ async def test_the_list_is_shared_kept_for_a_minute_and_outlives_a_failure(up):
 @pytest.mark.parametrize(
     ("answer", "code"),
     [
-        (drop(), "unreachable"),
-        (status(503), "unreachable"),
+        (drop(), "provider_unreachable"),
+        (status(503), "provider_unreachable"),
         (status(401, {"error": f"bad key {KEY}"}), "upstream_failure"),
         (status(404, {"error": "try again later"}), "upstream_failure"),
         (status(302, headers={"Location": "/v1/models"}), "upstream_failure"),

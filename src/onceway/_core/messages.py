@@ -235,6 +235,8 @@ class Request(Struct, frozen=True, kw_only=True):
     session: str | None = None
     acts_on_provider: bool = False  # a generation can change something there, as by an `mcp` tool
     provider_state: bool = False  # it refers to what one provider keeps, such as an earlier response
+    follows: str | None = None  # that response's id
+    compactions: Sequence[str] = ()  # in its history: the end of the signature of each that a provider made
     # For the receipt: each field that the client sent, and what converting the request drops or rewrites.
     fields: dict[str, Any] = {}
     notes: tuple[str, ...] = ()

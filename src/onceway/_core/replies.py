@@ -137,6 +137,8 @@ class RawReply(_Said, frozen=True, kw_only=True, omit_defaults=True):
     model: str | None = None  # as the provider reported it
     fingerprint: str | None = None
     skipped: tuple[str, ...] = ()  # the names of a site's unknown frames, which held no text or error
+    stored_as: str | None = None  # the id by which a later request can follow it at its provider
+    compactions: tuple[str, ...] = ()  # the end of each one's signature
 
     @property
     def has_signed_reasoning(self) -> bool:

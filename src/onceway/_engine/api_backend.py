@@ -14,7 +14,7 @@ from onceway._core.messages import Message, Original, Tool
 from onceway._core.prompts import Cursor, Prompt
 from onceway._core.replies import RawReply, Reply
 from onceway._core.wording import neutral
-from onceway._engine import endings, outcomes, output_schema, stops
+from onceway._engine import endings, issuers, outcomes, output_schema, stops
 from onceway._engine.backend import PreparedAttempt, Services, Traits
 from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
 from onceway._engine.readable import readable
@@ -93,6 +93,10 @@ class ApiPreparer:
             )
             restorer, store = target.provider.restorer, self._services.store
             messages = await restorer.restored(store, asker, self._wire, messages, routed.trail, notes)
+        if original and request.compactions:
+            messages = await issuers.without_foreign_compactions(
+                self._services.store, routed, target, messages, notes
+            )
         if self._with_reasoning and any(map(_lacks_reasoning, messages)):
             messages = await self._services.store.about().note(_restore_reasoning, routed, messages, notes)
         takes = target.provider.backend.takes

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from onceway._core import keys
+from onceway._engine import issuers
 from onceway._engine.routed import RoutedRequest
 from onceway._store import sessions, steps
 from onceway._store.database import Tx
@@ -15,13 +16,14 @@ def in_order(tx: Tx, routed: RoutedRequest, busy: BusyUntil, now: float) -> tupl
     names = list(routed.targets)
     if len(names) == 1:
         return (names[0],)
-    last = _last_target(tx, routed)
+    issuer = issuers.target_of(tx, routed)
+    last = issuer if issuer and routed.request.follows else _last_target(tx, routed) or issuer
+    falls_back = routed.incoming.recover and not routed.request.provider_state
     if last in routed.targets:
         others = [name for name in names if name != last and returnable(routed, name)]
         names = [last, *others]
-    elif routed.incoming.recover and not routed.request.provider_state:
+    elif falls_back:
         names.sort(key=lambda name: busy.get(name, 0) > now)
-    falls_back = routed.incoming.recover and not routed.request.provider_state
     return tuple(names) if falls_back else (names[0],)
 
 

@@ -12,7 +12,17 @@ from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
 from onceway._core.states import Purpose, State
-from onceway._engine import admission, commits, endings, failures, ordering, outcomes, replicas, telling
+from onceway._engine import (
+    admission,
+    commits,
+    endings,
+    failures,
+    issuers,
+    ordering,
+    outcomes,
+    replicas,
+    telling,
+)
 from onceway._engine.admission import Answer, Begun
 from onceway._engine.attempt_run import AttemptRun, Failure
 from onceway._engine.backend import PreparedAttempt, Services
@@ -115,6 +125,7 @@ class Runner:
 
     def _receive(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
         attempt = outcomes.receive_late(tx, attempt, stored, now := self._now())
+        issuers.note(tx, self._routed, attempt.id, stored.raw, now)
         self._services.on_end(tx, attempt, now)
         return attempt
 

@@ -1,5 +1,6 @@
-"""The append-only log of operator actions and of what accounts spend."""
+"""The append-only log of operator actions, of what accounts spend, and of what providers issue."""
 
+from onceway._core import keys
 from onceway._store.database import Tx
 
 VOID = "void"  # the kind that cancels what its attempt was charged
@@ -29,3 +30,19 @@ def attempts_since(tx: Tx, provider: str, kind: str, since: float) -> list[str]:
 
 def last(tx: Tx, provider: str) -> int:
     return tx.value("SELECT MAX(seq) FROM events WHERE provider = ?", (provider,)) or 0
+
+
+def note_issued(tx: Tx, now: float, name: str, attempt: str) -> None:
+    """Under no provider, since that is what a look-up asks for."""
+    append(tx, now, "", _issue_of(name), attempt)
+
+
+def issued_by(tx: Tx, name: str) -> str | None:
+    """The attempt whose reply gave this name."""
+    found = "SELECT attempt FROM events WHERE provider = '' AND kind = ? ORDER BY at DESC LIMIT 1"
+    attempt: str | None = tx.value(found, (_issue_of(name),))
+    return attempt
+
+
+def _issue_of(name: str) -> str:
+    return f"issued {keys.digest_of(name)}"

@@ -84,7 +84,8 @@ class Discovery:
             return Stop("upstream_failure", f"{name} {tls.UNTRUSTED}. Nothing was generated.", tls.REMEDY)
         if _may_pass(failure):
             message = f"{name} did not answer when asked for its models. Nothing was generated."
-            return Stop("unreachable", message, "Start its server, or check its `base_url`.", status=503)
+            advice = "Start its server, or check its `base_url`."
+            return Stop("provider_unreachable", message, advice, status=503)
         words = neutral(failure.detail)
         return Stop(
             "upstream_failure",

@@ -60,6 +60,7 @@ class Items:
         self.refers = False  # to items that a provider keeps
         self.compacts = False
         self.was_compacted = False  # by a provider
+        self.compactions: list[str] = []  # the end of each one's signature
         self.changes_tools = False
         self._brought = {
             index: toolbox.offer(item.get("tools"), ("input", index, "tools"))
@@ -127,7 +128,8 @@ class Items:
         else:
             self.was_compacted = True
             self._history.notes.add("put a placeholder for another provider's compaction")
-            self._history.say("user", [Text(_UNREADABLE)], place)
+            self.compactions += (signed := signatures.ends(item.get("encrypted_content")))
+            self._history.say("user", [Text(_UNREADABLE, Native(WIRE, {}, signatures=signed))], place)
 
     def _reasoning(self, item: Json, place: Place) -> None:
         content, summary = (_texts(item.get(name), (*place, name)) for name in ("content", "summary"))

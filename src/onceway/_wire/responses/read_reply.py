@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from onceway._core import jsonio
 from onceway._core.messages import Call, Native, Opaque, Part, Reasoning, Text
-from onceway._core.replies import Usage
-from onceway._core.shapes import at
+from onceway._core.replies import RawReply, Usage
+from onceway._core.shapes import at, word
 from onceway._wire import custom_tools, errors, signatures
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
@@ -21,6 +23,7 @@ _CUTS = {
     ),
     "content_filter": "content_filter",
 }
+_COMPACTIONS = ("compaction", "compaction_summary")
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 _THOUGHT_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _CALL_EVENTS = tuple(events for _, events in WRITTEN.values())
@@ -39,6 +42,7 @@ class ResponsesReply(ReplyBuilder):
         self._ready: list[Part] | None = None
         self._usage: Usage | None = None
         self._size = 0
+        self._stored_as: str | None = None
 
     def _add_event(self, name: bytes, data: bytes) -> None:
         given = jsonio.loads(data)
@@ -67,7 +71,9 @@ class ResponsesReply(ReplyBuilder):
     def _add_whole(self, body: bytes) -> None:
         response = jsonio.loads(body)
         if response.get("object") == "response.compaction":
-            response = {**response, "status": "completed"}
+            # Its other items are the client's own, which it has kept.
+            made = [item for item in response["output"] if item.get("type") in _COMPACTIONS]
+            response = {**response, "status": "completed", "output": made or response["output"]}
         if response.get("error") or "output" in response:
             self._end(response)
         self._size = sum(
@@ -112,6 +118,7 @@ class ResponsesReply(ReplyBuilder):
             self._finish = "content_filter"
         self._ready = turn.parts or None
         self._usage, self._model = usage.read(response, items), response.get("model")
+        self._stored_as = None if response.get("store") is False else word(response.get("id"))
         self.finished = self.done = True
 
     def _parts_of(self, item: Json) -> list[Part]:
@@ -148,6 +155,11 @@ class ResponsesReply(ReplyBuilder):
 
     def _parts(self) -> Sequence[Part]:
         return self._ready or self._so_far()
+
+    def _completed(self, raw: RawReply) -> RawReply:
+        items = [part.native.data for part in raw.parts if type(part) is Opaque]
+        sealed = [item.get("encrypted_content") for item in items if item["type"] in _COMPACTIONS]
+        return structs.replace(raw, stored_as=self._stored_as, compactions=signatures.ends(*sealed))
 
     def _read_usage(self) -> Usage | None:
         return self._usage

@@ -9,6 +9,7 @@ from onceway._core import agents
 from onceway._core.errors import Stop
 from onceway._core.messages import Original, Request, Text, Tool, ToolChoice
 from onceway._core.options import Options, of_terms
+from onceway._core.shapes import word
 from onceway._wire import built_in, fields, options, quirks
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
@@ -89,6 +90,8 @@ def _read(body: bytes, headers: Headers, below: str) -> Reading:
         original=original,
         unpaired=paired.fault if mended else None,
         provider_state=stateful,
+        follows=word(document.get("previous_response_id")),
+        compactions=items.compactions,
         acts_on_provider="mcp" in toolbox.built_ins.kinds or document.get("conversation") is not None,
         tools=tuple(tools.values()),
         tool_choice=choice
