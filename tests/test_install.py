@@ -74,6 +74,6 @@ async def test_the_base_install_serves_a_tool_call_and_has_no_model_runtime(tmp_
     modules = [
         path.relative_to(packages).with_suffix("").parts for path in (packages / "onceway").rglob("*.py")
     ]
-    extras = {"local", "postgres", "copy"}
+    extras = {"local", "postgres", "copy", "tracing"}
     base = [".".join(parts) for parts in modules if not {*extras, "__main__", "__init__"} & set(parts)]
     run(python, "-c", f"import {', '.join(base)}")

@@ -11,6 +11,7 @@ from onceway._app.adapters import Adapters
 from onceway._app.bridge_state import BridgeState, ProviderState
 from onceway._app.context import Context
 from onceway._app.snapshot import Snapshot
+from onceway._app.tracing.switch import Tracing
 from onceway._app.watch import Watch
 from onceway._core import fingerprints
 from onceway._core.errors import Problem
@@ -36,6 +37,7 @@ class Reloader:
         self.fault: str | None = None  # why the files as they are now are not in force
         self.needs_restart: list[str] = []  # the settings that have changed and cannot follow
         self.adapters = Adapters(lambda: self.current.config)
+        self.tracing = Tracing()
         self._store = context.store
         self._watch = Watch(context.files)
         self._first = context.reread(lambda _: None)  # after the watch has begun, so that no edit is missed
@@ -49,8 +51,9 @@ class Reloader:
         await self._swap(self._first, guard)
         return self.current
 
-    def follow(self, engine: Engine) -> None:
+    async def follow(self, engine: Engine) -> None:
         self._engine = engine
+        await self.tracing.follow(self.current.env, engine.services)
         self._spawn(self._keep_looking())
 
     def publish(self) -> None:
@@ -66,6 +69,7 @@ class Reloader:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.tracing.close()
         await self.adapters.close(self.adapters.open)
 
     @asynccontextmanager
@@ -107,6 +111,7 @@ class Reloader:
                 raise read
             await self._swap(read, self.current.guard_for(read))
             self._apply(read)
+            await self.tracing.follow(read.env, self._engine.services)
         except (Problem, OSError) as problem:
             self.fault = self._first.mask(str(problem))
             log.error("The edit changes nothing, and the earlier settings stay in force. %s", self.fault)

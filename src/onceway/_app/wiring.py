@@ -63,7 +63,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         engine = Engine(first.router, services)
         await engine.start()
         stack.callback(engine.close)
-        settings.follow(engine)
+        await settings.follow(engine)
         operator = Operator(
             store,
             context.clock,
@@ -80,8 +80,9 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         if not first.config.titles:
             await store.run(tasks.forget_titles, context.clock.now())
         turned_away = TurnedAway(context.clock)
+        task_notes = TaskNotes(engine, lambda: settings.current.config.titles, context.mask)
         handlers = [
-            *Api(engine, TaskNotes(engine, lambda: settings.current.config.titles, context.mask)).routes(),
+            *Api(engine, task_notes, lambda: settings.tracing.tracer).routes(),
             *Admin(operator, turned_away).routes(),
             *PluginRoutes(operator).routes(),
             *ProbeRoutes(engine).routes(),

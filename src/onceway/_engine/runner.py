@@ -118,7 +118,9 @@ class Runner:
         if run.sent:
             self._services.room.freed()
         self._failed.append(failed)
-        log_attempt(failed.attempt, result.status if isinstance(result, Refused | Lost) else None, decision)
+        status = result.status if isinstance(result, Refused | Lost) else None
+        self._running.attempts[failed.attempt.id] = status
+        log_attempt(failed.attempt, status, decision)
         if failed.outcome.retry_after:
             self._busy_until[failed.outcome.target] = failed.outcome.at + failed.outcome.retry_after
         return following

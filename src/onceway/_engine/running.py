@@ -41,6 +41,7 @@ class RunningStep:
         self.routed = routed
         self.idempotency_key = routed.incoming.idempotency_key
         self.step = self.attempt = self.target = ""
+        self.attempts: dict[str, int | None] = {}  # so far, each with the HTTP status of its failure
         self.sent = False  # the attempt in hand is, or is about to be, recorded as sent
         self.spent = False  # some attempt has gone to the provider
         self.joined = False  # it waits for a step that another replica runs
@@ -65,6 +66,7 @@ class RunningStep:
 
     def turn_to(self, attempt: Attempt) -> None:
         self.step, self.attempt, self.target = attempt.step, attempt.id, attempt.target
+        self.attempts[attempt.id] = None
         self.sent = False
         self.forget_cut()
         self.admitted.set()

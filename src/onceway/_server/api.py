@@ -1,6 +1,7 @@
 """The routes that clients call."""
 
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, closing
 from functools import partial
 
 from aiohttp import web
@@ -10,6 +11,7 @@ from onceway._core.errors import Stop
 from onceway._core.messages import Request
 from onceway._engine.engine import Engine
 from onceway._engine.routed import Incoming
+from onceway._engine.running import Subscriber
 from onceway._server import counting, delivery, gemini
 from onceway._server.bodies import json_response, read_body
 from onceway._server.guard import CLIENT
@@ -18,10 +20,13 @@ from onceway._server.task_notes import TaskNotes
 from onceway._wire import fields, known, messages, responses
 from onceway._wire.protocol import Reading, Wire
 
+Subscription = AbstractAsyncContextManager[Subscriber]
+Tracer = Callable[[Subscription, Incoming, Mapping[str, str]], Subscription]
+
 
 class Api:
-    def __init__(self, engine: Engine, tasks: TaskNotes) -> None:
-        self._engine, self._tasks = engine, tasks
+    def __init__(self, engine: Engine, tasks: TaskNotes, tracer: Callable[[], Tracer | None]) -> None:
+        self._engine, self._tasks, self._tracer = engine, tasks, tracer
         self._in_flight = 0
 
     def routes(self) -> list[web.RouteDef]:
@@ -64,8 +69,11 @@ class Api:
             reading = await self._engine.services.breaks.stage(body, wire.read, body, request.headers)
             deliver = delivery.stream if reading.request.stream else delivery.whole
             self._tasks.note(incoming := _incoming(request, reading, wire, body), request.headers)
+            subscription: Subscription = self._engine.subscribe(incoming)
+            if trace := self._tracer():
+                subscription = trace(subscription, incoming, request.headers)
             try:
-                async with self._engine.subscribe(incoming) as subscriber:
+                async with subscription as subscriber:
                     time_limit = subscriber.running.routed.first.provider.settings.timeout
                     with closing(StallWatch(request, self._engine.services.clock, time_limit)):
                         return await deliver(request, self._engine, subscriber, reading)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 
 from onceway._app.context import Context
-from onceway._app.doctor import bridge, clients, home_files, models, online, settings
+from onceway._app.doctor import bridge, clients, home_files, models, online, settings, tracing
 from onceway._app.doctor.findings import TRY_AGAIN, Finding, problem
 from onceway._core.errors import Problem
 
@@ -20,6 +20,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
     ("providers", settings.providers),
     ("providers", bridge.hidden_keys),
     ("bridge", bridge.in_force),
+    ("tracing", tracing.exporters),
     ("default model", models.default_model),
     ("model names", models.own_names),
     ("harness", clients.harness),

@@ -1,0 +1,1 @@
+"""Traces, by OpenTelemetry. Only `spans` and `export` import it, and only once the variables ask for it."""
