@@ -47,7 +47,7 @@ async def journal(world):
 @pytest.mark.parametrize(
     ("fault", "state"),
     [
-        *((status(code), "refused") for code in (429, 503, 401, 402)),
+        *((status(code), "refused") for code in (429, 503, 401, 402, 403)),
         (status(502), "unknown"),
         (drop(), "unknown"),
     ],

@@ -41,6 +41,17 @@ async def test_a_fault_before_any_output_is_resent(world, upstream, fault, strea
     assert 1 <= world.clock.now() - began <= 1.1
 
 
+@both_ways
+async def test_a_reply_over_the_limit_is_a_stop_and_is_not_paid_for_again(
+    world, upstream, stream, monkeypatch
+):
+    monkeypatch.setattr("onceway._core.limits.REPLY_BYTES", 500)
+    upstream.script(say("x" * 600, piece=600))
+    answer = await world.chat(stream=stream)
+    assert (answer.code, answer.error["retryable"], upstream.generations) == ("outcome_unknown", False, 1)
+    assert "larger than the bridge takes" in answer.error["message"]
+
+
 @pytest.mark.parametrize("finish", ["aborted", "insufficient_system_resource"])
 async def test_a_passing_fault_is_resent_and_its_text_is_not_kept(world, upstream, finish):
     upstream.script(say("Never seen.", finish=finish))

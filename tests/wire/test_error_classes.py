@@ -56,7 +56,7 @@ def meaning(read):
         (401, "<html>", "key"),
         (400, error(details=[{"reason": "API_KEY_INVALID"}]), "key"),
         (400, {"code": "invalid-argument", "error": "Incorrect API key provided."}, "key"),
-        (403, error("Not for your region."), "upstream_failure"),
+        (403, error("Not for your region."), "access"),
         (422, {"detail": [{"loc": ["body"], "input": "insufficient balance"}]}, "upstream_failure"),
         (500, error("image input is not supported - hint: mmproj"), "upstream_failure"),
         (500, error("Failed to parse tool call arguments as JSON"), "upstream_failure"),

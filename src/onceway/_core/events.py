@@ -8,7 +8,7 @@ from onceway._core.messages import Reasoning, Text
 from onceway._core.prompts import Cursor
 from onceway._core.replies import Events, RawReply
 
-Cause = Literal["key", "balance", "quota", "certificate"]
+Cause = Literal["key", "access", "balance", "quota", "certificate"]
 
 
 class Located(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """Record an attempt that came to no reply at all."""
 
 from onceway._core.errors import Stop
-from onceway._core.events import Lost, Refused
+from onceway._core.events import TOO_LARGE, Lost, Refused
 from onceway._core.states import OPEN
 from onceway._engine import endings, outcomes, stops
 from onceway._engine.attempt_run import AttemptRun, Failure
@@ -29,6 +29,8 @@ def record(tx: Tx, run: AttemptRun, failure: Failure, now: float) -> Failed:
             attempt = _cut_off(tx, run, attempt, cut, now)
         case Lost() if run.sent:
             attempt = outcomes.lose(tx, attempt, failure, now)
+            if str(failure) == TOO_LARGE:  # no passing fault, so a resend would pay for as much again
+                return Failed(attempt, endings.outcome(attempt, Ending.WITHHELD))
         case Lost():
             stop = stops.not_started(attempt, failure.detail)
             attempt = outcomes.refuse(tx, attempt, stop.code, stop.told, failure.detail, now)

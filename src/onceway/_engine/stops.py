@@ -20,6 +20,10 @@ UNREACHABLE = "provider_unreachable"
 # For each cause of a refusal: what the provider did, and what the user can do about it.
 _CAUSES = {
     "key": ("does not accept its key", "Put a valid key in the home's `.env`, or where the bridge reads it."),
+    "access": (
+        "does not allow this request with its key",
+        "Check there what the key may use, and from where.",
+    ),
     "balance": ("says that the account has no balance left", "Add funds there."),
     "quota": (
         "says that the account has used up its allowance or balance",

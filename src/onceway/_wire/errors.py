@@ -65,7 +65,7 @@ def _refused(meaning: ErrorClass | None, detail: str, status: int | None) -> Ref
             return Refused("context_length_exceeded", detail, status)
         case "key" | "balance" | "quota":
             return Refused("upstream_failure", detail, status, cause=meaning)
-    return Refused("upstream_failure", detail, status)
+    return Refused("upstream_failure", detail, status, cause="access" if status == 403 else None)
 
 
 def _waits(headers: Mapping[str, str], document: object) -> tuple[str | None, float | None]:
