@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from onceway._core import scrub
 from onceway._core.events import CUT_SHORT, TOO_LARGE, Lost
 from onceway._core.wording import is_neutral
 from onceway._wire import errors
@@ -62,7 +63,7 @@ def test_words_are_clipped_and_lose_their_control_characters():
 
 @pytest.mark.parametrize("secret", ['Zq/81"xT\\mW<4r&Kd07pL', "Zq81xTmW4rKd07pL"])
 def test_a_key_is_masked_however_json_spelled_it(secret):
-    spellings = errors.spellings(secret)
+    spellings = scrub.spellings(secret)
     every_escape = "".join(f"\\u{ord(character):04x}" for character in secret)
     for echo in [*spellings, every_escape, json.dumps(json.dumps(secret))[3:-3]]:
         assert errors.safe(f"bad {echo} here", spellings) == "bad [redacted] here"

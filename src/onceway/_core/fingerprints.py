@@ -4,15 +4,13 @@ Unlike `scrub`, this masks nothing that only looks like a key, since a model may
 """
 
 import hashlib
-import html
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
 from onceway._core import clients
-from onceway._core.scrub import MASK
+from onceway._core.scrub import MASK, spellings
 
 _START, _HEAD = 3, 10  # the characters that are kept as they are, and those that tell a clipped key
 _PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{0,15}")  # such as "EMPTY" or "anything", for a local server
@@ -28,9 +26,9 @@ class Fingerprint(Struct, frozen=True, array_like=True):
 
 
 def of(secrets: Iterable[str]) -> list[Fingerprint]:
-    """For each secret as it is, and as a page or up to two layers of JSON spell it."""
+    """For each secret as it is, and in its other spellings."""
     real = [secret for secret in secrets if not _PLACEHOLDER.fullmatch(secret)]
-    return [_fingerprint(spelling) for secret in real for spelling in dict.fromkeys(_spellings(secret))]
+    return [_fingerprint(spelling) for secret in real for spelling in spellings(secret)]
 
 
 def mask(text: str, fingerprints: Collection[Fingerprint]) -> str:
@@ -40,12 +38,6 @@ def mask(text: str, fingerprints: Collection[Fingerprint]) -> str:
             pieces += [text[place:start], MASK]
         place = max(place, end)
     return "".join(pieces) + text[place:]
-
-
-def _spellings(secret: str) -> tuple[str, ...]:
-    once = json.dumps(secret)[1:-1]
-    page = html.escape(secret, quote=False).replace('"', "&#34;").replace("'", "&#39;")
-    return secret, once, json.dumps(once)[1:-1], page
 
 
 def _fingerprint(secret: str) -> Fingerprint:

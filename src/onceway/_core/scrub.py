@@ -1,5 +1,7 @@
 """Take credentials out of anything that is shown or kept."""
 
+import html
+import json
 import re
 from collections.abc import Iterable
 
@@ -11,11 +13,26 @@ _CLIPPED_END = r"(?=\s*\Z|\.\.\.|\*\*|…|\xe2\x80\xa6|\\u2026)"  # the ellipsis
 # The shortest run of a secret that is taken for an echo of it: in mid-text, and at a clipped end.
 _FRAGMENT = 8
 _CLIPPED_FRAGMENT = 3
+_PLACEHOLDER = 12  # no longer than this, a key is a word such as "ollama", and no secret
 
 
 def is_credential(text: str) -> bool:
     """Whether a key or a token could be this: one word of printable ASCII, fit for a header."""
     return bool(text) and all("!" <= character <= "~" for character in text)
+
+
+def spellings(secret: str) -> list[str]:
+    """A secret, and the ways in which JSON encoders, two layers of JSON and a page write it."""
+    once, plain = json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]
+    html_safe = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", plain)
+    page = html.escape(secret, quote=False).replace('"', "&#34;").replace("'", "&#39;")
+    every = (secret, once, plain, plain.replace("/", "\\/"), html_safe, json.dumps(once)[1:-1], page)
+    return list(dict.fromkeys(every))
+
+
+def unmistakable(secrets: Iterable[str]) -> list[str]:
+    """Those that no ordinary text holds by chance."""
+    return [secret for secret in secrets if len(secret) > _PLACEHOLDER]
 
 
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:

@@ -94,7 +94,7 @@ def _as_stop(error: Exception) -> Stop:
         case Problem():  # an operator's action does not apply
             return Stop("conflict", str(error), status=409)
         case web.HTTPException(status=status) if status in _NO_ROUTE:
-            remedy = "A base URL ends in /v1 for Chat Completions and Responses, and before it for Messages and Gemini."
+            remedy = "A base URL has /v1 for Chat Completions and Responses, but not for Messages or Gemini."
             return Stop(_NO_ROUTE[status], "The bridge has no such route.", remedy, status=status)
     log_fault("answering a request", error)
     return stops.bridge_fault()

@@ -10,6 +10,7 @@ from onceway._core import limits
 from onceway._core.events import CUT_SHORT, TOO_LARGE, Finished, Lost, Refused, Relayed
 from onceway._core.messages import Call, Native, Part, Reasoning, Text, in_order
 from onceway._core.replies import Events, OriginalReply, RawReply, Usage
+from onceway._core.scrub import unmistakable
 from onceway._wire import errors, events, signatures
 from onceway._wire.counts import Side
 from onceway._wire.flow import Flow, utf8_size
@@ -20,7 +21,6 @@ MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError)
 
 _FINISHES = frozenset({"stop", "tool_calls", "length", "content_filter"})
 _LABEL_LENGTH = 200
-_PLACEHOLDER_KEY = 12  # no longer than this, a key is a word such as "ollama", and no secret
 
 Said = Reasoning | Text | Relayed
 
@@ -65,7 +65,7 @@ class ReplyBuilder(ABC):
         self._taken = 0
         self._live: int | None = None  # how many events came before the first that waits for the judge
         self._body: bytes | None = None
-        self._secrets = [key.encode() for key in expected.secrets if len(key) > _PLACEHOLDER_KEY]
+        self._secrets = [key.encode() for key in unmistakable(expected.secrets)]
 
     def joined(self, events: Sequence[tuple[bytes, bytes]]) -> Iterable[tuple[bytes, bytes]]:
         """Events that came together, or fewer that say the same."""

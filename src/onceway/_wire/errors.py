@@ -125,13 +125,6 @@ def safe(text: str, secrets: Sequence[str], limit: int = DETAIL_LENGTH) -> str:
     return scrub(shown[: limit - len(CLIPPED)].decode(errors="ignore"), secrets) + CLIPPED
 
 
-def spellings(secret: str) -> list[str]:
-    """A secret, and the ways in which JSON encoders write it."""
-    plain = jsonio.dumps(secret).decode()[1:-1]
-    html_safe = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", plain)
-    return list(dict.fromkeys([secret, plain, plain.replace("/", "\\/"), html_safe]))
-
-
 def _unescape(text: str) -> str:
     """Undo JSON's escapes of printable ASCII, however often applied: an echoed key may hide in them."""
 

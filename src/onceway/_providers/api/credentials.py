@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
 from onceway._core.errors import Problem
-from onceway._core.scrub import is_credential
+from onceway._core.scrub import is_credential, spellings
 from onceway._providers.api.settings import VARIABLE, shown_key_env
 from onceway._providers.protocol import Context
-from onceway._wire import errors
 from onceway._wire.protocol import Api, Headers
 
 _USUAL = {"User-Agent": "onceway", "Accept-Encoding": "identity"}  # compression would hold a stream back
@@ -29,7 +28,7 @@ class Credentials:
         tokens = [re.sub(r"(?i)\A(?:bearer|basic|token) +", "", value) for value in self._own.values()]
         secrets = [self._key, password, unquote(password), *tokens, *self._variables.values()]
         self.secrets = tuple(
-            each for secret in dict.fromkeys(secrets) if secret for each in errors.spellings(secret)
+            each for secret in dict.fromkeys(secrets) if secret for each in spellings(secret)
         )
 
     def headers(self, api: Api, more: Headers) -> dict[str, str]:

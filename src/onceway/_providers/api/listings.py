@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
+from onceway._core.scrub import unmistakable
 from onceway._core.shapes import at
 from onceway._providers.api.endpoint import Endpoint, LookupFailed
 from onceway._providers.api.settings import is_model_id
@@ -24,12 +25,11 @@ _WINDOWS = (
 )
 _OUTPUTS = ("max_tokens", "outputTokenLimit", "max_completion_tokens", "top_provider.max_completion_tokens")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
-_PLACEHOLDER_KEY = 12  # no longer than this, a key is a word such as "ollama", and no secret
 
 
 async def entries(endpoint: Endpoint, url: str, prefix: str) -> Entries:
     """Raises LookupFailed. An id goes to clients as it is, so one that holds a key is left out."""
-    secrets = [secret for secret in endpoint.secrets if len(secret) > _PLACEHOLDER_KEY]
+    secrets = unmistakable(endpoint.secrets)
     found: Entries = {}
     asked = [url]
     while len(asked) <= _MOST_PAGES:
