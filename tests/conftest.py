@@ -1,14 +1,25 @@
+import gc
 import json
 from contextlib import AsyncExitStack
 
 import pytest
 
+from onceway._app import tuning
 from onceway._server import api as routes
 from onceway._store.database import Server
 from tests.support.deepseek_api import DeepSeekApi
 from tests.support.postgres import Postgres
 from tests.support.upstream import Upstream
 from tests.support.world import World, openai
+
+
+def pytest_configure():
+    tuning.collect_less()
+
+
+def pytest_collection_finish():
+    """Else every full collection walks through all the tests and SDKs."""
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):
@@ -38,8 +49,13 @@ def database_url(postgres):
 @pytest.fixture
 def store_env(request):
     """The variables that choose the store. It is SQLite, unless the test is marked `both_stores`."""
-    shared = getattr(request, "param", None) == "postgres"
-    return {"ONCEWAY_DATABASE_URL": request.getfixturevalue("database_url")} if shared else {}
+    if getattr(request, "param", None) != "postgres":
+        yield {}
+    elif {"place", "database_url"} & set(request.fixturenames):
+        yield {"ONCEWAY_DATABASE_URL": request.getfixturevalue("database_url")}
+    else:
+        with request.getfixturevalue("postgres").emptied_store() as url:
+            yield {"ONCEWAY_DATABASE_URL": url}
 
 
 @pytest.fixture

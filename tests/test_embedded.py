@@ -46,7 +46,7 @@ def test_the_demo_ends_with_a_card_whose_excerpt_is_in_the_source(tmp_path):
     assert "accepted" in journal
 
 
-async def test_the_default_model_answers_calls_a_tool_and_uses_its_result(tmp_path):
+async def test_the_default_model_calls_a_tool_uses_its_result_and_serves_ask_and_the_example(tmp_path):
     async with world_of(tmp_path) as world:
         history = [user("What is the weather in Oslo?")]
         called = await world.chat(history, tools=[WEATHER, ADD], stream=True, max_tokens=64)
@@ -56,9 +56,6 @@ async def test_the_default_model_answers_calls_a_tool_and_uses_its_result(tmp_pa
         asked = await world.cli("ask", "What is the capital of France? Answer in one word.")
         assert (asked.code, "Paris" in asked.out) == (0, True)
 
-
-async def test_the_example_program_runs_its_own_function(tmp_path):
-    async with world_of(tmp_path) as world:
         command = [sys.executable, ROOT / "examples" / "tool_loop.py"]
         env = world.env | {"ONCEWAY_HOME": str(tmp_path)}
         printed = await asyncio.to_thread(subprocess.check_output, command, env=env, text=True)
@@ -82,7 +79,8 @@ async def test_the_default_model_finds_most_passages(tmp_path):
     assert sum(fact in card["excerpt"] for fact, card in cards.items() if card) >= 4
 
 
-async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_path):
+@pytest.mark.parametrize("count", [3, pytest.param(7, marks=pytest.mark.soak)])
+async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_path, count):
     named = {"type": "function", "function": {"name": "add"}}
     cases = [
         ("auto", 0),
@@ -96,7 +94,7 @@ async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_pa
     calls = []
     async with world_of(tmp_path, "SmolLM2-135M-Instruct", "HuggingFaceTB") as world:
         assert "Paris" in (await world.chat("What is the capital of France?", max_tokens=24)).text
-        for seed, (choice, temperature) in enumerate(cases):
+        for seed, (choice, temperature) in enumerate(cases[:count]):
             fields = {
                 "tool_choice": choice,
                 "temperature": temperature,

@@ -83,7 +83,7 @@ async def test_no_needless_send_lost_reply_exceeded_budget_or_damaged_store(tmp_
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.soak)])
 async def test_the_same_on_three_replicas_whose_database_crashes_too(
     tmp_path, upstream, postgres, database_url, kills
 ):

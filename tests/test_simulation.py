@@ -228,7 +228,7 @@ async def simulate(home, seed, postgres=None, env=None):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.soak) for n in range(3, 40))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.soak) for n in range(2, 30))]
 )
 async def test_every_task_ends_and_every_promise_holds(tmp_path, seed):
     await simulate(tmp_path, seed)

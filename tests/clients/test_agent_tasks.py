@@ -15,6 +15,9 @@ TASK, DONE = "Mend the greeting in app.py.", "The greeting is mended."
 BEFORE, AFTER = 'print("Helo, wörld")', 'print("Hello, wörld")'
 PATCH = f"*** Begin Patch\n*** Update File: app.py\n@@\n-{BEFORE}\n+{AFTER}\n*** End Patch\n"
 SUMMARY = "<summary>So far: app.py was read.</summary>"
+SLOW_OPENCODE = pytest.param(
+    OPENCODE, marks=pytest.mark.soak
+)  # it takes ten times as long to start as the others
 
 
 def each(*clients):
@@ -70,7 +73,7 @@ async def test_it_does_a_task_on_a_native_provider_past_a_dead_proxy(client, tmp
         assert "WebSearch" not in json.dumps(upstream.requests[0])
 
 
-@pytest.mark.parametrize("client", [OPENCODE, CODEX, CLAUDE_CODE], ids=["opencode", "codex", "claude-code"])
+@each(CODEX, CLAUDE_CODE, SLOW_OPENCODE)
 async def test_it_does_a_task_in_one_conversation_of_an_account(client, tmp_path):
     async with on_account(tmp_path / "home") as world:
         agent, site = start(user := User(client, world, tmp_path), titles=True), world.site
@@ -87,7 +90,7 @@ async def test_it_does_a_task_in_one_conversation_of_an_account(client, tmp_path
         assert max(len(each.prompt) for each in later) < len(first.prompt) / 4
 
 
-@each(*CLIENTS)
+@each(CODEX, CLAUDE_CODE, SLOW_OPENCODE)
 async def test_it_compacts_before_the_window_is_full(client, tmp_path, new_world, upstream):
     user = User(client, await new_world(context_window=64_000), tmp_path)
     read, _ = calls(client, agent := start(user))

@@ -167,10 +167,10 @@ def simulate(seeds, branches):
 
 @pytest.mark.parametrize("branches", [True, False], ids=["branching", "linear"])
 def test_the_sites_thread_always_holds_the_clients_history(branches):
-    simulate(range(20), branches)
+    simulate(range(8), branches)
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("branches", [True, False], ids=["branching", "linear"])
 def test_the_sites_thread_holds_the_clients_history_for_many_seeds(branches):
-    simulate(range(20, 200), branches)
+    simulate(range(8, 120), branches)

@@ -28,7 +28,10 @@ def stored_replies(world):
 
 @pytest.mark.parametrize("restart", [True, False], ids=["crash", "one failed write"])
 @pytest.mark.parametrize("committed", [False, True], ids=["before commit", "after commit"])
-@pytest.mark.parametrize(("prompt", "stream"), [("hello", False), ("hello", True), ("mend", True)])
+@pytest.mark.parametrize(
+    ("prompt", "stream"),
+    [("hello", False), pytest.param("hello", True, marks=pytest.mark.soak), ("mend", True)],
+)
 async def test_under_a_hold_no_fault_sends_twice_or_loses_a_reply(
     tmp_path, prompt, stream, committed, restart
 ):

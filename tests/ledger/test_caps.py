@@ -205,7 +205,7 @@ def test_a_check_takes_the_same_work_whatever_the_window_holds(ledger, client):
     assert instructions() <= few * 1.1
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.soak) for n in (2, 3))])
 def test_meters_and_totals_agree_with_the_attempts_after_any_history(ledger, seed):
     chance, sent = random.Random(seed), {}
     for _ in range(150):

@@ -54,7 +54,10 @@ async def test_it_goes_on_after_faults_in_its_text(tmp_path, upstream, name):
     assert (task.ran, task.sends) == ([1, 2, 3], {1: 2, 2: 2, 3: 2, 4: 1})
 
 
-@pytest.mark.parametrize(("name", "server"), [("claude-code", MessagesApi), ("codex", ResponsesApi)])
+@pytest.mark.parametrize(
+    ("name", "server"),
+    [pytest.param("claude-code", MessagesApi, marks=pytest.mark.soak), ("codex", ResponsesApi)],
+)
 async def test_the_same_when_its_makers_own_events_are_passed_on(tmp_path, name, server):
     async with server() as api:
         providers, clock = {"work": api.table(**RECOVERING)}, FakeClock(hurry=True)

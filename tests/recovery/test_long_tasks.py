@@ -41,10 +41,10 @@ async def check(name, task, run):
     assert booked == [task.sends.total() + task.titles, states["refused"]], name
 
 
-async def test_thirty_steps_through_every_fault(tmp_path):
+async def test_a_task_with_another_fault_in_each_step(tmp_path):
     """The four run side by side, since they mostly wait."""
     async with AsyncExitStack() as stack:
-        plan = {"steps": 30, "every": 2, "faults": FAULTS, "silence": 3}
+        plan = {"steps": len(FAULTS), "every": 1, "faults": FAULTS, "silence": 3}
         tasks = [await prepared(stack, name, tmp_path / name, **plan) for name in AGENTS]
         runs = await asyncio.gather(*(task.run(patience=200) for task in tasks))
         for each in zip(AGENTS, tasks, runs, strict=True):

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tests.support.needs import need
 
 # Title requests, telemetry, and the tools that reach the internet.
 OFF = ("session-title-llm", "session-telemetry-otel", "tool-web")
+_UNPACKED = tempfile.TemporaryDirectory(prefix="onceway-harness-")  # else it puts 80 MB into each home
 
 
 def find_dsh():
@@ -73,6 +75,7 @@ class Harness:
             "HOME": str(root / "user"),
             "TMPDIR": str(root / "tmp"),
             "DSH_HOME": str(self.home),
+            "PKG_NATIVE_CACHE_PATH": _UNPACKED.name,
             "DSH_TELEMETRY_DISABLED": "1",
             **({"ONCEWAY_TOKEN": token} if token else {}),
         }

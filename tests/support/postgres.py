@@ -13,9 +13,25 @@ from pathlib import Path
 
 import psycopg
 
+from onceway._store.database import Database, Server
 from tests.support.needs import need
 
 PASSWORD = "password-for-tests"
+_SHAPE = """
+SELECT ARRAY(SELECT xmin::text FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY oid),
+       (SELECT count(*) FROM pg_trigger), (SELECT count(*) FROM migrations)
+"""
+_EMPTY = """
+DO $$ DECLARE name text; BEGIN
+    SET LOCAL session_replication_role = replica;  -- so that foreign keys allow any order
+    PERFORM pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'onceway';
+    PERFORM setval(oid, 1, false) FROM pg_class WHERE relkind = 'S';
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'migrations' LOOP
+        EXECUTE format('DELETE FROM %I', name);
+    END LOOP;
+END $$
+"""
 
 
 def _programs():
@@ -27,6 +43,7 @@ def _programs():
 class Postgres:
     def __init__(self, *, flushing=False):
         self._options = () if flushing else ("-F",)
+        self._store = None
 
     def __enter__(self):
         self._programs, self._numbers = _programs(), itertools.count()
@@ -36,7 +53,7 @@ class Postgres:
             shutil.chown(self._folder, self._user)
         (password := self._folder / "password").write_text(PASSWORD)
         password.chmod(0o644)
-        options = ["-U", "onceway", "-A", "scram-sha-256", f"--pwfile={password}", "-E", "UTF8", "--locale=C"]
+        options = ["-U", "onceway", "-A", "md5", f"--pwfile={password}", "-E", "UTF8", "--locale=C"]
         assert self._run("initdb", *options, "--no-sync").wait() == 0, self._log.read_text()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -95,8 +112,22 @@ class Postgres:
         yield self.url(name)
         self.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
-    def execute(self, sql):
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+    @contextmanager
+    def emptied_store(self):
+        """The URL of one that has its tables, which take longer to make than most tests take to run."""
+        if not self._store:
+            self.execute(f"CREATE DATABASE {(name := f'store{next(self._numbers)}')}")
+            Database(Server(self.url(name))).close()
+            self._store, self._shape = name, self.execute(_SHAPE, name)
+        name, self._store = self._store, None
+        yield self.url(name)
+        with psycopg.connect(self.url(name)) as connection:
+            if connection.execute(_SHAPE).fetchall() == self._shape:
+                connection.execute(_EMPTY)
+                self._store = name
+
+    def execute(self, sql, database="postgres"):
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else []
 

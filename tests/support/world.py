@@ -8,15 +8,18 @@ async with World(tmp_path, {"work": openai(upstream)}) as world:
 import json
 import re
 import shlex
+import tempfile
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import aiohttp
 import tomlkit
 
 from onceway._app import process, wiring
 from onceway._app.context import Context
-from onceway._store.database import Server
+from onceway._store.database import Database, Server
 from tests.support.cli import cli
 from tests.support.clock import FakeClock, until
 
@@ -51,6 +54,13 @@ def user(text):
 def commands_in(message):
     """The arguments of each `onceway …` command that a stop names."""
     return [shlex.split(found) for found in re.findall(r"`onceway ([^`]+)`", message)]
+
+
+@cache
+def _empty_store():
+    with tempfile.TemporaryDirectory() as folder:
+        Database(path := Path(folder, "onceway.db")).close()
+        return path.read_bytes()
 
 
 @dataclass
@@ -160,6 +170,9 @@ class World:
         context = Context({"ONCEWAY_HOME": str(self.home), **self.env}, self.clock, self.env_file)
         async with AsyncExitStack() as stack:
             stack.enter_context(context.home.claim())
+            if isinstance(self.store, Path) and not self.store.exists():  # quicker than the migrations
+                self.store.touch(mode=0o600)
+                self.store.write_bytes(_empty_store())
             self.bridge = await stack.enter_async_context(wiring.running(context, "127.0.0.1", port))
             stack.callback(self.bridge.engine.cut_all)
             await process.announce(context, self.bridge, claimed=True)

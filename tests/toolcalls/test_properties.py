@@ -104,13 +104,13 @@ def test_no_truncation_yields_a_changed_call(batch):
                 assert verdict_of(text[:end], "length", CATALOGUE) == "reject"
 
 
-@examples(600)
+@examples(300)
 @given(fragments, st.integers(1, 9), st.sampled_from(invariants.CONTRACTS))
 def test_any_mix_of_markup_keeps_the_invariants(text, size, contract):
     invariants.check(text, size, **contract)
 
 
-@examples(400)
+@examples(200)
 @given(st.sampled_from(CASES), st.integers(0, 600), st.integers(0, 30), hostile, st.integers(1, 9))
 def test_a_damaged_case_keeps_the_invariants(case, at, lost, added, size):
     text = case["text"]

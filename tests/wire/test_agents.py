@@ -44,7 +44,7 @@ def with_role(request, role):
     return [message for message in request["messages"] if message["role"] == role]
 
 
-@pytest.mark.parametrize("kind", AGENTS)
+@pytest.mark.parametrize("kind", [Codex, ClaudeCode, pytest.param(OpenCode, marks=pytest.mark.soak)])
 async def test_a_stop_is_shown_and_never_resent(kind, tmp_path, world, upstream, asked):
     agent = start(kind, tmp_path, world)
     upstream.script(drop(), late := held(drop()))
@@ -56,8 +56,15 @@ async def test_a_stop_is_shown_and_never_resent(kind, tmp_path, world, upstream,
     assert (len(asked), upstream.generations) == (2, 2)
 
 
-@pytest.mark.parametrize("kind", AGENTS)
-@pytest.mark.parametrize("late", [False, True], ids=["at once", "within a stream"])
+@pytest.mark.parametrize(
+    ("kind", "late"),
+    [
+        *((kind, True) for kind in AGENTS),
+        (Codex, False),
+        (ClaudeCode, False),
+        pytest.param(OpenCode, False, marks=pytest.mark.soak),
+    ],
+)
 async def test_an_overflow_makes_the_client_compact_and_go_on(kind, late, tmp_path, world, upstream):
     agent = start(kind, tmp_path, world)
     (agent.workspace / "a.txt").write_text("the text of a")

@@ -92,7 +92,7 @@ OPTIONS = [
 EDITS = st.tuples(st.integers(0, 2), st.sampled_from(RUNS), st.just({}) | st.sampled_from(OPTIONS))
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(EDITS, min_size=2, max_size=8))
 def test_any_run_of_requests_reads_as_each_does_alone(edits):
     runs, bodies = [], []

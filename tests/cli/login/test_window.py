@@ -85,7 +85,7 @@ async def test_what_the_person_signs_in_to_is_what_requests_use(kind, tmp_path):
         assert (site.requests[-1].headers["User-Agent"], site.generations[0].account) == (user_agent, "carol")
 
 
-@pytest.mark.parametrize(("answer", "kept"), [("y\n", True), ("", False)])
+@pytest.mark.parametrize(("answer", "kept"), [("y\n", True), pytest.param("", False, marks=pytest.mark.soak)])
 async def test_the_person_is_asked_when_the_earlier_sign_in_named_no_account(tmp_path, answer, kept):
     async with DeepSeekSite() as site:
         sign_in(tmp_path, NAME, site)
@@ -120,7 +120,7 @@ async def test_a_window_kept_open_follows_the_same_account_only(tmp_path):
         assert saved(tmp_path, site) == kept
 
 
-@pytest.mark.parametrize("complaint", ["was closed", "five minutes"])
+@pytest.mark.parametrize("complaint", ["was closed", pytest.param("five minutes", marks=pytest.mark.soak)])
 async def test_a_person_who_gives_up_loses_nothing(tmp_path, complaint):
     async with DeepSeekSite() as site:
         sign_in(tmp_path, NAME, site)

@@ -141,6 +141,7 @@ async def _run_with(stage, *options):
     return await process.wait()
 
 
+@pytest.mark.soak
 async def test_a_long_task_on_an_account_compacts_before_the_limit_of_a_prompt(stage):
     steps = iter(range(48))
 

@@ -43,6 +43,7 @@ async def test_a_long_task_compacts_before_the_window_is_full_but_not_early(tmp_
         assert 0.6 < await long_task(stage, window) < 0.85
 
 
+@pytest.mark.soak
 async def test_lean_shrinks_the_first_request_and_still_compacts(tmp_path):
     async with in_the_web(tmp_path, "--lean", context_window=32_768) as stage:
         assert await long_task(stage, 32_768) < 0.85

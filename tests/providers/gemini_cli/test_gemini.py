@@ -54,6 +54,7 @@ async def test_a_tool_task_takes_one_request_for_each_step_also_after_a_429_or_5
     assert [each.model for each in api.generations] == [api.model] * 4
 
 
+@pytest.mark.soak
 async def test_thoughts_that_cannot_be_turned_off_are_left_out_and_the_receipt_says_so(api, bridge_to):
     world = await bridge_to(api)
     api.script(reply("Bonjour.", "**Plan** Greet."))
@@ -96,6 +97,7 @@ async def test_a_call_to_its_own_tools_is_a_stop_with_no_second_request(api, bri
     assert (await world.states(), len(api.requests)) == (["rejected"], 1)
 
 
+@pytest.mark.soak
 async def test_a_reply_cut_by_length_says_so(api, bridge_to):
     world = await bridge_to(api)
     api.script(reply("As far as it got", end="length"))
@@ -107,8 +109,8 @@ async def test_a_reply_cut_by_length_says_so(api, bridge_to):
     ("behaviour", "state"),
     [
         pytest.param(cut(READ_CALL + " and so on" * 40), "unknown", id="cut"),
-        pytest.param(reply(READ_CALL, end="filter"), "rejected", id="filtered"),
-        pytest.param(status(500), "unknown", id="500"),
+        pytest.param(reply(READ_CALL, end="filter"), "rejected", id="filtered", marks=pytest.mark.soak),
+        pytest.param(status(500), "unknown", id="500", marks=pytest.mark.soak),
         pytest.param(refuse("denied"), "refused", id="403"),
         pytest.param("", "rejected", id="blank", marks=pytest.mark.soak),
         pytest.param(drop(), "unknown", id="dropped", marks=pytest.mark.soak),
@@ -124,7 +126,7 @@ async def test_a_failed_reply_releases_nothing_and_is_not_asked_for_again(api, b
     assert list((world.home / "programs").rglob("*")) == []  # its error report holds the conversation
 
 
-@pytest.mark.parametrize("way", ["gemini-api-key", "oauth-personal"])
+@pytest.mark.parametrize("way", ["gemini-api-key", pytest.param("oauth-personal", marks=pytest.mark.soak)])
 async def test_signed_out_is_found_before_sending(api, bridge_to, way):
     user_settings(api, {"security": {"auth": {"selectedType": way}}})
     world = await bridge_to(api, env={"GEMINI_API_KEY": ""})
@@ -134,6 +136,7 @@ async def test_signed_out_is_found_before_sending(api, bridge_to, way):
     assert (await world.states(), api.requests) == (["dropped"], [])
 
 
+@pytest.mark.soak
 async def test_a_conversation_that_it_has_lost_stops_before_sending(api, bridge_to):
     world = await bridge_to(api)
     first = await world.chat()

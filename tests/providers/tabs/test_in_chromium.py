@@ -91,7 +91,7 @@ async def rig(shared, tmp_path):
     ("name", "quirks"),
     [
         ("glm", {}),
-        ("grok", {}),
+        pytest.param("grok", {}, marks=pytest.mark.soak),
         ("grok", {"socket": True}),
         ("mistral", {"request": True}),
         ("kimi", {"controlled": True}),
@@ -119,6 +119,7 @@ async def test_a_tool_task_of_two_turns(rig, name, quirks):
     assert (second.conversation, "RESULT" in second.prompt) == (first.conversation, True)
 
 
+@pytest.mark.soak
 async def test_the_real_harness_finishes_a_task(rig, tmp_path):
     await rig.open("glm")
     harness = Harness(tmp_path, rows_by_hand(rig.world.base_url, "glm-web"), token=API_TOKEN)
@@ -147,6 +148,7 @@ async def test_two_tabs_send_each_prompt_once_and_go_to_its_chat(rig):
     assert (len(set(chats)), chats[3:]) == (3, chats[:2])
 
 
+@pytest.mark.soak
 async def test_a_chat_that_is_gone_is_not_replaced_by_a_new_one(rig):
     page, chat = await rig.open("glm"), Chat(rig.world)
     await chat.say("one")
@@ -168,7 +170,7 @@ async def test_a_reload_before_the_grant_sends_once(rig):
     assert ["not now" in each.prompt for each in rig.site.generations] == [False]
 
 
-@pytest.mark.parametrize("act", ["reload", "close", "press"])
+@pytest.mark.parametrize("act", ["reload", "close", pytest.param("press", marks=pytest.mark.soak)])
 async def test_losing_the_tab_after_the_send_is_unknown_and_pauses(rig, act):
     page = await rig.open("glm")
     rig.site.script(hold := held())
@@ -222,6 +224,7 @@ async def test_a_long_paste_that_becomes_an_attachment_is_not_sent(rig):
     assert "short\n\n  enough" in rig.site.generations[0].prompt
 
 
+@pytest.mark.soak
 async def test_a_card_is_an_attachment_however_it_is_worded(rig):
     await rig.open("kimi", pasteOnly=True, card="<div>Pasted content</div>")
     assert ((await rig.ask(SYSTEM)).code, rig.site.generations) == ("tab_attachment", [])
@@ -257,11 +260,12 @@ async def test_a_draft_that_follows_a_late_editor_is_not_typed_over(rig):
             "gateway_challenge",
             ["gateway_challenge"],
         ),
-        (
+        pytest.param(
             {"body": "<title>Just a moment...</title>"},
             "challenge",
             "gateway_challenge",
             ["gateway_challenge"],
+            marks=pytest.mark.soak,
         ),
         (
             {"body": f"{QwenPage.editor}<div id=baxia-dialog-content>Slide</div>"},

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import random
 import secrets
 import uuid
+from functools import cache
 from typing import ClassVar
 
 from aiohttp import web
@@ -23,6 +25,7 @@ _FIELDS = {
 }
 _STATUS = {"stop": "FINISHED", "length": "INCOMPLETE", "filter": "CONTENT_FILTER"}
 _TOOLS = {"search": ("TOOL_SEARCH", "TOOL_OPEN", "TOOL_FIND"), "code": ("TOOL_CODE",)}  # the last is made up
+_digest = cache(keccak.digest)  # it is slow, and most tests meet the same challenges
 _TEMPLATE = {"id": 9, "type": "TEMPLATE_RESPONSE", "content": "Let us talk about something else."}
 
 
@@ -135,11 +138,11 @@ class DeepSeekSite(Site):
     def _challenge(self, request):
         self._authorised(request)
         self._require(request.json == {"target_path": COMPLETION}, "another target", _MISSING_FIELD)
-        salt, expire_at = secrets.token_hex(10), int(self.now() * 1000) + 300_000
-        answer = secrets.randbelow(self.difficulty)
+        salt, expire_at = f"{len(self.requests):020x}", int(self.now() * 1000) + 300_000
+        answer = random.Random(salt).randrange(self.difficulty)
         challenge = {
             "algorithm": "DeepSeekHashV1",
-            "challenge": keccak.digest(f"{salt}_{expire_at}_{answer}".encode()).hex(),
+            "challenge": _digest(f"{salt}_{expire_at}_{answer}".encode()).hex(),
             "salt": salt,
             "signature": secrets.token_hex(32),
             "target_path": COMPLETION,
