@@ -81,7 +81,7 @@ async def test_every_documented_base_url_reaches_each_route(api, path):
         {"base_url": "http://api.example"},
         {"base_url": "https://api.example/anthropic"},
         {"base_url": ""},
-        {"allow_http": True},
+        {"context_window": {"other": 9000}},
         {"api_key_env": KEY},
         {"images": ["other"]},
         {"models": []},
@@ -91,6 +91,16 @@ def test_a_bad_setting_is_named(setting):
     with pytest.raises(msgspec.ValidationError, match=next(iter(setting))) as caught:
         msgspec.convert({"kind": "deepseek-api", **setting}, deepseek_api.Settings)
     assert KEY not in str(caught.value)
+
+
+async def test_it_takes_plain_http_and_windows_by_id_as_any_api_does():
+    settings = {
+        "base_url": "http://api.example",
+        "allow_http": True,
+        "context_window": {"deepseek-flash": 9000},
+    }
+    async with started(deepseek_api, {"DEEPSEEK_API_KEY": KEY}, **settings) as provider:
+        assert [model.context_window for model in await provider.models()][:2] == [9000, 1_000_000]
 
 
 def test_it_is_priced_by_our_own_table():

@@ -43,15 +43,16 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
     """The ids to offer, if not the built-in ones."""
     images: checks.Images = None
     """Which models take images, if not as built in."""
-    context_window: Annotated[int, Meta(gt=0)] = _WINDOW
-    """In tokens."""
+    context_window: checks.Window | dict[str, checks.Window] = _WINDOW
+    """In tokens, for every model or by id."""
     decode_text: bool = False
+    allow_http: bool = False
     proxy: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.base_url is not None:
-            check_base_url(self.base_url)
+            check_base_url(self.base_url, allow_http=self.allow_http)
             checks.check_api_root(self.base_url)
             if self.base_url.rstrip("/").endswith("/anthropic"):
                 raise ValueError("`base_url` must not end in /anthropic: the bridge speaks Chat Completions")
@@ -59,7 +60,8 @@ class Settings(ApiSettings, frozen=True, kw_only=True):
         checks.check_proxy(self.proxy)
         checks.check_headers(self.headers)
         checks.check_models(self.models)
-        checks.check_images(self.images, self.models or [model.id for model in MODELS])
+        checks.check_images(self.images, ids := self.models or [model.id for model in MODELS])
+        checks.check_windows(self.context_window, ids)
 
 
 class _Funds(Struct, frozen=True, rename=lambda name: name if name == "currency" else f"{name}_balance"):
@@ -137,12 +139,12 @@ class DeepSeek:
 
 
 def _describe(settings: Settings) -> tuple[Model, ...]:
-    known = {model.id: model for model in MODELS}
+    known, windows = {model.id: model for model in MODELS}, settings.context_window
     return tuple(
         Model(
             model,
             checks.takes_images(settings.images, model, default=model in known and known[model].images),
-            settings.context_window,
+            windows if isinstance(windows, int) else windows.get(model, _WINDOW),
             listed=settings.models is not None or known[model].listed,
             reasoning_levels=("none", "low", "high", "max"),
         )
