@@ -97,7 +97,7 @@ async def test_by_default_a_crash_in_a_recovery_still_ends_in_a_reply(tmp_path, 
             providers = {"work": openai(upstream, **RECOVERING)}
             async with World(tmp_path / str(point), providers, clock=FakeClock(hurry=True)) as world:
                 await world.attempts()
-                with FailingStore(point, committed=committed) as fault:
+                with FailingStore(point, committed=committed, moves=True) as fault:
                     await as_an_agent(world)
                     await world.stop()
                 await world.start()
@@ -113,4 +113,4 @@ async def test_by_default_a_crash_in_a_recovery_still_ends_in_a_reply(tmp_path, 
                 spent.add(upstream.generations)
         if not fault.failed:
             break
-    assert {2} <= spent <= ({2} if committed else {2, 3})  # only a reply whose commit failed is lost
+    assert spent == ({2} if committed else {2, 3})  # only a reply whose commit failed is lost

@@ -10,14 +10,19 @@ from onceway._store.sqlite import failure
 from onceway._toolcalls.judge import Rejected
 
 
+def states(tx):
+    return [state for (state,) in tx.all("SELECT state FROM attempts ORDER BY seq")]
+
+
 class FailingStore:
     """Transaction number `at` fails, before or after its commit. With `for_good`, so does each later one.
 
     For good, it is a crash: nothing more reaches the disk, and nothing more is sent without a record.
+    With `moves`, only those count that move an attempt. Notes join one transaction or another by chance.
     """
 
-    def __init__(self, at, *, committed=False, for_good=True):
-        self.at, self.committed, self.for_good = at, committed, for_good
+    def __init__(self, at, *, committed=False, for_good=True, moves=False):
+        self.at, self.committed, self.for_good, self.moves = at, committed, for_good, moves
         self.count, self.failed = 0, False
 
     def __enter__(self):
@@ -25,11 +30,13 @@ class FailingStore:
 
         @contextmanager
         def transaction(database, *, write=True, **options):
-            due = write and (self.count == self.at or (self.failed and self.for_good))
             lands = self.committed and not self.failed
-            self.count += write
             with real(database, write=write, **options) as tx:
+                before = self.moves and states(tx)
                 yield tx
+                counts = write and (not self.moves or states(tx) != before)
+                due = (counts and self.count == self.at) or (write and self.failed and self.for_good)
+                self.count += counts
                 if due and not lands:
                     self._fail(database)
             if due:
