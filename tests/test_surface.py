@@ -29,7 +29,7 @@ def surface():
         yield from (
             f"{command} {name}" for each in arguments if each.parse for name in each.names if name[0] == "-"
         )
-    for routes in (Api(Mock(), Mock(), Mock()), Admin(Mock()), TransferRoutes(Mock())):
+    for routes in (Api(Mock(), Mock(), Mock()), Admin(Mock(), Mock()), TransferRoutes(Mock())):
         public = [each for each in routes.routes() if not each.path.startswith(INTERNAL)]
         yield from (f"route {each.method} {each.path}" for each in public)
     tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
