@@ -1,19 +1,23 @@
-"""What has been released stays: commands, flags, routes, config keys and Python's exports.
+"""What has been released stays: commands, flags, routes, config keys, extras and Python's exports.
 
 surface.txt only grows. `python -m tests.test_surface` adds what is new to it.
 """
 
+import tomllib
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 from unittest.mock import Mock
 
 from msgspec import inspect
 
 import onceway
-from onceway import toolcalls
+from onceway import providers, toolcalls
 from onceway._app import config, kinds
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.transfer import TransferRoutes
+from onceway.providers import testing
 from scripts import reference
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -23,6 +27,9 @@ INTERNAL = ("/dashboard", "/admin/plugin/", "/admin/line")  # they change with o
 def surface():
     yield from (f"python {name}" for name in onceway.__all__)
     yield from (f"python toolcalls.{name}" for name in toolcalls.__all__)
+    yield from plug_in_protocol()
+    project = tomllib.loads((PINNED.parent.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    yield from (f"extra {name}" for name in project["optional-dependencies"])
     for words, app in reference.commands():
         yield (command := f"command {' '.join(words)}")
         arguments = app.assemble_argument_collection() if app.default_command else ()
@@ -33,10 +40,23 @@ def surface():
         public = [each for each in routes.routes() if not each.path.startswith(INTERNAL)]
         yield from (f"route {each.method} {each.path}" for each in public)
     tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
+    tables["plug-in"] = kinds.settings_of("any other")
     for name, table in tables.items():
         yield from (
             f"setting {name} {key.strip('`')}" for key, *_ in reference.settings(inspect.type_info(table))
         )
+
+
+def plug_in_protocol():
+    yield from (f"python providers.testing.{name}" for name in testing.__all__)
+    for name in providers.__all__:
+        yield f"python providers.{name}"
+        if is_dataclass(kind := getattr(providers, name)):
+            for place, each in enumerate(fields(kind)):
+                yield f"python providers.{name}.{each.name}{'' if each.kw_only else f' at {place}'}"
+                if get_origin(each.type) is Literal:
+                    yield from (f"python providers.{name}.{each.name} {word}" for word in get_args(each.type))
+    yield f"python providers.Provider needs {' '.join(sorted(providers.Provider.__abstractmethods__))}"
 
 
 def pinned():

@@ -256,7 +256,7 @@ async def test_a_dead_or_silent_collector_holds_nothing_up_and_its_key_stays_out
     ],
 )
 async def test_what_is_missing_is_named_and_the_bridge_serves_on(traced, caplog, monkeypatch, env, named):
-    monkeypatch.setattr(metadata, "entry_points", lambda group: metadata.EntryPoints())
+    monkeypatch.setattr(metadata, "distributions", lambda **_: [])
     async with traced(env) as world:
         assert (await world.chat()).text == ANSWER
         findings = (await world.cli("doctor")).out
@@ -269,7 +269,7 @@ async def test_with_nothing_named_a_bridge_imports_none_of_it_and_scans_no_entry
         import sys
         from importlib import metadata
         from onceway._cli.main import main
-        metadata.entry_points = None
+        metadata.entry_points = metadata.distributions = None
         try:
             main()
         finally:

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from onceway._accounts.backend import AccountBackend
 from onceway._accounts.queue import AccountQueue, Turns
+from onceway._app import kinds
 from onceway._app.config import Config
 from onceway._app.context import Context
 from onceway._core.settings import ProviderSettings
@@ -102,6 +103,8 @@ class Adapters:
     def _kept(self, name: str, context: Context) -> _Open | None:
         earlier, settings = self._current.get(name), context.provider(name)
         if not earlier or earlier.variables.would_differ(context.env):
+            return None
+        if (plugin := kinds.as_plugin(earlier.provider.adapter)) and not plugin.usable:
             return None
         if _without_limits(settings) != _without_limits(earlier.provider.settings):
             return None

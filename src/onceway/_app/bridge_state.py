@@ -19,11 +19,12 @@ class ProviderState(Struct, frozen=True):
     kind: str
     salt: str
     credentials: str  # a hash
+    fault: str | None = None  # of its plug-in
 
     @classmethod
-    def of(cls, kind: str, credentials: Sequence[str]) -> "ProviderState":
+    def of(cls, kind: str, credentials: Sequence[str], fault: str | None = None) -> "ProviderState":
         salt = secrets.token_hex(16)
-        return cls(kind, salt, _hash(salt, credentials))
+        return cls(kind, salt, _hash(salt, credentials), fault)
 
     def holds(self, credentials: Sequence[str]) -> bool:
         return _hash(self.salt, credentials) == self.credentials

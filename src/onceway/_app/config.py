@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -135,12 +135,17 @@ def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variab
 
 def _with_preset(key: str, written: variables.Table) -> variables.Table:
     table = presets.filled(written)
-    for setting, allowed in (("service", [*SERVICES]), ("kind", [*kinds.MODULES])):
-        if table.get(setting) not in allowed and (setting in table or setting == "kind"):
-            names = ", ".join(f'"{name}"' for name in allowed)
-            other_way = "" if setting in table else " Or name a `service`."
-            raise BadSetting(f"{key}.{setting}", f"`{key}.{setting}` must be one of {names}.{other_way}")
+    if "service" in table and table["service"] not in [*SERVICES]:
+        raise _none_of(f"{key}.service", SERVICES)
+    if not kinds.exists(table.get("kind")):
+        other_way = "Or install the plug-in that adds it." if "kind" in table else "Or name a `service`."
+        raise _none_of(f"{key}.kind", dict.fromkeys([*kinds.MODULES, *kinds.of_plugins()]), other_way)
     return table
+
+
+def _none_of(key: str, allowed: Iterable[str], other_way: str = "") -> BadSetting:
+    names = ", ".join(f'"{name}"' for name in allowed)
+    return BadSetting(key, f"`{key}` must be one of {names}. {other_way}".rstrip())
 
 
 def _check_one_account_each(providers: Mapping[str, ProviderSettings]) -> None:

@@ -78,7 +78,7 @@ class Context:
         if settings := self.config.providers.get(name):
             return settings
         others = f"These are: {', '.join(self.config.providers)}." if self.config.providers else "None is."
-        kind = kinds.SITES.get(name, name if name in kinds.MODULES else "…")
+        kind = kinds.SITES.get(name, name if kinds.exists(name) else "…")
         raise Problem(
             f"No provider named {name} is turned on. {others} To turn it on, add to {self.home.config}:\n\n"
             f'[providers.{name}]\nkind = "{kind}"'

@@ -1,11 +1,19 @@
-"""The kinds of provider. A kind's module is imported only when a provider of that kind is turned on."""
+"""The kinds of provider. A kind's module is imported only when a provider of that kind is turned on.
+
+Any other kind is a plug-in's. Entry points are read only for a name that is not built in.
+"""
 
 import importlib
 from collections.abc import Mapping
 from types import ModuleType
+from typing import TYPE_CHECKING, cast
 
 from onceway._core.settings import ProviderSettings
-from onceway._providers.protocol import Context, Provider
+from onceway._providers.protocol import PLUGINS, Context, Provider
+from onceway._system import entry_points
+
+if TYPE_CHECKING:
+    from onceway._providers.plugins.adapter import PluginAdapter
 
 # Each module has `Settings` and `build(settings, context)`.
 MODULES = {
@@ -32,6 +40,23 @@ AUTOMATIC = ("deepseek-api", "local")  # they can be on without a table
 DEEPSEEK_KEY = "DEEPSEEK_API_KEY"
 
 
+def exists(kind: object) -> bool:
+    return isinstance(kind, str) and (kind in MODULES or kind in of_plugins())
+
+
+def of_plugins() -> list[str]:
+    return sorted(entry_points.in_group(PLUGINS))
+
+
+def is_plugin(kind: str) -> bool:
+    return kind not in MODULES
+
+
+def as_plugin(adapter: Provider) -> "PluginAdapter | None":
+    """Without importing the class."""
+    return cast("PluginAdapter", adapter) if hasattr(adapter, "on_fault") else None
+
+
 def settings_of(kind: str) -> type[ProviderSettings]:
     settings: type[ProviderSettings] = _module(kind).Settings
     return settings
@@ -56,4 +81,4 @@ def automatic(env: Mapping[str, str]) -> list[str]:
 
 
 def _module(kind: str) -> ModuleType:
-    return importlib.import_module(f"onceway._providers.{MODULES[kind]}")
+    return importlib.import_module(f"onceway._providers.{MODULES.get(kind, 'plugins.adapter')}")

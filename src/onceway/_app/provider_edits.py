@@ -66,7 +66,7 @@ def table_for(name: str, given: Mapping[str, object]) -> Mapping[str, object]:
         return {"service": name, **given}
     if "kind" in given or "service" in given or "kind" in presets.filled(given):
         return given
-    if name in kinds.MODULES:
+    if kinds.exists(name):
         return {"kind": name, **given}
     if "base_url" in given:
         return {"kind": "openai", **given}

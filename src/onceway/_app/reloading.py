@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from onceway._app import bridge_state, snapshot
+from onceway._app import bridge_state, kinds, plugins, snapshot
 from onceway._app.adapters import Adapters
 from onceway._app.bridge_state import BridgeState, ProviderState
 from onceway._app.context import Context
@@ -17,6 +18,7 @@ from onceway._core import fingerprints
 from onceway._core.errors import Problem
 from onceway._engine.engine import Engine
 from onceway._engine.logs import log, log_fault
+from onceway._engine.routed import EnabledProvider
 from onceway._engine.router import Router
 from onceway._providers.protocol import Provider
 from onceway._server.guard import Guard
@@ -60,7 +62,7 @@ class Reloader:
         """Tell commands what is in force, now and after each edit."""
         self._published = True
         providers = {
-            name: ProviderState.of(each.settings.kind, each.adapter.secrets())
+            name: ProviderState.of(each.settings.kind, each.adapter.secrets(), _fault(each.adapter))
             for name, each in self.current.router.providers.items()
         }
         bridge_state.write(self._first.home, BridgeState(providers, self.fault, self.needs_restart))
@@ -143,6 +145,27 @@ class Reloader:
         secrets = [secret for each in providers for secret in each.adapter.secrets()]
         known_keys.add(context.home, fingerprints.of([guard.api_token, guard.admin_token, *secrets]))
         self.current = Snapshot(context.config, context.env, guard, Router(providers, context.config.models))
+        for each in providers:
+            if plugin := kinds.as_plugin(each.adapter):
+                plugin.on_fault = partial(self._tell_of_plugin, each)
+                plugin.on_fault()
+
+    def _tell_of_plugin(self, provider: EnabledProvider) -> None:
+        if fault := _fault(provider.adapter):
+            log.error("%s", plugins.of_provider(provider.name, provider.settings.kind, fault))
+        if self._published:
+            self.publish()
+
+    def look_at_plugins(self) -> None:
+        """Log the broken ones that no provider uses. Later, since the start need not wait for that."""
+
+        async def look() -> None:
+            await asyncio.sleep(_LOOK_SECONDS)
+            used = {each.kind for each in self.current.config.providers.values()}
+            for fault in await plugins.of_the_unused(used):
+                log.warning("%s", self._first.mask(str(fault)))
+
+        self._spawn(look())
 
     def _apply(self, context: Context) -> None:
         config, engine = context.config, self._engine
@@ -175,6 +198,10 @@ class Reloader:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+def _fault(adapter: Provider) -> str | None:
+    return plugin.fault if (plugin := kinds.as_plugin(adapter)) else None
 
 
 def _fixed(context: Context) -> dict[str, object]:

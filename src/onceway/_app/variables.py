@@ -76,7 +76,7 @@ def override_provider(name: str, table: Table, env: Mapping[str, str]) -> dict[s
         for pattern, rule in rules.items()
     }
     sources = _apply(table, named, env)
-    in_tab = kinds.MODULES[table["kind"]] == "tabs" or table.get("transport") == "tab"
+    in_tab = kinds.MODULES.get(table["kind"]) == "tabs" or table.get("transport") == "tab"
     if in_tab and _read(_TABS, _flag, env) is False:
         table["enabled"], sources["enabled"] = False, _TABS
     return {f"providers.{name}.{key}": variable for key, variable in sources.items()}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from onceway._app import bridge_state, provider_edits
+from onceway._app import bridge_state, kinds, plugins, provider_edits
 from onceway._app.context import Context
 from onceway._app.provider_edits import key_variable
 from onceway._cli.output import emit, say, table, warn
@@ -46,7 +46,7 @@ def add(
     service
         A preset for its kind, address and key variable, such as `openrouter` or `ollama`.
     kind
-        Its kind. With only an address, that is `openai`.
+        Its kind, which may be a plug-in's. With only an address, that is `openai`.
     base_url
         Its address, as its own SDK takes it.
     api_key_env
@@ -75,6 +75,10 @@ def add(
         say(f"Its key is {variable} in {context.home.env}")
     elif lacking:
         warn(f"Its key is not set, and a bridge needs it. Put it in {context.home.env}, as {variable}.")
+    if kinds.is_plugin(added.settings.kind):
+        for each in plugins.faults(context.reread(warn)):
+            if each.provider == name:
+                warn(str(each))
     if isinstance(added.settings, AccountSettings):
         warn(
             "The site's terms may forbid this use of your account, and accounts have been restricted for it."
@@ -92,13 +96,17 @@ def list_(*, json: Json = False, context: Given) -> None:
     Example: `onceway provider list`
     """
     providers = {**context.config.providers, **context.config.turned_off}
-    entries = [_entry(name, settings, context) for name, settings in providers.items()]
+    broken = plugins.faults(context)
+    faults = {each.provider: each.fault for each in broken}
+    entries = [_entry(name, each, context) | {"fault": faults.get(name)} for name, each in providers.items()]
     if json:
         emit(entries)
     elif not entries:
         say("There is no provider. `onceway provider add --help` shows how to add one.")
     else:
         table(("provider", "kind", "state", "address", "key"), map(_row, entries))
+    for each in broken:
+        warn(str(each))
 
 
 @app.command(sort_key=2)
@@ -156,4 +164,5 @@ def _entry(name: str, settings: ProviderSettings, context: Context) -> dict[str,
 
 def _row(entry: dict[str, object]) -> tuple[object, ...]:
     key = entry["api_key_env"] and f"{entry['api_key_env']}{'' if entry['key_set'] else ' (not set)'}"
-    return entry["name"], entry["kind"], "on" if entry["enabled"] else "off", entry["base_url"], key
+    state = "broken" if entry["fault"] else "on" if entry["enabled"] else "off"
+    return entry["name"], entry["kind"], state, entry["base_url"], key

@@ -70,6 +70,7 @@ async def serve(
                 tell(f"Providers: {', '.join(config.providers)}")
             else:
                 caution(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
+            bridge.settings.look_at_plugins()
             tuning.keep_buffers()
             await told.wait()
             on_signal.append(bridge.engine.cut_all)

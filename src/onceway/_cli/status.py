@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib import metadata
 
-from onceway._app import bridge_state
+from onceway._app import bridge_state, plugins
 from onceway._app.bridge_state import BridgeState
 from onceway._app.context import Context
 from onceway._app.operating import reading
@@ -28,10 +28,11 @@ def status(*, json: Json = False, context: Given) -> None:
     if running:
         found["providers"] = [{"name": name, "kind": each.kind} for name, each in running.providers.items()]
     restart = running.needs_restart if running else []
-    address, plugins = context.home.address(), plugin_reports.read(context.home)
+    address, reports = context.home.address(), plugin_reports.read(context.home)
+    broken = plugins.faults(context)
     if json:
-        config = {"config_fault": fault, "needs_restart": restart}
-        emit({"home": str(context.home.path), "address": address, **found, **config, "plugins": plugins})
+        config = {"config_fault": fault, "needs_restart": restart, "broken_plugins": broken}
+        emit({"home": str(context.home.path), "address": address, **found, **config, "plugins": reports})
         return
     say(f"Bridge: {address}/v1" if address else "Bridge: not running. Start it with `onceway serve`.")
     say(f"Home: {context.home.path}")
@@ -41,7 +42,9 @@ def status(*, json: Json = False, context: Given) -> None:
         say(bridge_state.not_taken_up(fault))
     if restart:
         say(f"A change of {' and '.join(restart)} needs a restart of the bridge.")
-    _show_plugins(plugins)
+    for each in broken:
+        say(str(each))
+    _show_harness(reports)
     if found["open"]:
         say(f"Open attempts: {len(found['open'])}")
     for pause in found["pauses"]:
@@ -67,10 +70,10 @@ def _settings(
         return {}, str(problem)
 
 
-def _show_plugins(plugins: list[plugin_reports.Report]) -> None:
-    if not plugins:
+def _show_harness(reports: list[plugin_reports.Report]) -> None:
+    if not reports:
         say("Harness plugin: has not reported in. `onceway setup harness` installs it; then start Harness.")
-    for each in plugins:
+    for each in reports:
         when = moment(each.at.timestamp())
         say(f"Harness plugin: version {each.version}, {each.profile} profile, last reported in at {when}")
         if each.version != metadata.version("onceway"):

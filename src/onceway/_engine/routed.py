@@ -23,8 +23,8 @@ from onceway._ledger.ledger import Ledger
 from onceway._providers.protocol import Model, Provider
 from onceway._toolcalls.judge import Contract
 
-# The first two may hold secrets. The ledger books prices, and limits change while the bridge runs.
-_NOT_ON_RECEIPTS = ("proxy", "headers", "prices", "holidays", "budget")
+# The first three may hold secrets. The ledger books prices, and limits change while the bridge runs.
+_NOT_ON_RECEIPTS = ("proxy", "headers", "options", "prices", "holidays", "budget")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from onceway._core.prompts import Prompt
 from onceway._core.settings import PromptFormat
 from onceway._wire.quirks import Quirks
 
+PLUGINS = "onceway.providers"  # the group of entry points in which other packages add kinds
+
 
 class Profile(Struct, frozen=True, kw_only=True):
     """A provider's quirks, as data. Shared code reads these and never checks for a vendor."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 
 from onceway._app.context import Context
-from onceway._app.doctor import bridge, clients, home_files, models, online, settings, tracing
+from onceway._app.doctor import bridge, clients, home_files, models, online, plugins, settings, tracing
 from onceway._app.doctor.findings import TRY_AGAIN, Finding, problem
 from onceway._core.errors import Problem
 
@@ -18,6 +18,7 @@ _CHECKS: tuple[tuple[str, Check], ...] = (
     ("store", home_files.store),
     ("port", settings.port),
     ("providers", settings.providers),
+    ("plug-ins", plugins.broken),
     ("providers", bridge.hidden_keys),
     ("bridge", bridge.in_force),
     ("tracing", tracing.exporters),

@@ -53,7 +53,8 @@ def providers(context: Context) -> Iterator[Finding]:
     for name, settings in context.config.providers.items():
         lack = _lack(name, settings, context) or _refusal(name, settings, context)
         check = f"provider {name}"
-        yield problem(check, *lack) if lack else fine(check, f"Of kind {settings.kind}; nothing is missing.")
+        found = "a plug-in adds that" if kinds.is_plugin(settings.kind) else "nothing is missing"
+        yield problem(check, *lack) if lack else fine(check, f"Of kind {settings.kind}; {found}.")
 
 
 def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str, str] | None:
@@ -89,6 +90,8 @@ def _refusal(name: str, settings: ProviderSettings, context: Context) -> tuple[s
             model = source.locate(settings.model, home, context.env)
             if model.repository is None:
                 header.check(model.path)
+        if kinds.is_plugin(settings.kind) and (plugin := kinds.as_plugin(context.build(name))):
+            plugin.given.check()
         if kinds.in_tab(settings) and (home / "pairing-key").exists():
             Pairing.of(home)
     except Problem as refusal:

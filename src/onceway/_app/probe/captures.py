@@ -32,7 +32,7 @@ def text_of(probe: Probe) -> str:
 def replayed(text: str, context: Context) -> list[Reading]:
     """It needs no config, since a capture names its kind of provider."""
     headings, calls = document.read(text)
-    if (kind := headings.get("kind")) not in kinds.MODULES:
+    if not kinds.exists(kind := headings.get("kind", "")):
         raise Problem("That capture names no kind of provider, so there is no parser to feed it to.")
     account = None
     if kind in kinds.SITES.values():

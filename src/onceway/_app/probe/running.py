@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from onceway._app import on_demand
+from onceway._app import on_demand, plugins
 from onceway._app.admin_client import admin_client
 from onceway._app.context import Context
 from onceway._app.operating import operating
@@ -40,7 +40,8 @@ async def run(name: str, context: Context, *, generate: bool, model: str | None)
     probe = Probe(name)
     try:
         probe.settings = settings = context.provider(name)
-        context.build(name)
+        if fault := await plugins.tried(name, context):  # which builds any kind
+            raise Problem(str(plugins.of_provider(name, settings.kind, fault)))
     except Problem as problem:
         probe.stages.append(failed("settings", "bad_settings", str(problem)))
         return probe

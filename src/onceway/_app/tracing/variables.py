@@ -1,11 +1,15 @@
 """What the standard `OTEL_*` variables ask for. The SDK reads the rest of them itself."""
 
 from collections.abc import Mapping
-from importlib import metadata
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from onceway._core.errors import Problem
+from onceway._system import entry_points
 from onceway._system.extras import install_command
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 Variables = Mapping[str, str]
 
@@ -20,14 +24,14 @@ def of(env: Mapping[str, str]) -> Variables:
     return given if _named(given) and not disabled else {}
 
 
-def exporters(given: Variables) -> list[metadata.EntryPoint]:
+def exporters(given: Variables) -> list["EntryPoint"]:
     """Raises Problem if one is not to be had."""
-    installed, found = metadata.entry_points(group=_EXPORTERS), []
+    installed, found = entry_points.in_group(_EXPORTERS), []
     for name in _named(given):
         if name == "otlp" and not (name := _OTLP.get(_otlp(given, "PROTOCOL") or "http/protobuf", "")):
             raise Problem(f"OTEL_EXPORTER_OTLP_PROTOCOL must be {' or '.join(_OTLP)}.")
-        if name in installed.names:
-            found.append(installed[name])
+        if name in installed:
+            found.append(installed[name][0])
         elif name in ("console", *_OTLP.values()):
             raise Problem(f"Tracing needs the extra `otel`. Run `{install_command('otel')}`.")
         else:
