@@ -53,11 +53,7 @@ async def test_the_base_install_serves_a_tool_call_and_has_no_model_runtime(tmp_
         path.name for path in packages.iterdir()
     }
     shipped, written = (
-        {
-            path.relative_to(root)
-            for path in root.rglob("*")
-            if path.suffix in (".py", ".sql", ".js", ".mjs", ".toml", ".html", ".css")
-        }
+        {path.relative_to(root) for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc"}
         for root in (packages / "onceway", ROOT / "src" / "onceway")
     )
     assert source == "git" or shipped == written

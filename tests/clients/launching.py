@@ -54,10 +54,10 @@ async def started(command, env, cwd):
         await process.wait()
 
 
-async def finished(command, env, cwd, stdin=""):
+async def finished(command, env, cwd, stdin="", seconds=120):
     """The exit status, stdout and stderr."""
     async with started(command, env, cwd) as process:
-        out, err = await asyncio.wait_for(process.communicate(stdin.encode()), 120)
+        out, err = await asyncio.wait_for(process.communicate(stdin.encode()), seconds)
     return process.returncode, out.decode(), err.decode()
 
 
