@@ -18,7 +18,8 @@ from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.transfer import TransferRoutes
 from onceway.providers import testing
-from scripts import reference
+from scripts.sections.commands import commands
+from scripts.sections.settings import settings
 
 PINNED = Path(__file__).with_name("surface.txt")
 INTERNAL = ("/dashboard", "/admin/plugin/", "/admin/line")  # they change with our own callers
@@ -30,7 +31,7 @@ def surface():
     yield from plug_in_protocol()
     project = tomllib.loads((PINNED.parent.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     yield from (f"extra {name}" for name in project["optional-dependencies"])
-    for words, app in reference.commands():
+    for words, app in commands():
         yield (command := f"command {' '.join(words)}")
         arguments = app.assemble_argument_collection() if app.default_command else ()
         yield from (
@@ -42,9 +43,7 @@ def surface():
     tables = {"top": config._File} | {kind: kinds.settings_of(kind) for kind in kinds.MODULES}
     tables["plug-in"] = kinds.settings_of("any other")
     for name, table in tables.items():
-        yield from (
-            f"setting {name} {key.strip('`')}" for key, *_ in reference.settings(inspect.type_info(table))
-        )
+        yield from (f"setting {name} {key.strip('`')}" for key, *_ in settings(inspect.type_info(table)))
 
 
 def plug_in_protocol():

@@ -22,10 +22,14 @@ class Result:
         return json.loads(self.out)
 
 
-async def cli(*arguments, home, env=None, clock=None, stdin=""):
-    """`env` is the whole environment. `stdin` is text, bytes, or a file object."""
+async def cli(*arguments, home, env=None, clock=None, stdin="", merged=False):
+    """`env` is the whole environment. `stdin` is text, bytes, or a file object.
+
+    With `merged`, both `out` and `err` have all that was printed, as a terminal would.
+    """
     loop = asyncio.get_running_loop()
-    out, err = io.StringIO(), io.StringIO()
+    out = io.StringIO()
+    err = out if merged else io.StringIO()
     if isinstance(stdin, str | bytes):
         stdin = io.TextIOWrapper(io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin), "utf-8")
     with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", stdin):

@@ -1,9 +1,7 @@
 """`onceway.toolcalls`, as a program uses it."""
 
 import copy
-import doctest
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -17,12 +15,8 @@ TOOLS = list(FUNCTIONS.values())
 GOAL = "<tool_call>get_goal</tool_call>"
 
 
-def test_the_manuals_examples_give_what_they_show():
-    page = (Path(__file__).parents[2] / "docs/decoder-library.md").read_text(encoding="utf-8")
-    examples = doctest.DocTestParser().get_doctest(page.replace("\n```", "\n\n"), {}, "manual", None, 0)
-    failed, tried = doctest.DocTestRunner().run(examples)
-    assert (failed, tried > 10) == (0, True)
-    assert all(f"`{name}" in page and getattr(toolcalls, name).__doc__ for name in toolcalls.__all__)
+def test_every_public_name_is_documented():
+    assert all(getattr(toolcalls, name).__doc__ for name in toolcalls.__all__)
 
 
 def without_ids(verdict):

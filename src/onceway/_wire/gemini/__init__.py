@@ -1,10 +1,4 @@
-"""Google's `generateContent`, which Gemini CLI speaks.
-
-Across wires, a call without an `id` gets one from its place, and a result finds its call by id, or else by
-name and order. Reasoning comes back only with `includeThoughts`. A provider gets Google's stand-in signature
-on a call that it did not sign, and before Gemini 3 an output format beside tools goes into the system prompt.
-The JavaScript SDK skips an error event, so it and Gemini CLI get the error bare, as Google sends it.
-"""
+"""Google's `generateContent`, which Gemini CLI speaks."""
 
 from functools import partial
 

@@ -1,11 +1,4 @@
-"""Anthropic's Messages, which Claude Code speaks.
-
-Across wires, Claude Code's line `x-anthropic-billing-header` is dropped, since it varies and would spoil the
-provider's cache. A tool with `defer_loading` is offered once the history names it. A call id that this wire
-would refuse, or that the history already holds, reaches the client wrapped, and the provider gets its own
-back. A provider is sent the model's own output limit if there is none, and three cache points if the client
-set none.
-"""
+"""Anthropic's Messages, which Claude Code speaks."""
 
 from onceway._wire.messages import names
 from onceway._wire.messages.errors import error

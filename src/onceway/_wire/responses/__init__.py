@@ -1,12 +1,4 @@
-"""OpenAI's Responses, which Codex speaks.
-
-Across wires, a tool in a `namespace` is the function `NAMESPACE__NAME`, and a `custom` tool a function with
-the one string `input`, whose grammar is described but not enforced. A client's `tool_search` is a function
-too, and the tools that it finds are offered from then on. A `compaction` item holds its summary encoded, not
-encrypted, and so does our `reasoning.encrypted_content`. Reasoning is also given as the item's summary if the
-request sets `reasoning.summary`, since Codex shows nothing else. A provider is sent `store: false`, and
-`strict: false` unless a tool is strict.
-"""
+"""OpenAI's Responses, which Codex speaks."""
 
 from onceway._wire.chat.write_reply import error
 from onceway._wire.protocol import Api, Wire, bearer
