@@ -44,12 +44,15 @@ class Overtaken(Exception):
 
 _SELECT = f"SELECT {', '.join(Attempt.__struct_fields__)} FROM attempts"
 # Each as its partial index spells it, or the database would not use that index.
-FAILED = "state IN ('rejected', 'refused', 'unknown', 'abandoned', 'dropped')"
-UNSETTLED = "state IN ('reserved', 'sent', 'received', 'unknown')"
+FAILED = (
+    "(state = 'rejected' OR state = 'refused' OR state = 'unknown'"
+    " OR state = 'abandoned' OR state = 'dropped')"
+)
+UNSETTLED = "(state = 'reserved' OR state = 'sent' OR state = 'received' OR state = 'unknown')"
 
 
 def insert(tx: Tx, attempt: Attempt) -> None:
-    tx.insert("attempts", **structs.asdict(attempt))
+    tx.insert_row("attempts", attempt)
 
 
 def move(tx: Tx, attempt: Attempt, state: State, **columns: object) -> Attempt:

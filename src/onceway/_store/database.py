@@ -4,9 +4,12 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, structs
 
 from onceway._core.errors import Problem
 from onceway._store.connection import Conflict, Connection, Keys, Parameters, Row, StoreError
@@ -64,8 +67,10 @@ class Tx:
         return None if row is None else row[0]
 
     def insert(self, table: str, **columns: object) -> None:
-        marks = ", ".join("?" * len(columns))
-        self._queue(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", tuple(columns.values()))
+        self._queue(_inserting(table, tuple(columns)), tuple(columns.values()))
+
+    def insert_row(self, table: str, row: Struct) -> None:
+        self._queue(_inserting(table, row.__struct_fields__), structs.astuple(row))
 
     def update(self, table: str, where: Mapping[str, object], **columns: object) -> None:
         self._queue(*_update(table, where, columns))
@@ -124,12 +129,12 @@ class Database:
 
         Without `flush`, a write outlives the process, but a power cut only once a later one is flushed.
         """
-        with self._translating_errors():
-            try:
-                self._connection.begin(write=write, flush=flush, keys=keys)
-                yield Tx(self._connection, keys if self._connection.shared else None)
-                self._connection.commit()
-            except BaseException:
+        try:
+            self._connection.begin(write=write, flush=flush, keys=keys)
+            yield Tx(self._connection, keys if self._connection.shared else None)
+            self._connection.commit()
+        except BaseException:
+            with self._translating_errors():
                 self._connection.rollback()
                 raise
 
@@ -165,6 +170,11 @@ class Database:
                 for statement in script.split(";\n"):
                     tx.connection.define(statement)
                 tx.insert("migrations", number=number)
+
+
+@cache
+def _inserting(table: str, columns: tuple[str, ...]) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
 
 def _update(table: str, where: Mapping[str, object], columns: Mapping[str, object]) -> tuple[str, Parameters]:

@@ -17,23 +17,23 @@ _STAMP_AT = 60  # where the header holds `user_version`
 
 class FileWatch:
     def __init__(self, link: sqlite3.Connection, path: Path) -> None:
-        self._link, self._path, self._log = link, path, Path(f"{path}-wal")
+        self._link, self._path, self._log = link, str(path), f"{path}-wal"
         # Closing any descriptor of the file drops this process's locks on it, so this one outlives `link`.
         self._file = path.open("rb", buffering=0)
         self._stamps = [self._stamp_on_disk()]  # the file's, then those still in the log
         self._stamp()
         link.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        self._opened, self._written_at = (path.stat(), self._log.stat()), 0
+        self._opened, self._written_at = self._found(), 0
 
     def check(self) -> int:
         """Raises StoreError if it is another file. Returns the size of the log."""
         if not (found := self._in_place()):
             self.empty_the_log()
-            raise replaced(str(self._path), "the path leads to another file, or to none")
+            raise replaced(self._path, "the path leads to another file, or to none")
         file, log = found
         if file.st_mtime_ns != self._written_at:
             if (stamp := self._stamp_on_disk()) not in self._stamps:
-                raise replaced(str(self._path), "another file was copied onto it")
+                raise replaced(self._path, "another file was copied onto it")
             del self._stamps[: self._stamps.index(stamp)]
             if len(self._stamps) == 1:
                 self._stamp()
@@ -50,10 +50,13 @@ class FileWatch:
 
     def _in_place(self) -> tuple[os.stat_result, os.stat_result] | None:
         try:
-            found = self._path.stat(), self._log.stat()
+            found = self._found()
         except OSError:
             return None
         return found if all(map(os.path.samestat, found, self._opened)) else None
+
+    def _found(self) -> tuple[os.stat_result, os.stat_result]:
+        return os.stat(self._path), os.stat(self._log)  # noqa: PTH116 - a Path takes twice as long
 
     def _stamp(self) -> None:
         self._link.execute(f"PRAGMA user_version = {(stamp := secrets.randbits(31))}")

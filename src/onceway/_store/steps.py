@@ -1,6 +1,6 @@
 """Steps: client requests, each owed one reply."""
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from onceway._core.messages import Echo
 from onceway._store.connection import Conflict
@@ -37,7 +37,7 @@ _SELECT = f"SELECT {', '.join(Step.__struct_fields__)} FROM steps"
 
 
 def insert(tx: Tx, step: Step) -> None:
-    tx.insert("steps", **structs.asdict(step))
+    tx.insert_row("steps", step)
 
 
 def update(tx: Tx, step: str, **columns: object) -> None:
