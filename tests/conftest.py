@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import json
 from contextlib import AsyncExitStack
@@ -20,6 +21,11 @@ def pytest_configure():
 def pytest_collection_finish():
     """Else every full collection walks through all the tests and SDKs."""
     gc.freeze()
+
+
+def pytest_asyncio_loop_factories():
+    """The loop that a bridge runs on."""
+    return {"loop": tuning.quicker_loop() or asyncio.new_event_loop}
 
 
 def pytest_generate_tests(metafunc):

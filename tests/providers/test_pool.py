@@ -32,7 +32,8 @@ class Server:
 
     def hang_up(self):
         """At once, so that the client's event loop has not seen it."""
-        self.connections[-1].get_extra_info("socket").shutdown(socket.SHUT_WR)
+        with self.connections[-1].get_extra_info("socket").dup() as line:
+            line.shutdown(socket.SHUT_WR)
 
     async def _serve(self, reader, writer):
         self.connections.append(writer)
@@ -90,6 +91,7 @@ async def test_a_connection_is_retired_before_the_time_that_the_server_names(hea
 async def test_and_before_the_time_after_which_the_server_closed_an_earlier_one():
     async with Server() as server:
         await server.ask()
+        await asyncio.sleep(0)
         with after(server, 1):
             server.hang_up()
             await until(server.connections[0].is_closing)

@@ -72,7 +72,8 @@ def main() -> int:
     order = json.loads(given)
     context = Context(order["variables"], SystemClock(), order["env_file"] and Path(order["env_file"]))
     try:
-        asyncio.run(serve(context, order["port"]))
+        with asyncio.Runner(loop_factory=tuning.quicker_loop()) as runner:
+            runner.run(serve(context, order["port"]))
     except (Problem, Stop, OSError) as problem:
         os.write(1, str(problem).encode(errors="backslashreplace"))
         return 1

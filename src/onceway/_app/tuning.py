@@ -1,10 +1,22 @@
-"""What a bridge asks of the garbage collector and the allocator. bench/tuning.py shows the gain of each."""
+"""A bridge's event loop, garbage collector and allocator. bench/tuning.py shows the gain of each change."""
 
 import gc
+import sys
+from collections.abc import Callable
+from typing import Any
 
 from onceway._core import limits
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
+
+def quicker_loop() -> Callable[[], Any] | None:
+    """Makes uvloop's event loop, where there is one. A stream wakes the loop for every token."""
+    if sys.platform != "win32":
+        import uvloop
+
+        return uvloop.new_event_loop
+    return None
 
 
 def collect_less() -> None:

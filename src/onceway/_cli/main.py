@@ -155,7 +155,9 @@ def _context(environ: Mapping[str, str], clock: Clock | None, env_file: Path | N
 def _finish(command: Coroutine[Any, Any, Any]) -> object:
     import asyncio
 
-    return asyncio.run(command)
+    serving = getattr(command, "__name__", "") == "serve"
+    with asyncio.Runner(loop_factory=tuning.quicker_loop() if serving else None) as runner:
+        return runner.run(command)
 
 
 def _version() -> str:

@@ -6,8 +6,9 @@ server would close it, and each is looked at once more just before the first byt
 
 import asyncio
 import re
-import selectors
+import select
 import ssl
+import sys
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -20,7 +21,6 @@ _IDLE_SECONDS = 4  # below the 5 s after which many servers close a connection
 _SHARE = 0.6  # of the idle time that a server is known to allow
 _REMEMBERED_SECONDS = 600  # since a restart of the server closes connections of any age
 _ANNOUNCED = re.compile(r"\btimeout\s*=\s*(\d{1,9})", re.IGNORECASE)
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Unwritten(aiohttp.ClientConnectionError):
@@ -129,6 +129,10 @@ def _resume_only_once_paused(protocol: Any) -> None:
 def _has_input(connection: Connection) -> bool:
     """On an idle connection, that is the server's goodbye, which the event loop has yet to read."""
     assert connection.transport
-    with _Selector() as selector:
-        selector.register(connection.transport.get_extra_info("socket"), selectors.EVENT_READ)
-        return bool(selector.select(0))
+    socket = connection.transport.get_extra_info("socket")
+    if sys.platform == "win32":
+        return bool(select.select([socket], [], [], 0)[0])
+    # where `select` fails for a descriptor above 1,023
+    poll = select.poll()
+    poll.register(socket, select.POLLIN)
+    return bool(poll.poll(0))
