@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from msgspec import Struct, field, structs
@@ -30,6 +31,8 @@ Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 MALFORMED_CALL = "malformed_call"  # the finish of a reply whose call the provider itself could not read
 
 _EVENT_END = b"\n\n"
+_SHORT, _ZSTD = 1024, b"\x28\xb5\x2f\xfd"
+_packer = zstd.ZstdCompressor(1)  # setting one up takes as long as packing a reply
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -49,20 +52,22 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     stated_cost: str | None = None  # in USD, as a decimal
 
 
-class OriginalReply(Struct, frozen=True, omit_defaults=True):
+class OriginalReply(Struct, frozen=True, omit_defaults=True, dict=True):
     """A reply as its provider wrote it, which is what a client of the same wire gets."""
 
     wire: str
-    packed: bytes
+    packed: bytes  # with zstd, unless it is short
     live: int | None = None  # how many of a stream's events need not wait for the judge; None: no stream
 
     @classmethod
     def of(cls, wire: str, data: bytes, live: int | None = None) -> Self:
-        return cls(wire, zstd.compress(data, 1), live)
+        reply = cls(wire, data if len(data) < _SHORT else _packer.compress(data, _packer.FLUSH_FRAME), live)
+        vars(reply)["data"] = data
+        return reply
 
-    @property
+    @cached_property
     def data(self) -> bytes:
-        return zstd.decompress(self.packed)
+        return zstd.decompress(self.packed) if self.packed.startswith(_ZSTD) else self.packed
 
     @property
     def events(self) -> list[bytes]:

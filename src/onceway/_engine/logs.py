@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 
 from onceway._core.states import Purpose
@@ -17,6 +18,8 @@ log = logging.getLogger("onceway")
 
 
 def log_attempt(attempt: Attempt, status: int | None = None, following: Decision | None = None) -> None:
+    if not log.isEnabledFor(logging.INFO):
+        return
     took = None
     if attempt.sent_at is not None and attempt.ended_at is not None:
         took = round(attempt.ended_at - attempt.sent_at, 3)
@@ -36,7 +39,9 @@ def log_attempt(attempt: Attempt, status: int | None = None, following: Decision
     outcome = ", ".join(filter(None, (attempt.state, *remarks)))
     outcome += f"; {recovery}" if recovery else ""
     target = attempt.target if model else attempt.provider
-    log.info("%s %s %s: %s", attempt.id, target, attempt.purpose, outcome, extra={"fields": fields})
+    line = f"{attempt.id} {target} {attempt.purpose}: {outcome}"
+    # As `log.info`, without its search for the caller.
+    log.handle(log.makeRecord(log.name, logging.INFO, "", 0, line, (), None, extra={"fields": fields}))
 
 
 def _recovery(following: Decision | None) -> str | None:
@@ -71,18 +76,19 @@ def written(form: Literal["text", "json"], level: str) -> Iterator[None]:
 class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return f"{_time(record).astimezone():%Y-%m-%d %H:%M:%S} {level}{printable(_message(record))}"
+        return f"{_local_time(int(record.created))} {level}{printable(_message(record))}"
 
 
 class _Json(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        time = _time(record).isoformat(timespec="milliseconds")
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "message": _message(record)}
         return json.dumps(entry | getattr(record, "fields", {}))
 
 
-def _time(record: logging.LogRecord) -> datetime:
-    return datetime.fromtimestamp(record.created, UTC)
+@lru_cache(maxsize=1)
+def _local_time(second: int) -> str:
+    return f"{datetime.fromtimestamp(second, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _message(record: logging.LogRecord) -> str:

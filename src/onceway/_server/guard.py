@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -35,7 +36,7 @@ class Guard:
 
     async def check(self, request: web.BaseRequest, store: Writer) -> None:
         host = request.headers.get("Host", "")
-        if not self._ours(host):
+        if not _is_ours(host, self.hosts, self.public):
             raise _forbidden(
                 "The `Host` of this request is not this bridge's.", "Use its address, such as 127.0.0.1."
             )
@@ -59,18 +60,18 @@ class Guard:
         else:
             request[CLIENT] = OWNER if _includes(given, self.api_token) else await _holder(given, store)
 
-    def _ours(self, host: str) -> bool:
-        """A page can point a name of its own at this machine, so names are checked. Addresses cannot lie."""
-        try:
-            parts = urlsplit(f"//{host}")
-            name = parts.hostname or ""
-            if parts.netloc != host or "@" in host or parts.port == 0:
-                return False
-            return (
-                is_loopback(name) or name in self.hosts or (self.public and bool(ipaddress.ip_address(name)))
-            )
-        except ValueError:
+
+@lru_cache(maxsize=16)
+def _is_ours(host: str, names: frozenset[str], public: bool) -> bool:
+    """A page can point a name of its own at this machine, so names are checked. Addresses cannot lie."""
+    try:
+        parts = urlsplit(f"//{host}")
+        name = parts.hostname or ""
+        if parts.netloc != host or "@" in host or parts.port == 0:
             return False
+        return is_loopback(name) or name in names or (public and bool(ipaddress.ip_address(name)))
+    except ValueError:
+        return False
 
 
 def _own_origins(host: str) -> tuple[str, ...]:
