@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from onceway._engine import runner
+from onceway._engine.admission import Admission
 from tests.support.clock import FakeClock
 from tests.support.faults import FailingStore, editing
 from tests.support.upstream import A_CALL, Upstream, cut, say, status
@@ -29,12 +31,21 @@ def stored_replies(world):
 @pytest.mark.parametrize("restart", [True, False], ids=["crash", "one failed write"])
 @pytest.mark.parametrize("committed", [False, True], ids=["before commit", "after commit"])
 @pytest.mark.parametrize(
-    ("prompt", "stream"),
-    [("hello", False), pytest.param("hello", True, marks=pytest.mark.soak), ("mend", True)],
+    ("prompt", "stream", "apart"),
+    [
+        ("hello", False, False),
+        pytest.param("hello", True, False, marks=pytest.mark.soak),
+        ("hello", True, True),
+        ("mend", True, False),
+        pytest.param("mend", True, True, marks=pytest.mark.soak),
+    ],
 )
 async def test_under_a_hold_no_fault_sends_twice_or_loses_a_reply(
-    tmp_path, prompt, stream, committed, restart
+    tmp_path, monkeypatch, prompt, stream, apart, committed, restart
 ):
+    if apart:  # each state has a commit of its own, as for a long reply from one of several targets
+        monkeypatch.setattr(Admission, "presume", lambda *_: None)
+        monkeypatch.setattr(runner, "QUICKLY_JUDGED", 0)
     outcomes = set()
     for point in itertools.count():
         async with Upstream() as upstream, World(tmp_path / str(point), {"work": openai(upstream)}) as world:
@@ -67,7 +78,8 @@ async def test_under_a_hold_no_fault_sends_twice_or_loses_a_reply(
             outcomes.add("replayed" if again.replayed else again.code or "sent afresh")
         if not fault.failed:
             break
-    assert outcomes - {"outcome_unknown"} == {"sent afresh", "replayed"}
+    assert outcomes - {"outcome_unknown", "sent afresh"} == {"replayed"}
+    assert "sent afresh" in outcomes or (committed and not apart)  # then the first commit has the send
     assert "outcome_unknown" in outcomes or not restart
 
 

@@ -9,11 +9,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from onceway._engine import outcomes
+from onceway._engine import outcomes, runner
 from onceway._engine.admission import Admission
+from onceway._engine.verdicts import verdict
 from onceway._ledger.ledger import Ledger
+from onceway._store import writer
 from tests.support.clock import until
-from tests.support.upstream import ANSWER
+from tests.support.faults import editing
+from tests.support.upstream import ANSWER, say
 from tests.support.world import API_TOKEN
 
 
@@ -50,8 +53,36 @@ async def ended(world):
     return await world.states()
 
 
-async def test_nothing_is_sent_for_a_client_that_left_while_it_was_admitted(world, upstream):
-    with posted(world) as client, during(Admission, "admit", client.close) as happened:
+async def test_an_ordinary_step_waits_for_two_commits(world):
+    await world.chat("first")
+    await world.attempts()
+    with mock.patch.object(writer, "Work", side_effect=writer.Work) as work:
+        await world.chat("second")
+    made = [writer.Work(*call.args) for call in work.call_args_list]
+    assert [each.flush for each in made if not each.lingers] == [True, True]
+
+
+async def test_a_long_reply_is_in_the_store_before_it_is_judged(world, upstream):
+    def judging(*given):
+        with editing(world.home) as store:
+            states.extend(store.execute("SELECT state FROM attempts JOIN bodies ON attempt = id"))
+        return verdict(*given)
+
+    states = []
+    upstream.script(say("x" * (runner.QUICKLY_JUDGED + 1)))
+    with mock.patch.object(runner, "verdict", judging):
+        await world.chat()
+    assert states == [("received",)]
+
+
+@pytest.mark.parametrize("presumed", [False, True])
+async def test_nothing_is_sent_for_a_client_that_left_while_it_was_admitted(
+    world, upstream, monkeypatch, presumed
+):
+    if not presumed:
+        monkeypatch.setattr(Admission, "presume", lambda *_: None)
+    admitting = "confirm" if presumed else "admit"
+    with posted(world) as client, during(Admission, admitting, client.close) as happened:
         await until(happened)
     assert (await ended(world), upstream.generations) == (["dropped"], 0)
 
@@ -64,6 +95,12 @@ async def test_a_reply_is_replayed_to_a_client_that_left_at_the_last(world, upst
     assert await ended(world) == ["accepted"]
     again = await world.chat("hello", stream=stream)
     assert (again.text, again.replayed, upstream.generations) == (ANSWER, True, 1)
+
+
+async def test_a_send_that_is_cut_during_its_commit_is_on_record_as_unsent(world, upstream):
+    with during(Ledger, "reserve", world.bridge.engine.cut_all):
+        await world.chat()
+    assert (await ended(world), upstream.generations) == (["refused"], 0)
 
 
 async def test_a_request_is_not_written_to_a_connection_that_closed_while_it_was_recorded(world, upstream):

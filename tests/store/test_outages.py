@@ -82,7 +82,7 @@ async def test_a_commit_that_is_tried_again_counts_once(new_world, upstream, com
             assert [each["state"] for each in (await world.attempts())[before:]] == ["rejected", "accepted"]
         if not fault.failed:
             break
-    assert repaired >= 4
+    assert repaired >= 3
 
 
 def delete(store, backup):

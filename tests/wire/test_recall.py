@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -48,9 +47,9 @@ def outcome(reading, trail, encoder, data):
 
 
 def assert_alike(bodies):
-    reader, trails, encoder = Reader(), keys.Trails(), ChatRequests(Quirks())
+    reader, trails, encoder = Reader(), keys.HistoryDigests(), ChatRequests(Quirks())
     for data in [body(OPENING)] * 3 + list(bodies):
-        remembered = outcome(reader.read, partial(trails.of, size=len(data)), encoder, data)
+        remembered = outcome(reader.read, lambda messages: trails.of(messages, 9000).trail, encoder, data)
         assert remembered == outcome(read, keys.trail, ChatRequests(Quirks()), data)
 
 
@@ -151,7 +150,7 @@ def test_room_grows_only_for_conversations_that_come_back():
 @pytest.mark.parametrize("rest", [[said("user", "😀" + "x" * 20_000)], [said("user", "")] * 100])
 def test_memory_stays_within_a_multiple_of_the_budget(rest):
     budget = 128 * limits.KIB
-    reader, trails = Reader(budget), keys.Trails(budget)
+    reader, trails = Reader(budget), keys.HistoryDigests(budget)
     tracemalloc.start()
     try:
         for number in [*range(20)] * 3:

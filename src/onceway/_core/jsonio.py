@@ -62,6 +62,14 @@ def raw(text: str) -> msgspec.Raw:
     return msgspec.Raw(text.encode(errors="backslashreplace"))
 
 
+def written(value: object) -> object:
+    """For a value without dicts that `dumps` will be given again and again."""
+    try:
+        return msgspec.Raw(_encoder.encode(value))
+    except UnicodeEncodeError:
+        return value
+
+
 def _from_raw(value: msgspec.Raw) -> Any:
     return loads(bytes(value))
 

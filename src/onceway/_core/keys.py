@@ -5,16 +5,13 @@ import json
 import zlib
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from onceway._core import jsonio, prefix_cache
-from onceway._core.messages import Echo, Message, Text
+from onceway._core.messages import Call, Echo, Message, Text
 
 _VERSION = "1"
 _LENGTH = 32
-
-# For a message: the key and the unfinished hash of the history up to it, its own details, and the checksum.
-_Link = tuple[str, Any, object, str]
 
 
 def digest(data: bytes) -> str:
@@ -49,40 +46,65 @@ def same_arguments(arguments: str) -> str:
         return arguments
 
 
-def trail(messages: Sequence[Message]) -> list[str]:
-    """Item n identifies the first n messages, leaving out what clients do not echo faithfully."""
-    return Trails(budget=0).of(messages, 0)
+def trail(messages: Sequence[Message]) -> Sequence[str]:
+    return HistoryDigests(budget=0).of(messages, 0).trail
 
 
-class Trails:
-    """Gives each history's `trail`, and hashes only what follows the part that it has seen before."""
+class HistoryDigest(NamedTuple):
+    """What the record needs to know of a history."""
+
+    trail: Sequence[
+        str
+    ]  # item n identifies the first n messages, without what clients do not echo faithfully
+    details: Sequence[object]  # what a step's key needs of each message beyond the trail's role and text
+    checksums: str  # 8 digits a message, which change with whatever a provider's cache would miss on up to it
+    arguments: int  # no fewer than its calls have in all
+    has_attachments: bool
+
+
+class _Link(NamedTuple):
+    """Of the history up to one message."""
+
+    key: str
+    details: object
+    checksum: str
+    running: Any  # the unfinished hash
+    arguments: int
+    has_attachments: bool
+
+
+class HistoryDigests:
+    """Reads only the messages that follow those which it has seen before."""
 
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
-        self._cache: prefix_cache.PrefixCache[Message, _Link] = prefix_cache.PrefixCache(
-            attrgetter("text"), budget
-        )
+        self._cache = prefix_cache.PrefixCache[Message, _Link](attrgetter("text"), budget)
+        self._start = _Link(f"{_VERSION}:", None, "", hashlib.sha256(), 0, False)
 
-    def of(self, messages: Sequence[Message], size: int) -> list[str]:
+    def of(self, messages: Sequence[Message], size: int) -> HistoryDigest:
         """`size` is that of the request that they came in."""
-        return self.with_details(messages, size)[0]
-
-    def with_details(self, messages: Sequence[Message], size: int) -> tuple[list[str], list[object], str]:
-        """Also what a step's key needs of each message beyond its role and text, which the trail has.
-
-        And for each message, in one text, eight hex digits that change with whatever a provider's cache
-        would miss on up to there: arguments and attachments too.
-        """
-        links = self._cache.scan(messages, _link, ("", hashlib.sha256(), None, ""), size)
-        trail, checksums = [link[0] for link in links], "".join([link[3] for link in links])
-        return [f"{_VERSION}:", *trail], [link[2] for link in links], checksums
+        links = self._cache.scan(messages, _link, self._start, size)
+        trail, details, checksums, _, arguments, attached = zip(self._start, *links, strict=True)
+        return HistoryDigest(trail, details[1:], "".join(checksums), arguments[-1], attached[-1])
 
 
 def _link(before: _Link, message: Message) -> _Link:
-    running, calls = before[1].copy(), message.calls
+    running, calls, attachments = before.running.copy(), message.calls, message.attachments
     running.update(jsonio.dumps((message.role, message.text, *[call.id for call in calls])))
-    key = of_hash(running)
-    rest = [(call.name, call.arguments) for call in calls], [each.part for each in message.attachments]
-    return key, running, _details(message), f"{zlib.crc32(jsonio.dumps((before[3], key, rest))):08x}"
+    key, details = of_hash(running), _details(message)
+    rest = [(call.name, call.arguments) for call in calls], [each.part for each in attachments]
+    return _Link(
+        key,
+        details if attachments else jsonio.written(details),
+        f"{zlib.crc32(jsonio.dumps((before.checksum, key, rest))):08x}",
+        running,
+        before.arguments + arguments_in(calls),
+        before.has_attachments or bool(attachments),
+    )
+
+
+def arguments_in(calls: Sequence[Call]) -> int:
+    """No fewer than they have."""
+    return sum([call.arguments.count('":') for call in calls]) if calls else 0
 
 
 def _details(message: Message) -> object:

@@ -35,6 +35,11 @@ class Begun:
     idempotency_key: str | None
     targets: tuple[str, ...]  # in the order to try them
     wait: float = 0
+    unwritten: "Admission | None" = None  # it is only presumed, and this has yet to confirm it
+
+
+class Unforeseen(Exception):
+    """A presumed step is a repeat, or is not sent at once. Nothing is written, and it is admitted first."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,25 @@ class Admission:
         return self.routed.incoming.idempotency_key, self.routed.session, self.routed.key
 
     def admit(self, tx: Tx, now: float) -> Admitted:
+        if found := self._as_a_repeat(tx, now):
+            return found
+        begun = self._new(ordering.in_order(tx, self.routed, self.busy, now), now)
+        self._open_step(tx, begun.attempt)
+        return begun
+
+    def presume(self, now: float) -> Begun | None:
+        """Nearly every request is a new step. One that can be sent at once is admitted as it is sent."""
+        first, *others = self.routed.targets.values()
+        if others or not first.provider.adapter.profile.sends_at_once:
+            return None
+        return self._new((first.name,), now, unwritten=self)
+
+    def confirm(self, tx: Tx, presumed: Attempt, now: float) -> None:
+        if self._as_a_repeat(tx, now):
+            raise Unforeseen
+        self._open_step(tx, presumed)
+
+    def _as_a_repeat(self, tx: Tx, now: float) -> Admitted | None:
         routed, key = self.routed, self.routed.incoming.idempotency_key
         _note_results(tx, routed)
         step = steps.under_key(tx, routed.incoming.client, key) if key else None
@@ -71,11 +95,10 @@ class Admission:
                 return stops.key_reused(attempt)
             step = None
         step = step or earlier.find(tx, routed, self.attended, self.services.owner, now)
-        if step and (found := self._shared(tx, step, now)):
-            if key:
-                steps.claim_key(tx, step.id, key)
-            return found
-        return self._open_step(tx, now)
+        found = self._shared(tx, step, now) if step else None
+        if step and found and key:
+            steps.claim_key(tx, step.id, key)
+        return found
 
     def last_attempt(self, tx: Tx, step: Step, now: float) -> Attempt | Elsewhere:
         """Ended, if it was an orphan. If another replica runs it, the request is noted as waiting for it."""
@@ -125,12 +148,15 @@ class Admission:
     def target_of(self, attempt: Attempt) -> Target:
         return self.routed.targets.get(attempt.target, self.routed.first)
 
-    def _open_step(self, tx: Tx, now: float) -> Begun:
-        routed, request = self.routed, self.routed.request
-        targets = ordering.in_order(tx, routed, self.busy, now)
-        attempt = _reserve(
-            tx, routed, new_id(), Further(Purpose.ANSWER, targets[0]), self.services.owner, now
+    def _new(self, targets: tuple[str, ...], now: float, unwritten: "Admission | None" = None) -> Begun:
+        attempt = _reserved(
+            self.routed, new_id(), Further(Purpose.ANSWER, targets[0]), self.services.owner, now
         )
+        return Begun(attempt, self.routed.incoming.idempotency_key, targets, unwritten=unwritten)
+
+    def _open_step(self, tx: Tx, attempt: Attempt) -> None:
+        routed, request, now = self.routed, self.routed.request, attempt.created_at
+        attempts.insert(tx, attempt)
         step = Step(
             id=attempt.step,
             client=routed.incoming.client,
@@ -153,11 +179,10 @@ class Admission:
         bodies.keep_catalogue(tx, routed.toolset.key, routed.toolset.data)
         if self.target_of(attempt).provider.keeps_requests:
             keep_request(tx, routed, step.id, now)
-        return Begun(attempt, step.idempotency_key, targets)
 
 
 def reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
-    attempt = _reserve(tx, routed, step, further, owner, now)
+    attempts.insert(tx, attempt := _reserved(routed, step, further, owner, now))
     steps.update(tx, step, attempt=attempt.id, provider=attempt.provider, model=attempt.model)
     return attempt
 
@@ -173,7 +198,7 @@ def keep_request(tx: Tx, routed: RoutedRequest, step: str, now: float) -> None:
     bodies.keep_request(tx, step, KeptRequest(routed.incoming.wire, routed.incoming.body), now)
 
 
-def _reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
+def _reserved(routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
     target = routed.targets[further.target]
     attempt = Attempt(
         id=new_id(),
@@ -186,8 +211,7 @@ def _reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: 
         lease_until=now + further.wait + target.provider.settings.timeout,
         created_at=now,
     )
-    attempts.insert(tx, attempt := target.provider.backend.marked(attempt))
-    return attempt
+    return target.provider.backend.marked(attempt)
 
 
 def _binds_its_key(attempt: Attempt, now: float) -> bool:

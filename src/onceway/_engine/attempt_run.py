@@ -1,7 +1,7 @@
 """One attempt, from its prompt to the provider's last word. It is the adapter's gate to the record."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Literal
 
@@ -17,6 +17,7 @@ from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
 from onceway._engine import commits
+from onceway._engine.admission import Admission, Unforeseen
 from onceway._engine.backend import PreparedAttempt, Preparer, Services
 from onceway._engine.logs import log_fault
 from onceway._engine.receipts import Receipt
@@ -39,14 +40,21 @@ class AttemptRun:
     prepared: PreparedAttempt
 
     def __init__(
-        self, attempt: Attempt, target: Target, running: RunningStep, preparer: Preparer, services: Services
+        self,
+        attempt: Attempt,
+        target: Target,
+        running: RunningStep,
+        preparer: Preparer,
+        services: Services,
+        unwritten: Admission | None,
     ) -> None:
         self.attempt, self.preparer = attempt, preparer
         self.sent = False
         self.looked_up = False  # its reply came from the provider's history
         self.cursor: Cursor | None = None
         self._running, self._routed, self._services = running, running.routed, services
-        self._store = services.store.about(attempt.step)
+        self._unwritten = unwritten
+        self._store = services.store.about(attempt.step, *(unwritten.keys if unwritten else ()))
         self._target, self._provider = target, target.provider
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -74,7 +82,7 @@ class AttemptRun:
                 return await self._listen(live, show_text and self.prepared.contract.output_schema is None)
         except Looping:
             return RawReply.of(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
-        except (StoreError, Overtaken):
+        except (StoreError, Overtaken, Unforeseen):
             raise
         except (Lost, CutOff) as failure:
             return failure
@@ -142,6 +150,7 @@ class AttemptRun:
         patience = self._routed.policy(self._target).max_wait
         self.attempt = await services.room.within(self.attempt.id, patience, services.clock, reserve)
         self.sent = self._running.spent = True
+        self._running.stand_for(self.attempt)
         silence = self._provider.backend.traits.silence if self.prepared.prompt.stream else None
         self._watch = Watchdog(self._running, self._services.clock, self._provider.settings.timeout, silence)
 
@@ -212,13 +221,24 @@ class AttemptRun:
         running.check()
         running.sent = True
         try:
-            return await self._store.run(self._record_send, receipt, entry)
-        except Crowded:
+            return await self._store.run(
+                self._admit_and_send if self._unwritten else self._record_send, receipt, entry
+            )
+        except (Crowded, Unforeseen):
             running.sent = False
             if running.last_attempt:
                 running.cut_off(Cut.SHUTDOWN)
             running.await_client()
             raise
+
+    def _admit_and_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
+        assert self._unwritten
+        self._unwritten.confirm(tx, self.attempt, self._services.clock.now())
+        with suppress(Stop):
+            attempt = self._record_send(tx, receipt, entry)
+            if self._running.subscribers:  # or else its client has left while the store was busy
+                return attempt
+        raise Unforeseen
 
     def _record_send(self, tx: Tx, receipt: bytes, entry: ledger.Entry) -> Attempt:
         now = self._services.clock.now()
@@ -257,7 +277,9 @@ class AttemptRun:
 
     def _entry(self, body: bytes, sent: BodyDigest) -> ledger.Entry:
         routed, options = self._routed, self._routed.options(self._target)
-        size = ledger.measured(self.prepared.prompt.messages, self.prepared.prompt.tools, sent)
+        prompt = self.prepared.prompt
+        known = routed.history if prompt.messages is routed.request.messages else None
+        size = ledger.measured(prompt.messages, prompt.tools, sent, known)
         return ledger.Entry(
             attempt=self.attempt.id,
             provider=self._provider.name,

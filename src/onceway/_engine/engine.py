@@ -7,7 +7,7 @@ from typing import Any
 
 from onceway._core.errors import Stop
 from onceway._engine import recovery, replicas, stops
-from onceway._engine.admission import Admission, Answer, Begun, Elsewhere
+from onceway._engine.admission import Admission, Answer, Begun, Elsewhere, Unforeseen
 from onceway._engine.backend import Services
 from onceway._engine.logs import log, log_attempt, log_fault
 from onceway._engine.registry import Registry
@@ -99,7 +99,10 @@ class Engine:
     def delivered(self, running: RunningStep, *, streamed: bool) -> None:
         """Queued at once, so that it comes before whatever the client sends next."""
         running.delivered = True
-        self._note_on(running, steps.note_delivery, self.services.clock.now(), streamed=streamed)
+        store, now = self.services.store.about(running.routed.key, running.step), self.services.clock.now()
+        store.in_passing(steps.note_delivery, running.step, now, streamed=streamed).add_done_callback(
+            _warn_if_failed
+        )
         if isinstance(answer := running.outcome, Answer) and answer.replayed:
             self.note((answer.step,), replays.add, answer.attempt, self.services.clock.now())
 
@@ -161,16 +164,28 @@ class Engine:
         if stranded := set(self._stranded):
             await store.run(recovery.recover_own, stranded, services, services.clock.now())
             self._stranded -= stranded
+        if presumed := admission.presume(services.clock.now()):
+            with suppress(Unforeseen):
+                return await self._make_attempts(running, admission, presumed)
         admitted = await store.about(*admission.keys).note(admission.admit, services.clock.now())
         if isinstance(admitted, Elsewhere):
             admitted = await replicas.follow(running, admitted, admission)
         if not isinstance(admitted, Begun):
             return admitted
         running.idempotency_key, running.joined = admitted.idempotency_key, False
+        return await self._make_attempts(running, admission, admitted)
+
+    async def _make_attempts(self, running: RunningStep, admission: Admission, begun: Begun) -> Answer | Stop:
         try:
-            return await Runner(running, admitted, services, self._busy_until).run()
+            return await Runner(running, begun, self.services, self._busy_until).run()
         except Overtaken:
+            store = self.services.store
             return await store.run(replicas.overtaken, admission, running.attempt, spent=running.spent)
+        except StoreError:
+            self._stranded.add(
+                begun.attempt.id
+            )  # a commit that failed may have lost only its acknowledgement
+            raise
 
     def _strand(self, running: RunningStep, error: Exception) -> Stop:
         if isinstance(error, StoreError):

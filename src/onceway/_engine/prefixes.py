@@ -31,7 +31,7 @@ def note(tx: Tx, routed: RoutedRequest, step: str, model: str) -> None:
     if not routed.session:
         return
     # The history that a provider keeps cannot be seen, so such requests are one run, with nothing to compare.
-    trail = UNSEEN if routed.request.provider_state else routed.checksums
+    trail = UNSEEN if routed.request.provider_state else routed.history.checksums
     catalogue = routed.toolset.key if routed.request.tools else ""
     runs = prefixes.latest(tx, routed.session)
     for run in runs:

@@ -9,9 +9,9 @@ def readable(routed: RoutedRequest, target: Target, *, images: bool) -> tuple[tu
     request = routed.request
     notes = [f"ignored `{name}`" for name in request.options.terms if not target.provider.backend.takes(name)]
     notes = [*_on_reading(request, target), *notes, *routed.toolset.catalogue.notes]
-    kinds = [] if images else [part.kind for message in request.messages for part in message.attachments]
-    if not kinds:
+    if images or not routed.history.has_attachments:
         return request.messages, notes
+    kinds = [part.kind for message in request.messages for part in message.attachments]
     notes += [f"put a placeholder for each {kind} ({kinds.count(kind)})" for kind in sorted(set(kinds))]
     return tuple([message.with_attachments(_placeholder) for message in request.messages]), notes
 

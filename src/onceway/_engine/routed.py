@@ -20,7 +20,7 @@ from onceway._engine.next_attempt import Policy
 from onceway._engine.restoring import Restorer
 from onceway._engine.toolsets import Toolsets
 from onceway._ledger.ledger import Ledger
-from onceway._providers.protocol import Model, Provider
+from onceway._providers.protocol import Model, Profile, Provider
 from onceway._toolcalls.judge import Contract
 
 # The first three may hold secrets. The ledger books prices, and limits change while the bridge runs.
@@ -48,7 +48,7 @@ class EnabledProvider:
     backend: Backend
     keeps_requests: bool = False
     # What it remembers of recent histories, of bodies as clients gave them, and of bodies as they were sent.
-    trails: keys.Trails = field(default_factory=keys.Trails)
+    histories: keys.HistoryDigests = field(default_factory=keys.HistoryDigests)
     restorer: Restorer = field(default_factory=Restorer)
     given: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=False))
     sent: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=True))
@@ -97,6 +97,7 @@ class RoutedRequest:
     def __init__(self, incoming: Incoming, destination: Destination, toolsets: Toolsets) -> None:
         """Raises Stop if the first target cannot take the request. A later one that cannot is left out."""
         self.incoming, self.alias = incoming, destination.alias
+        self._contract: tuple[Target, Profile, Contract] | None = None
         self.request = request = incoming.request
         self.first = first = destination.targets[0]
         forwarded = any(target.forwards(request) for target in destination.targets)
@@ -106,9 +107,9 @@ class RoutedRequest:
             raise stop
         self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
-        trails = first.provider.trails
-        self.trail, details, self.checksums = trails.with_details(request.messages, len(incoming.body))
-        self.key = self._key(details)  # the same for identical requests
+        self.history = first.provider.histories.of(request.messages, len(incoming.body))
+        self.trail = self.history.trail
+        self.key = self._key()  # the same for identical requests
 
     def options(self, target: Target) -> Options:
         options = self.request.options
@@ -116,6 +117,13 @@ class RoutedRequest:
         return options.without(ignored) if ignored else options
 
     def contract(self, target: Target) -> Contract:
+        """Anew if the provider has turned out to be another kind of server."""
+        profile, known = target.provider.adapter.profile, self._contract
+        if not (known and known[0] is target and known[1] is profile):
+            self._contract = known = target, profile, self._contract_with(target)
+        return known[2]
+
+    def _contract_with(self, target: Target) -> Contract:
         profile = target.provider.adapter.profile
         asked = (target.forwards(self.request) and self._original) or self.request
         lenient = target.provider.backend.traits.lenient and profile.prompt_format is None
@@ -159,7 +167,7 @@ class RoutedRequest:
             else self.request.unpaired or self.toolset.objection()
         )
 
-    def _key(self, details: list[object]) -> str:
+    def _key(self) -> str:
         """A name of the user's own stands for itself, so that a step keeps its key on every target."""
         request, first = self.request, self.first
         model = ("", self.alias) if self.alias else (first.provider.name, first.model.id)
@@ -168,7 +176,7 @@ class RoutedRequest:
         choice = request.tool_choice or ToolChoice()
         calls = (choice.mode, choice.name, request.parallel_calls is not False)
         beyond = [self._original.identity] if self._original and self._original.identity else []
-        what = (self.trail[-1], details, self.toolset.key, calls, asked, *beyond)
+        what = (self.trail[-1], self.history.details, self.toolset.key, calls, asked, *beyond)
         return keys.digest_of(((self.incoming.client, self.session, *model), what))
 
 

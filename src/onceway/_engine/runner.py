@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
 from msgspec import structs
 
@@ -23,12 +24,12 @@ from onceway._engine import (
     replicas,
     telling,
 )
-from onceway._engine.admission import Answer, Begun
+from onceway._engine.admission import Answer, Begun, Unforeseen
 from onceway._engine.attempt_run import AttemptRun, Failure
 from onceway._engine.backend import PreparedAttempt, Services
 from onceway._engine.logs import log_attempt
 from onceway._engine.next_attempt import Decision, Ending, Further, History, next_attempt
-from onceway._engine.running import RunningStep
+from onceway._engine.running import CutOff, RunningStep
 from onceway._engine.telling import Failed
 from onceway._engine.verdicts import Carried, StoredReply, verdict
 from onceway._store import attempts, bodies, steps
@@ -37,6 +38,8 @@ from onceway._store.database import Tx
 from onceway._toolcalls import render
 from onceway._toolcalls.judge import Accepted, Rejected
 from onceway._toolcalls.live import LiveText
+
+QUICKLY_JUDGED = 64 * limits.KIB  # characters of text and arguments
 
 Prepare = Callable[[Attempt], Awaitable[PreparedAttempt]]
 
@@ -63,13 +66,18 @@ class Runner:
         self._use(begun.attempt.target)
 
     async def run(self) -> Answer | Stop:
-        attempt, wait = self._begun.attempt, self._begun.wait
+        attempt, wait, unwritten = self._begun.attempt, self._begun.wait, self._begun.unwritten
         try:
             while True:
-                self._running.turn_to(attempt)
-                run = AttemptRun(attempt, self._target, self._running, self._preparer, self._services)
+                if not unwritten:
+                    self._running.turn_to(attempt)
+                run = AttemptRun(
+                    attempt, self._target, self._running, self._preparer, self._services, unwritten
+                )
                 show_text = self._target.provider.backend.traits.streams_text and not self._carried.kept_text
                 ended = await run.run(self._prepare, self._live, wait=wait, show_text=show_text)
+                if unwritten and not run.sent:
+                    await self._check_presumed(run, ended)
                 ended = await run.look_up(ended)
                 result = await self._judge(run, ended) if isinstance(ended, RawReply) else ended
                 if isinstance(result, Answer):
@@ -78,21 +86,36 @@ class Runner:
                 if isinstance(following, Stop):
                     return following
                 attempt, further = following
-                wait = further.wait
+                wait, unwritten = further.wait, None
                 self._get_ready(run, result, further)
         finally:
             self._preparer.end()
 
+    async def _check_presumed(self, run: AttemptRun, ended: RawReply | Failure) -> None:
+        """It was not sent, so the journal does not have it, unless a cut came during that very commit."""
+        found = await self._store.note(attempts.find, run.attempt.id) if isinstance(ended, CutOff) else None
+        if not found:
+            raise Unforeseen
+        self._running.stand_for(run.attempt)
+
     async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
-        store, stored = self._store, StoredReply(raw, self._carried, run.looked_up)
-        attempt = await commits.insist(
-            self._running, store.note, partial(self._receive, attempt=run.attempt, stored=stored), _itself
+        """A reply that is judged in a moment is stored in the same commit as its verdict."""
+        running, stored = self._running, StoredReply(raw, self._carried, run.looked_up)
+        judge = partial(
+            verdict, stored, run.prepared.contract, self._routed.toolset.catalogue, run.attempt.id
         )
-        self._services.room.freed()
-        found = verdict(stored, run.prepared.contract, self._routed.toolset.catalogue, attempt.id)
+        if len(stored.text) + sum(len(call.arguments) for call in raw.calls) <= QUICKLY_JUDGED:
+            both = partial(self._receive_and_judge, attempt=run.attempt, stored=stored, judge=judge)
+            attempt, found = await commits.insist(running, self._store.run, both, itemgetter(0))
+            self._services.room.freed()
+        else:
+            receive = partial(self._receive, attempt=run.attempt, stored=stored)
+            attempt = await commits.insist(running, self._store.note, receive, _itself)
+            self._services.room.freed()
+            if isinstance(found := judge(), Accepted):
+                accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
+                attempt = await commits.insist(running, self._store.run, accept, _itself)
         if isinstance(found, Accepted):
-            accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
-            attempt = await commits.insist(self._running, store.run, accept, _itself)
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
             self._target.provider.restorer.gave(self._routed.trail[-1], found.reply)
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
@@ -130,6 +153,14 @@ class Runner:
         issuers.note(tx, self._routed, attempt.id, stored.raw, now)
         self._services.on_end(tx, attempt, now)
         return attempt
+
+    def _receive_and_judge(
+        self, tx: Tx, attempt: Attempt, stored: StoredReply, judge: Callable[[], Accepted | Rejected]
+    ) -> tuple[Attempt, Accepted | Rejected]:
+        attempt = self._receive(tx, attempt, stored)
+        if isinstance(found := judge(), Accepted):
+            attempt = outcomes.accept(tx, attempt, found, self._now())
+        return attempt, found
 
     def _accept(self, tx: Tx, attempt: Attempt, stored: StoredReply, accepted: Accepted) -> Attempt:
         return outcomes.accept(tx, self._still_received(tx, attempt, stored), accepted, self._now())

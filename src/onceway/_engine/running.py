@@ -65,10 +65,14 @@ class RunningStep:
         return self.routed.targets.get(self.target, self.routed.first).provider.backend.traits.closable
 
     def turn_to(self, attempt: Attempt) -> None:
-        self.step, self.attempt, self.target = attempt.step, attempt.id, attempt.target
-        self.attempts[attempt.id] = None
         self.sent = False
         self.forget_cut()
+        self.stand_for(attempt)
+
+    def stand_for(self, attempt: Attempt) -> None:
+        """Once the journal has it."""
+        self.step, self.attempt, self.target = attempt.step, attempt.id, attempt.target
+        self.attempts[attempt.id] = None
         self.admitted.set()
 
     def forget_cut(self) -> None:

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.digests import BodyDigest
-from onceway._core.messages import Attachment, Call, Message, Request, Text, Tool
+from onceway._core.keys import HistoryDigest, arguments_in
+from onceway._core.messages import Attachment, Message, Request, Text, Tool
 from onceway._core.states import Purpose
 
 # Tokens that a chat template adds, besides those that the body's own JSON keys and quotes make up for.
@@ -81,24 +82,25 @@ class Entry(Struct, frozen=True, kw_only=True):
     effort: object = None  # the request's `reasoning_effort`: at "max", DeepSeek's default limit doubles
 
 
-def measured(messages: Sequence[Message], tools: Sequence[Tool], body: BodyDigest) -> Size:
-    """At least as many tokens as the provider can count, since no token is shorter than a byte."""
-    text, more, has_files = body.size, _PREAMBLE, False
-    if tools:
-        more += _TOOLS_PREAMBLE
-    for message in messages:
-        for part in message.content if message.role == "tool" else message.parts:
-            if type(part) is Call:
-                more += _ARGUMENT * part.arguments.count('":')
-            elif type(part) is Attachment:
-                more += _IMAGE * (part.kind == "image")
-                has_files |= part.kind != "image"
-                text -= _inline_size(part)
+def measured(
+    messages: Sequence[Message], tools: Sequence[Tool], body: BodyDigest, known: HistoryDigest | None = None
+) -> Size:
+    """At least as many tokens as the provider can count, since no token is shorter than a byte.
+
+    `known` is the digest of these very messages, if it is at hand.
+    """
+    text, more, has_files = body.size, _PREAMBLE + _TOOLS_PREAMBLE * bool(tools), False
+    more += _ARGUMENT * (known.arguments if known else sum(arguments_in(each.calls) for each in messages))
+    for message in messages if not known or known.has_attachments else ():
+        for part in message.attachments:
+            more += _IMAGE * (part.kind == "image")
+            has_files |= part.kind != "image"
+            text -= _inline_size(part)
     # A template may write schemas and arguments out again, with a space after each comma and colon.
     return Size(max(text, 0) + more + body.separators, has_files)
 
 
-def turn_of(request: Request, trail: list[str]) -> str:
+def turn_of(request: Request, trail: Sequence[str]) -> str:
     """How many messages the turn's first request had, and a hash of the history up to the user's words."""
     messages = request.messages
     place = len(messages)

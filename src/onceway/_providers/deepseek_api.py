@@ -85,6 +85,7 @@ class DeepSeek:
     def __init__(self, settings: Settings, context: Context) -> None:
         self.profile = Profile(
             wires={chat.WIRE.name: QUIRKS},
+            sends_at_once=True,
             obeys_thinking=True,
             checks_schemas=True,
             decode_text=settings.decode_text,

@@ -37,6 +37,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     obeys_thinking: bool = False
     checks_schemas: bool = False  # it refuses a request with a tool's schema that is wrong, or has no type
     on_this_machine: bool = False
+    sends_at_once: bool = False  # before `gate.send`, it neither waits nor does anything that lasts
     # It finishes and bills a stream whose reader has left.
     goes_on_generating: bool = False
     # Request options that never reach the provider.

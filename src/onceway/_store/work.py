@@ -17,6 +17,7 @@ class Work(NamedTuple):
     future: asyncio.Future[Any]
     flush: bool
     keys: Keys
+    lingers: bool = False  # it may wait a moment, to share the next one's commit
 
     def announce(self, result: Result) -> None:
         if self.future.cancelled():

@@ -34,9 +34,17 @@ class Writes:
         """As `run`, for a write that a power cut or the server's crash may undo, until the next `run`."""
         return self._enqueue(lambda tx: operation(tx, *args, **kwargs), flush=False)
 
-    def _enqueue(self, operation: Callable[[Tx], T], *, flush: bool) -> asyncio.Future[T]:
+    def in_passing(
+        self, operation: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """As `note`, for a write that nobody waits for."""
+        return self._enqueue(lambda tx: operation(tx, *args, **kwargs), flush=False, lingers=True)
+
+    def _enqueue(
+        self, operation: Callable[[Tx], T], *, flush: bool, lingers: bool = False
+    ) -> asyncio.Future[T]:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._submit(Work(operation, future, flush, self._keys))
+        self._submit(Work(operation, future, flush, self._keys, lingers))
         return future
 
 

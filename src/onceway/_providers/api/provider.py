@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
+from msgspec import structs
+
 from onceway._core.events import Event, Finished
 from onceway._core.messages import Original
 from onceway._core.prompts import Prompt
@@ -77,12 +79,16 @@ class ApiProvider:
 
     def _follow(self) -> None:
         """Speak to the server as what it has turned out to be."""
-        if (reach := self._catalogue.reach) is self._reach:
+        reach, answered = self._catalogue.reach, self._catalogue.has_answered
+        if reach is self._reach:
+            if answered != self.profile.sends_at_once:
+                self.profile = structs.replace(self.profile, sends_at_once=answered)
             return
         self._reach, settings = reach, self._settings
         self.profile = Profile(
             wires={wire: line.quirks for wire, line in reach.lines.items()},
             refuses=reach.refuses,
+            sends_at_once=answered,
             prompt_format=None if settings.tools == "native" else settings.tools,
             decode_text=settings.decode_text or settings.tools != "native",
             on_this_machine=reach.on_this_machine,
