@@ -1,6 +1,6 @@
 """A home that a release wrote opens whole. Each folder in homes/ is one, and is never written again.
 
-To add one when the format changes: `python -m tests.store.test_old_homes NAME`.
+Until a version is released, this writes its own anew: `python -m tests.store.test_old_homes NAME`.
 """
 
 import asyncio
@@ -8,10 +8,12 @@ import json
 import shutil
 import sys
 import tempfile
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 
+from tests.store import routed_home
 from tests.support import sites
 from tests.support.accounts import Chat, table
 from tests.support.faults import editing
@@ -20,12 +22,18 @@ from tests.support.upstream import A_CALL, Upstream, drop, say
 from tests.support.world import TOOLS, World, openai
 
 HOMES = Path(__file__).parent / "homes"
+NAMES = sorted(path.name for path in HOMES.iterdir())
+MADE_ANEW = ("onceway.db*", "*.lock", "config.toml", "spare-space", "statusline-token")
 KEYED = {"Idempotency-Key": "kept"}
 
 
-def world_on(home, upstream, site):
+def world_on(home, upstream, site, api=None):
     prices = [{"model": "m1", "input": "1", "output": "4"}]
-    return World(home, {"work": openai(upstream, repair=False, prices=prices), "site": table(site)})
+    providers = {"work": openai(upstream, repair=False, prices=prices), "site": table(site)}
+    if not api:
+        return World(home, providers)
+    providers |= routed_home.providers(upstream, api)
+    return World(home, providers, env=routed_home.ENV, model="work/m1", models=routed_home.MODELS)
 
 
 async def reports(world):
@@ -39,7 +47,12 @@ async def reports(world):
 
 
 async def write(folder, home):
-    async with Upstream() as upstream, sites.DeepSeekSite() as site, world_on(home, upstream, site) as world:
+    async with (
+        Upstream() as upstream,
+        sites.DeepSeekSite() as site,
+        routed_home.Signing() as api,
+        world_on(home, upstream, site, api) as world,
+    ):
         sites.sign_in(home, "site", site)
         upstream.script(
             say("Reading.", calls=[A_CALL], reasoning="Why not."), drop(), say(calls=[("read", "{")])
@@ -47,7 +60,7 @@ async def write(folder, home):
         answer = await world.chat("keyed", tools=TOOLS, headers=KEYED)
         for text in ("unknown", "rejected"):
             await world.chat(text, tools=TOOLS)
-        site.script(GOOD, BROKEN, sites.refuse("muted"))
+        site.script(GOOD, BROKEN, sites.refuse("muted_biz"))
         chat = Chat(world)
         for text in ("Read a.py.", None, None):
             await chat.say(text, model=site.model)
@@ -60,13 +73,15 @@ async def write(folder, home):
         await world.cli("token", "revoke", "gone")
         expected = {
             "tokens": holders,
+            "routed": await routed_home.write(world, upstream, api),
             "reports": await reports(world),
             "reply": answer.message,
             "history": chat.history,
             "place": place,
         }
+    shutil.rmtree(folder, ignore_errors=True)
     with editing(home) as store:
-        shutil.copytree(home, folder, ignore=shutil.ignore_patterns("onceway.db*", "*.lock", "config.toml"))
+        shutil.copytree(home, folder, ignore=shutil.ignore_patterns(*MADE_ANEW))
         (folder / "onceway.sql").write_text("\n".join(store.iterdump()) + "\n", encoding="utf-8")
     sign_in = folder / "sign-ins" / "site.json"  # the simulator's token would look like a real one
     sign_in.write_text(sign_in.read_text().replace(site.token, "simulated-token"))
@@ -82,15 +97,25 @@ def includes(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in HOMES.iterdir()))
-async def test_its_journal_books_pause_replies_tokens_and_conversation_are_all_there(
-    tmp_path, upstream, name
-):
+@asynccontextmanager
+async def opened(name, tmp_path, upstream):
     home = shutil.copytree(HOMES / name, tmp_path / "home")
     expected = json.loads((home / "expected.json").read_text(encoding="utf-8"))
     with editing(home) as store:
         store.executescript((home / "onceway.sql").read_text(encoding="utf-8"))
-    async with sites.DeepSeekSite() as site, world_on(home, upstream, site) as world:
+    async with (
+        sites.DeepSeekSite() as site,
+        routed_home.Signing() as api,
+        world_on(home, upstream, site, "routed" in expected and api) as world,
+    ):
+        yield world, site, api, expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+async def test_its_journal_books_pause_replies_tokens_and_conversation_are_all_there(
+    tmp_path, upstream, name
+):
+    async with opened(name, tmp_path, upstream) as (world, site, _, expected):
         assert includes(await reports(world), expected["reports"])
         assert (await world.chat("keyed", tools=TOOLS, headers=KEYED)).message == expected["reply"]
         assert (await world.chat("unknown", tools=TOOLS)).code == "outcome_unknown"
@@ -105,10 +130,16 @@ async def test_its_journal_books_pause_replies_tokens_and_conversation_are_all_t
         chat.history = expected["history"]
         assert (await chat.say(model=site.model)).code == "account_muted"
         await world.cli("resume", "site")
-        sites.sign_in(home, "site", site, yes=True)
+        sites.sign_in(world.home, "site", site, yes=True)
         await chat.say(model=site.model)
         sent = site.requests[-1].json
         assert [sent["chat_session_id"], sent["parent_message_id"]] == expected["place"]
+
+
+@pytest.mark.parametrize("name", NAMES[1:])
+async def test_its_tasks_targets_signatures_and_kept_requests_are_all_there(tmp_path, upstream, name):
+    async with opened(name, tmp_path, upstream) as (world, _, api, expected):
+        await routed_home.check(world, upstream, api, expected["routed"])
 
 
 if __name__ == "__main__":
