@@ -87,12 +87,12 @@ async def test_it_adds_an_extra_as_told_launches_agents_and_finds_its_files(tmp_
     (line,) = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)
     *program, serve = shlex.split(line)
     assert (Path(program[0]), serve) == (python, "serve")
-    await tool.run(tool.onceway, "userscript", "--output", tmp_path / "scripts", env=env)
-    assert list((tmp_path / "scripts").glob("*.user.js"))
 
     world = ServedWorld(tmp_path / "home", env=ours | {"OTEL_SDK_DISABLED": "true"})
     world.program = program
     async with world:
+        await tool.run(tool.onceway, "userscript", "--output", tmp_path / "scripts", env=env)
+        assert list((tmp_path / "scripts").glob("*.user.js"))
         link = re.search(r"http://\S+", await tool.run(tool.onceway, "dashboard", "--no-open", env=env))[0]
         async with ClientSession(cookie_jar=CookieJar(unsafe=True)) as browser, browser.get(link) as page:
             assert (page.status, "<html" in await page.text()) == (200, True)
