@@ -1,4 +1,4 @@
-"""What has been released stays: commands, flags, routes, config keys, extras and Python's exports.
+"""What has been released stays: commands, flags, routes, settings, variables, codes, metrics and exports.
 
 surface.txt only grows. `python -m tests.test_surface` adds what is new to it.
 """
@@ -13,11 +13,14 @@ from msgspec import inspect
 
 import onceway
 from onceway import providers, toolcalls
-from onceway._app import config, kinds
+from onceway._app import config, kinds, variables
+from onceway._providers.services.table import SERVICES
+from onceway._server import metrics
 from onceway._server.admin import Admin
 from onceway._server.api import Api
 from onceway._server.transfer import TransferRoutes
 from onceway.providers import testing
+from scripts.sections.codes import codes
 from scripts.sections.commands import commands
 from scripts.sections.settings import settings
 
@@ -31,6 +34,16 @@ def surface():
     yield from plug_in_protocol()
     project = tomllib.loads((PINNED.parent.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     yield from (f"extra {name}" for name in project["optional-dependencies"])
+    yield from (f"service {name}" for name in SERVICES)
+    yield from (f"code {name}" for name in codes())
+    yield from (f"metric {name}" for name in metrics._FAMILIES)
+    rules = (
+        variables._TOP,
+        variables._EVERY_PROVIDER,
+        variables._EVERY_ACCOUNT,
+        *variables._BY_KIND.values(),
+    )
+    yield from (f"variable {name}" for each in rules for name in each)
     for words, app in commands():
         yield (command := f"command {' '.join(words)}")
         arguments = app.assemble_argument_collection() if app.default_command else ()

@@ -5,14 +5,14 @@ import inspect
 import re
 
 import onceway
-from onceway import toolcalls
+from onceway import providers, toolcalls
 from scripts.sections.writing import listed, table
 
 
 def sections():
     yield "## Python"
-    for module in (onceway, toolcalls):
-        for name in module.__all__:
+    for module in (onceway, toolcalls, providers):
+        for name in (each for each in module.__all__ if each != "Event"):  # the union of the events
             yield f"### {module.__name__}.{name}"
             yield from described(name, getattr(module, name))
 

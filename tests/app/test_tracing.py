@@ -12,6 +12,9 @@ import pytest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as conventions
 
 from onceway._app.tracing import attributes, export
+from tests.support.accounts import on_account
+from tests.support.apis import KEY as API_KEY
+from tests.support.apis import KEY_VARIABLE, MessagesApi
 from tests.support.clock import FakeClock, until
 from tests.support.collector import Collector
 from tests.support.upstream import A_CALL, ANSWER, drop, held, say, status
@@ -197,6 +200,32 @@ async def test_the_homes_env_turns_it_on_and_off_while_the_bridge_runs(world, co
         ("desk", during.attempt)
     ] * 2
     assert collector.headers[0]["authorization"] == "Bearer abc"
+
+
+async def test_an_accounts_attempt_is_traced_without_usage(tmp_path, collector):
+    async with on_account(tmp_path, env=collector.env) as world:
+        await world.chat()
+    (attempt,) = collector.attempts
+    assert (attempt.said["gen_ai.provider.name"], attempt.said["onceway.state"]) == (
+        "deepseek-web",
+        "accepted",
+    )
+    assert usage(attempt) == {}
+
+
+@pytest.mark.both_stores
+async def test_a_gemini_client_on_anthropics_api(tmp_path, collector, store_env):
+    async with MessagesApi() as api:
+        env = store_env | collector.env | {KEY_VARIABLE: API_KEY}
+        async with World(tmp_path, {"claude": api.table()}, env=env) as world:
+            body = {"contents": [{"parts": [{"text": "Hi"}]}]}
+            await world.call("POST", "/v1beta/models/m1:generateContent", body)
+    (step,), (attempt,) = collector.steps, collector.attempts
+    assert (step.span.name, attempt.span.name) == ("generate_content m1", "chat m1")
+    assert (attempt.said["gen_ai.provider.name"], attempt.said["gen_ai.usage.output_tokens"]) == (
+        "anthropic",
+        5,
+    )
 
 
 async def test_grpc(traced, collector):

@@ -93,6 +93,10 @@ async def test_one_that_is_installed_and_added_while_the_bridge_runs_is_listed_p
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
     assert (setup.api_key, request) == (KEY, {"model": "p1", "messages": messages, "max_tokens": 9})
 
+    assert (await world.cli("budget", "set", "mine", "--generations-per-session", "5")).code == 0
+    probed = await world.cli("probe", "mine", "--generate")
+    assert len(module().seen) == 2, probed
+
 
 async def test_variables_in_its_options_are_filled_in_and_kept_secret(install, with_plugin):
     install(generating("yield Refused('other', 'no: ' + self.setup.options['auth']['keys'][0])"))
