@@ -80,13 +80,13 @@ def as_text(message):
 
 
 def with_results(calls, *contents):
-    transcript = Transcript(set())
+    transcript = Transcript()
     transcript.say("user", [Text("Look.")], ())
     for call in calls:
         transcript.add(call, ())
     for call, content in zip(calls, contents, strict=True):
         transcript.result(Result(call.id, (Text(content) if isinstance(content, str) else content,)), ())
-    return [as_text(message) for message in transcript.finish(())[1].messages]
+    return [as_text(message) for message in transcript.finish(())[2].messages]
 
 
 def test_the_placeholder_of_an_image_may_go_with_its_pruned_result(world):

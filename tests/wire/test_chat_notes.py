@@ -1,6 +1,8 @@
 """What a Chat Completions request loses is on its receipt."""
 
-from onceway._wire.chat.read_request import from_document
+import json
+
+from onceway._wire import kept
 
 
 def notes(*, message=(), call=(), part=(), **options):
@@ -10,7 +12,7 @@ def notes(*, message=(), call=(), part=(), **options):
         {"role": "assistant", "content": None, "tool_calls": [made], **dict(message)},
         {"role": "tool", "tool_call_id": "a", "content": "ok"},
     ]
-    return from_document(b"", {"model": "m", "messages": turn * 2, **options}, {}).request.notes
+    return kept.read("chat", json.dumps({"model": "m", "messages": turn * 2, **options}).encode()).notes
 
 
 def test_each_dropped_key_is_noted_once():

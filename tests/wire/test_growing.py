@@ -3,9 +3,11 @@ import random
 
 import pytest
 
-from onceway._wire.growing import Splitter
+from onceway._core.errors import Stop
+from onceway._wire.growing import Recent
 
 ODD = ["]", '"messages":[', "],", "{}", "\\", "é"]
+PADDING = ("padding", "x" * 4096)  # a smaller body is not worth remembering
 
 
 def written(pairs, rng):
@@ -14,19 +16,14 @@ def written(pairs, rng):
     return f"{{{f',{gap}'.join(fields)}}}".encode()
 
 
-def as_read(split):
-    document = {name: json.loads(value) for name, value in split.fields.items()}
-    return document | {"messages": [json.loads(bytes(entry)) for entry in split.entries]}
-
-
 def entry(rng):
     return rng.choice([{"content": rng.choice(ODD)}, {"messages": [rng.random()]}, {}, [], 1, 12, 1.5, "]"])
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_split_is_what_the_body_says_whatever_came_before(seed):
-    rng, splitter, split = random.Random(seed), Splitter("messages"), 0
-    history, before, after = [entry(rng) for _ in range(5)], [("model", "m")], [("tools", [1])]
+    rng, recent, split = random.Random(seed), Recent("messages"), 0
+    history, before, after = [entry(rng) for _ in range(5)], [("model", "m"), PADDING], [("tools", [1])]
     for _ in range(300):
         match rng.randrange(8):
             case 0:
@@ -40,22 +37,27 @@ def test_a_split_is_what_the_body_says_whatever_came_before(seed):
         twice = [("messages", rng.choice([history, [{}], [*history, 1]]))] if rng.random() < 0.1 else []
         body = written([*before, ("messages", history), *twice, *after], random.Random(seed))
         if rng.random() < 0.1:
-            at = rng.randrange(len(body))
+            at = rng.choice([*range(20), *range(4100, len(body))])
             body = body[:at] + rng.choice([b"", b",", b"]", b"2", b'"']) + body[at + rng.randrange(2) :]
         try:
-            found = as_read(splitter.split(body))
-        except ValueError:
+            found = recent.document(body)
+        except Stop:
             continue
-        assert list(found.items()) == list(json.loads(body).items())
-        split += 1
+        assert list(found.values.items()) == list(json.loads(body).items())
+        if found.written:
+            assert {name: json.loads(bytes(each)) for name, each in found.written.items()} == found.values
+            assert json.loads(bytes(found.entry(0))) == found.values["messages"][0]
+            split += 1
     assert split > 200
 
 
 def test_what_two_requests_share_is_not_read_again():
-    splitter, history = Splitter("messages"), [{"content": str(number)} for number in range(9)]
+    recent, history = Recent("messages"), [{"content": str(number)} for number in range(9)]
     first, second = (
-        splitter.split(json.dumps({"messages": history[:length], "tools": [1, 2]}).encode())
+        recent.document(
+            json.dumps({"messages": history[:length], "tools": PADDING, "n": length}).encode()
+        ).values
         for length in (6, 9)
     )
-    assert [id(each) for each in second.entries[:6]] == [id(each) for each in first.entries]
-    assert second.fields["tools"] is first.fields["tools"]
+    assert [id(each) for each in second["messages"][:6]] == [id(each) for each in first["messages"]]
+    assert second["tools"] is first["tools"]

@@ -1,148 +1,183 @@
 """What a server remembers of earlier requests changes nothing but its speed."""
 
 import json
+import random
 import tracemalloc
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec import structs
 
 from onceway._core import jsonio, keys, limits
 from onceway._core.errors import Stop
 from onceway._core.prompts import Prompt
-from onceway._wire.chat.read_request import read
-from onceway._wire.chat.request_cache import Reader
-from onceway._wire.chat.write_request import ChatRequests
-from onceway._wire.quirks import Quirks
+from onceway._wire import chat
+from onceway._wire.fitting import Fitting
+from onceway._wire.growing import Recent
+from onceway._wire.known import BY_NAME
+from tests.wire.histories import HISTORIES, OPENING, said
 
-
-def said(role, content, **more):
-    return {"role": role, "content": content, **more}
-
-
-def turn(call_id, result="ok", arguments="{}", between=()):
-    call = {"id": call_id, "type": "function", "function": {"name": "f", "arguments": arguments}}
-    return [said("assistant", None, tool_calls=[call]), *between, said("tool", result, tool_call_id=call_id)]
-
-
-def nested(levels):
-    return json.loads("[" * levels + "]" * levels)
+STRICT = structs.replace(
+    chat.API.quirks, checks_history=True, call_ids="[a-z]", tool_names="[a-e]", late_system=False
+)
+CLAUDE_CODE = {"user-agent": "claude-cli/2.1.0"}
 
 
 def body(messages, **options):
     return json.dumps({"model": "m", "messages": messages, **options}).encode()
 
 
-def outcome(reading, trail, encoder, data):
-    """As text, since 1, 1.0 and true are equal."""
-    try:
-        request = reading(data, {}).request
-    except Stop as stop:
-        return str(stop)
-    prompt = Prompt(model="m", messages=request.messages, tools=request.tools, options=request.options)
-    converted = jsonio.dumps(encoder(prompt).fields)
-    forwarded = json.loads(jsonio.dumps(encoder(structs.replace(prompt, original=request.original)).fields))
-    return repr(structs.replace(request, original=None)), trail(request.messages), converted, repr(forwarded)
+def reader(budget=limits.MIB, wire=chat.WIRE):
+    return structs.replace(wire, recent=Recent(wire.history, budget))
 
 
-def assert_alike(bodies):
-    reader, trails, encoder = Reader(), keys.HistoryDigests(), ChatRequests(Quirks())
-    for data in [body(OPENING)] * 3 + list(bodies):
-        remembered = outcome(reader.read, lambda messages: trails.of(messages, 9000).trail, encoder, data)
-        assert remembered == outcome(read, keys.trail, ChatRequests(Quirks()), data)
+class Bridge:
+    """All that is made of a request, for a provider of its wire and for two of Chat's."""
+
+    def __init__(self, wire):
+        self.wire, self.trails = wire, keys.HistoryDigests()
+        targets = [
+            (wire, wire.api.quirks, True),
+            (chat.WIRE, chat.API.quirks, False),
+            (chat.WIRE, STRICT, False),
+        ]
+        self.targets = [(to, quirks, own, to.api.request_writer(quirks), {}) for to, quirks, own in targets]
+
+    def outcome(self, data, headers):
+        """As text, since 1, 1.0 and true are equal."""
+        try:
+            reading = self.wire.read(data, headers)
+        except Stop as stop:
+            return str(stop)
+        request, original = reading.request, reading.request.original
+        read = request, original.identity and original.identity(), reading.schemas
+        plain = structs.replace(
+            original, written=None, identity=None, body=b"", features=sorted(original.features)
+        )
+        shown = repr([structs.replace(request, original=plain), *read[1:]])
+        trail = jsonio.dumps(self.trails.of(request.messages, len(data)))
+        return (
+            shown,
+            trail,
+            reading.writer("a", 0).opening(),
+            [self._sent(request, *each) for each in self.targets],
+        )
+
+    def _sent(self, request, to, quirks, own, write, recent):
+        if request.obstacle and not own:
+            return None
+        prompt = Prompt(
+            model="m",
+            messages=request.messages,
+            tools=request.original.tools if own else request.tools,
+            options=request.options,
+            original=request.original if own else None,
+            client_wire=self.wire.name,
+        )
+        fitted = Fitting(prompt, to.name, to.api, quirks, recent)
+        return jsonio.dumps(write(fitted.prompt).fields), fitted.notes, fitted.names
 
 
-OPENING = [said("developer", "Be brief. " * 500), said("user", "Go"), *turn("a")]
-IMAGE = said("user", [{"type": "image_url", "image_url": {"url": "data:,x"}}])
-RUNS = [
-    *(turn("b", arguments={"n": one}) for one in (1, 1.0, True)),
-    turn("b", "naïve →"),
-    turn("c", "naïve →"),
-    turn("c", "clipped \ud83d"),
-    turn("d", between=[said("user", "Wait")]),
-    turn("e")[:1],
-    turn("e")[1:],
-    [IMAGE],
-    *([said("user", [{"type": "image_url", "image_url": {"url": "x"}, "n": one}])] for one in (1, True)),
-    [said("user", "Go")],
-    [said("assistant", "Go")],
-    [said("assistant", "Go", reasoning_content="Hm")],
-    [said("user", "Go", cache_control={"type": "ephemeral"})],
-    [said("user", "Go", **{f"key{n}": 1 for n in range(40)})],
-    *([said("user", "Go", deep=nested(limits.NESTING - above))] for above in (2, 3)),
-    [said("nobody", "Go")],
-    [7],
-]
-OPTIONS = [
-    {},
-    {"logprobs": True, "stop": ["a"], "seed": 10**30},
-    {"tools": [{"function": {"name": "f", "parameters": {"type": "object"}}}]},
-    *({"tools": [{"function": {"name": "f", "parameters": {"const": one}}}]} for one in (1, 1.0, True)),
-    *({"tools": value} for value in ([], None, {}, "f", [7], [{"function": {"name": "f"}}] * 2)),
-    *({"tools": [{"function": {"name": "f"}, "x": nested(limits.NESTING - above)}]} for above in (2, 3)),
-    {"messages": "none"},
-    {"messages": [], "padding": "x" * 5000},
-    {"temperature": float("nan")},
-    {"stop": [float("inf")]},
-    *({"deep": nested(limits.NESTING - above)} for above in (0, 1)),
-    *({"deep": {"in": nested(limits.NESTING - above)}} for above in (1, 2)),
-]
-EDITS = st.tuples(st.integers(0, 2), st.sampled_from(RUNS), st.just({}) | st.sampled_from(OPTIONS))
+def assert_alike(name, bodies, headers=dict):
+    remembering = Bridge(reader(wire=BY_NAME[name]))
+    for data in [HISTORIES[name].body()] * 2 + list(bodies):
+        given = headers()
+        assert remembering.outcome(data, given) == Bridge(BY_NAME[name]).outcome(data, given), data
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(EDITS, min_size=2, max_size=8))
-def test_any_run_of_requests_reads_as_each_does_alone(edits):
-    runs, bodies = [], []
-    for undone, run, options in edits:
-        runs = [*runs[: max(len(runs) - undone, 0)], run]
-        messages = [*OPENING, *(message for each in runs for message in each)]
-        bodies.append(json.dumps({"model": "m", "messages": messages} | options).encode())
-    assert_alike(bodies)
+@pytest.mark.parametrize("name", HISTORIES)
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 1000), marks=pytest.mark.soak)])
+def test_any_run_of_requests_reads_as_each_does_alone(name, seeds):
+    history = HISTORIES[name]
+
+    def bodies(chance):
+        runs, options = [], {}
+        for _ in range(20):
+            del runs[len(runs) - chance.choice([0, 0, 0, 1, 2]) :]
+            runs.append(chance.choice(history.runs))
+            if chance.random() < 0.1:
+                runs[chance.randrange(len(runs))] = chance.choice(history.runs)
+            options = chance.choice([options, options, {}, chance.choice(history.options)])
+            now = [
+                *runs,
+                *chance.choice([[]] * 9 + [[each] for each in history.faults[: chance.randrange(3)]]),
+            ]
+            yield history.body(*now, **options)
+
+    for chance in map(random.Random, seeds):
+        assert_alike(name, bodies(chance), lambda chance=chance: chance.choice([{}] * 9 + [CLAUDE_CODE]))
 
 
-def test_any_ending_after_any_other_reads_as_it_does_alone():
-    assert_alike(body(OPENING + run) for first in RUNS for second in RUNS for run in (first, second))
+@pytest.mark.parametrize("name", HISTORIES)
+def test_any_ending_or_options_after_the_one_before_read_as_they_do_alone(name):
+    history = HISTORIES[name]
+    assert_alike(name, [history.body(run) for run in (*history.runs, *history.faults)])
+    assert_alike(name, [history.body(run, history.runs[0]) for run in (*history.runs, *history.faults)])
+    assert_alike(name, [history.body(*history.runs[:1], **options) for options in history.options])
 
 
-def test_any_options_after_any_others_read_as_they_do_alone():
-    document = {"model": "m", "messages": OPENING}
-    pairs = (each for first in OPTIONS for second in OPTIONS for each in (first, second))
-    assert_alike(json.dumps(document | options).encode() for options in pairs)
+@pytest.mark.parametrize("name", HISTORIES)
+@pytest.mark.parametrize("edits", [150, pytest.param(20_000, marks=pytest.mark.soak)])
+def test_an_edit_of_any_earlier_byte_is_read(name, edits):
+    history, chance = HISTORIES[name], random.Random(edits)
+    good = history.body(*history.runs[:6], **history.options[0])
+    places = [at for at in range(len(good) + 1) if b"~~" not in good[at : at + 2]]  # not within the padding
+    damage = [b"", b"1", b"x", b" ", b",", b"]", b"}", b'"', b"\xff", b"\\x", b"\n", b"\\ud83d", b',"a":[]']
+
+    def bodies():
+        yield from (good, b"\xef\xbb\xbf" + good, good)
+        for at in chance.choices(places, k=edits):
+            yield good[:at] + chance.choice(damage) + good[at + chance.randrange(2) :]
+            if chance.random() < 0.3:
+                yield good
+
+    assert_alike(name, bodies())
 
 
-@pytest.mark.parametrize("damage", [b"\xff", b"\\x", b"\n", b'"', b"\\ud83d"])
-@pytest.mark.parametrize("word", [b"brief", b"Again", b"model"])
-def test_damage_is_found_wherever_it_is(word, damage):
-    good = body([*OPENING, said("user", "Again")])
-    assert_alike([good, good.replace(word, word + damage, 1), good[:-1], b"\xef\xbb\xbf" + good, good])
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_history_that_is_given_twice_or_within_another_field_is_read_as_it_is_alone(name):
+    good, key = HISTORIES[name].body(), BY_NAME[name].history.encode()
+    fields = [b'"%b":[]' % key, b'"%b":null' % key, b'"x":{"%b":[1]}' % key, b'"x\\"%b":[1]' % key]
+    edited = [
+        each for field in fields for each in (b"{%b,%b" % (field, good[1:]), b"%b,%b}" % (good[:-1], field))
+    ]
+    assert_alike(name, [each for data in edited for each in (good, data, data)])
 
 
-def test_a_message_is_read_once():
-    reader, data = Reader(), body([*OPENING, IMAGE])
-    *_, first, second = (reader.read(data, {}).request for _ in range(4))
-    assert second.messages == read(data, {}).request.messages
-    assert second.messages[0] is first.messages[0]
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_step_reads_only_what_it_adds(name):
+    history, wire = HISTORIES[name], reader(wire=BY_NAME[name])
+    steps = [history.body(*history.runs[:count], **history.options[0]) for count in (2, 3)]
+    first, second = (wire.read(data, {}).request for data in steps)
+    assert all(now is before for now, before in zip(second.messages, first.messages, strict=False))
+    assert all(now is before for now, before in zip(second.tools, first.tools, strict=True))
 
 
-def test_a_request_like_none_before_it_is_not_kept():
-    reader, data = Reader(), body(OPENING)
-    assert reader.read(data, {}).request.messages[0] is not reader.read(data, {}).request.messages[0]
+def test_a_cache_mark_that_moves_and_a_line_that_varies_cost_only_the_last_turn():
+    history, wire = HISTORIES["messages"], reader(wire=BY_NAME["messages"])
+
+    def step(turns):
+        reply, answer = history.runs[0]
+        marked = said("user", [answer["content"][0] | {"cache_control": {"type": "ephemeral"}}])
+        system = [{"type": "text", "text": text} for text in (f"x-anthropic-billing-header: {turns}", "Hi")]
+        return history.body(*[history.runs[0]] * turns, [reply, marked], system=system)
+
+    first, second = (wire.read(step(turns), CLAUDE_CODE).request.messages for turns in (5, 6))
+    assert [now is before for now, before in zip(second, first, strict=False)][-3:] == [True, False, False]
+    assert second[0] is first[0]
 
 
 def test_the_conversation_that_was_quiet_longest_is_forgotten():
     a, b, c = (body([OPENING[0], said("user", name), *OPENING[1:]]) for name in "abc")
-    reader = Reader(budget=3 * len(a))
-    firsts = [reader.read(data, {}).request.messages[1] for data in (c, c, a, b, a, c, a, b)][2:]
+    wire = reader(3 * len(a))
+    firsts = [wire.read(data, {}).request.messages[1] for data in (c, c, a, b, a, c, a, b)][2:]
     assert firsts[4] is firsts[0]
     assert firsts[5] is not firsts[1]
 
 
 def test_room_grows_only_for_conversations_that_come_back():
     bodies = [body([OPENING[0], said("user", str(number)), *OPENING[1:]]) for number in range(10)]
-    reader = Reader()
-    rounds = [[reader.read(data, {}).request.messages[1] for data in bodies] for _ in range(5)]
+    wire = reader()
+    rounds = [[wire.read(data, {}).request.messages[1] for data in bodies] for _ in range(5)]
     assert rounds[1][5] is not rounds[0][5]
     assert all(now is before for now, before in zip(rounds[4], rounds[3], strict=True))
 
@@ -150,12 +185,12 @@ def test_room_grows_only_for_conversations_that_come_back():
 @pytest.mark.parametrize("rest", [[said("user", "😀" + "x" * 20_000)], [said("user", "")] * 100])
 def test_memory_stays_within_a_multiple_of_the_budget(rest):
     budget = 128 * limits.KIB
-    reader, trails = Reader(budget), keys.HistoryDigests(budget)
+    wire, trails = reader(budget), keys.HistoryDigests(budget)
     tracemalloc.start()
     try:
         for number in [*range(20)] * 3:
             data = body([OPENING[0], said("user", str(number)), *OPENING[1:], *rest])
-            trails.of(reader.read(data, {}).request.messages, len(data))
+            trails.of(wire.read(data, {}).request.messages, len(data))
         held, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -21,7 +21,7 @@ from onceway._engine.toolsets import Toolsets
 from onceway._system.files import read_text
 from onceway._toolcalls.fault import NOT_OFFERED, line_and_column
 from onceway._toolcalls.judge import Accepted, Contract, Rejected, judge
-from onceway._wire.chat.read_request import from_document
+from onceway._wire import chat
 
 _AROUND = 60  # characters shown on each side of a fault
 _ANY_REPLY = Contract(decode_text=True, split_reasoning=True)
@@ -98,7 +98,7 @@ def _terms(path: Path) -> tuple[Sequence[Tool], Contract]:
         given = found if isinstance(found, dict) and "tools" in found else {"tools": found}
         terms = {name: given[name] for name in _TERMS if name in given}
         document = {"model": "any", "messages": [{"role": "user", "content": "."}], **terms}
-        request = from_document(b"", document, {}).request
+        request = chat.WIRE.read(jsonio.dumps(document), {}).request
     except (ValueError, Stop) as error:
         raise Problem(
             f"{path} does not hold a list of tools in the form of Chat Completions: {error}"

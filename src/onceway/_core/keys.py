@@ -77,7 +77,7 @@ class HistoryDigests:
     """Reads only the messages that follow those which it has seen before."""
 
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
-        self._cache = prefix_cache.PrefixCache[Message, _Link](attrgetter("text"), budget)
+        self._cache = prefix_cache.PrefixCache[Message, _Link](attrgetter("label"), budget, jsonio.dumps)
         self._start = _Link(f"{_VERSION}:", None, "", hashlib.sha256(), 0, False)
 
     def of(self, messages: Sequence[Message], size: int) -> HistoryDigest:

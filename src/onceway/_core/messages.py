@@ -165,6 +165,14 @@ class Message(Struct, frozen=True, omit_defaults=True):
         parts = self.parts
         return parts[0].call if parts and type(parts[0]) is Result else None
 
+    @property
+    def label(self) -> object:
+        """Quick to hash, and enough to tell most messages apart."""
+        match self.parts[-1:]:
+            case (Text(text=label) | Reasoning(text=label) | Call(id=label) | Result(call=label),):
+                return label
+        return None
+
     def with_reasoning(self, text: str | None) -> Self:
         rest = [part for part in self.parts if type(part) is not Reasoning]
         return structs.replace(self, parts=(*in_order(reasoning=text), *rest))
@@ -202,7 +210,8 @@ class Original(Struct, frozen=True, kw_only=True):
 
     wire: str
     body: bytes
-    document: dict[str, Any]  # the body, decoded at least at its top
+    document: dict[str, Any]  # the body, decoded
+    written: dict[str, Any] | None = None  # each of its fields in the client's bytes, if those are at hand
     below: str = ""  # its route, below the wire's own
     headers: dict[str, str] = {}  # those that go along
     messages: Sequence[Message]  # a prompt with these very messages has the client's history unchanged
@@ -215,7 +224,9 @@ class Original(Struct, frozen=True, kw_only=True):
     flat_names: dict[tuple[str, str], str] = {}  # of the tools in a namespace
     features: frozenset[str] = frozenset()  # those of its wire that not every service has
     notes: tuple[str, ...] = ()  # those of the request that hold even when it is forwarded
-    identity: object = None  # what can affect the answer, though no part or option says it
+    identity: Callable[[], object] | None = (
+        None  # gives what can affect the answer, and no part or option says
+    )
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -2,8 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import takewhile
-from operator import eq
+from itertools import compress, takewhile
+from operator import eq, is_, is_not
 from typing import Generic, TypeVar
 
 from onceway._core import limits
@@ -20,6 +20,11 @@ OPENING = 4  # enough messages to get past the system prompts, which many conver
 _UPKEEP = 128  # counted for each item, so that tiny ones meet the budget too
 _SIGHTINGS = 4096
 _UNSURE = 6
+
+
+def are_the_same(one: Sequence[object], other: Sequence[object]) -> bool:
+    """Whether they hold the very same objects."""
+    return one is other or (len(one) == len(other) and all(map(is_, one, other)))
 
 
 class Sightings:
@@ -72,11 +77,17 @@ class PrefixCache(Generic[Item, Result]):
     """The latest history of each recent conversation, with a result for each of its items.
 
     A result must depend on nothing but the items up to its own, and must never be changed. `label` only
-    finds a conversation: whether a result is used is decided by comparing the items themselves.
+    finds a conversation: whether a result is used is decided by comparing the items themselves. Where equal
+    items may yet differ, as 1 and True do, `spelling` tells them apart.
     """
 
-    def __init__(self, label: Callable[[Item], Hashable], budget: int = BUDGET) -> None:
-        self._label, self._beginnings = label, Sightings()
+    def __init__(
+        self,
+        label: Callable[[Item], Hashable],
+        budget: int = BUDGET,
+        spelling: Callable[[Item], bytes] | None = None,
+    ) -> None:
+        self._label, self._spelling, self._beginnings = label, spelling, Sightings()
         self._recent = Conversations[tuple[tuple[Item, ...], Sequence[Result]]](budget)
 
     def known(self, items: Sequence[Item]) -> list[Result]:
@@ -88,7 +99,11 @@ class PrefixCache(Generic[Item, Result]):
         sure = max(len(earlier) - _UNSURE, 0)
         if tuple(items[:sure]) != earlier[:sure]:
             sure = 0
-        return list(results[: sure + sum(takewhile(bool, map(eq, items[sure:], earlier[sure:])))])
+        same = sure + sum(takewhile(bool, map(eq, items[sure:], earlier[sure:])))
+        if spelt := self._spelling:
+            copies = compress(range(same), map(is_not, items, earlier))
+            same = next((at for at in copies if spelt(items[at]) != spelt(earlier[at])), same)
+        return list(results[:same])
 
     def keep(self, items: Sequence[Item], results: Sequence[Result], size: int) -> None:
         """`results` may stop short of the last item."""

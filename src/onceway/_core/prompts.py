@@ -27,6 +27,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     telemetry: dict[str, Any] = {}
     # The client's own request, if it is forwarded: the provider gets that, but for what differs here.
     original: Original | None = None
+    size: int = 0  # of the client's request, in bytes
     client_wire: str | None = None
     relay: bool = False  # the client is to get the provider's own reply
     max_output: int | None = None  # the model's own limit, if it is known

@@ -108,6 +108,7 @@ class ApiPreparer:
             options=self._options,
             telemetry=telemetry,
             original=original,
+            size=len(routed.incoming.body),
             client_wire=self._client_wire,
             relay=original is not None and not self._profile.decode_text,
             max_output=target.model.max_output,

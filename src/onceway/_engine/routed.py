@@ -175,7 +175,7 @@ class RoutedRequest:
         asked = {name: value for name, value in options.terms.items() if value is not None}
         choice = request.tool_choice or ToolChoice()
         calls = (choice.mode, choice.name, request.parallel_calls is not False)
-        beyond = [self._original.identity] if self._original and self._original.identity else []
+        beyond = [self._original.identity()] if self._original and self._original.identity else []
         what = (self.trail[-1], self.history.details, self.toolset.key, calls, asked, *beyond)
         return keys.digest_of(((self.incoming.client, self.session, *model), what))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from onceway._core import jsonio, keys, limits
 from onceway._core.errors import Stop
 from onceway._core.messages import Tool
-from onceway._core.prefix_cache import Sightings
+from onceway._core.prefix_cache import Sightings, are_the_same
 from onceway._core.wording import neutral
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._wire.fields import invalid
@@ -37,7 +37,7 @@ class Toolsets:
         self._last: tuple[Sequence[Tool], Toolset] | None = None
 
     def compile(self, tools: Sequence[Tool]) -> Toolset:
-        if not self._last or self._last[0] is not tools:  # a reader hands over the same tuple if it can
+        if not self._last or not are_the_same(self._last[0], tools):
             self._last = tools, self._compile(tools)
         return self._last[1]
 

@@ -23,7 +23,7 @@ _MODEL = "/{version:v1|v1beta}/models/{model:.+}"  # a name may hold slashes and
 
 class Routes:
     def __init__(self, engine: Engine, step: Step) -> None:
-        self._engine, self._step = engine, step
+        self._engine, self._step, self._wire = engine, step, gemini.WIRE.remembering()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -36,7 +36,7 @@ class Routes:
     async def _generate(self, request: web.Request) -> web.StreamResponse:
         stream = request.match_info["action"] == STREAM
         route = Route(request.match_info["model"], stream, events=request.query.get("alt") == "sse")
-        return await self._step(gemini.at(route), request)
+        return await self._step(gemini.at(route, self._wire), request)
 
     async def _count_tokens(self, request: web.Request) -> web.Response:
         read = partial(read_request.to_count, request.match_info["model"])

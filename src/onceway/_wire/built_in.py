@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from onceway._core.errors import Stop
 from onceway._core.messages import Tool, ToolChoice
 from onceway._core.wording import neutral
+from onceway._wire.checkpoints import State
 from onceway._wire.options import shown
 
 
-class BuiltIns:
+class BuiltIns(State):
     """Those of one request."""
 
     def __init__(self, notes: set[str]) -> None:

@@ -6,13 +6,16 @@ needs no change stays the same object, and so is forwarded as the client wrote i
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
+from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import structs
 
 from onceway._core import jsonio, keys
 from onceway._core.messages import BRIDGE, Attachment, Call, Content, Message, Part, Reasoning, Result, Text
 from onceway._core.options import of_terms
+from onceway._core.prefix_cache import PrefixCache
 from onceway._core.prompts import Prompt
 from onceway._core.shapes import parsed
 from onceway._wire import attachments, signatures
@@ -24,61 +27,117 @@ _NAME_STEM = 48
 _ID_LENGTH = 9  # the only length that every service takes
 
 
-class Fitting:
-    """`prompt` is the result, and `names` has the client's own name for each tool that got another."""
+class _Way(NamedTuple):
+    """What is done to each message."""
 
-    def __init__(self, prompt: Prompt, wire: str, api: Api, quirks: Quirks) -> None:
+    disowns: bool
+    marks_late_system: bool
+    mends: bool
+    converts: bool
+
+
+class _Fitted(NamedTuple):
+    """What became of one message."""
+
+    changed: Message | None
+    notes: tuple[str, ...]
+    names: tuple[tuple[str, str], ...]
+    ids: tuple[str, ...]  # that its calls go under
+
+
+_AS_IT_WAS = _Fitted(None, (), (), ())
+Recent = dict[_Way, PrefixCache[Message, _Fitted]]
+
+
+class Fitting:
+    """`prompt` is the result, and `names` has the client's own name for each tool that got another.
+
+    `recent` is one provider's, on one wire. It spares the messages that an earlier prompt began with.
+    """
+
+    def __init__(
+        self, prompt: Prompt, wire: str, api: Api, quirks: Quirks, recent: Recent | None = None
+    ) -> None:
         self.prompt = prompt
         self.notes: set[str] = set()
         self.names: dict[str, str] = {}
-        self._quirks = quirks
+        self._wire, self._api, self._quirks = wire, api, quirks
         self._ids: dict[str, list[str]] = {}  # for each id of the latest calls, those that they go under
         self._used: set[str] = set()
-        forwarded = prompt.original is not None
-        messages: Sequence[Message] = prompt.messages
-        if forwarded and api.signs_reasoning:
-            messages = [self._without_our_own(message, api) for message in messages]
-        if quirks.late_system is False or (quirks.late_system is None and prompt.client_wire != wire):
-            messages = self._without_late_system(messages)
-        if quirks.late_system is False:
-            messages = self._with_one_system(messages)
-        if not forwarded or quirks.checks_history:
-            messages = [self._mended(message) for message in messages]
+        forwarded, late = prompt.original is not None, quirks.late_system
+        self._way = way = _Way(
+            disowns=forwarded and api.signs_reasoning,
+            marks_late_system=late is False or (late is None and prompt.client_wire != wire),
+            mends=not forwarded or quirks.checks_history,
+            converts=not forwarded,
+        )
+        if any(way):
+            recent = {} if recent is None else recent
+            if way not in recent:
+                recent[way] = PrefixCache(attrgetter("label"), spelling=jsonio.dumps)
+            messages = self._messages(recent[way])
+            joined = self._with_one_system(messages) if late is False else messages
+            self.prompt = structs.replace(prompt, messages=tuple(joined))
+        if way.mends:
             self._name_tools()
-        if not forwarded:
-            self._note_losses(wire, api)
         if not quirks.forced_choice_while_thinking:
             self._stop_thinking()
-        if messages is not prompt.messages:
-            self.prompt = structs.replace(self.prompt, messages=tuple(messages))
 
-    def _without_our_own(self, message: Message, api: Api) -> Message:
+    def _messages(self, cache: PrefixCache[Message, _Fitted]) -> list[Message]:
+        given = self.prompt.messages
+        results = cache.known(given)
+        while results and given[len(results) - 1].role != "assistant":
+            results.pop()
+        del results[-1:]  # it goes on from a reply, since the ids of that are what later messages depend on
+        self._used = set(chain.from_iterable(map(attrgetter("ids"), results)))
+        messages = [each.changed or message for each, message in zip(results, given, strict=False)]
+        for message in given[len(results) :]:
+            late = bool(messages) and messages[-1].role != "system"
+            results.append(fitted := self._fitted(message, late=late))
+            messages.append(fitted.changed or message)
+        cache.keep(given, results, self.prompt.size)
+        self.notes = set(chain.from_iterable(map(attrgetter("notes"), results)))
+        self.names = dict(chain.from_iterable(map(attrgetter("names"), results)))
+        return messages
+
+    def _fitted(self, given: Message, *, late: bool) -> _Fitted:
+        message, self.notes, self.names = given, set(), {}
+        if self._way.disowns:
+            message = self._without_our_own(message)
+        if self._way.marks_late_system and late and message.role == "system":
+            marked = Text(f"<system-message>\n{message.text}\n</system-message>")
+            message = Message("user", (marked, *message.attachments))
+            self.notes.add("sent each system message in mid-history as marked text of the user's")
+        if self._way.mends:
+            message = self._mended(message)
+        if self._way.converts:
+            self._note_losses(given)
+        ids = tuple(chain.from_iterable(self._ids.values())) if message.role == "assistant" else ()
+        if message is given and not (self.notes or ids):
+            return _AS_IT_WAS
+        return _Fitted(
+            None if message is given else message, tuple(self.notes), tuple(self.names.items()), ids
+        )
+
+    def _without_our_own(self, message: Message) -> Message:
         ours = [native for native in signatures.natives(message.parts) if native.issuer == BRIDGE]
         if not ours:
             return message
         self.notes.add("left out the reasoning and ids that the bridge itself had written")
-        return structs.replace(signatures.disowned(message, ours, api.issued_keys))  # a copy is written anew
+        return structs.replace(
+            signatures.disowned(message, ours, self._api.issued_keys)
+        )  # a copy is written anew
 
-    def _note_losses(self, wire: str, api: Api) -> None:
-        for part in (part for message in self.prompt.messages for part in message.parts):
+    def _note_losses(self, message: Message) -> None:
+        for part in message.parts:
             if (
                 type(part) is Reasoning
-                and api.signs_reasoning
-                and not signatures.usable(part, wire, forwarded=False)
+                and self._api.signs_reasoning
+                and not signatures.usable(part, self._wire, forwarded=False)
             ):
                 self.notes.add("left out the history's reasoning that this provider had not written")
             if part.native and "cache_control" in part.native.data and not self._quirks.cache_marks:
                 self.notes.add("dropped `cache_control`")
-
-    def _without_late_system(self, messages: Sequence[Message]) -> Sequence[Message]:
-        late = [at for at, message in enumerate(messages) if message.role == "system" and at]
-        fitted = list(messages)
-        for at in late:
-            if fitted[at - 1].role != "system":
-                marked = Text(f"<system-message>\n{messages[at].text}\n</system-message>")
-                fitted[at] = Message("user", (marked, *messages[at].attachments))
-                self.notes.add("sent each system message in mid-history as marked text of the user's")
-        return fitted if late else messages
 
     def _with_one_system(self, messages: Sequence[Message]) -> Sequence[Message]:
         """To a template that wants it first, the second of two is in mid-history."""

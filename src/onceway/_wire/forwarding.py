@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from operator import is_
 from typing import Any
 
 import msgspec
 
-from onceway._core import jsonio
+from onceway._core import jsonio, shapes
 from onceway._core.messages import Message, Original, Span, Tool
+from onceway._core.prefix_cache import are_the_same
 from onceway._core.prompts import Prompt
 from onceway._wire.fields import Json
 
@@ -22,12 +24,20 @@ _TOOL_KEYS = ("function", "tools", "functionDeclarations", "function_declaration
 _Group = tuple[list[Message], int, int]  # messages that share entries, and those entries
 
 
+class _Entry(msgspec.Struct):
+    role: Any = None
+
+
 def exact_fields(original: Original) -> Json:
     """Each as the client wrote it, so that no number is rounded."""
+    return dict(original.written) if original.written else exact(original.body, original.document)
+
+
+def exact(body: bytes, document: Json) -> Json:
     try:
-        return _outermost.decode(original.body)
+        return _outermost.decode(body)
     except (msgspec.DecodeError, UnicodeError):  # a BOM, or a lone surrogate
-        return dict(original.document)
+        return dict(document)
 
 
 def entries_of(history: Any) -> list[Any]:
@@ -37,6 +47,14 @@ def entries_of(history: Any) -> list[Any]:
 def decoded(field: Any) -> Any:
     """Of one that may be among the `exact_fields`."""
     return jsonio.loads(bytes(field)) if isinstance(field, msgspec.Raw) else field
+
+
+def role_of(entry: Any) -> object:
+    """Of one that may be in bytes."""
+    if isinstance(entry, msgspec.Raw):
+        with suppress(msgspec.DecodeError, UnicodeError):
+            return msgspec.json.decode(entry, type=_Entry).role
+    return shapes.at(decoded(entry), "role")
 
 
 def change_schemas(fields: Json, original: Original, tools: Sequence[Tool]) -> None:
@@ -61,12 +79,8 @@ def _with_schemas(held: Any, changes: list[tuple[Json | None, Json | None]]) -> 
 
 
 def is_unchanged(prompt: Prompt) -> bool:
-    if not prompt.original or prompt.original.spare:
-        return False
-    given = prompt.original.messages
-    return prompt.messages is given or (
-        len(given) == len(prompt.messages) and all(map(is_, given, prompt.messages))
-    )
+    original = prompt.original
+    return original is not None and not original.spare and are_the_same(original.messages, prompt.messages)
 
 
 def spliced(

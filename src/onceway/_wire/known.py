@@ -1,9 +1,6 @@
 """Every wire that the bridge speaks."""
 
-from msgspec import structs
-
 from onceway._wire import chat, gemini, messages, responses
-from onceway._wire.chat.request_cache import Reader
 from onceway._wire.gemini import routes
 from onceway._wire.protocol import Headers, Wire
 
@@ -13,9 +10,8 @@ BY_NAME = {wire.name: wire for wire in WIRES}
 
 
 def for_a_server() -> tuple[Wire, ...]:
-    """The wires that have one path, remembering what they read lately. They are for one thread."""
-    remembering = structs.replace(chat.WIRE, read=Reader().read)
-    return tuple(remembering if each is chat.WIRE else each for each in _ON_ONE_PATH)
+    """The wires that have one path."""
+    return tuple(each.remembering() for each in _ON_ONE_PATH)
 
 
 def of_route(path: str, headers: Headers) -> Wire:

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from onceway._core.errors import Stop
 from onceway._core.messages import Original, Request
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Piece, Reply
 from onceway._wire.building import Expected, ReplyBuilder
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, Place
+from onceway._wire.growing import Recent
 from onceway._wire.quirks import Quirks
 
 Headers = Mapping[str, str]
@@ -109,10 +111,20 @@ class Api(Struct, frozen=True, kw_only=True):
 class Wire(Struct, frozen=True):
     name: str
     path: str
-    # Raises Stop, naming the field, for a request that no provider should see.
-    read: Callable[[bytes, Headers], Reading]
+    history: str  # the field of a request that holds it
+    from_document: Callable[[Document, Headers], Reading]
     error: Callable[[Stop, Headers], bytes]
     api: Api
+    recent: Recent | None = None  # the requests that it read lately, if it is a server's
+
+    def read(self, body: bytes, headers: Headers) -> Reading:
+        """Raises Stop, naming the field, for a request that no provider should see."""
+        document = self.recent.document(body) if self.recent else Document(body, self.history)
+        return self.from_document(document, headers)
+
+    def remembering(self) -> "Wire":
+        """For one thread, but for large bodies, which it never remembers."""
+        return structs.replace(self, recent=Recent(self.history))
 
 
 def bearer(key: str) -> Headers:

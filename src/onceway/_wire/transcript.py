@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import itemgetter
+from typing import Literal, NamedTuple
 
 from msgspec import structs
 
@@ -24,6 +25,7 @@ from onceway._core.messages import (
     Text,
 )
 from onceway._core.wording import figure
+from onceway._wire.checkpoints import State
 from onceway._wire.fields import Place, invalid
 from onceway._wire.history import Paired
 
@@ -58,12 +60,9 @@ class Turn:
         self.has_calls |= type(part) is Call
 
 
-@dataclass
-class _Read:
-    message: Message
+class _Read(NamedTuple):
+    span: Span
     place: Place
-    start: int
-    end: int
 
 
 @dataclass
@@ -75,35 +74,42 @@ class _Reply:
     notices: list[_Read] = field(default_factory=list)  # what others said after its first call
 
 
-class Transcript:
+class Transcript(State):
     """Set `entry` to the place of each entry in the client's history, and tell it what that holds.
 
     `notes` gathers whatever converting drops or rewrites, and `obstacle` is the first thing that it cannot.
     """
 
-    def __init__(self, notes: set[str]) -> None:
-        self.notes = notes
+    def __init__(self, echo: Echo = Echo.EXACT) -> None:
+        self.notes: set[str] = set()
         self.obstacle: Stop | None = None
         self.entry = -1
         self.pairs_loosely = False  # its own provider takes late results, and knows calls that we do not
         self.spare: list[int] = []  # entries that are no message, and hold reasoning that the bridge wrote
-        self._read: list[_Read] = []
+        self._echo = echo
+        self._spans: list[Span] = []
+        self._places: list[Place] = []
         self._opening: list[Content] = []  # the system prompt
         self._opening_end = 0
+        self._system: Span | None = None  # that as a message, once another has followed
         self._reply: _Reply | None = None
         self._attached: list[Content] = []  # of the results in hand
         self._attached_from = self._attached_to = 0
+
+    @property
+    def settled(self) -> bool:
+        return self._reply is None
 
     def say(self, role: Literal["system", "user"], parts: Sequence[Content], place: Place) -> None:
         if parts and self._reply and self._reply.turn.has_calls:  # more calls of that batch may follow
             self._reply.notices.append(self._here(Message(role, tuple(parts)), place))
             return
         self._settle()
-        if role == "system" and not self._read:  # many chat templates take only one
+        if role == "system" and not self._spans:  # many chat templates take only one
             self._opening += [part for part in parts if type(part) is not Text or part.text]
             self._opening_end = self.entry + 1
         elif parts:
-            self._read.append(self._here(Message(role, tuple(parts)), place))
+            self._append(*self._here(Message(role, tuple(parts)), place))
         else:
             self.drop("a message that has no content")
 
@@ -134,7 +140,7 @@ class Transcript:
                 Text(_SHOWN_BELOW.format(kind=e.kind)) if type(e) is Attachment else e for e in result.content
             ]
             result = structs.replace(result, content=tuple(said), native=None)
-        self._read.append(self._here(Message("tool", (result,)), place))
+        self._append(*self._here(Message("tool", (result,)), place))
 
     def drop(self, what: str) -> None:
         self.notes.add(f"dropped {what}")
@@ -147,48 +153,57 @@ class Transcript:
         self.bar(place, complaint)
         return Attachment("file", native.data, native)
 
-    def finish(self, place: Place, *, echo: Echo = Echo.EXACT) -> tuple[list[Span], Paired]:
-        """Raises Stop for a history that is too long."""
+    def finish(self, place: Place) -> tuple[list[Span], list[Message], Paired]:
+        """The messages as they were read, with and without their spans. Raises Stop for too many."""
         self._settle()
-        read = self._read
-        if len(read) > limits.MESSAGES:
+        spans, places = self._spans, self._places
+        if len(spans) > limits.MESSAGES:
             raise invalid(
                 place, f"has more messages than the bridge takes, which is {figure(limits.MESSAGES)}"
             )
-        if self._opening:
-            read.insert(0, _Read(Message("system", tuple(self._opening)), place, 0, self._opening_end))
-        elif not read:
+        if system := self._system if spans else self._system_prompt():
+            spans, places = [system, *spans], [place, *places]
+        elif not spans:
             self.bar(place, "must hold at least one message")
-        for each in read:
-            if echo and each.message.calls:
-                each.message = structs.replace(each.message, echo=echo)
-        paired = Paired([each.message for each in read], [each.place for each in read])
+        paired = Paired(messages := list(map(itemgetter(0), spans)), places)
         if self.pairs_loosely and paired.fault:
             self.obstacle = self.obstacle or paired.fault
-            paired.messages, paired.fault, paired.notes = tuple([each.message for each in read]), None, set()
+            paired.messages, paired.fault, paired.notes = tuple(messages), None, set()
         self.notes |= paired.notes
-        return [(each.message, each.start, each.end) for each in read], paired
+        return spans, messages, paired
 
     def _here(self, message: Message, place: Place) -> _Read:
-        return _Read(message, place, self.entry, self.entry + 1)
+        return _Read((message, self.entry, self.entry + 1), place)
+
+    def _append(self, span: Span, place: Place) -> None:
+        if not self._spans:
+            self._system = self._system_prompt()
+        self._spans.append(span)
+        self._places.append(place)
+
+    def _system_prompt(self) -> Span | None:
+        return (Message("system", tuple(self._opening)), 0, self._opening_end) if self._opening else None
 
     def _settle(self) -> None:
         self._end_reply()
         if self._attached:
             said = Message("user", tuple(self._attached))
-            self._read.append(_Read(said, (), self._attached_from, self._attached_to))
+            self._append((said, self._attached_from, self._attached_to), ())
             self._attached = []
 
     def _end_reply(self) -> None:
         reply, self._reply = self._reply, None
         if reply is None:
             return
-        message = Message("assistant", tuple(reply.turn.parts))
+        message = Message(
+            "assistant", tuple(reply.turn.parts), echo=self._echo if reply.turn.has_calls else Echo.EXACT
+        )
         if reply.turn.has_calls or message.text.strip():
-            self._read.append(_Read(message, reply.place, reply.start, reply.end))
+            self._append((message, reply.start, reply.end), reply.place)
         elif any(type(part) is not Opaque for part in message.parts):
             # What a client kept of a stream that stopped.
             self.drop("an assistant message that has neither text nor calls")
             if any(part.native and part.native.issuer == BRIDGE for part in message.parts):
                 self.spare += range(reply.start, reply.end)
-        self._read += reply.notices
+        for notice in reply.notices:
+            self._append(*notice)

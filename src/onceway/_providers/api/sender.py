@@ -11,7 +11,7 @@ from onceway._providers.protocol import Gate
 from onceway._wire import forwarding, server_tools
 from onceway._wire.building import Expected
 from onceway._wire.fields import Json
-from onceway._wire.fitting import Fitting
+from onceway._wire.fitting import Fitting, Recent
 from onceway._wire.protocol import Outgoing, Wire
 from onceway._wire.quirks import Quirks
 
@@ -25,6 +25,7 @@ class Sender:
         self._endpoint, self._root, self._wire, self._quirks = endpoint, root, wire, quirks
         self._name, self._lenient = name, lenient
         self._write = wire.api.request_writer(quirks)
+        self._fitted: Recent = {}
 
     def generate(self, prompt: Prompt, gate: Gate) -> AsyncGenerator[Event, None]:
         return self._endpoint.generate(self.compose(prompt), gate)
@@ -42,7 +43,7 @@ class Sender:
 
     def compose(self, prompt: Prompt) -> Post:
         api, quirks = self._wire.api, self._quirks
-        fitted = Fitting(prompt, self._wire.name, api, quirks)
+        fitted = Fitting(prompt, self._wire.name, api, quirks, self._fitted)
         notes = sorted(fitted.notes)
         outgoing = self._written(self._adjusted(fitted.prompt, notes), notes)
         for field in sorted(quirks.refused_fields.intersection(outgoing.fields)):

@@ -68,10 +68,12 @@ def facts_of(asked: Prompt | Request, *, converted: bool) -> When:
 def apply(rules: Sequence[Rule], prompt: Prompt, fields: Json) -> list[str]:
     """Changes `fields`, but none of its values, which are shared with the client's request. Returns notes."""
     facts = facts_of(prompt, converted=prompt.original is None)
-    return [note for rule in rules if rule.covers(prompt.model, facts) for note in _apply(rule, fields)]
+    return [
+        note for rule in rules if rule.covers(prompt.model, facts) for note in _apply(rule, prompt, fields)
+    ]
 
 
-def _apply(rule: Rule, fields: Json) -> Iterator[str]:
+def _apply(rule: Rule, prompt: Prompt, fields: Json) -> Iterator[str]:
     refused = [name for name, taken in rule.only.items() if _value(fields, name) not in taken]
     for name in (*rule.drop, *refused):
         if name in fields:
@@ -95,8 +97,8 @@ def _apply(rule: Rule, fields: Json) -> Iterator[str]:
         if _put(fields, name, value):
             yield f"added `{name}`: {jsonio.dumps(value).decode()}"
     for role, new in rule.roles.items():
-        if any(_has_role(message, role) for message in fields["messages"]):
-            fields["messages"] = [e | {"role": new} if _has_role(e, role) else e for e in fields["messages"]]
+        given = prompt.original.document["messages"] if prompt.original else ()
+        if any(entry.get("role") == role for entry in given) and _change_role(fields, role, new):
             yield f"sent the role `{role}` as `{new}`"
 
 
@@ -116,5 +118,10 @@ def _value(fields: Json, name: str) -> Any:
     return at(forwarding.decoded(fields.get(outer)), *inner)
 
 
-def _has_role(message: object, role: str) -> bool:
-    return isinstance(message, dict) and message.get("role") == role
+def _change_role(fields: Json, role: str, new: str) -> bool:
+    entries = list(forwarding.entries_of(fields["messages"]))
+    places = [place for place, entry in enumerate(entries) if forwarding.role_of(entry) == role]
+    for place in places:
+        entries[place] = forwarding.decoded(entries[place]) | {"role": new}
+    fields["messages"] = entries
+    return bool(places)

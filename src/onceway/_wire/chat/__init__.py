@@ -20,4 +20,4 @@ API = Api(
     checks_schemas=False,
     issued_keys=extras.ISSUED,
 )
-WIRE = Wire(extras.WIRE, "/v1/chat/completions", read, error, API)
+WIRE = Wire(extras.WIRE, "/v1/chat/completions", "messages", read, error, API)

@@ -1,9 +1,7 @@
 """The `messages` of a Chat Completions request."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
-
-from msgspec import Struct, structs
+from typing import Literal
 
 from onceway._core import jsonio, limits
 from onceway._core.errors import Stop
@@ -21,6 +19,8 @@ from onceway._core.messages import (
 )
 from onceway._wire import custom_tools, fields, options
 from onceway._wire.chat import extras
+from onceway._wire.checkpoints import State
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, Place, invalid
 
 _ROLES: dict[object, Role] = {
@@ -47,34 +47,23 @@ _PART_KEYS = {kind: frozenset({"type", kind}) for kind in ("text", "refusal")}
 _MOST_NOTES = 32
 
 
-class Seen(Struct, frozen=True):
-    """What a history has shown up to some message, besides the messages."""
+class Messages(State):
+    def __init__(self) -> None:
+        self.read: list[Message] = []
+        self.notes: set[str] = set()  # on what converting them drops or rewrites
+        self.obstacle: Stop | None = None
+        self.custom_calls = False
 
-    notes: frozenset[str] = frozenset()  # on what converting it drops or rewrites
-    obstacle: tuple[Place, str] | None = None
-    custom_calls: bool = False
+    @classmethod
+    def of(cls, document: Document) -> "Messages":
+        if not (entries := fields.a_list(document.values.get("messages"), ("messages",), limits.MESSAGES)):
+            raise invalid(("messages",), "must hold at least one message")
+        return document.walk(entries, cls, cls._entry, None)
 
-    @property
-    def stop(self) -> Stop | None:
-        return invalid(*self.obstacle) if self.obstacle else None
+    def _entry(self, index: int, value: object) -> None:
+        self.read.append(self._message(value, ("messages", index)))
 
-
-def read_messages(value: object) -> tuple[list[Message], Seen]:
-    reader = MessageReader(Seen())
-    return [reader.read(entry, ("messages", at)) for at, entry in enumerate(listed(value))], reader.seen
-
-
-def listed(value: object) -> list[Any]:
-    if entries := fields.a_list(value, ("messages",), limits.MESSAGES):
-        return entries
-    raise invalid(("messages",), "must hold at least one message")
-
-
-class MessageReader:
-    def __init__(self, seen: Seen) -> None:
-        self.seen = seen
-
-    def read(self, value: object, place: Place) -> Message:
+    def _message(self, value: object, place: Place) -> Message:
         entry = fields.an_object(value, place)
         given = entry.get("role")
         if not isinstance(given, str) or not (role := _ROLES.get(given)):
@@ -121,8 +110,8 @@ class MessageReader:
         if kind == "thinking" and role == "assistant":  # Mistral's
             self._note("dropped `messages[].content[].thinking`")
             return None
-        obstacle = (*place, "type"), f"must be one of text, {', '.join(map(str, _ATTACHMENTS))}"
-        self.seen = structs.replace(self.seen, obstacle=self.seen.obstacle or obstacle)
+        kinds = f"must be one of text, {', '.join(map(str, _ATTACHMENTS))}"
+        self.obstacle = self.obstacle or invalid((*place, "type"), kinds)
         return Attachment("file", part)
 
     def _call(self, value: object, place: Place) -> Call:
@@ -133,7 +122,7 @@ class MessageReader:
         id = "" if entry.get("id") == "" else _name(entry, "id", place)  # as Google's may be
         name = _name(function, "name", within)
         if kind == "custom":
-            self.seen = structs.replace(self.seen, custom_calls=True)
+            self.custom_calls = True
             arguments = custom_tools.arguments(_text(function, "input", within) or "")
             return Call(id, name, arguments, extras.native({"type": kind, kind: function}))
         if others := extras.of_call(entry):
@@ -151,8 +140,8 @@ class MessageReader:
             self._note(f"dropped `messages[].{within}{options.shown(name)}`")
 
     def _note(self, note: str) -> None:
-        if note not in (notes := self.seen.notes) and len(notes) < _MOST_NOTES:
-            self.seen = structs.replace(self.seen, notes=notes | {note})
+        if len(self.notes) < _MOST_NOTES:
+            self.notes.add(note)
 
 
 def _name(entry: Json, key: str, place: Place) -> str:

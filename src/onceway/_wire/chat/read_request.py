@@ -1,24 +1,22 @@
 """A Chat Completions request, in core types."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from onceway._core.messages import Message, Original, Request, Tool, ToolChoice
+from onceway._core.messages import Original, Request, Tool, ToolChoice
 from onceway._core.options import of_terms
 from onceway._core.shapes import at
 from onceway._wire import built_in, custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
 from onceway._wire.chat.extras import WIRE
-from onceway._wire.chat.read_messages import Seen, read_messages
+from onceway._wire.chat.read_messages import Messages
 from onceway._wire.chat.relay import ChatRelay
 from onceway._wire.chat.tools import Toolbox
 from onceway._wire.chat.write_reply import Completion
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, invalid
 from onceway._wire.history import Paired
 from onceway._wire.protocol import Headers, Reading
-
-ReadMessages = Callable[[object], tuple[list[Message], Seen]]
 
 _READ_HERE = frozenset(
     {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options", "n"}
@@ -34,22 +32,12 @@ _PLAIN = frozenset(
 _SEARCH = "web_search_options"
 
 
-def read(body: bytes, headers: Headers) -> Reading:
-    return from_document(body, fields.document(body), headers)
-
-
-def from_document(
-    body: bytes,
-    document: Json,
-    headers: Headers,
-    read_messages: ReadMessages = read_messages,
-    toolbox: Toolbox | None = None,
-) -> Reading:
-    _check_options(document)
-    toolbox = toolbox or Toolbox(document.get("tools"))
+def read(source: Document, headers: Headers) -> Reading:
+    _check_options(document := source.values)
+    toolbox = source.derived("tools", Toolbox)
     model = fields.a_name(document.get("model"), ("model",))
-    given, seen = read_messages(document.get("messages"))
-    paired = Paired(toolbox.with_raw_calls_wrapped(given))
+    seen = Messages.of(source)
+    paired = Paired(toolbox.with_raw_calls_wrapped(seen.read))
     notes, features = {*seen.notes, *paired.notes}, set(toolbox.features)
     built_ins = BuiltIns(notes)
     for kind, _ in toolbox.built_in:
@@ -78,18 +66,19 @@ def from_document(
         ),
         fields=fields.outline(document, _PLAIN),
         notes=tuple(sorted(notes)),
-        obstacle=seen.stop or built_ins.missed(tools, choice),
+        obstacle=seen.obstacle or built_ins.missed(tools, choice),
         unpaired=paired.fault,
         original=Original(
             wire=WIRE,
-            body=body,
+            body=source.body,
+            written=source.written,
             document=document,
-            messages=given,
+            messages=seen.read,
             tools=tools,
             tool_choice=built_in.choice_when_offered(choice) if built_ins.kinds else choice,
             features=frozenset(features),
             notes=tuple(sorted(paired.notes)),
-            identity=toolbox.built_in or None,
+            identity=toolbox.built_in.copy if toolbox.built_in else None,
         ),
     )
     # Whether a stream is to end with a chunk that has usage and no choices.

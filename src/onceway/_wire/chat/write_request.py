@@ -9,9 +9,8 @@ from operator import attrgetter
 
 from msgspec import Raw
 
-from onceway._core import jsonio
+from onceway._core import jsonio, prefix_cache
 from onceway._core.messages import Call, Message, Opaque, Original, Part, Text, Tool, ToolChoice
-from onceway._core.prefix_cache import PrefixCache
 from onceway._core.prompts import Prompt
 from onceway._wire import forwarding, signatures
 from onceway._wire.chat.extras import ISSUED, WIRE
@@ -26,7 +25,8 @@ _USUAL = Quirks()
 class ChatRequests:
     def __init__(self, quirks: Quirks) -> None:
         self._quirks = quirks
-        self._cache = PrefixCache[Message, Raw](attrgetter("text"))
+        self._cache = prefix_cache.PrefixCache[Message, Raw](attrgetter("label"), spelling=jsonio.dumps)
+        self._tools = prefix_cache.Conversations[tuple[Sequence[Tool], Raw]](prefix_cache.LARGEST)
 
     def __call__(self, prompt: Prompt) -> Outgoing:
         fields = self._forwarded(prompt, prompt.original) if prompt.original else self._converted(prompt)
@@ -45,12 +45,14 @@ class ChatRequests:
         fields: Json = {
             "model": prompt.model,
             "messages": self._encoded(prompt.messages),
-            **_tool_fields(prompt),
+            **self._tool_fields(prompt),
         }
         return fields | prompt.options.terms | prompt.telemetry | {"stream": prompt.stream}
 
     def _forwarded(self, prompt: Prompt, original: Original) -> Json:
         fields, messages = {**original.document, "model": prompt.model}, prompt.messages
+        exact = forwarding.exact_fields(original)
+        fields |= {name: exact[name] for name in ("messages", "tools") if fields.get(name)}
         if self._quirks.plain_messages:
             fields["messages"] = self._encoded(messages)
         elif self._quirks.reasoning_field != _USUAL.reasoning_field:
@@ -58,28 +60,42 @@ class ChatRequests:
             copies = [
                 each if each.reasoning is None else each.with_reasoning(each.reasoning) for each in messages
             ]
-            fields["messages"] = self._spliced(original, copies)
+            fields["messages"] = self._spliced(original, exact, copies)
         elif not forwarding.is_unchanged(prompt):
-            fields["messages"] = self._spliced(original, messages)
+            fields["messages"] = self._spliced(original, exact, messages)
         if prompt.tools is not original.tools and prompt.tools != original.tools:
-            fields |= _tool_fields(prompt)
+            fields |= self._tool_fields(prompt)
         return fields | prompt.options.given | ({"stream": True} if prompt.stream else {})
 
-    def _spliced(self, original: Original, messages: Sequence[Message]) -> list[object]:
+    def _spliced(self, original: Original, exact: Json, messages: Sequence[Message]) -> list[object]:
         def write(start: int, end: int) -> list[Json]:
             return [wire_message(each, self._quirks, forwarded=True) for each in messages[start:end]]
 
-        return forwarding.spliced(original, original.document["messages"], messages, write)
+        return forwarding.spliced(original, forwarding.entries_of(exact["messages"]), messages, write)
 
     def _encoded(self, messages: Sequence[Message]) -> list[Raw]:
         """Spares the messages that an earlier prompt began with."""
         encoded = self._cache.known(messages)
-        new = range(len(encoded), len(messages))
-        encoded += [Raw(jsonio.dumps(wire_message(messages[at], self._quirks))) for at in new]
-        # An attachment is a dict, and equal dicts may be spelt differently.
-        sure = next((at for at in new if messages[at].attachments), len(messages))
-        self._cache.keep(messages, encoded[:sure], sum(map(len, encoded)))
+        encoded += [Raw(jsonio.dumps(wire_message(each, self._quirks))) for each in messages[len(encoded) :]]
+        self._cache.keep(messages, encoded, sum(map(len, encoded)))
         return encoded
+
+    def _tool_fields(self, prompt: Prompt) -> Json:
+        if not prompt.tools:  # without tools the other two mean nothing, and servers refuse them
+            return {}
+        fields: Json = {"tools": self._encoded_tools(prompt.tools)}
+        if prompt.tool_choice is not None:
+            fields["tool_choice"] = _choice(prompt.tool_choice)
+        if prompt.parallel_calls is not None:
+            fields["parallel_tool_calls"] = prompt.parallel_calls
+        return fields
+
+    def _encoded_tools(self, tools: Sequence[Tool]) -> Raw:
+        """They are kept with their bytes, so that no others can have their ids."""
+        label = tuple(map(id, tools))
+        known = self._tools.get(label) or (tools, Raw(jsonio.dumps(list(map(wire_tool, tools)))))
+        self._tools.keep(label, known, len(tools), len(known[1]))
+        return known[1]
 
 
 def wire_message(message: Message, quirks: Quirks = _USUAL, *, forwarded: bool = False) -> Json:
@@ -107,17 +123,6 @@ def wire_tool(tool: Tool) -> Json:
     if tool.strict is not None:
         function["strict"] = tool.strict
     return {"type": "function", "function": function}
-
-
-def _tool_fields(prompt: Prompt) -> Json:
-    if not prompt.tools:  # without tools the other two mean nothing, and servers refuse them
-        return {}
-    fields: Json = {"tools": [wire_tool(tool) for tool in prompt.tools]}
-    if prompt.tool_choice is not None:
-        fields["tool_choice"] = _choice(prompt.tool_choice)
-    if prompt.parallel_calls is not None:
-        fields["parallel_tool_calls"] = prompt.parallel_calls
-    return fields
 
 
 def _call(call: Call, extras: Json) -> Json:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec import structs
+
 from onceway._wire.gemini import names, routes
 from onceway._wire.gemini.errors import error
 from onceway._wire.gemini.read_reply import GeminiReply
@@ -29,10 +31,9 @@ API = Api(
     signs_reasoning=True,
 )
 
+WIRE = Wire(names.WIRE, routes.MODELS, names.HISTORY, partial(read, routes.Route()), error, API)
 
-def at(route: routes.Route) -> Wire:
+
+def at(route: routes.Route, wire: Wire = WIRE) -> Wire:
     """The wire for the requests to one path."""
-    return Wire(names.WIRE, routes.MODELS, partial(read, route), error, API)
-
-
-WIRE = at(routes.Route())
+    return structs.replace(wire, from_document=partial(read, route))

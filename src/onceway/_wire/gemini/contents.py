@@ -2,57 +2,68 @@
 
 import mimetypes
 import re
-from collections import defaultdict, deque
+from collections import deque
+from functools import partial
 
 from onceway._core import jsonio, limits
-from onceway._core.messages import Call, Content, Native, Opaque, Reasoning, Result, Text
+from onceway._core.messages import Call, Content, Echo, Native, Opaque, Reasoning, Result, Text
 from onceway._core.shapes import unbase64
 from onceway._wire import attachments, fields, options
+from onceway._wire.checkpoints import State
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.gemini.names import WIRE, repeated, section, signature_ends, standard_base64
+from onceway._wire.gemini.tools import Toolbox
 from onceway._wire.transcript import Transcript
 
 _USERS = ("user", "function", "tool", "system", "")
 _MODELS = ("model", "assistant")
 _UPLOADED = re.compile(r"https://generativelanguage\.googleapis\.com/|(?!https?://)")
 _PDF = "application/pdf"
+_BEFORE_THE_HISTORY = ("systemInstruction", "system_instruction", "tools", "toolConfig", "tool_config")
 
 
-class Contents:
+class Contents(State):
     """Most calls have no id, so they get one from their place, and a result finds its call by name."""
 
-    def __init__(self, history: Transcript) -> None:
-        self._history = history
+    def __init__(self, given: Json) -> None:
+        self.history = Transcript(Echo.NO_IDS)
+        self.toolbox = Toolbox(given, self.history.notes)
         self._calls = 0
-        self._open: defaultdict[str, deque[str]] = defaultdict(deque)  # the latest batch's ids, by name
+        self._open: dict[str, deque[str]] = {}  # the ids of the latest batch that have no result, by name
         self._answered = False
         self.has_uploads = False
-
-    def system(self, value: object) -> None:
         place = ("systemInstruction",)
-        parts = _parts(section(value, place), place)
-        self._history.say("system", [self._content(*part) for part in parts], place)
+        parts = _parts(section(given.get("systemInstruction"), place), place)
+        self.history.say("system", [self._content(*part) for part in parts], place)
 
-    def contents(self, value: object) -> None:
-        entries = repeated(value, ("contents",), limits.MESSAGES)
-        if not entries:
+    @classmethod
+    def of(cls, document: Document, given: Json) -> "Contents":
+        """`given` has the document's fields in camelCase."""
+        if not (entries := repeated(given.get("contents"), ("contents",), limits.MESSAGES)):
             raise invalid(("contents",), "must hold at least one message")
-        for index, each in enumerate(entries):
-            place, self._history.entry = ("contents", index), index
-            entry = fields.an_object(each, place)
-            role = (fields.maybe_text(entry.get("role"), (*place, "role")) or "").lower()
-            if role not in (*_USERS, *_MODELS):
-                raise invalid((*place, "role"), "must be user or model")
-            said: list[Content] = []
-            for given, native, here in _parts(entry, place):
-                if "functionResponse" in given:
-                    self._result(given["functionResponse"], native, (*here, "functionResponse"))
-                elif role in _MODELS:  # a chat helper keeps each streamed chunk as a content of its own
-                    self._history.add(self._reply_part(given, native, here), here)
-                else:
-                    said.append(self._content(given, native, here))
-            if said:
-                self._history.say("system" if role == "system" else "user", said, place)
+        return document.walk(entries, partial(cls, given), cls._entry, document.context(*_BEFORE_THE_HISTORY))
+
+    @property
+    def settled(self) -> bool:
+        return self.history.settled and not self._open
+
+    def _entry(self, index: int, value: object) -> None:
+        place, self.history.entry = ("contents", index), index
+        entry = fields.an_object(value, place)
+        role = (fields.maybe_text(entry.get("role"), (*place, "role")) or "").lower()
+        if role not in (*_USERS, *_MODELS):
+            raise invalid((*place, "role"), "must be user or model")
+        said: list[Content] = []
+        for given, native, here in _parts(entry, place):
+            if "functionResponse" in given:
+                self._result(given["functionResponse"], native, (*here, "functionResponse"))
+            elif role in _MODELS:  # a chat helper keeps each streamed chunk as a content of its own
+                self.history.add(self._reply_part(given, native, here), here)
+            else:
+                said.append(self._content(given, native, here))
+        if said:
+            self.history.say("system" if role == "system" else "user", said, place)
 
     def _reply_part(self, given: Json, native: Native, place: Place) -> Text | Reasoning | Call | Opaque:
         if "functionCall" in given:
@@ -60,7 +71,7 @@ class Contents:
         if "text" in given:
             text = _text(given, native, place)
             return Reasoning(text.text, native) if given.get("thought") else text
-        self._history.drop("the history's generated media and server-side tool parts")
+        self.history.drop("the history's generated media and server-side tool parts")
         return Opaque(native)
 
     def _call(self, value: object, native: Native, place: Place) -> Call:
@@ -72,7 +83,7 @@ class Contents:
         if self._answered:
             self._open.clear()
             self._answered = False
-        self._open[name].append(id)
+        self._open.setdefault(name, deque()).append(id)
         return Call(id, name, jsonio.dumps(arguments).decode(), native)
 
     def _result(self, value: object, native: Native, place: Place) -> None:
@@ -81,10 +92,12 @@ class Contents:
         id = fields.maybe_text(given.get("id"), (*place, "id")) or ""
         if waiting := self._open.get(name):
             waiting.remove(id := id if id in waiting else waiting[0])
+            if not waiting:
+                del self._open[name]
         self._answered = True
         text, failed = _outcome(given.get("response", {}))
         content = (Text(text), *[self._content(*part) for part in _parts(given, place)])
-        self._history.result(Result(id, content, failed, native), place)
+        self.history.result(Result(id, content, failed, native), place)
 
     def _content(self, given: Json, native: Native, place: Place) -> Content:
         if "text" in given:
@@ -93,9 +106,7 @@ class Contents:
             return self._inline(given["inlineData"], native, (*place, "inlineData"))
         if "fileData" in given:
             return self._addressed(given["fileData"], native, (*place, "fileData"))
-        return self._history.unknown(
-            native, place, "must hold text, inlineData, fileData or functionResponse"
-        )
+        return self.history.unknown(native, place, "must hold text, inlineData, fileData or functionResponse")
 
     def _inline(self, value: object, native: Native, place: Place) -> Content:
         blob = section(value, place)
@@ -117,7 +128,7 @@ class Contents:
         address = fields.a_name(given.get("fileUri"), (*place, "fileUri"))
         if _UPLOADED.match(address):
             self.has_uploads = True
-            return self._history.unknown(native, (*place, "fileUri"), "names a file that only Google has")
+            return self.history.unknown(native, (*place, "fileUri"), "names a file that only Google has")
         media = fields.maybe_text(given.get("mimeType"), (*place, "mimeType")) or media_type_of(address)
         if media.startswith("image/"):
             return attachments.image(address, native=native)
@@ -126,7 +137,7 @@ class Contents:
         )
 
     def _placeholder(self, media: str, native: Native) -> Text:
-        self._history.notes.add("put a placeholder for each file of a type that only Gemini takes")
+        self.history.notes.add("put a placeholder for each file of a type that only Gemini takes")
         return Text(f"[{options.shown(media) or 'file'} omitted: this model does not take it]", native)
 
 

@@ -9,6 +9,7 @@ from onceway._wire import fields, signatures
 from onceway._wire.fields import Json, Place
 
 WIRE = "gemini"
+HISTORY = "contents"
 SIGNATURE_KEYS = frozenset({"thoughtSignature", "thought_signature"})
 UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for a call that no Gemini model made
 

@@ -8,13 +8,14 @@ from onceway._core import jsonio
 from onceway._core.messages import Echo, Original, Request
 from onceway._core.options import Format, Options, of_terms
 from onceway._wire import built_in, fields, options, quirks
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, invalid
 from onceway._wire.gemini.chunks import AsArray
 from onceway._wire.gemini.contents import Contents
-from onceway._wire.gemini.names import WIRE, member, repeated, section
+from onceway._wire.gemini.names import HISTORY, WIRE, member, repeated, section
 from onceway._wire.gemini.relay import GeminiRelay
 from onceway._wire.gemini.routes import Route
-from onceway._wire.gemini.tools import Toolbox, schema_in
+from onceway._wire.gemini.tools import schema_in
 from onceway._wire.gemini.write_reply import Answer
 from onceway._wire.gemini.write_request import NUMBERS
 from onceway._wire.protocol import Framing, Headers, Reading
@@ -30,14 +31,11 @@ _NOT_IDENTITY = ("model", "labels")
 _ONLY_GEMINI = "asks for what only a Gemini model gives"
 
 
-def read(route: Route, body: bytes, headers: Headers) -> Reading:
-    document, notes = fields.document(body), set[str]()
-    given = section(document, ())
+def read(route: Route, source: Document, headers: Headers) -> Reading:
+    given = section(document := source.values, ())
+    contents = Contents.of(source, given)
+    toolbox, history, notes = contents.toolbox, contents.history, contents.history.notes
     options.note_dropped(given, _KNOWN, notes)
-    toolbox, history = Toolbox(given, notes), Transcript(notes)
-    contents = Contents(history)
-    contents.system(given.get("systemInstruction"))
-    contents.contents(given.get("contents"))
     config = section(given.get(_CONFIG), (_CONFIG,))
     thinking = section(config.get("thinkingConfig"), (_CONFIG, "thinkingConfig"))
     asked = _with_thinking(_options(config, history), thinking)
@@ -48,19 +46,20 @@ def read(route: Route, body: bytes, headers: Headers) -> Reading:
     missed = toolbox.built_ins.missed(tools, choice)
     if choice and choice.mode == "required" and not tools and not missed:
         history.bar(("toolConfig",), "requires a call, but `tools` offers none that the client runs")
-    spans, paired = history.finish(("contents",), echo=Echo.NO_IDS)
+    spans, messages, paired = history.finish(("contents",))
     original = Original(
         wire=WIRE,
-        body=body,
+        body=source.body,
+        written=source.written,
         document=document,
-        messages=[message for message, _, _ in spans],
+        messages=messages,
         spans=spans,
         tools=toolbox.every_tool(),
         tool_choice=built_in.choice_when_offered(choice) if built_ins else choice,
         has_unseen_tools=cached or "computerUse" in built_ins,
         features=frozenset([quirks.BUILT_IN_TOOLS] if built_ins else []),
         notes=tuple(sorted(paired.notes)),
-        identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
+        identity=partial(source.identity, _NOT_IDENTITY),
     )
     request = Request(
         model=route.model,
@@ -86,7 +85,7 @@ def read(route: Route, body: bytes, headers: Headers) -> Reading:
 def to_count(model: str, body: bytes) -> Request:
     """`countTokens` takes either `contents` or a whole request."""
     whole = section(fields.document(body), ()).get("generateContentRequest")
-    return read(Route(model), body if whole is None else jsonio.dumps(whole), {}).request
+    return read(Route(model), Document(body if whole is None else jsonio.dumps(whole), HISTORY), {}).request
 
 
 def _options(config: Json, history: Transcript) -> Options:

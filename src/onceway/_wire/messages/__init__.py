@@ -29,4 +29,4 @@ API = Api(
     signs_reasoning=True,
     binds_history=True,
 )
-WIRE = Wire(names.WIRE, "/v1/messages", read, error, API)
+WIRE = Wire(names.WIRE, "/v1/messages", "messages", read, error, API)

@@ -1,10 +1,13 @@
 """The `system` and `messages` of a Messages request."""
 
+from functools import partial
 from typing import Literal
 
-from onceway._core import limits
-from onceway._core.messages import BRIDGE, Call, Content, Native, Opaque, Reasoning, Result, Text
+from onceway._core import jsonio, limits
+from onceway._core.messages import BRIDGE, Call, Content, Echo, Native, Opaque, Reasoning, Result, Text
 from onceway._wire import attachments, fields, signatures
+from onceway._wire.checkpoints import State, Step
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.messages import call_ids
 from onceway._wire.messages.inputs import Inputs
@@ -22,54 +25,62 @@ _USE_KEYS = 4  # its type, id, name and input
 Block = tuple[str, Json, Place]  # its type first
 
 
-class Blocks:
-    def __init__(self, body: bytes, toolbox: Toolbox, history: Transcript) -> None:
-        self._inputs, self._toolbox, self._history = Inputs(body), toolbox, history
+class Blocks(State):
+    def __init__(self, document: Json, echo: Echo) -> None:
+        self.history = Transcript(echo)
+        self.toolbox = Toolbox(document.get("tools"), self.history.notes)
         self.ids: set[str] = set()  # of the history's calls, as the client knows them
+        parts = [] if document.get("system") is None else self._parts(document["system"], ("system",))
+        self.history.say("system", [self._without_attribution(part) for part in parts], ("system",))
 
-    def system(self, value: object) -> None:
-        parts = [] if value is None else self._parts(value, ("system",))
-        self._history.say("system", [self._without_attribution(part) for part in parts], ("system",))
-
-    def messages(self, value: object) -> None:
-        entries = fields.a_list(value, ("messages",), limits.MESSAGES)
+    @classmethod
+    def of(cls, document: Document, echo: Echo) -> "Blocks":
+        entries = fields.a_list(document.values.get("messages"), ("messages",), limits.MESSAGES)
         if not entries:
             raise invalid(("messages",), "must hold at least one message")
-        for index, each in enumerate(entries):
-            place, self._history.entry = ("messages", index), index
-            entry = fields.an_object(each, place)
-            role = entry.get("role")
-            if role not in ("user", "assistant", "system"):
-                raise invalid((*place, "role"), "must be one of user, assistant, system")
-            sets_options = role == "system" and "content" not in entry and "output_config" in entry
-            blocks = [] if sets_options else _blocks(entry.get("content"), (*place, "content"))
-            if role == "assistant":
-                self._reply(blocks, index)
-            else:
-                self._said("user" if role == "user" else "system", blocks, place)
+        context = document.context("tools"), document.derived("system", _without_what_varies), echo
+        step: Step[Blocks] = partial(cls._entry, document=document)
+        return document.walk(entries, partial(cls, document.values, echo), step, context)
 
-    def _reply(self, blocks: list[Block], message: int) -> None:
-        self._history.next_message()
+    @property
+    def settled(self) -> bool:
+        return self.history.settled
+
+    def _entry(self, index: int, value: object, document: Document) -> None:
+        place, self.history.entry = ("messages", index), index
+        entry = fields.an_object(value, place)
+        role = entry.get("role")
+        if role not in ("user", "assistant", "system"):
+            raise invalid((*place, "role"), "must be one of user, assistant, system")
+        sets_options = role == "system" and "content" not in entry and "output_config" in entry
+        blocks = [] if sets_options else _blocks(entry.get("content"), (*place, "content"))
+        if role == "assistant":
+            self._reply(blocks, Inputs(document, index))
+        else:
+            self._said("user" if role == "user" else "system", blocks, place)
+
+    def _reply(self, blocks: list[Block], inputs: Inputs) -> None:
+        self.history.next_message()
         for index, (kind, block, place) in enumerate(blocks):
             if kind == "text":
-                self._history.add(_as_text(block, place), place)
+                self.history.add(_as_text(block, place), place)
             elif kind == "thinking":
-                self._history.add(
+                self.history.add(
                     Reasoning(_text(block, place, "thinking"), _signed(block, "signature")), place
                 )
             elif kind == "tool_use":
-                self._history.add(self._call(block, place, message, index), place)
+                self.history.add(self._call(block, place, inputs, index), place)
             else:
                 if kind not in _SERVER_SIDE and not kind.endswith("_tool_result"):
                     kinds = "must be one of text, thinking, tool_use, in an assistant message"
-                    self._history.bar((*place, "type"), kinds)
-                self._history.drop("the history's redacted thinking and server-side tool blocks")
-                self._history.add(Opaque(_signed(block, "data")), place)
+                    self.history.bar((*place, "type"), kinds)
+                self.history.drop("the history's redacted thinking and server-side tool blocks")
+                self.history.add(Opaque(_signed(block, "data")), place)
 
-    def _call(self, block: Json, place: Place, message: int, index: int) -> Call:
+    def _call(self, block: Json, place: Place, inputs: Inputs, index: int) -> Call:
         self.ids.add(id := fields.a_name(block.get("id"), (*place, "id")))
         name = fields.a_name(block.get("name"), (*place, "name"))
-        arguments = self._inputs.text(fields.an_object(block.get("input"), (*place, "input")), message, index)
+        arguments = inputs.text(fields.an_object(block.get("input"), (*place, "input")), index)
         own = call_ids.inward(id)
         return Call(
             own, name, arguments, None if own == id and len(block) == _USE_KEYS else Native(WIRE, block)
@@ -83,17 +94,17 @@ class Blocks:
             else:
                 parts += self._part(kind, block, here)
         if parts or not blocks:
-            self._history.say(role, parts, place)
+            self.history.say(role, parts, place)
 
     def _result(self, block: Json, place: Place) -> None:
         id = fields.a_name(block.get("tool_use_id"), (*place, "tool_use_id"))
         parts = [] if block.get("content") is None else self._parts(block["content"], (*place, "content"))
-        self._history.pairs_loosely |= block.get("status") == "running"  # another result follows
+        self.history.pairs_loosely |= block.get("status") == "running"  # another result follows
         if failed := bool(fields.maybe_flag(block.get("is_error"), (*place, "is_error"))):
             parts = _as_error(parts)
-            self._history.notes.add(f"sent `is_error` as the word `{_FAILED}`")
+            self.history.notes.add(f"sent `is_error` as the word `{_FAILED}`")
         result = Result(call_ids.inward(id), tuple(parts), failed, Native(WIRE, block))
-        self._history.result(result, (*place, "tool_use_id"))
+        self.history.result(result, (*place, "tool_use_id"))
 
     def _parts(self, content: object, place: Place) -> list[Content]:
         return [part for block in _blocks(content, place) for part in self._part(*block)]
@@ -110,17 +121,17 @@ class Blocks:
                 return [*_captions(block, place, "title", "source"), *self._content(block, place)]
             case "tool_reference":
                 return [
-                    Text(self._toolbox.reveal(fields.a_name(block.get("tool_name"), (*place, "tool_name"))))
+                    Text(self.toolbox.reveal(fields.a_name(block.get("tool_name"), (*place, "tool_name"))))
                 ]
             case "tool_addition" | "tool_removal":
-                return [*map(Text, self._toolbox.change(block, place))]
+                return [*map(Text, self.toolbox.change(block, place))]
         kinds = "must be one of text, image, document, search_result, tool_result"
-        return [self._history.unknown(Native(WIRE, block), (*place, "type"), kinds)]
+        return [self.history.unknown(Native(WIRE, block), (*place, "type"), kinds)]
 
     def _image(self, block: Json, place: Place) -> Content:
         source, native = fields.an_object(block.get("source"), place), Native(WIRE, block)
         if source.get("type") not in ("base64", "url"):
-            return self._history.unknown(native, (*place, "type"), "must be base64 or url")
+            return self.history.unknown(native, (*place, "type"), "must be base64 or url")
         return attachments.image(_address(source, place), native=native)
 
     def _document(self, block: Json, place: Place) -> list[Content]:
@@ -136,16 +147,24 @@ class Blocks:
                 return [*captions, attachments.file(native, filename="document.pdf", file_data=url)]
             case "url":
                 return [*captions, attachments.file(native, file_url=_address(source, place))]
-        return [self._history.unknown(native, (*place, "type"), "must be one of base64, url, text, content")]
+        return [self.history.unknown(native, (*place, "type"), "must be one of base64, url, text, content")]
 
     def _content(self, holder: Json, place: Place) -> list[Content]:
         return self._parts(holder.get("content"), (*place, "content"))
 
     def _without_attribution(self, part: Content) -> Content:
         if isinstance(part, Text) and part.text.startswith(_ATTRIBUTION):
-            self._history.drop("Claude Code's attribution line")
+            self.history.drop("Claude Code's attribution line")
             return Text(part.text.partition("\n")[2].lstrip("\n"))
         return part
+
+
+def _without_what_varies(system: object) -> bytes:
+    """Equal for two system prompts only if they read alike."""
+    match system:
+        case [{"type": "text", "text": str(text)}, *rest] if text.startswith(_ATTRIBUTION):
+            return b"%b,%b" % (jsonio.dumps(text.partition("\n")[2]), jsonio.dumps(rest))
+    return jsonio.dumps(system)
 
 
 def _blocks(content: object, place: Place) -> list[Block]:

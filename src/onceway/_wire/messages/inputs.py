@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from onceway._core import jsonio
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json
 
 _PERHAPS_FRACTION = re.compile(rb"[:,\[]-?[0-9]+[.e]")
@@ -17,30 +18,22 @@ class _Block(Struct):
 
 
 class _Message(Struct):
-    content: str | list[_Block] = ""
-
-
-class _Body(Struct):
-    messages: list[_Message]
+    content: list[_Block]
 
 
 class Inputs:
-    """Decoding keeps any integer, but rounds a fraction. Only for those is the body read a second time."""
+    """Of one entry. Decoding keeps any integer, but rounds a fraction: only for those is it read again."""
 
-    def __init__(self, body: bytes) -> None:
-        self._body = body
+    def __init__(self, document: Document, index: int) -> None:
+        self._document, self._index = document, index
 
-    def text(self, value: Json, message: int, block: int) -> str:
+    def text(self, value: Json, block: int) -> str:
         data = jsonio.dumps(value)
-        if _PERHAPS_FRACTION.search(data) and self._messages:
-            written = self._messages[message].content[block]
-            if isinstance(written, _Block):
-                data = msgspec.json.format(written.input, indent=-1)
+        if _PERHAPS_FRACTION.search(data) and self._blocks:
+            data = msgspec.json.format(self._blocks[block].input, indent=-1)
         return data.decode()
 
     @cached_property
-    def _messages(self) -> list[_Message]:
-        try:
-            return msgspec.json.decode(self._body, type=_Body).messages
-        except (msgspec.DecodeError, UnicodeError):  # a lone surrogate, or a fault that is yet to be named
-            return []
+    def _blocks(self) -> list[_Block]:
+        written = self._document.entry(self._index)  # not in bytes, if the body has a lone surrogate
+        return msgspec.json.decode(written, type=_Message).content if isinstance(written, Raw) else []

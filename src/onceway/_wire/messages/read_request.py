@@ -9,14 +9,13 @@ from onceway._core.messages import Echo, Original, Request, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._core.shapes import at
 from onceway._wire import built_in, fields, options, quirks
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json, invalid
 from onceway._wire.messages.blocks import Blocks
 from onceway._wire.messages.names import WIRE
 from onceway._wire.messages.relay import MessagesRelay
-from onceway._wire.messages.tools import Toolbox
 from onceway._wire.messages.write_reply import Answer
 from onceway._wire.protocol import Headers, Reading
-from onceway._wire.transcript import Transcript
 
 _KNOWN = options.AS_GIVEN | frozenset(
     {"model", "system", "messages", "tools", "tool_choice", "stream", "max_tokens", "stop_sequences"}
@@ -28,15 +27,14 @@ _NOT_IDENTITY = ("model", "stream", "metadata", "system")
 _CHOICES = {"auto": ToolChoice("auto"), "any": ToolChoice("required"), "none": ToolChoice("none")}
 
 
-def read(body: bytes, headers: Headers) -> Reading:
-    document, notes = fields.document(body), set[str]()
+def read(source: Document, headers: Headers) -> Reading:
+    document = source.values
     model = fields.a_name(document.get("model"), ("model",))
     options.check(document)
+    echo = Echo.NO_ARGUMENTS if agents.caller(headers).edits_calls else Echo.EXACT
+    blocks = Blocks.of(source, echo)
+    toolbox, history, notes = blocks.toolbox, blocks.history, blocks.history.notes
     options.note_dropped(document, _KNOWN, notes)
-    toolbox, history = Toolbox(document.get("tools"), notes), Transcript(notes)
-    blocks = Blocks(body, toolbox, history)
-    blocks.system(document.get("system"))
-    blocks.messages(document.get("messages"))
     choice, parallel = _choice(document.get("tool_choice"))
     if choice and choice.name:
         toolbox.reveal(choice.name)
@@ -47,15 +45,15 @@ def read(body: bytes, headers: Headers) -> Reading:
     if _only_warms_the_cache(document):
         history.bar(("max_tokens",), "must be a whole number of at least 1")
     missed = toolbox.built_ins.missed(tools, choice)
-    echo = Echo.NO_ARGUMENTS if agents.caller(headers).edits_calls else Echo.EXACT
-    spans, paired = history.finish(("messages",), echo=echo)
+    spans, messages, paired = history.finish(("messages",))
     built_ins = bool(toolbox.built_ins.kinds)
     original = Original(
         wire=WIRE,
-        body=body,
+        body=source.body,
+        written=source.written,
         document=document,
         headers=fields.passed_on(headers, "anthropic-version", "anthropic-beta"),
-        messages=[message for message, _, _ in spans],
+        messages=messages,
         spans=spans,
         spare=history.spare,
         tools=toolbox.every_tool(),
@@ -63,7 +61,7 @@ def read(body: bytes, headers: Headers) -> Reading:
         has_unseen_tools=toolbox.has_toolsets,
         features=frozenset([quirks.BUILT_IN_TOOLS] if built_ins else []),
         notes=tuple(sorted(paired.notes)),
-        identity={name: value for name, value in document.items() if name not in _NOT_IDENTITY},
+        identity=partial(source.identity, _NOT_IDENTITY),
     )
     request = Request(
         model=model,

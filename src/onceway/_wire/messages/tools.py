@@ -5,10 +5,11 @@ from onceway._core.messages import Tool
 from onceway._core.wording import figure
 from onceway._wire import fields
 from onceway._wire.built_in import BuiltIns
+from onceway._wire.checkpoints import State
 from onceway._wire.fields import Json, Place, invalid
 
 
-class Toolbox:
+class Toolbox(State):
     """A deferred tool is offered once the history refers to it, as the client's own search has it do."""
 
     def __init__(self, value: object, notes: set[str]) -> None:
@@ -21,6 +22,7 @@ class Toolbox:
             known = len(self._tools)
             if self._define(entry, ("tools", index)) and len(self._tools) == known:
                 raise invalid(("tools", index, "name"), "is also the name of an earlier tool")
+        self._built_in = {name: Tool(name) for name in self.built_ins.kinds}  # the same at every step
         if self._server_searches:  # no provider does that search, so nothing could reveal them
             self._hidden.clear()
 
@@ -32,7 +34,9 @@ class Toolbox:
 
     def every_tool(self) -> tuple[Tool, ...]:
         """All that a provider of this wire may call. Some built-in ones, such as `bash`, the client runs."""
-        built_in = [Tool(name) for name in self.built_ins.kinds if name not in self._tools]
+        built_in = [
+            self._built_in.get(name) or Tool(name) for name in self.built_ins.kinds if name not in self._tools
+        ]
         return (*[tool for tool, _ in self._tools.values()], *built_in)
 
     def reveal(self, name: str) -> str:

@@ -21,5 +21,5 @@ API = Api(
     issued_keys=frozenset({"id"}),
     signs_reasoning=True,
 )
-WIRE = Wire(names.WIRE, "/v1/responses", read, error, API)
-COMPACTING = Wire(names.WIRE, WIRE.path + names.COMPACT, read_compaction, error, API)
+WIRE = Wire(names.WIRE, "/v1/responses", "input", read, error, API)
+COMPACTING = Wire(names.WIRE, WIRE.path + names.COMPACT, WIRE.history, read_compaction, error, API)

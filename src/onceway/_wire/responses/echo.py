@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from msgspec import Raw
+
+from onceway._core import jsonio
+from onceway._wire.documents import Document
 from onceway._wire.fields import Json
 
 # With what each is when the request has none.
@@ -20,16 +24,22 @@ _USUAL: Json = {
 }
 
 
-def of(document: Json) -> Json:
+def of(source: Document) -> Json:
+    document = source.values
     given = {name: usual if document.get(name) is None else document[name] for name, usual in _USUAL.items()}
     reasoning = given["reasoning"]
     return given | {
         "store": False,
         "background": False,
-        "tools": list(map(_tool, given["tools"])),
+        "tools": source.derived("tools", _tools),
         "text": {**given["text"], "format": _format(given["text"].get("format") or {"type": "text"})},
         "reasoning": None if reasoning is None else {"effort": None, "summary": None, **reasoning},
     }
+
+
+def _tools(tools: list[Json] | None) -> Raw:
+    """They are most of a response, and a stream has three of those."""
+    return Raw(jsonio.dumps(list(map(_tool, tools or ()))))
 
 
 def _tool(tool: Json) -> Json:

@@ -7,24 +7,23 @@ from msgspec import structs
 
 from onceway._core import agents
 from onceway._core.errors import Stop
-from onceway._core.messages import Original, Request, Text, Tool, ToolChoice
+from onceway._core.messages import Original, Request, Tool, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._core.shapes import word
 from onceway._wire import built_in, fields, options, quirks
+from onceway._wire.documents import Document
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
 from onceway._wire.responses.compaction import Compacted, Summary
-from onceway._wire.responses.items import WHOLE_HISTORY, Items, name_in
+from onceway._wire.responses.items import Items, name_in
 from onceway._wire.responses.names import COMPACT, SEALED, WIRE
 from onceway._wire.responses.relay import ResponsesRelay
 from onceway._wire.responses.tools import SEARCH, Name, Toolbox
 from onceway._wire.responses.write_reply import Response
-from onceway._wire.transcript import Transcript
 
 _AS_GIVEN = options.AS_GIVEN | {"service_tier", "stop", "thinking"}
 _TELEMETRY = frozenset({"user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"})
 _BUILT_IN = ""  # stands for the built-in tool that `tool_choice` asks for: no function has this name
-_STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 _NOT_IDENTITY = _TELEMETRY | {"model", "stream", "stream_options", "metadata", "client_metadata"}
 _READ_HERE = frozenset(
     {"model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream"}
@@ -34,47 +33,45 @@ _KNOWN = _READ_HERE | _AS_GIVEN | _TELEMETRY
 _PLAIN = frozenset({"model", "tool_choice", "reasoning", "include", "thinking", "service_tier", "truncation"})
 
 
-def read(body: bytes, headers: Headers) -> Reading:
-    return _read(body, headers, "")
+def read(source: Document, headers: Headers) -> Reading:
+    return _read(source, headers, "")
 
 
-def read_compaction(body: bytes, headers: Headers) -> Reading:
-    return _read(body, headers, COMPACT)
+def read_compaction(source: Document, headers: Headers) -> Reading:
+    return _read(source, headers, COMPACT)
 
 
-def _read(body: bytes, headers: Headers, below: str) -> Reading:
-    document, notes = fields.document(body), set[str]()
+def _read(source: Document, headers: Headers, below: str) -> Reading:
+    document = source.values
     model = fields.a_name(document.get("model"), ("model",))
     options.check(document)
+    if document.get("background") and not document.get("stream"):
+        raise invalid(
+            ("background",), "is supported only with `stream`, since no route gives a reply afterwards"
+        )
+    items = Items.of(source)
+    toolbox, history, notes, stateful = items.toolbox, items.history, items.history.notes, items.refers
     options.note_dropped(document, _KNOWN, notes)
-    toolbox, history = Toolbox(notes), Transcript(notes)
-    stateful = _note_state(document, history)
-    toolbox.offer(document.get("tools"), ("tools",))
-    items = Items(document.get("input"), toolbox, history)
-    toolbox.settle()
-    if instructions := fields.maybe_text(document.get("instructions"), ("instructions",)):
-        history.say("system", [Text(instructions)], ("instructions",))
-    items.write()
     if below:
         items.ask_for_a_summary()
     choice, tools = _choice(document.get("tool_choice"), toolbox)
     missed = toolbox.built_ins.missed(list(tools.values()), choice)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
-    spans, paired = history.finish(("input",))
-    stateful |= items.refers
+    spans, as_read, paired = history.finish(("input",))
     # A provider may hold the calls that these results answer. It takes other items between the two, too.
-    messages = tuple([message for message, _, _ in spans]) if stateful else paired.messages
+    messages = tuple(as_read) if stateful else paired.messages
     mended = bool(paired.fault) and not stateful
     original = Original(
         wire=WIRE,
-        body=body,
+        body=source.body,
+        written=source.written,
         document=document,
         below=below,
         headers=fields.passed_on(headers, "openai-beta"),
-        messages=[message for message, _, _ in spans] if mended else messages,
+        messages=as_read if mended else messages,
         spans=spans,
         spare=history.spare,
-        tools=tuple(toolbox.tools().values()),
+        tools=tuple(toolbox.tools.values()),
         tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
         flat_names=toolbox.flat_names(),
         features=toolbox.features().union(
@@ -82,7 +79,7 @@ def _read(body: bytes, headers: Headers, below: str) -> Reading:
         ),
         has_unseen_tools=items.changes_tools or document.get("prompt") is not None,
         notes=tuple(sorted(paired.notes)) if mended else (),
-        identity=(below, {name: value for name, value in document.items() if name not in _NOT_IDENTITY}),
+        identity=lambda: (below, source.identity(_NOT_IDENTITY)),
     )
     request = Request(
         model=model,
@@ -115,7 +112,7 @@ def _read(body: bytes, headers: Headers, below: str) -> Reading:
     if items.compacts:
         kind = Compacted if below else Summary
         request = _for_a_summary(request, history.obstacle, whole=bool(below))
-    writer = partial(kind, document, toolbox, seals=seals, agent=agent)
+    writer = partial(kind, source, toolbox, seals=seals, agent=agent)
     return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(list(tools)), in_stream)
 
 
@@ -129,19 +126,6 @@ def _for_a_summary(request: Request, obstacle: Stop | None, *, whole: bool) -> R
         stream=request.stream and not whole,
         obstacle=obstacle,
     )
-
-
-def _note_state(document: Json, history: Transcript) -> bool:
-    """Whether the request refers to what its provider keeps."""
-    if document.get("background") and not document.get("stream"):
-        raise invalid(
-            ("background",), "is supported only with `stream`, since no route gives a reply afterwards"
-        )
-    given = [name for name in _STATEFUL if document.get(name) is not None and document[name] is not False]
-    for name in given:
-        instead = "this model's provider keeps no templates, so send `instructions`"
-        history.bar((name,), f"is not supported: {instead if name == 'prompt' else WHOLE_HISTORY}")
-    return bool(given)
 
 
 def _options(document: Json, notes: set[str]) -> Options:
@@ -158,7 +142,7 @@ def _options(document: Json, notes: set[str]) -> Options:
 
 def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name, Tool]]:
     """The choice, and the tools that it leaves."""
-    tools = toolbox.tools()
+    tools = toolbox.tools
     match value:
         case None:
             return None, tools

@@ -10,6 +10,7 @@ from onceway._core.messages import Call, Tool
 from onceway._core.wording import figure
 from onceway._wire import custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
+from onceway._wire.checkpoints import State
 from onceway._wire.fields import Json, Place, invalid
 
 SEARCH = "tool_search"
@@ -33,7 +34,7 @@ class _Offer(Struct, frozen=True):
     preface: str | None  # the description of its namespace
 
 
-class Toolbox:
+class Toolbox(State):
     """`offer` it every list of tools, then `settle` their names."""
 
     def __init__(self, notes: set[str]) -> None:
@@ -41,6 +42,7 @@ class Toolbox:
         self._offers: dict[Name, _Offer] = {}
         self._flat: dict[Name, str] = {}
         self._named: dict[str, Name] = {}
+        self.tools: dict[Name, Tool] = {}
 
     def offer(self, value: object, place: Place) -> list[Name]:
         """A tool that an earlier list offered is replaced, and keeps its position."""
@@ -73,15 +75,13 @@ class Toolbox:
                     flat, salt = _tagged(flat, name, salt), salt + 1
                 self._named[flat], self._flat[name] = name, flat
                 self._notes.add("flattened each namespace's tools")
+        self.tools = {name: _tool(self.flat(name), offer) for name, offer in self._offers.items()}
 
     def flat(self, name: Name) -> str:
         """Also for a tool no longer on offer. OpenAI puts one that it searched for in a namespace."""
         if name in self._flat:
             return self._flat[name]
         return _joined(name) if name.namespace and Name(name.name) not in self._offers else name.name
-
-    def tools(self) -> dict[Name, Tool]:
-        return {name: _tool(self.flat(name), offer) for name, offer in self._offers.items()}
 
     def flat_names(self) -> dict[tuple[str, str], str]:
         return {(name.namespace or "", name.name): flat for name, flat in self._flat.items()}

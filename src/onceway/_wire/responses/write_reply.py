@@ -10,6 +10,7 @@ from onceway._core.errors import Stop
 from onceway._core.jsonio import dumps
 from onceway._core.messages import Call
 from onceway._core.replies import Piece, Reply
+from onceway._wire.documents import Document
 from onceway._wire.events import event, value_of
 from onceway._wire.fields import OVERFLOWS, Json
 from onceway._wire.responses import echo, sealed, usage
@@ -37,7 +38,7 @@ _SUMMARY = _Channel("rs", "summary", "response.reasoning_summary_part", "respons
 
 class Response:
     def __init__(
-        self, document: Json, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, agent: Agent
+        self, document: Document, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, agent: Agent
     ) -> None:
         self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now)} | echo.of(
             document
@@ -45,7 +46,7 @@ class Response:
         self._agent = agent
         self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
         # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
-        summary = (document.get("reasoning") or {}).get("summary") not in (None, "none")
+        summary = (document.values.get("reasoning") or {}).get("summary") not in (None, "none")
         self._thought = _SUMMARY if summary else _THOUGHT
         self._numbers = itertools.count()
         self._output: dict[int, Json] = {}  # the items that are done
