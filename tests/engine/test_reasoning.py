@@ -2,9 +2,11 @@
 
 import json
 import logging
+from unittest import mock
 
 import pytest
 
+from onceway._engine import origins
 from tests.support.deepseek_api import KEY, DeepSeekApi, echo_key, no_balance, overflow
 from tests.support.upstream import say, status
 from tests.support.world import TOOLS, World, user
@@ -47,6 +49,21 @@ async def test_dropped_reasoning_is_restored_and_each_step_begins_with_the_one_b
     assert (sent, api.refused) == ([f"Thought {step}." for step in range(29)], [])
     for before, after in zip(api.bodies, api.bodies[1:], strict=False):
         assert after.startswith(before[: before.index(b'],"tools":')])
+
+
+async def test_a_reply_that_comes_back_is_known_without_the_store_until_it_is_edited(world, api):
+    history = [user("Do the task.")]
+    with mock.patch.object(origins, "look_up", side_effect=origins.look_up) as look_up:
+        for step in range(4):
+            api.script(say(calls=[("read", {"path": f"{step}.py"})], reasoning=f"Thought {step}."))
+            history += without_reasoning((await world.chat(history, tools=TOOLS)).with_results())
+    assert (api.requests[-1]["messages"][1]["reasoning_content"], look_up.call_count) == ("Thought 0.", 0)
+    history[1]["tool_calls"][0]["function"]["arguments"] = '{"path": "other.py"}'
+    await world.chat(history, tools=TOOLS)
+    assert [each.get("reasoning_content") for each in api.requests[-1]["messages"][1:4:2]] == [
+        "",
+        "Thought 1.",
+    ]
 
 
 async def test_reasoning_is_restored_after_compaction(world, api):

@@ -20,7 +20,7 @@ from onceway._core.errors import Stop
 from onceway._core.events import Event, Lost, Refused
 from onceway._core.messages import Message, Request, Tool
 from onceway._core.prompts import Cursor, Prompt
-from onceway._core.replies import RawReply
+from onceway._core.replies import RawReply, Reply
 from onceway._core.states import Purpose, State
 from onceway._core.wording import COMPACT
 from onceway._engine import endings, outcomes, receipts
@@ -84,6 +84,8 @@ class AccountPreparer:
         self._calls = []
         await self._queue.pace_generation(await self._patience.wait_for(self._sequence(cursor)))
         return replace(prepared, prompt=self._prompt(note, cursor), passage=passage)
+
+    def accepted(self, reply: Reply) -> None: ...
 
     def refused(
         self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float

@@ -60,6 +60,15 @@ class HistoryDigest(NamedTuple):
     checksums: str  # 8 digits a message, which change with whatever a provider's cache would miss on up to it
     arguments: int  # no fewer than its calls have in all
     has_attachments: bool
+    replies: Sequence["Echoed"]
+
+
+class Echoed(NamedTuple):
+    """A reply, as a history has it."""
+
+    at: int
+    key: str  # of the history up to its end, with the reply's arguments and signatures
+    lacks_reasoning: bool
 
 
 class _Link(NamedTuple):
@@ -71,6 +80,8 @@ class _Link(NamedTuple):
     running: Any  # the unfinished hash
     arguments: int
     has_attachments: bool
+    reply: Echoed | None
+    length: int
 
 
 class HistoryDigests:
@@ -78,13 +89,15 @@ class HistoryDigests:
 
     def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
         self._cache = prefix_cache.PrefixCache[Message, _Link](attrgetter("label"), budget, jsonio.dumps)
-        self._start = _Link(f"{_VERSION}:", None, "", hashlib.sha256(), 0, False)
+        self._start = _Link(f"{_VERSION}:", None, "", hashlib.sha256(), 0, False, None, 0)
 
     def of(self, messages: Sequence[Message], size: int) -> HistoryDigest:
         """`size` is that of the request that they came in."""
         links = self._cache.scan(messages, _link, self._start, size)
-        trail, details, checksums, _, arguments, attached = zip(self._start, *links, strict=True)
-        return HistoryDigest(trail, details[1:], "".join(checksums), arguments[-1], attached[-1])
+        trail, details, checksums, _, arguments, attached, replies, _ = zip(self._start, *links, strict=True)
+        return HistoryDigest(
+            trail, details[1:], "".join(checksums), arguments[-1], attached[-1], [*filter(None, replies)]
+        )
 
 
 def _link(before: _Link, message: Message) -> _Link:
@@ -92,13 +105,22 @@ def _link(before: _Link, message: Message) -> _Link:
     running.update(jsonio.dumps((message.role, message.text, *[call.id for call in calls])))
     key, details = of_hash(running), _details(message)
     rest = [(call.name, call.arguments) for call in calls], [each.part for each in attachments]
+    checksum, reply = f"{zlib.crc32(jsonio.dumps((before.checksum, key, rest))):08x}", None
+    if message.role == "assistant":
+        lacks, signed = (
+            not message.reasoning,
+            [each.native.signatures for each in message.parts if each.native],
+        )
+        reply = Echoed(before.length, f"{key}{checksum}{lacks}{signed}", lacks)
     return _Link(
         key,
         details if attachments else jsonio.written(details),
-        f"{zlib.crc32(jsonio.dumps((before.checksum, key, rest))):08x}",
+        checksum,
         running,
         before.arguments + arguments_in(calls),
         before.has_attachments or bool(attachments),
+        reply,
+        before.length + 1,
     )
 
 

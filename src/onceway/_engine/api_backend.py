@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec import structs
 
-from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
 from onceway._core.events import Event, Refused
 from onceway._core.messages import Message, Original, Tool
@@ -17,12 +16,11 @@ from onceway._core.wording import neutral
 from onceway._engine import endings, issuers, outcomes, output_schema, stops
 from onceway._engine.backend import PreparedAttempt, Services, Traits
 from onceway._engine.next_attempt import UNKNOWN_HOLD, Ending, Policy
+from onceway._engine.origins import Asker, Given
 from onceway._engine.readable import readable
-from onceway._engine.restoring import Asker
 from onceway._engine.routed import RoutedRequest, Target
 from onceway._pricing.settings import ApiSettings
 from onceway._providers.protocol import Model, Profile
-from onceway._store import bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 from onceway._toolcalls import render
@@ -87,18 +85,21 @@ class ApiPreparer:
         messages, notes = readable(routed, target, images=target.model.images)
         original = request.original if target.forwards(request) else None
         if self._wire and not self._profile.prompt_format:
-            tools_key = routed.toolset.key
             asker = Asker(
-                routed.incoming.client, routed.session, target.provider.name, tools_key, bool(original)
+                client=routed.incoming.client,
+                session=routed.session,
+                provider=target.provider.name,
+                wire=self._wire.name,
+                catalogue=routed.toolset.key,
+                forwarded=original is not None,
+                needs_reasoning=self._with_reasoning,
             )
             restorer, store = target.provider.restorer, self._services.store
-            messages = await restorer.restored(store, asker, self._wire, messages, routed.trail, notes)
+            messages = await restorer.restored(store, asker, self._wire.api, messages, routed.history, notes)
         if original and request.compactions:
             messages = await issuers.without_foreign_compactions(
                 self._services.store, routed, target, messages, notes
             )
-        if self._with_reasoning and any(map(_lacks_reasoning, messages)):
-            messages = await self._services.store.about().note(_restore_reasoning, routed, messages, notes)
         takes = target.provider.backend.takes
         telemetry = {name: value for name, value in request.telemetry.items() if takes(name)}
         notes += [f"ignored `{name}`" for name in request.telemetry if name not in telemetry]
@@ -140,6 +141,12 @@ class ApiPreparer:
         said = [Message.of("assistant", raw.text, reasoning=reasoning)] if raw.text.strip() else []
         messages = (*prepared.prompt.messages, *said, Message.of("user", note))
         return replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
+
+    def accepted(self, reply: Reply) -> None:
+        routed = self._routed
+        if reply.calls or any(part.native for part in reply.parts):  # by nothing else is it known again
+            given = Given(reply.parts, routed.toolset.key)
+            self._target.provider.restorer.gave(routed.incoming.client, routed.trail[-1], given)
 
     def refused(
         self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float
@@ -185,36 +192,3 @@ class ApiPreparer:
     def failed(self, tx: Tx, attempt: Attempt, cursor: Cursor | None, now: float) -> None: ...
 
     def end(self) -> None: ...
-
-
-def _lacks_reasoning(message: Message) -> bool:
-    return message.role == "assistant" and not message.reasoning
-
-
-def _restore_reasoning(
-    tx: Tx, routed: RoutedRequest, messages: Sequence[Message], notes: list[str]
-) -> tuple[Message, ...]:
-    restored, found, missing = list(messages), 0, 0
-    for index, message in enumerate(messages):
-        if _lacks_reasoning(message):
-            reasoning = _stored_reasoning(tx, routed, message, routed.trail[index])
-            found += bool(reasoning)
-            missing += reasoning is None and message.reasoning is None
-            restored[index] = message.with_reasoning(reasoning or "")
-    if found:
-        notes.append(f"restored `reasoning_content` from the store ({found} of the messages)")
-    if missing:
-        notes.append(
-            f'sent "" for `reasoning_content` that the store does not have ({missing} of the messages)'
-        )
-    return tuple(restored)
-
-
-def _stored_reasoning(tx: Tx, routed: RoutedRequest, message: Message, history: str) -> str | None:
-    """After compaction the history differs. The reply alone then has to identify its step beyond doubt."""
-    client, mark = routed.incoming.client, keys.mark(message)
-    step = steps.with_reply(tx, client, mark, history, routed.session)
-    if not step and (message.calls or routed.session):
-        step = steps.only_with_reply(tx, client, mark, None if message.calls else routed.session)
-    body = bodies.body(tx, step.attempt) if step else None
-    return jsonio.load(body.reply, Reply).reasoning if body and body.reply else None

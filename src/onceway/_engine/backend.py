@@ -10,7 +10,7 @@ from onceway._core.clock import Clock
 from onceway._core.errors import Stop
 from onceway._core.events import Event, Refused
 from onceway._core.prompts import Cursor, Prompt
-from onceway._core.replies import RawReply
+from onceway._core.replies import RawReply, Reply
 from onceway._core.settings import Diagnostics
 from onceway._core.states import Purpose
 from onceway._engine.breaks import Breaks
@@ -83,6 +83,9 @@ class Preparer(Protocol):
 
     def charge(self, tx: Tx, prepared: PreparedAttempt, attempt: Attempt, now: float) -> None:
         """Runs in the transaction that records the send."""
+
+    def accepted(self, reply: Reply) -> None:
+        """Once it is committed."""
 
     def refused(
         self, tx: Tx, attempt: Attempt, refusal: Refused, *, begun: bool, now: float

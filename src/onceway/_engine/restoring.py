@@ -1,129 +1,132 @@
-"""Give a provider back what it signed and a client could not carry, and keep from it what another signed."""
+"""Give a provider back what it needs and a client did not keep, and keep from it what another signed."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from onceway._core import jsonio, keys, limits
-from onceway._core.messages import Call, Message, Native, Part, Reasoning, Result
-from onceway._core.replies import Reply
-from onceway._store import bodies, steps
-from onceway._store.database import Tx
-from onceway._store.steps import Step
+from onceway._core import jsonio, limits
+from onceway._core.keys import HistoryDigest
+from onceway._core.messages import Call, Message, Native, Result
+from onceway._engine import origins
+from onceway._engine.origins import NOTHING, Asker, Given, Origin
 from onceway._store.writer import Writer
 from onceway._wire import signatures
-from onceway._wire.protocol import Wire
+from onceway._wire.protocol import Api
 
-_BUDGET = 16 * limits.MIB
-_UPKEEP = 512  # counted for each message that is remembered
-_ALIKE = 8  # how many of the latest replies with the same words are searched for a signature's issuer
+T = TypeVar("T")
 
-_Key = tuple[object, ...]
-
-
-class Asker(Struct, frozen=True):
-    client: str
-    session: str
-    provider: str
-    catalogue: str
-    forwarded: bool
+_ORIGINS, _GIVEN = 16 * limits.MIB, limits.MIB  # bytes
+_UPKEEP = 512  # counted for each reply that is remembered
 
 
-class _Known(Struct, frozen=True):
-    """What the journal has on one of a history's replies."""
+class _Recent(Generic[T]):
+    def __init__(self, budget: int) -> None:
+        self.held: OrderedDict[object, tuple[T, int]] = OrderedDict()
+        self._room = budget
 
-    parts: tuple[Part, ...] = ()  # as this provider gave them, to this very history, if it wants any back
-    catalogue: str = ""
-    foreign: frozenset[str] = frozenset()  # signatures
-    elsewhere: bool = False  # no reply with these words came from this provider, on this wire
-    size: int = _UPKEEP
+    def keep(self, key: object, value: T, size: int) -> None:
+        self.take(key)
+        self.held[key] = value, _UPKEEP + size
+        self._room -= _UPKEEP + size
+        while self._room < 0:
+            self.take(next(iter(self.held)))
 
-
-_NOTHING = _Known()
+    def take(self, key: object) -> T | None:
+        value, size = self.held.pop(key, (None, 0))
+        self._room += size
+        return value
 
 
 class Restorer:
     """One for each provider. It asks the store only about the replies that it has not met lately."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[_Key, _Known] = OrderedDict()
-        self._size = 0
+        self._origins, self._given = _Recent[Origin](_ORIGINS), _Recent[Given](_GIVEN)
 
     async def restored(
         self,
         store: Writer,
         asker: Asker,
-        wire: Wire,
+        api: Api,
         messages: tuple[Message, ...],
-        trail: Sequence[str],
+        history: HistoryDigest,
         notes: list[str],
     ) -> tuple[Message, ...]:
         """A message that needs no change stays the same object."""
-        telling: dict[int, _Known] = {}
-        new: dict[int, _Key] = {}
-        for at, message in enumerate(messages):
-            if message.role != "assistant":
-                continue
-            key: _Key = (asker.client, wire.name, trail[at + 1])
-            for part in message.parts:
-                if part.native:
-                    key += part.native.signatures
-            if (known := self._known.get(key)) is None:
-                if (plain := _plain(trail[at], message)) and plain in self._known:
-                    self._remember(key, _NOTHING)
-                else:
-                    new[at] = key
-            elif known is not _NOTHING:
-                telling[at] = known
-        if new:
-            asked = {at: (messages[at], trail[at]) for at in new}
-            for at, found in (await store.about().note(_look_up, asker, wire.name, asked)).items():
-                if self._remember(new[at], found) is not _NOTHING:
-                    telling[at] = found
-        return _applied(asker, wire, messages, dict(sorted(telling.items())), notes) if telling else messages
+        trail, remembered = history.trail, self._origins.held.get
+        found: dict[int, Origin] = {}
+        new: dict[int, object] = {}
+        for at, key, lacks in history.replies:
+            if not (known := remembered((asker, key))):
+                new[at] = asker, key
+            elif known[0] is not NOTHING or (lacks and asker.needs_reasoning):
+                found[at] = known[0]
+        for at, origin in (
+            await self._find(store, asker, {at: (messages[at], trail[at]) for at in new})
+        ).items():
+            found[at] = origin = NOTHING if origin == NOTHING else origin
+            self._origins.keep(new[at], origin, 0 if origin is NOTHING else len(jsonio.dumps(origin)))
+        restored = _with_own_signatures(api, messages, found, notes)
+        return _with_reasoning(restored, found, notes) if asker.needs_reasoning else restored
 
-    def gave(self, history: str, reply: Reply) -> None:
-        """Calls that came with nothing of the provider's own need no look-up when they come back."""
-        if plain := _plain(history, reply.as_message()):
-            self._remember(plain, _NOTHING)
+    def gave(self, client: str, history: str, given: Given) -> None:
+        """It is likely to come back with the next request."""
+        self._given.keep((client, history), given, len(jsonio.dumps(given)))
 
-    def _remember(self, key: _Key, found: _Known) -> _Known:
-        if key not in self._known:
-            self._known[key] = found
-            self._size += found.size
-        while self._size > _BUDGET:
-            self._size -= self._known.popitem(last=False)[1].size
+    async def _find(
+        self, store: Writer, asker: Asker, replies: dict[int, tuple[Message, str]]
+    ) -> dict[int, Origin]:
+        found = {}
+        for at, (message, history) in replies.items():
+            given = self._given.take((asker.client, history))
+            if origin := given and origins.recognised(asker, message, given):
+                found[at] = origin
+        if others := {at: reply for at, reply in replies.items() if at not in found}:
+            found |= await store.about().note(origins.look_up, asker, others)
         return found
 
 
-def _plain(history: str, message: Message) -> _Key | None:
-    if message.calls and not signatures.natives(message.parts):
-        return history, *(call.id for call in message.calls)
-    return None
-
-
-def _applied(
-    asker: Asker, wire: Wire, messages: tuple[Message, ...], known: dict[int, _Known], notes: list[str]
+def _with_own_signatures(
+    api: Api, messages: tuple[Message, ...], found: dict[int, Origin], notes: list[str]
 ) -> tuple[Message, ...]:
+    if not (telling := sorted(at for at, origin in found.items() if origin is not NOTHING)):
+        return messages
     # A provider that binds signatures takes a history without the oldest, but none with a gap.
-    stale = [at for at, each in known.items() if each.parts and each.catalogue != asker.catalogue]
-    since = max(stale) + 1 if stale and wire.api.binds_history else 0
+    since = max([at + 1 for at in telling if found[at].stale and api.binds_history], default=0)
     result, restored, disowned = list(messages), 0, 0
-    for at, each in known.items():
-        message = messages[at]
-        if each.parts and at >= since and (not asker.forwarded or _has_lost_some(message.parts, each.parts)):
-            result[at] = structs.replace(message, parts=each.parts)
+    for at in telling:
+        message, origin = messages[at], found[at]
+        if origin.parts and at >= since:
+            result[at] = structs.replace(message, parts=origin.parts)
             _repoint_results(result, at, message.calls)
             restored += 1
-        elif asker.forwarded and (foreign := _foreign(message, each, wire)):
-            result[at] = signatures.disowned(message, foreign, wire.api.issued_keys)
+        elif foreign := _foreign(message, origin, api):
+            result[at] = signatures.disowned(message, foreign, api.issued_keys)
             disowned += result[at] is not message
     if restored:
         notes.append(f"restored what the provider had signed from the journal ({restored} of the messages)")
     if disowned:
         notes.append(f"left out another provider's reasoning and signatures ({disowned} of the messages)")
     return tuple(result) if restored or disowned else messages
+
+
+def _with_reasoning(
+    messages: tuple[Message, ...], found: dict[int, Origin], notes: list[str]
+) -> tuple[Message, ...]:
+    if not (lacking := {at: origin.reasoning for at, origin in found.items() if not messages[at].reasoning}):
+        return messages
+    result = list(messages)
+    for at, reasoning in lacking.items():
+        result[at] = messages[at].with_reasoning(reasoning or "")
+    if restored := sum(map(bool, lacking.values())):
+        notes.append(f"restored `reasoning_content` from the store ({restored} of the messages)")
+    if missing := sum(text is None and messages[at].reasoning is None for at, text in lacking.items()):
+        notes.append(
+            f'sent "" for `reasoning_content` that the store does not have ({missing} of the messages)'
+        )
+    return tuple(result)
 
 
 def _repoint_results(messages: list[Message], at: int, echoed: Sequence[Call]) -> None:
@@ -141,54 +144,11 @@ def _repoint_results(messages: list[Message], at: int, echoed: Sequence[Call]) -
                 messages[place] = structs.replace(message, parts=(answer, *rest))
 
 
-def _foreign(message: Message, known: _Known, wire: Wire) -> list[Native]:
+def _foreign(message: Message, origin: Origin, api: Api) -> list[Native]:
     """A signature that the journal does not have may be the provider's own, from a direct request."""
+    if not (origin.foreign or origin.elsewhere):
+        return []
     natives = signatures.natives(message.parts)
-    if signed := _signatures(message.parts):
-        return natives if known.foreign.intersection(signed) else []
-    return natives if known.elsewhere and wire.api.signs_reasoning else []
-
-
-def _look_up(tx: Tx, asker: Asker, wire: str, replies: dict[int, tuple[Message, str]]) -> dict[int, _Known]:
-    return {at: _known(tx, asker, wire, message, history) for at, (message, history) in replies.items()}
-
-
-def _known(tx: Tx, asker: Asker, wire: str, message: Message, history: str) -> _Known:
-    if not (signatures.natives(message.parts) or steps.has_signed_reply(tx, history)):
-        return _NOTHING
-    mark, found = keys.mark(message), _NOTHING
-    if step := steps.with_reply(tx, asker.client, mark, history, asker.session):
-        parts = _parts(tx, step)
-        if _issued(parts, asker.provider, wire):
-            found = _Known(parts, step.catalogue, size=_UPKEEP + len(jsonio.dumps(parts)))
-    signed = _signatures(message.parts)
-    unsigned = any(type(part) is Reasoning and part.native for part in message.parts)
-    if not (signed or unsigned) or set(signed).intersection(_signatures(found.parts)):
-        return found
-    # Without ids, a call that a task makes again and again has one mark, so its step may be an old one.
-    candidates = [step, *steps.latest_with_reply(tx, asker.client, mark, _ALIKE)]
-    alike = [parts for each in candidates if each and (parts := _parts(tx, each))]
-    own = {end for parts in alike if _issued(parts, asker.provider, wire) for end in _signatures(parts)}
-    foreign = frozenset(signed).intersection([end for parts in alike for end in _signatures(parts)]) - own
-    elsewhere = bool(alike) and not any(_issued(parts, asker.provider, wire) for parts in alike)
-    return structs.replace(found, foreign=foreign, elsewhere=elsewhere) if foreign or elsewhere else found
-
-
-def _parts(tx: Tx, step: Step) -> tuple[Part, ...]:
-    reply = bodies.reply(tx, step.attempt)
-    return jsonio.load(reply, Reply).parts if reply else ()
-
-
-def _issued(parts: Sequence[Part], provider: str, wire: str) -> bool:
-    return any((each.issuer, each.wire) == (provider, wire) for each in signatures.natives(parts))
-
-
-def _signatures(parts: Sequence[Part]) -> list[str]:
-    return [end for part in parts if part.native for end in part.native.signatures]
-
-
-def _has_lost_some(echoed: Sequence[Part], own: Sequence[Part]) -> bool:
-    """With a signature that the journal's reply lacks, it is another reply that has the same words."""
-    kept = sum(bool(native.signatures) for native in signatures.natives(echoed))
-    needed = sum(map(signatures.is_needed_back, signatures.natives(own)))
-    return kept < needed and set(_signatures(echoed)) <= set(_signatures(own))
+    if any(native.signatures for native in natives):
+        return natives if origin.foreign else []
+    return natives if api.signs_reasoning else []

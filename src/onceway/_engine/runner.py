@@ -117,7 +117,7 @@ class Runner:
                 attempt = await commits.insist(running, self._store.run, accept, _itself)
         if isinstance(found, Accepted):
             asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
-            self._target.provider.restorer.gave(self._routed.trail[-1], found.reply)
+            self._preparer.accepted(found.reply)
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
         text_only = self._target.provider.adapter.profile.prompt_format is not None
         continuable = text_only and len(stored.text) < limits.REPLY_BYTES
