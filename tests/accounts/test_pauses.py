@@ -1,12 +1,14 @@
 """Refusals and unknown outcomes pause a provider, and each stop's own remedy moves on."""
 
 import asyncio
+from contextlib import ExitStack
 
 import pytest
 
+from onceway._engine.runner import Runner
 from tests.support.accounts import Chat, follow_remedy
 from tests.support.clock import until
-from tests.support.faults import older_decoder
+from tests.support.faults import FailingStore, older_decoder
 from tests.support.markup import BROKEN, GOOD, READ
 from tests.support.sites import SITES, QwenSite, cut, held, refuse, reply, sign_in, wire
 from tests.support.sites.base import event
@@ -47,6 +49,28 @@ async def test_time_a_reset_and_a_login_lift_nothing(world):
     assert "`onceway login site`, then `onceway continue " in (await world.cli("status")).out
     assert (await world.cli("continue", "--yes")).code == 0
     assert not (await world.chat()).code
+
+
+@pytest.mark.parametrize("sent", [False, True], ids=["before the send", "after it"])
+@pytest.mark.parametrize("outage", ["brief", "unacknowledged", "long", "long, then a restart"])
+async def test_a_refusal_pauses_even_if_the_store_is_failing_as_it_comes(world, monkeypatch, sent, outage):
+    name, settle = world.site.SIDE_REFUSALS[0], Runner._settle
+    (world.site.script if sent else world.site.script_side)(refuse(name))
+    with ExitStack() as stack:
+
+        def failing(*arguments):
+            fault = FailingStore(0, committed=outage == "unacknowledged", for_good=outage != "brief")
+            stack.enter_context(fault)
+            return settle(*arguments)
+
+        stack.enter_context(monkeypatch.context()).setattr(Runner, "_settle", failing)
+        first = await world.chat()
+    code, calls = world.site.REFUSALS[name], len(world.site.requests)
+    assert first.code == (code if outage == "brief" else "store_failure")
+    if "restart" in outage:
+        await world.restart()
+    assert ((await world.chat("other")).code, len(world.site.requests)) == (code, calls)
+    assert await world.states() == ["refused" if sent else "dropped", "dropped"]
 
 
 async def test_a_refusal_before_the_generation_keeps_the_chat_that_was_opened(world):

@@ -43,7 +43,7 @@ async def insist(
             return await write(once)
         except StoreError as error:
             deadline = deadline or now() + PATIENCE
-            if not running.spent or running.cut is Cut.SHUTDOWN or now() >= deadline:
+            if not (running.spent or running.refusal) or running.cut is Cut.SHUTDOWN or now() >= deadline:
                 raise
             if pause == _FIRST_PAUSE:
                 log.warning("%s The record of attempt %s waits for it.", error.finding, running.attempt)

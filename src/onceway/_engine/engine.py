@@ -1,7 +1,7 @@
 """The engine's door: a request comes in, and its client subscribes to the step that serves it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -19,7 +19,7 @@ from onceway._engine.toolsets import Toolsets
 from onceway._engine.upkeep import Upkeep
 from onceway._store import replays, steps
 from onceway._store.attempts import Overtaken
-from onceway._store.database import Server, StoreError
+from onceway._store.database import Server, StoreError, Tx
 
 
 class Engine:
@@ -30,6 +30,7 @@ class Engine:
         self._busy_until: dict[str, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stranded: set[str] = set()  # attempts whose end could not be written
+        self._refusals: set[Callable[[Tx], object]] = set()  # of some of those. One may pause an account
         self._shared = isinstance(services.store.place, Server)
         self._upkeep = Upkeep(services, self._busy_until.clear)
         self._chores: list[asyncio.Task[None]] = []
@@ -59,6 +60,8 @@ class Engine:
         deadline = self.services.clock.call_later(seconds, self.cut_all)
         await asyncio.gather(*(running.ended.wait() for running in under_way))
         deadline.cancel()
+        with suppress(StoreError):
+            await self._record_refusals()
 
     def close(self) -> None:
         self._closing = True
@@ -162,6 +165,7 @@ class Engine:
     async def _serve(self, running: RunningStep, admission: Admission) -> Answer | Stop:
         services, store = self.services, self.services.store
         if stranded := set(self._stranded):
+            await self._record_refusals()
             await store.run(recovery.recover_own, stranded, services, services.clock.now())
             self._stranded -= stranded
         if presumed := admission.presume(services.clock.now()):
@@ -197,7 +201,14 @@ class Engine:
         if running.attempt:
             self._stranded.add(running.attempt)
             stop.attempt = running.attempt
+        if running.refusal and isinstance(error, StoreError):
+            self._refusals.add(running.refusal)
         return stop
+
+    async def _record_refusals(self) -> None:
+        if refusals := set(self._refusals):
+            await self.services.store.run(recovery.record_refusals, refusals)
+            self._refusals -= refusals
 
 
 def _warn_if_failed(write: asyncio.Future[Any]) -> None:

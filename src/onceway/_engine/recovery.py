@@ -1,6 +1,7 @@
 """Finish the attempts that nobody is running any more. Nothing is sent."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
 from functools import cache
 
 from onceway._core import jsonio
@@ -11,7 +12,7 @@ from onceway._engine import outcomes, receipts, toolsets
 from onceway._engine.backend import OnEnd, Services
 from onceway._engine.verdicts import StoredReply, verdict
 from onceway._store import attempts, bodies
-from onceway._store.attempts import Attempt
+from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx
 from onceway._toolcalls.judge import Accepted, Rejected
 
@@ -22,6 +23,12 @@ _LEEWAY = MINUTE  # after its lease, before the attempt of a replica that is con
 def recover_all(tx: Tx, on_end: OnEnd, now: float) -> list[Attempt]:
     """Only for whoever holds the claim on a SQLite home, since every open attempt is then an orphan."""
     return [recover(tx, attempt, on_end, now) for attempt in attempts.still_open(tx)]
+
+
+def record_refusals(tx: Tx, refusals: Iterable[Callable[[Tx], object]]) -> None:
+    for record in refusals:
+        with suppress(Overtaken):  # its commit had lost only the acknowledgement
+            record(tx)
 
 
 def recover_own(tx: Tx, ids: Iterable[str], services: Services, now: float) -> list[Attempt]:

@@ -135,9 +135,12 @@ class Runner:
         shown = bool(self._running.broadcast.listeners) if continues else self._running.broadcast.take_back()
         evidence = run.evidence() if kept else None
         record = partial(self._record, run=run, result=result, evidence=evidence, shown=shown)
+        if isinstance(result, Refused):
+            self._running.refusal = partial(self._record_end, run=run, result=result, now=self._now())
         failed, decision, following = await commits.insist(
             self._running, self._store.run, record, lambda recorded: recorded[0].attempt
         )
+        self._running.refusal = None
         if run.sent:
             self._services.room.freed()
         self._failed.append(failed)

@@ -12,6 +12,7 @@ from onceway._engine.admission import Answer
 from onceway._engine.broadcast import Broadcast
 from onceway._engine.routed import RoutedRequest
 from onceway._store.attempts import Attempt
+from onceway._store.database import Tx
 
 GRACE = 10  # seconds that a generation runs on without a client, so that a retry can join it
 
@@ -44,6 +45,8 @@ class RunningStep:
         self.attempts: dict[str, int | None] = {}  # so far, each with the HTTP status of its failure
         self.sent = False  # the attempt in hand is, or is about to be, recorded as sent
         self.spent = False  # some attempt has gone to the provider
+        # Writes a refusal that the store has yet to take. No recovery could work that out.
+        self.refusal: Callable[[Tx], object] | None = None
         self.joined = False  # it waits for a step that another replica runs
         self.last_attempt = False  # the bridge is shutting down, so no other follows
         self.delivered = False
