@@ -170,7 +170,7 @@ async def test_a_look_up_that_never_connects_is_unreachable(tmp_path):
         assert outcome_of(await driver.provider.look_up(sent, FakeGate())).code == "unreachable"
 
 
-@pytest.mark.parametrize("failure", [drop(), status(503)], ids=["dropped", "failed"])
+@pytest.mark.parametrize("failure", [drop(), status(502)], ids=["dropped", "failed"])
 async def test_a_look_up_that_breaks_is_no_refusal_and_is_not_repeated(driver, failure):
     driver.site.script(cut())
     sent = (await driver.ask()).sent

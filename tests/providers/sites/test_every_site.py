@@ -121,7 +121,7 @@ async def test_every_refusal_gives_its_code_after_one_send(driver, site):
 
 async def test_a_side_call_that_fails_is_a_refusal_and_generates_nothing(driver, site):
     cases = [(refuse(name), site.REFUSALS[name]) for name in site.SIDE_REFUSALS]
-    broken = (drop(), status(500), status(503), document({}), wire(b'{"da', end="cut"))
+    broken = (drop(), status(500), status(408), document({}), wire(b'{"da', end="cut"))
     for place in range(driver.provider.needs(driver.prompt()).http - 1):
         for behaviour, code in [*cases, *((each, "upstream_failure") for each in broken)]:
             site.requests.clear()
@@ -132,9 +132,15 @@ async def test_a_side_call_that_fails_is_a_refusal_and_generates_nothing(driver,
     assert site.generations == []
 
 
+@pytest.mark.parametrize("busy", [503, 529])
+async def test_a_site_that_says_it_is_busy_has_refused(driver, site, busy):
+    site.script(status(busy))
+    assert (await driver.ask()).outcome.code == "capacity_unavailable"
+
+
 async def test_without_a_whole_reply_the_outcome_is_unknown(driver, site):
     nonsense = (wire(), wire(b'data: {"new": "shape"}\n\n'), wire(b"Hello"), document({"answer": "Hello"}))
-    for behaviour in (cut(), cut(at=1), drop(), status(500), status(503), *nonsense):
+    for behaviour in (cut(), cut(at=1), drop(), status(408), status(500), status(504), *nonsense):
         site.generations.clear()
         site.script(behaviour)
         turn = await driver.ask()

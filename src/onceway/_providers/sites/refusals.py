@@ -6,7 +6,13 @@ from msgspec.structs import replace
 
 from onceway._core.events import Cause, Lost, Refused
 
-_BY_STATUS = {401: "session_expired", 403: "access_denied", 429: "quota_exceeded"}
+_BY_STATUS = {
+    401: "session_expired",
+    403: "access_denied",
+    429: "quota_exceeded",
+    503: "capacity_unavailable",
+    529: "capacity_unavailable",
+}
 
 
 class Refusal(Exception):
@@ -33,7 +39,7 @@ def of_response(status: int, headers: Mapping[str, str], body: bytes, recognise:
     """None if the site said yes. Raises Lost if it failed in a way that proves nothing."""
     if is_challenge(headers):
         return Refusal("gateway_challenge", status=status)
-    if status >= 500:
+    if status == 408 or (status >= 500 and status not in _BY_STATUS):
         raise Lost("the site failed without saying what it had done", status=status)
     found = recognise(body, status)
     if found is None and status == 200:
