@@ -89,3 +89,10 @@ async def test_an_image_becomes_a_placeholder_and_no_text_is_logged(any_account,
     assert "accepted" in caplog.text
     assert "PRIVATE" not in caplog.text
     assert getattr(any_account.site, "token", "no token") not in caplog.text
+
+
+async def test_only_kimis_models_are_marked_experimental(any_account):
+    expected = any_account.site.kind == "kimi-web"
+    listed = (await any_account.call("GET", "/v1/models")).json["data"]
+    assert {each.get("experimental", False) for each in listed} == {expected}
+    assert ("Experimental: kimi-" in (await any_account.cli("models")).out) == expected

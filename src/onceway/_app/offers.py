@@ -27,6 +27,7 @@ class Offer(Struct, frozen=True):
     provider: str
     context_window: int | None
     price: Price | None
+    experimental: bool
 
 
 async def fetch(context: Context) -> list[Offer]:
@@ -35,7 +36,14 @@ async def fetch(context: Context) -> list[Offer]:
     providers = context.config.providers
     lists = {name: PriceList(each) for name, each in providers.items() if isinstance(each, ApiSettings)}
     return [
-        Offer(each.name, each.names, each.provider, each.context_window, _price(each, lists, context))
+        Offer(
+            each.name,
+            each.names,
+            each.provider,
+            each.context_window,
+            _price(each, lists, context),
+            each.experimental,
+        )
         for each in models
     ]
 

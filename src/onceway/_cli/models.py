@@ -17,6 +17,8 @@ async def models(*, json: Json = False, context: Given) -> None:
     elif found:
         table(("model", "provider", "window", "input", "cache hit", "output", "in"), map(_row, found))
         say("\nPrices are today's, for a million tokens. A dash is not known.")
+        if experimental := [each.id for each in found if each.experimental]:
+            say(f"Experimental: {', '.join(experimental)}.")
     else:
         say("No provider is on. `onceway provider add --help` shows how to add one.")
     if silent := [name for name in context.config.providers if all(each.provider != name for each in found)]:

@@ -32,6 +32,7 @@ class Model(Struct, frozen=True, kw_only=True):
     reasoning_levels: tuple[str, ...] = ()  # empty: the bridge does not know them
     web_search: tuple[str, ...] = ()  # the wires on which its provider runs a search
     free: bool = False  # it runs on the bridge's machine
+    experimental: bool = False
 
     @property
     def window(self) -> int:
@@ -53,6 +54,7 @@ class _Entry(Struct):
     reasoning_levels: tuple[str, ...] = ()
     web_search: tuple[str, ...] = ()
     free: bool = False
+    experimental: bool = False
 
 
 class _Listing(Struct):

@@ -62,6 +62,7 @@ class Model(Struct, frozen=True):
     reasoning_levels: tuple[str, ...] = ()  # the efforts that it takes, where those are known
     web_search: tuple[str, ...] = ()  # the wires on which the provider runs a client's search tool
     free: bool = False  # it runs on this machine, and so costs nothing unless the config gives a price
+    experimental: bool = False  # less is known of how its site asks for it than of the others
 
 
 class Gate(Protocol):

@@ -51,6 +51,7 @@ class Api:
             | {"browser": target.provider.adapter.profile.in_browser}
             | {"account": target.provider.backend.traits.owner_only, "free": target.model.free}
             | {"reasoning_levels": target.model.reasoning_levels, "web_search": target.model.web_search}
+            | ({"experimental": True} if target.model.experimental else {})
             for name, target in (await self._engine.router.listing(request[CLIENT])).items()
         ]
         return json_response({"object": "list", "data": entries})

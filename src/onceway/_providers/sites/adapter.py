@@ -24,6 +24,7 @@ from onceway._providers.sites.site import SiteSettings
 
 class Adapter(ABC):
     _ADVICE: Mapping[str, str] = MappingProxyType({})  # by code, in place of the usual
+    _EXPERIMENTAL = False
 
     def __init__(
         self,
@@ -34,7 +35,7 @@ class Adapter(ABC):
         recognise: Recognise,
     ) -> None:
         self.profile = Profile(prompt_format=settings.tools, decode_text=True, memory="tree")
-        self._models = tuple(Model(name) for name in models)
+        self._models = tuple(Model(name, experimental=self._EXPERIMENTAL) for name in models)
         self._context, self._recognise = context, recognise
         self._file = SignInFile(context.home, context.name, settings.kind)
         self._line = Line(context, settings.origin, recognise)

@@ -26,6 +26,7 @@ _RENEWAL = "/api/account.gateway.v1.AuthService/RefreshToken"
 
 class Kimi(RenewingAdapter):
     _IDENTITY = ("sub", "iss", "app_id")
+    _EXPERIMENTAL = True
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context, models=settings.models, recognise=errors.recognise)
