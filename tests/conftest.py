@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import json
 from contextlib import AsyncExitStack
 
@@ -15,12 +14,12 @@ from tests.support.world import World, openai
 
 
 def pytest_configure():
-    tuning.collect_less()
+    tuning.start_without_collecting()
 
 
 def pytest_collection_finish():
     """Else every full collection walks through all the tests and SDKs."""
-    gc.freeze()
+    tuning.collect_less()
 
 
 def pytest_asyncio_loop_factories():

@@ -36,6 +36,7 @@ async def serve(context: Context, port: int) -> None:
         process.allow_many_sockets()
         async with wiring.running(context, _HOST, 0 if ports.obstacle(_HOST, port) else port) as bridge:
             await process.announce(context, bridge, claimed=True)
+            tuning.collect_less()
             tuning.keep_buffers()
             while not told.is_set() and await asyncio.to_thread(_is_needed, context, launches):
                 with suppress(TimeoutError):
@@ -64,7 +65,7 @@ def _is_needed(context: Context, launches: Launches) -> bool:
 
 
 def main() -> int:
-    tuning.collect_less()
+    tuning.start_without_collecting()
     with open(0, "rb", closefd=False) as stdin:
         given = stdin.read()
     if not given:

@@ -8,6 +8,12 @@ from typing import Any
 from onceway._core import limits
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_OBJECTS_OF_A_START = 200_000
+
+
+def start_without_collecting() -> None:
+    """Nearly all that imports make stays, so a collection would walk through it in vain."""
+    gc.set_threshold(_OBJECTS_OF_A_START)
 
 
 def quicker_loop() -> Callable[[], Any] | None:
@@ -20,7 +26,8 @@ def quicker_loop() -> Callable[[], Any] | None:
 
 
 def collect_less() -> None:
-    """Imports and requests make thousands of objects and few cycles, and Python collects after 700."""
+    """Once started. Requests make thousands of objects and few cycles, and Python collects after 700."""
+    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 

@@ -59,7 +59,7 @@ Finish = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
 def main() -> None:
-    tuning.collect_less()
+    tuning.start_without_collecting()
     if sys.stdin is None:  # closed by whoever started us: there is nobody to ask
         sys.stdin = io.TextIOWrapper(io.BytesIO())
     for stream in (sys.stdout, sys.stderr):
@@ -87,8 +87,7 @@ def run(
         environ, clock, passed_on, overview=wants_help and _COMMANDS.keys().isdisjoint(arguments)
     )
     try:
-        command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
-        result = command(*bound.args, **bound.kwargs)
+        result = _dispatched(app, arguments, wants_help=wants_help)
         status = (finish or _finish)(result) if inspect.iscoroutine(result) else result
     except CycloptsError:
         return _USAGE_ERROR
@@ -133,6 +132,15 @@ def application(
         return command(*bound.args, **bound.kwargs, **given)
 
     return app
+
+
+def _dispatched(app: "App", arguments: Sequence[str], *, wants_help: bool) -> object:
+    """The outer parser knows only --env-file, so most commands are spared its time."""
+    if wants_help or any(word.startswith(("--env-file", "--env_file")) for word in arguments):
+        command, bound, _ = app.meta.parse_args(arguments, exit_on_error=False)
+        return command(*bound.args, **bound.kwargs)
+    assert app.meta.default_command
+    return app.meta.default_command(*arguments)
 
 
 def _parted(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:

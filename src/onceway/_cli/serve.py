@@ -71,6 +71,7 @@ async def serve(
             else:
                 caution(f"No provider is on. Set {kinds.DEEPSEEK_KEY}, or name one in {context.home.config}.")
             bridge.settings.look_at_plugins()
+            tuning.collect_less()
             tuning.keep_buffers()
             await told.wait()
             on_signal.append(bridge.engine.cut_all)

@@ -54,7 +54,8 @@ def beside(service: Service, base_url: str, wire: str, other: str) -> str | None
 
 def _is_at_home(service: Service, base_url: str) -> bool:
     host = host_of(base_url)
-    return any(fnmatchcase(host, pattern) for pattern in service.hosts)
+    # The cheap test comes first, since `fnmatchcase` compiles each pattern.
+    return any(host.endswith(each.rpartition("*")[2]) and fnmatchcase(host, each) for each in service.hosts)
 
 
 def _ends_in(base_url: str, path: str) -> bool:
