@@ -8,6 +8,7 @@ from pathlib import Path
 
 from onceway._app import connections, status_line
 from onceway._app.context import Context
+from onceway._app.variables import key_variable
 from onceway._clients import agents, changes
 from onceway._clients.launch.plans import Asked, Launch
 from onceway._core.agents import LAUNCH_HEADER
@@ -59,7 +60,7 @@ def _without_keys(environ: Mapping[str, str], context: Context) -> dict[str, str
     """The client's tools would inherit them."""
     named = {
         *_OWN_SECRETS,
-        *(getattr(each, "api_key_env", None) for each in context.config.providers.values()),
+        *(key_variable(each) for each in context.config.providers.values()),
     }
     return {
         name: value

@@ -8,6 +8,7 @@ import aiohttp
 
 from onceway._app import kinds, wiring
 from onceway._app.context import Context
+from onceway._app.variables import key_variable
 from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
 from onceway._engine.running import Cut
@@ -57,9 +58,9 @@ def missing_key(context: Context, model: str | None) -> str | None:
         return None
     providers = context.config.providers
     for settings in providers.values():
-        variable = getattr(settings, "api_key_env", None)
+        variable = key_variable(settings)
         if variable and not context.env.get(variable, "").strip():
-            return str(variable)
+            return variable
     automatic = list(providers) == kinds.automatic(context.env) and "deepseek-api" not in providers
     wanted = not providers or (model or context.config.default_model or "").startswith("deepseek")
     return kinds.DEEPSEEK_KEY if automatic and wanted else None

@@ -8,6 +8,7 @@ from onceway._app import config_file, kinds
 from onceway._app.config import Config
 from onceway._app.config_file import Draft
 from onceway._app.context import Context
+from onceway._app.variables import key_variable
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
@@ -73,10 +74,6 @@ def table_for(name: str, given: Mapping[str, object]) -> Mapping[str, object]:
     raise Problem(
         f"Say what {name} is, with --service, --kind or --base-url. Services: {', '.join(SERVICES)}."
     )
-
-
-def key_variable(settings: ProviderSettings) -> str | None:
-    return getattr(settings, "api_key_env", None)
 
 
 def wanted_variable(context: Context, name: str, given: Mapping[str, object]) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from onceway._app import kinds
 from onceway._core.errors import Problem
+from onceway._core.settings import ProviderSettings
 from onceway._providers.allowance import COUNTERS
 
 Table = dict[str, Any]
@@ -60,6 +61,10 @@ _BY_KIND: dict[str, dict[str, Rule]] = {
     "kimi-web": {"KIMI_RENEW_SESSION": ("renew_session", _flag)},
     "gemini-cli": {"GEMINI_MODELS": ("models", json.loads)},
 }
+
+
+def key_variable(settings: ProviderSettings) -> str | None:
+    return getattr(settings, "api_key_env", None)
 
 
 def override_top(table: Table, env: Mapping[str, str]) -> dict[str, str]:

@@ -27,6 +27,7 @@ from onceway._server.transfer import TransferRoutes
 from onceway._store import tasks
 from onceway._store.database import Database
 from onceway._store.writer import Writer
+from onceway._system import ports
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,4 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
             await engine.drain(settings.current.config.shutdown_timeout)
 
         address = snapshot.EVERY_ADDRESS.get(host, host)
-        yield Bridge(
-            f"http://{f'[{address}]' if ':' in address else address}:{listener.port}", engine, settings
-        )
+        yield Bridge(ports.origin(address, listener.port), engine, settings)

@@ -1,6 +1,5 @@
 """`onceway init`."""
 
-import getpass
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
@@ -11,7 +10,7 @@ from onceway._app import config, config_file, discovery, first_config, kinds
 from onceway._app.context import Context
 from onceway._app.discovery import Server
 from onceway._app.first_config import USUAL_PORTS
-from onceway._cli.output import say, warn
+from onceway._cli.output import ask_secret, say, warn
 from onceway._cli.parameters import Flag, Given
 from onceway._clients import changes
 from onceway._core.errors import Problem
@@ -115,11 +114,8 @@ def _has_key(context: Context) -> bool:
 
 
 def _ask_for_key(context: Context) -> Context:
-    try:
-        key = getpass.getpass("DeepSeek API key, to keep in the home's .env (not shown; Enter for none): ")
-    except EOFError:
-        key = ""
-    if not (key := key.strip()):
+    key = ask_secret("DeepSeek API key, to keep in the home's .env (not shown; Enter for none): ")
+    if not key:
         return context
     if not is_credential(key):
         raise Problem("A key is one word of printable ASCII, so nothing was written. Copy the key again.")

@@ -3,6 +3,7 @@
 Nothing is printed with a known credential in it.
 """
 
+import getpass
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -54,6 +55,16 @@ def moment(seconds: float | None) -> str | None:
     return (
         None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
     )
+
+
+def ask_secret(prompt: str) -> str:
+    """Read at the terminal, without echo. Empty if nothing is typed."""
+    try:
+        return getpass.getpass(prompt).strip()
+    except EOFError:
+        return ""
+    except UnicodeError:
+        raise Problem("A key or token is printable ASCII, and that is not. Copy it again.") from None
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -1,6 +1,5 @@
 """`onceway provider`."""
 
-import getpass
 import sys
 from typing import Annotated
 
@@ -8,8 +7,8 @@ from cyclopts import App, Parameter
 
 from onceway._app import bridge_state, kinds, plugins, provider_edits
 from onceway._app.context import Context
-from onceway._app.provider_edits import key_variable
-from onceway._cli.output import emit, say, table, warn
+from onceway._app.variables import key_variable
+from onceway._cli.output import ask_secret, emit, say, table, warn
 from onceway._cli.parameters import Flag, Given, Json, Unasked
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
@@ -132,11 +131,9 @@ def remove(name: str, /, *, yes: Unasked = False, context: Given) -> None:
 def _read_key(name: str, *, optional: bool) -> str | None:
     try:
         if sys.stdin.isatty():
-            key = getpass.getpass(f"Key for {name}, to keep in the home's .env (not shown): ")
+            key = ask_secret(f"Key for {name}, to keep in the home's .env (not shown): ")
         else:
             key = sys.stdin.buffer.read().decode("utf-8-sig")
-    except EOFError:
-        key = ""
     except UnicodeError:
         raise Problem("The key is not UTF-8 text, so nothing was changed.") from None
     if not key.strip() and not optional:

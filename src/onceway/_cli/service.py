@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 from onceway._app import autostart, kinds, stores
 from onceway._app.context import Context
 from onceway._app.tracing import variables as tracing
+from onceway._app.variables import key_variable
 from onceway._cli.output import confirm, emit, say, warn
 from onceway._cli.parameters import Given, Json, Yes
 from onceway._core.errors import Problem
@@ -121,7 +122,7 @@ def status(*, json: Json = False, manager: Which = None, context: Given) -> None
 def _warn_of_variables(context: Context, alone: Context) -> None:
     names = [*_OWN_VARIABLES, *context.config.overrides.values(), *tracing.of(context.env)]
     for settings in context.config.providers.values():
-        names += [getattr(settings, "api_key_env", None) or "", *getattr(settings, "pass_env", ())]
+        names += [key_variable(settings) or "", *getattr(settings, "pass_env", ())]
     unseen = [name for name in dict.fromkeys(names) if context.env.get(name) != alone.env.get(name)]
     file = context.home.env
     if unseen:

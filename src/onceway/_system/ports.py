@@ -3,6 +3,10 @@
 import socket
 
 
+def origin(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
 def obstacle(host: str, port: int) -> OSError | None:
     """Why the bridge could not listen there, if anything would keep it from that."""
     try:

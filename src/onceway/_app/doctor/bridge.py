@@ -6,7 +6,7 @@ from onceway._app import bridge_state
 from onceway._app.bridge_state import ProviderState
 from onceway._app.context import Context
 from onceway._app.doctor.findings import Finding, fine, problem, warning
-from onceway._app.provider_edits import key_variable
+from onceway._app.variables import key_variable
 from onceway._providers.api.settings import shown_key_env
 
 _RESTART = "Restart the bridge."

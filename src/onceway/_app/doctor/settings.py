@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from onceway._app import kinds, snapshot
 from onceway._app.context import Context
 from onceway._app.doctor.findings import TRY_AGAIN, Finding, fine, problem, warning
+from onceway._app.variables import key_variable
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._core.settings import ProviderSettings
@@ -59,7 +60,7 @@ def providers(context: Context) -> Iterator[Finding]:
 
 def _lack(name: str, settings: ProviderSettings, context: Context) -> tuple[str, str] | None:
     """What is missing, and the remedy."""
-    if variable := getattr(settings, "api_key_env", None):
+    if variable := key_variable(settings):
         return _key_lack(variable, context)
     if settings.kind == "local" and not extra.installed():
         return "The extra `local` is not installed.", f"Run `{extra.install_command()}`."

@@ -1,6 +1,5 @@
 """What `ask` and `excerpt` share: their flags, and a key that is typed for one call."""
 
-import getpass
 import sys
 from typing import Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ from cyclopts import Parameter, validators
 
 from onceway._app import on_demand
 from onceway._app.context import Context
+from onceway._cli.output import ask_secret
 from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._providers.api.settings import shown_key_env
@@ -43,14 +43,9 @@ def typed_key(context: Context, model: str | None) -> Key | None:
     """Call this before the event loop starts, which would hold back Ctrl-C at the prompt."""
     if not (sys.stdin and sys.stdin.isatty()) or (variable := on_demand.missing_key(context, model)) is None:
         return None
-    try:
-        key = getpass.getpass(
-            f"No key is in {shown_key_env(variable)}. Key for this call only (not shown, not saved): "
-        ).strip()
-    except EOFError:
-        key = ""
-    except UnicodeError:
-        key = " "
+    key = ask_secret(
+        f"No key is in {shown_key_env(variable)}. Key for this call only (not shown, not saved): "
+    )
     if not key:
         raise Problem(f"No key was given, so nothing was sent. Type one, or set {variable}.")
     if not is_credential(key):

@@ -1,14 +1,14 @@
 """`login` and `logout`."""
 
-import getpass
 import sys
 from collections.abc import Callable
 
 from onceway._app import kinds
 from onceway._app.context import Context
 from onceway._app.operating import reading
+from onceway._app.variables import key_variable
 from onceway._cli.login.transfer import run_transfer
-from onceway._cli.output import confirm, say, warn
+from onceway._cli.output import ask_secret, confirm, say, warn
 from onceway._cli.parameters import Flag, Given
 from onceway._core import limits
 from onceway._core.errors import Problem
@@ -163,7 +163,7 @@ def _in_browser(provider: str, settings: AccountSettings, context: Context) -> b
 def _instead(settings: ProviderSettings) -> str:
     if command := getattr(settings, "command", None):
         return f"Its program keeps its own: run `{command}` in a terminal, and sign in there."
-    if variable := getattr(settings, "api_key_env", None):
+    if variable := key_variable(settings):
         return f"It takes its key from {shown_key_env(variable)}: set that, or put it in `.env` in the home."
     if hasattr(settings, "api_key_env"):
         return "If its server wants a key, name the variable that holds it with `api_key_env` in the config."
@@ -172,10 +172,7 @@ def _instead(settings: ProviderSettings) -> str:
 
 def _read_token() -> str:
     if sys.stdin.isatty():
-        try:
-            return getpass.getpass("Token (it is not shown): ")
-        except EOFError:
-            return ""
+        return ask_secret("Token (it is not shown): ")
     data = sys.stdin.buffer.read(_STDIN_BYTES + 1)
     if len(data) > _STDIN_BYTES:
         raise Problem("That is far longer than a token, so nothing was saved.")

@@ -11,6 +11,7 @@ from onceway._providers.http import is_loopback
 from onceway._providers.sites import transfer
 from onceway._providers.tabs import userscripts
 from onceway._providers.tabs.pairing import Pairing
+from onceway._system import ports
 from onceway._system.files import expanded, write_private
 
 _WARNING = (
@@ -53,4 +54,4 @@ def _bridge_origin(context: Context) -> str:
     if config.port == 0:
         raise Problem("The bridge has no fixed port. Set `port` in the config, or first run `onceway serve`.")
     host = config.host if is_loopback(config.host) else "127.0.0.1"
-    return f"http://{f'[{host}]' if ':' in host else host}:{config.port}"
+    return ports.origin(host, config.port)
