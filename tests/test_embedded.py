@@ -79,8 +79,8 @@ async def test_the_default_model_finds_most_passages(tmp_path):
     assert sum(fact in card["excerpt"] for fact, card in cards.items() if card) >= 4
 
 
-@pytest.mark.parametrize("first", [5, pytest.param(0, marks=pytest.mark.soak)])
-async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_path, first):
+@pytest.mark.soak
+async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_path):
     named = {"type": "function", "function": {"name": "add"}}
     cases = [
         ("auto", 0),
@@ -94,7 +94,7 @@ async def test_a_weak_model_gets_a_valid_call_or_a_clean_error_every_time(tmp_pa
     calls = []
     async with world_of(tmp_path, "SmolLM2-135M-Instruct", "HuggingFaceTB") as world:
         assert "Paris" in (await world.chat("What is the capital of France?", max_tokens=24)).text
-        for seed, (choice, temperature) in enumerate(cases[first:], first):
+        for seed, (choice, temperature) in enumerate(cases):
             fields = {
                 "tool_choice": choice,
                 "temperature": temperature,
