@@ -8,7 +8,7 @@ from onceway._cli.main import _COMMANDS
 from tests.support.cli import cli
 from tests.support.markup import BROKEN, GOOD
 from tests.support.upstream import say, status
-from tests.support.world import TOOLS
+from tests.support.world import TOOLS, World
 
 pytestmark = pytest.mark.both_stores
 
@@ -174,3 +174,17 @@ def test_a_closed_stdin_is_no_traceback(tmp_path, command):
 async def test_a_name_that_is_not_utf8_matches_nothing(tmp_path, command):
     result = await cli(*command.split(), "\udcff", home=tmp_path)
     assert (result.code, result.out.split()[0] in ("No", "There")) == (0, True)
+
+
+def test_a_fault_of_its_own_is_named_without_a_traceback_or_its_words():
+    program = "from onceway._cli import main; main.run = lambda *_: {}['PRIVATE']; main.main()"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n"), "PRIVATE" in result.stderr) == (1, 1, False)
+    assert "KeyError, in main" in result.stderr
+
+
+async def test_the_admin_tokens_file_may_be_in_a_folder_that_is_not_there_yet(tmp_path):
+    env = {"BRIDGE_BUDGET_TOKEN_FILE": "session/budget-token", "ONCEWAY_ADMIN_TOKEN": ""}
+    async with World(tmp_path, env=env) as world:
+        token = (tmp_path / "session" / "budget-token").read_text().strip()
+        assert (await world.call("GET", "/admin/budget", token=token)).status == 200

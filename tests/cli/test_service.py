@@ -157,6 +157,13 @@ async def test_no_secret_is_written_and_one_that_the_service_would_lack_is_named
     )
 
 
+async def test_so_are_the_variables_of_headers_and_certificates(machine):
+    table = 'kind = "openai"\nbase_url = "https://work.example/v1"\nheaders = { X-Team = "${TEAM}" }'
+    (machine.home / "config.toml").write_text(f"[providers.work]\n{table}\n")
+    done = await machine.service("install", "--dry-run", TEAM="a", SSL_CERT_FILE="ours.pem")
+    assert "will not see your SSL_CERT_FILE, TEAM." in done.err
+
+
 async def test_a_manager_that_refuses_or_is_missing_leaves_no_file(machine):
     refused = await machine.service("install", REFUSE="onceway")
     assert (refused.code, "It says no." in refused.err, machine.files) == (1, True, [])

@@ -62,6 +62,8 @@ def main() -> None:
     tuning.start_without_collecting()
     if sys.stdin is None:  # closed by whoever started us: there is nobody to ask
         sys.stdin = io.TextIOWrapper(io.BytesIO())
+    elif isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -69,7 +71,12 @@ def main() -> None:
         from onceway._cli.statusline import show
 
         return show(os.environ)
-    sys.exit(run(sys.argv[1:], os.environ))
+    try:
+        sys.exit(run(sys.argv[1:], os.environ))
+    except Exception as error:  # its own message may quote a prompt or a key
+        from onceway._engine.logs import placed
+
+        sys.exit(f"onceway: It met a fault of its own. Please report this: {placed(error)}")
 
 
 def run(

@@ -7,13 +7,15 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from onceway._app import autostart, kinds, stores
+from onceway._app import autostart, kinds, snapshot, stores
 from onceway._app.context import Context
 from onceway._app.tracing import variables as tracing
 from onceway._app.variables import key_variable
 from onceway._cli.output import confirm, emit, say, warn
 from onceway._cli.parameters import Given, Json, Yes
 from onceway._core.errors import Problem
+from onceway._providers import tls
+from onceway._providers.api.settings import VARIABLE
 from onceway._store.connection import DATABASE_URL
 from onceway._system import services
 from onceway._system.services import Command, Manager, Service
@@ -24,9 +26,8 @@ Which = Annotated[Manager | None, Parameter(help="By default this platform's own
 _OWN_VARIABLES = (
     kinds.DEEPSEEK_KEY,
     DATABASE_URL,
-    "ONCEWAY_API_TOKEN",
-    "ONCEWAY_ADMIN_TOKEN",
-    "BRIDGE_BUDGET_TOKEN_FILE",
+    tls.VARIABLE,
+    *snapshot.TOKEN_VARIABLES,
 )
 _START_SECONDS = 10
 
@@ -123,6 +124,7 @@ def _warn_of_variables(context: Context, alone: Context) -> None:
     names = [*_OWN_VARIABLES, *context.config.overrides.values(), *tracing.of(context.env)]
     for settings in context.config.providers.values():
         names += [key_variable(settings) or "", *getattr(settings, "pass_env", ())]
+        names += VARIABLE.findall(" ".join(getattr(settings, "headers", {}).values()))
     unseen = [name for name in dict.fromkeys(names) if context.env.get(name) != alone.env.get(name)]
     file = context.home.env
     if unseen:

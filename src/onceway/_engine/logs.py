@@ -56,7 +56,7 @@ def _recovery(following: Decision | None) -> str | None:
 
 
 def log_fault(doing: str, error: BaseException) -> None:
-    log.error("%s", _placed(error, f" while {doing}"))
+    log.error("%s", placed(error, f" while {doing}"))
 
 
 @contextmanager
@@ -94,10 +94,10 @@ def _local_time(second: int) -> str:
 def _message(record: logging.LogRecord) -> str:
     """A library that logs an error, as asyncio does for a failed task, quotes it in its own message too."""
     error = record.exc_info[1] if record.exc_info else None
-    return _placed(error, f" reported by {record.name}") if error else record.getMessage()
+    return placed(error, f" reported by {record.name}") if error else record.getMessage()
 
 
-def _placed(error: BaseException, circumstance: str) -> str:
+def placed(error: BaseException, circumstance: str = "") -> str:
     """An error's own message may quote anything, so only its type and its place are logged."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     places = ", ".join(f"{frame.name} (line {frame.lineno})" for frame in frames)

@@ -84,6 +84,7 @@ class Home:
         if not path.exists():
             with self._lock("tokens.lock"):
                 if not path.exists():
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     write_private(path, f"{secrets.token_urlsafe(32)}\n".encode())
         return _checked(path.read_text(encoding="utf-8-sig", errors="replace").strip(), str(path))
 
