@@ -1,10 +1,13 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from functools import cache
+from unittest import mock
 
 import pytest
 
 from onceway._app import tuning
+from onceway._providers.sites.deepseek import keccak, proof
 from onceway._server import api as routes
 from onceway._store.database import Server
 from tests.support.deepseek_api import DeepSeekApi
@@ -25,6 +28,17 @@ def pytest_collection_finish():
 def pytest_asyncio_loop_factories():
     """The loop that a bridge runs on."""
     return {"loop": tuning.quicker_loop() or asyncio.new_event_loop}
+@pytest.fixture(scope="session", autouse=True)
+def proofs_in_this_process():
+    """Else each generation on DeepSeek starts a Python. test_proof.py has the real one."""
+    search = cache(keccak.search)
+
+    async def solve(challenge):
+        prefix = f"{challenge.salt}_{challenge.expire_at}_".encode()
+        return search(prefix, bytes.fromhex(challenge.challenge), challenge.difficulty)
+
+    with mock.patch.object(proof, "solve", solve):
+        yield
 
 
 def pytest_generate_tests(metafunc):

@@ -4,7 +4,8 @@ from unittest import mock
 
 import pytest
 
-from onceway._providers.sites.deepseek import keccak, proof
+from onceway._providers.sites.deepseek import keccak
+from onceway._providers.sites.deepseek.proof import Challenge, solve
 
 PUBLISHED = "7ffc9d19b6eed96a6fca68f8ffe30ee61035d4959e4180f187bf85b356016a96"
 VECTORS = {
@@ -17,7 +18,7 @@ VECTORS = {
 
 def challenge(difficulty):
     salt = "3bde54628ea8413fee87"
-    return proof.Challenge("DeepSeekHashV1", PUBLISHED, salt, "s", difficulty, 1775380966945, "/")
+    return Challenge("DeepSeekHashV1", PUBLISHED, salt, "s", difficulty, 1775380966945, "/")
 
 
 def test_the_hash_gives_the_published_vectors():
@@ -39,7 +40,7 @@ def test_the_search_finds_an_answer_at_any_edge_of_a_batch_or_a_block(prefix, an
 
 
 async def test_the_published_challenge_is_solved_while_the_loop_runs_on():
-    solving, turns = asyncio.create_task(proof.solve(challenge(144_000))), 0
+    solving, turns = asyncio.create_task(solve(challenge(144_000))), 0
     while not solving.done():
         await asyncio.sleep(0.001)
         turns += 1
@@ -48,7 +49,7 @@ async def test_the_published_challenge_is_solved_while_the_loop_runs_on():
 
 
 async def test_a_challenge_without_an_answer_in_range_gives_none():
-    assert await proof.solve(challenge(100)) is None
+    assert await solve(challenge(100)) is None
 
 
 async def test_a_search_that_nobody_waits_for_is_ended():
@@ -60,7 +61,7 @@ async def test_a_search_that_nobody_waits_for_is_ended():
         return started[0]
 
     with mock.patch("asyncio.create_subprocess_exec", start):
-        solving = asyncio.create_task(proof.solve(challenge(144_000)))
+        solving = asyncio.create_task(solve(challenge(144_000)))
         await asyncio.wait([solving])
     assert solving.cancelled()
     assert started[0].returncode not in (None, 0)

@@ -138,7 +138,7 @@ class DeepSeekSite(Site):
     def _challenge(self, request):
         self._authorised(request)
         self._require(request.json == {"target_path": COMPLETION}, "another target", _MISSING_FIELD)
-        salt, expire_at = f"{len(self.requests):020x}", int(self.now() * 1000) + 300_000
+        salt, expire_at = f"{len(self.requests) % 5:020x}", int(self.now() * 1000) + 300_000
         answer = random.Random(salt).randrange(self.difficulty)
         challenge = {
             "algorithm": "DeepSeekHashV1",
