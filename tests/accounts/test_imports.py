@@ -74,6 +74,16 @@ async def test_the_first_reply_may_not_repeat_an_executed_call(new_account, repl
     assert ((await chat.say()).code, len(world.site.generations)) == (code, 1)
 
 
+@pytest.mark.parametrize("name", ["read", "Read", "view_image"])
+async def test_but_each_agent_may_read_a_file_again(world, name):
+    chat = foreign(world)
+    chat.history[2]["tool_calls"][0]["function"]["name"] = name
+    chat.fields["tools"] = [tool(name, path=TEXT, content=TEXT)]
+    await world.cli("history", "import", (await chat.say()).attempt)
+    world.site.script(dsml((name, WRITE[1])))
+    assert (await chat.say()).calls == [(name, WRITE[1])]
+
+
 async def test_a_long_history_goes_as_a_packet_that_names_its_archive(world, tmp_path):
     chat, _ = await imported(world, "--archive-root", tmp_path / "readable", result="line\n" * 60_000)
     await chat.say()

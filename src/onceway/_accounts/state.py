@@ -18,7 +18,6 @@ class AccountState:
     known: list[Known]
     conversations: dict[str, Progress]  # those that the known replies are in
     permits: list[Permit]  # for this history
-    rebuilt: bool  # this very request has had its permit
 
     def replies(self, conversation: str) -> int:
         latest = self.conversations[conversation].last_link
@@ -47,7 +46,6 @@ def read(tx: Tx, routed: RoutedRequest, provider: str, now: float) -> AccountSta
             if routed.extends(each.history, each.messages)
             and imports.covers(each, routed.request, routed.session)
         ],
-        accounts.rebuilt_by(tx, provider, routed.trail[-1]) is not None,
     )
 
 

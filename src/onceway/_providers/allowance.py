@@ -10,6 +10,7 @@ from onceway._core.settings import PromptFormat, ProviderSettings, Seconds, Tabl
 Limit = Annotated[int, Meta(ge=1, le=2000)]
 
 COUNTERS = ("generations", "chats", "http")
+_READ_ONLY = ("get_goal", "read", "read_image", "glob", "grep", "list", "Read", "Glob", "Grep", "view_image")
 
 
 class Allowance(Table, frozen=True, kw_only=True):
@@ -78,7 +79,7 @@ class AccountSettings(ProviderSettings, frozen=True, kw_only=True):
     """Rebuild at once if DeepSeek says, before any text, that the conversation is full."""
     archive_root: str | None = None
     """A folder for archives that the agent may read. Without it, `archives` in the home."""
-    repeatable_tools: tuple[str, ...] = ("get_goal", "read", "read_image", "glob", "grep")
+    repeatable_tools: tuple[str, ...] = _READ_ONLY
     """Tools that change nothing, so the first reply after an import may repeat their calls."""
 
     @property
