@@ -28,6 +28,8 @@ def pytest_collection_finish():
 def pytest_asyncio_loop_factories():
     """The loop that a bridge runs on."""
     return {"loop": tuning.quicker_loop() or asyncio.new_event_loop}
+
+
 @pytest.fixture(scope="session", autouse=True)
 def proofs_in_this_process():
     """Else each generation on DeepSeek starts a Python. test_proof.py has the real one."""

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from onceway._clients.documents import Unfit
 from onceway._clients.jsonc import Jsonc
+from onceway._clients.toml import Toml
 
 SHAPES = [
     "{}",
@@ -95,3 +96,11 @@ def test_edits_in_any_layout_give_the_right_values(value, gaps, edits):
         elif value.pop(name, None) is not None:
             document.delete((name,))
         assert Jsonc(document.text()).get(()) == value
+
+
+@pytest.mark.parametrize(("parse", "text"), [(Jsonc, '{"a":\xa01}'), (Toml, "a =\xa01")])
+def test_what_pasting_brings_along_is_named(parse, text):
+    with pytest.raises(Unfit, match="no-break space"):
+        parse(text)
+    with pytest.raises(Unfit, match="backticks"):
+        parse(f"```\n{text}\n```")

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from msgspec import Meta, field, structs
 
 from onceway._app import aliases, kinds, variables
 from onceway._app.schema import BadSetting, convert
+from onceway._clients.documents import likely_cause
 from onceway._core.errors import Problem
 from onceway._core.settings import Diagnostics, Journal, ProviderSettings, Table
 from onceway._providers.services import presets
@@ -68,7 +68,7 @@ def document(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Problem(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
+        raise Problem(f"{path} is not valid TOML: {error}.{likely_cause(text, str(error))}") from None
     except (ValueError, RecursionError):
         raise Problem(f"{path} holds a number that is too long, or a value nested too deeply.") from None
 
@@ -101,19 +101,6 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
         turned_off=MappingProxyType(turned_off),
         overrides=MappingProxyType(overrides),
     )
-
-
-def _likely_cause(text: str, error: str) -> str:
-    """What text that was pasted from a page or a chat brings along. The line itself may hold a secret."""
-    place = re.search(r"line (\d+), column (\d+)", error)
-    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
-    if rest.startswith("```"):
-        return " Remove the lines of backticks round it."
-    if not rest[:1].isascii():
-        return (
-            f" The character there is a {unicodedata.name(rest[0], 'strange one').lower()}: type a plain one."
-        )
-    return ""
 
 
 def _tables(written: dict[str, Any], env: Mapping[str, str]) -> dict[str, variables.Table]:

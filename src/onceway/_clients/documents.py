@@ -1,5 +1,7 @@
 """A client's settings file, as keys that can be changed while the rest stays as it was written."""
 
+import re
+import unicodedata
 from typing import Any, Protocol
 
 Key = tuple[str, ...]
@@ -7,6 +9,19 @@ Key = tuple[str, ...]
 
 class Unfit(Exception):
     """The text is broken, or has a shape that cannot be edited. The message says where."""
+
+
+def likely_cause(text: str, error: str) -> str:
+    """What text that was pasted from a page or a chat brings along. The line itself may hold a secret."""
+    place = re.search(r"line (\d+),? column (\d+)", error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return " Remove the lines of backticks round it."
+    if not rest[:1].isascii():
+        return (
+            f" The character there is a {unicodedata.name(rest[0], 'strange one').lower()}: type a plain one."
+        )
+    return ""
 
 
 def is_names(value: Any) -> bool:

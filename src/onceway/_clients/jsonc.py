@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from onceway._clients.documents import Key, Unfit, is_names
+from onceway._clients.documents import Key, Unfit, is_names, likely_cause
 from onceway._core.shapes import at
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
@@ -62,7 +62,9 @@ class Jsonc:
         try:
             value = json.loads(self._strict)
         except (ValueError, RecursionError) as error:
-            raise Unfit(f"it is not valid JSON ({error})") from None
+            raise Unfit(
+                f"it is not valid JSON ({error}).{likely_cause(text, str(error))}".removesuffix(".")
+            ) from None
         if not isinstance(value, dict):
             raise Unfit("it does not hold a JSON object")
         start = self._next(0)

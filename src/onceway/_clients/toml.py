@@ -14,7 +14,7 @@ from tomlkit import items
 from tomlkit.container import Container
 from tomlkit.exceptions import TOMLKitError
 
-from onceway._clients.documents import Key, Unfit, with_value
+from onceway._clients.documents import Key, Unfit, likely_cause, with_value
 from onceway._core.shapes import at
 
 _Entry = tuple[items.Key | None, items.Item]
@@ -25,7 +25,9 @@ class Toml:
         try:
             self._text, self._values = text, tomllib.loads(text)
         except (ValueError, RecursionError) as error:
-            raise Unfit(f"it is not valid TOML ({error})") from None
+            raise Unfit(
+                f"it is not valid TOML ({error}).{likely_cause(text, str(error))}".removesuffix(".")
+            ) from None
 
     def get(self, key: Key) -> Any:
         return at(self._values, *key)
