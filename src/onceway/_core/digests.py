@@ -27,19 +27,22 @@ class BodyDigests:
         )
 
     def of(self, body: bytes) -> BodyDigest:
+        if len(body) < _BLOCK * prefix_cache.OPENING:
+            return BodyDigest(keys.digest(body), len(body), _separators(body) if self._counting else 0)
         # A `Raw` is a view, not a copy, that compares as quickly as bytes do.
         view = memoryview(body)
-        blocks = [Raw(view[at : at + _BLOCK]) for at in range(0, len(body) or 1, _BLOCK)]
+        blocks = [Raw(view[at : at + _BLOCK]) for at in range(0, len(body), _BLOCK)]
         running, separators = self._cache.scan(blocks, self._add, (hashlib.sha256(), 0), len(body))[-1]
         return BodyDigest(keys.of_hash(running), len(body), separators)
 
     def _add(self, before: tuple[Any, int], block: Raw) -> tuple[Any, int]:
         running, separators = before[0].copy(), before[1]
         running.update(block)
-        if self._counting:
-            data = bytes(block)
-            separators += data.count(b",") + data.count(b":")
-        return running, separators
+        return running, separators + (_separators(bytes(block)) if self._counting else 0)
+
+
+def _separators(data: bytes) -> int:
+    return data.count(b",") + data.count(b":")
 
 
 def _ending(block: Raw) -> bytes:

@@ -76,10 +76,13 @@ class Options(Struct, frozen=True, kw_only=True, dict=True):
         return structs.replace(of_terms(left), thinking_budget=self.thinking_budget)
 
 
+_NONE = Options()
+
+
 def of_terms(given: Terms) -> Options:
     """A value of another type than its option's is only in `given`."""
     if not given:
-        return Options()
+        return _NONE
     limits = [limit for name in _TERMS["max_output"] if type(limit := given.get(name)) is int]
     budget, effort = at(given, "thinking", "budget_tokens"), given.get("reasoning_effort")
     return Options(

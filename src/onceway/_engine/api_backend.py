@@ -157,10 +157,10 @@ class ApiPreparer:
         )
 
     async def _must_limit_tools(self, original: Original | None) -> bool:
-        if not (original and server_tools.offered(original.document)):
+        ledger, client = self._target.provider.ledger, self._routed.incoming.client
+        if not (original and ledger.may_cap_money(client) and server_tools.offered(original.document)):
             return False
-        ledger = self._target.provider.ledger
-        return await self._services.store.about().note(ledger.caps_money, self._routed.incoming.client)
+        return await self._services.store.about().note(ledger.caps_money, client)
 
     def _taken(self, tools: tuple[Tool, ...], notes: list[str], *, forwarded: bool) -> tuple[Tool, ...]:
         """Of a server that nothing is known of, the client of its own wire knows best."""

@@ -66,7 +66,7 @@ class AttemptRun:
     async def run(
         self,
         prepare: Callable[[Attempt], Awaitable[PreparedAttempt]],
-        live: LiveText,
+        live_text: Callable[[], LiveText],
         *,
         wait: float,
         show_text: bool,
@@ -79,7 +79,9 @@ class AttemptRun:
                 self.prepared = await prepare(self.attempt)
                 await self._services.breaks.before_stage(self._routed.incoming.body)
                 # An answer that must meet a schema is of no use before the judge has seen it.
-                return await self._listen(live, show_text and self.prepared.contract.output_schema is None)
+                return await self._listen(
+                    live_text, show_text and self.prepared.contract.output_schema is None
+                )
         except Looping:
             return RawReply.of(finish="looping", text="".join(self._text), reasoning="".join(self._reasoning))
         except (StoreError, Overtaken, Unforeseen):
@@ -161,8 +163,8 @@ class AttemptRun:
         if self._watch:
             self._watch.heard()
 
-    async def _listen(self, live: LiveText, show_text: bool) -> RawReply | Refused:
-        broadcast = self._running.broadcast
+    async def _listen(self, live_text: Callable[[], LiveText], show_text: bool) -> RawReply | Refused:
+        broadcast, live = self._running.broadcast, None
         relays = not broadcast.pieces  # a client that has had an earlier attempt's events takes no others
         async with aclosing(self._provider.adapter.generate(self.prepared.prompt, self)) as events:
             async for event in events:
@@ -178,6 +180,7 @@ class AttemptRun:
                             broadcast.publish(text if show_text else "")
                     case Text(text):
                         self._text.append(text)
+                        live = live or live_text()
                         released, thought = live.feed(text), live.reasoning()
                         if show_text:
                             broadcast.publish(thought, reasoning=True)

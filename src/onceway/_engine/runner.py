@@ -75,7 +75,7 @@ class Runner:
                     attempt, self._target, self._running, self._preparer, self._services, unwritten
                 )
                 show_text = self._target.provider.backend.traits.streams_text and not self._carried.kept_text
-                ended = await run.run(self._prepare, self._live, wait=wait, show_text=show_text)
+                ended = await run.run(self._prepare, self._live_text, wait=wait, show_text=show_text)
                 if unwritten and not run.sent:
                     await self._check_presumed(run, ended)
                 ended = await run.look_up(ended)
@@ -264,7 +264,13 @@ class Runner:
     def _start_over(self, carried: Carried | None = None) -> None:
         self._prepare = self._preparer.first
         self._carried = carried or Carried()
-        self._live = LiveText(self._routed.contract(self._target).reading(self._routed.toolset.catalogue))
+        self._live: LiveText | None = None
+
+    def _live_text(self) -> LiveText:
+        """Made when text comes, since a provider's own events need none. A continuation goes on with it."""
+        if not self._live:
+            self._live = LiveText(self._routed.contract(self._target).reading(self._routed.toolset.catalogue))
+        return self._live
 
     def _now(self) -> float:
         return self._services.clock.now()

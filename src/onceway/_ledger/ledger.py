@@ -148,6 +148,10 @@ class Ledger:
         )
         ledger.insert(tx, opening)
 
+    def may_cap_money(self, client: str) -> bool:
+        """A named token's own cap is in the store."""
+        return client != clients.OWNER or bool(money_caps(self._caps()))
+
     def caps_money(self, tx: Tx, client: str) -> bool:
         token = _token(tx, client)
         return bool(money_caps(self._caps()) or (token and token.budget))
