@@ -8,6 +8,8 @@ import onceway
 from onceway import providers, toolcalls
 from scripts.sections.writing import listed, table
 
+CONSTRUCTED = ("Decoder",)  # by a user; the other classes only come back from a call
+
 
 def sections():
     yield "## Python"
@@ -27,6 +29,8 @@ def described(name, thing):
         rows = [(f"`{each}`", said) for each, said in re.findall(r"^ +(\w+): (.*)", arguments, re.MULTILINE)]
         yield table(("Argument", "Meaning"), rows)
     else:
+        if name in CONSTRUCTED:
+            yield f"`{name}{signature(thing.__init__)}`"
         yield text
         methods = {
             key: each for key, each in vars(thing).items() if inspect.isfunction(each) and key[0] != "_"

@@ -1,6 +1,6 @@
 """Someone who follows a page from top to bottom, on a machine whose every provider is a simulator.
 
-A plain `onceway` command runs in this process, which is quick, and any other line in Bash.
+A quick reader runs plain `onceway` commands and the bridge in this process, and any other line in Bash.
 """
 
 import ast
@@ -13,20 +13,23 @@ import os
 import re
 import shlex
 import sys
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import tomlkit
+from dotenv import dotenv_values
 from ruamel.yaml import YAML
 
 from onceway._app.context import Context
 from onceway._clients.programs import PROGRAMS
 from onceway._providers.services.table import SERVICES
 from onceway._system.clock import SystemClock
+from onceway._system.home import Home
 from tests.manual.pages import ROOT
 from tests.support.apis import KEY
 from tests.support.cli import cli
 from tests.support.clock import FakeClock
-from tests.support.world import API_TOKEN
+from tests.support.world import API_TOKEN, World
 
 # All that is not run as it is written. Installing is for tests/test_install.py, and CI runs the scripts.
 NOT_RUN = re.compile(r"(uv tool|pipx|pip) install |scripts/")
@@ -36,7 +39,7 @@ REWRITTEN = {
     r"^onceway init\b": "onceway init --port 0 --ollama-port 0 --llamacpp-port 0",  # this machine's own ports
     r"--host 0\.0\.0\.0": "--host 127.0.0.1",
 }
-# These only name a version and succeed. The real agents are in tests/clients, and in the soak of a page.
+# These only name a version and succeed. The real agents are in tests/clients, and in this folder's soaks.
 STAND_INS = {each.command: each.tested for each in PROGRAMS.values()} | {"systemctl": "", "launchctl": ""}
 
 _NEEDS_A_PROCESS = re.compile(r"onceway launch|.*[|<>;`]|.*\$\(")
@@ -46,8 +49,8 @@ _VARYING = {r"\b[b-df-hj-np-tv-z]{14}\b": "ID", r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d
 class Reader:
     """`simulators` has one for each kind or service that needs its own, and the rest under None."""
 
-    def __init__(self, root, simulators, stack):
-        self.simulators, self._stack = simulators, stack
+    def __init__(self, root, simulators):
+        self.simulators = simulators
         self.home, self.folder, self.programs = root / "home", root / "work", root / "programs"
         for folder in (self.home, self.folder, self.programs, root / "user"):
             folder.mkdir(mode=0o700)
@@ -65,9 +68,9 @@ class Reader:
             "PROVIDER_MIN_INTERVAL": "0",
             "HF_HUB_OFFLINE": "1",
         }
-        self.clock = SystemClock()
+        self.clock, self.quick = SystemClock(), True
         self.placeholders = {"sk-...": KEY}  # what a page leaves for its reader to fill in
-        self._server, self._session = None, {}
+        self._serving, self._session = AsyncExitStack(), {}
 
     async def follow(self, block):
         match block.language:
@@ -83,6 +86,8 @@ class Reader:
                 examples = doctest.DocTestParser().get_doctest(block.text, self._session, "manual", None, 0)
                 assert doctest.DocTestRunner().run(examples, clear_globs=False).failed == 0
                 self._session = examples.globs
+            case "ini":
+                assert all(dotenv_values(stream=io.StringIO(block.text)).values())
             case "json":
                 json.loads(block.text)
             case "yaml":
@@ -102,8 +107,11 @@ class Reader:
             return await self._serve(line)
         if "--back" in line:  # the page says to stop it first
             await self.stop_serving()
-        plain = line.startswith("onceway ") and not _NEEDS_A_PROCESS.match(line)
-        status, printed = await (self._here(line) if plain else self._in_bash(line))
+        async with AsyncExitStack() as stack:
+            if self.quick and line.startswith("onceway launch") and not Home(self.home).address():
+                await stack.enter_async_context(self._bridge_here())
+            plain = self.quick and line.startswith("onceway ") and not _NEEDS_A_PROCESS.match(line)
+            status, printed = await (self._here(line) if plain else self._in_bash(line))
         assert status == 0, f"{line} failed:\n{printed}"
         self.configure({})
         return printed
@@ -124,10 +132,12 @@ class Reader:
                 file.write(f"{name}={KEY}\n")
             (self.home / ".env").chmod(0o600)
 
+    def use_real(self, name, program):
+        (self.programs / name).unlink()
+        (self.programs / name).symlink_to(program)
+
     async def stop_serving(self):
-        if self._server and self._server.returncode is None:
-            self._server.terminate()
-            await self._server.communicate()
+        await self._serving.aclose()
 
     def _simulate(self, table):
         if table.get("kind") in ("local", "gemini-cli"):  # they have no address
@@ -144,7 +154,7 @@ class Reader:
 
     async def _here(self, line):
         words = [word.replace("~/", f"{self.env['HOME']}/") for word in shlex.split(line, comments=True)[1:]]
-        stdin = self.simulators[f"{words[1]}-web"].token if words[0] == "login" else _Agreeing()
+        stdin = self._answer(line) if words[0] == "login" else _Agreeing()
         # No bridge ever answers to the stand-in for a service manager.
         clock = FakeClock(hurry=True) if words[0] == "service" else self.clock
         result = await cli(*words, home=self.home, env=self.env, clock=clock, stdin=stdin, merged=True)
@@ -154,24 +164,37 @@ class Reader:
         """The variables that it sets stay set."""
         saved = self.programs / "variables"
         shell = await self._start(f"set -eo pipefail\n{line}\nenv -0 > {shlex.quote(str(saved))}")
-        printed = (await shell.communicate())[0].decode()
+        printed = (await shell.communicate(self._answer(line).encode()))[0].decode()
         if shell.returncode == 0:
             self.env = dict(each.split("=", 1) for each in saved.read_text().split("\0") if each)
         return shell.returncode, printed
 
     async def _serve(self, line):
         """As in another terminal."""
-        self._server, printed = await self._start(f"exec {line}"), ""
-        self._stack.push_async_callback(self.stop_serving)
-        while not (found := re.search(r"serving (http://\S+)/v1", printed)):
-            printed += (more := (await self._server.stdout.readline()).decode())
-            assert more, f"{line} failed:\n{printed}"
-        self.placeholders["http://127.0.0.1:8000"] = found[1]
-        return printed
+        if self.quick and line.partition("#")[0].split() == ["onceway", "serve"]:
+            await self._serving.enter_async_context(self._bridge_here())
+        else:
+            server, printed = await self._start(f"exec {line}"), b""
+            self._serving.push_async_callback(_stop, server)
+            while b"is serving" not in printed:
+                printed += (more := await server.stdout.readline())
+                assert more, f"{line} failed:\n{printed.decode()}"
+        self.placeholders["http://127.0.0.1:8000"] = Home(self.home).address()
+        return ""
+
+    def _bridge_here(self):
+        world = World(self.home, clock=self.clock)
+        world.env = self.env
+        return world
+
+    def _answer(self, line):
+        """What the reader types when a command asks."""
+        site = re.match(r"onceway login (\w+)", line)
+        return self.simulators[f"{site[1]}-web"].token if site else "y\n"
 
     def _start(self, script):
         assert _stays_here(script, self.placeholders), script
-        pipes = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.PIPE}
+        pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
         return asyncio.create_subprocess_exec(
             "bash", "-c", script, env=self.env, cwd=self.folder, stderr=asyncio.subprocess.STDOUT, **pipes
         )
@@ -197,6 +220,12 @@ def matches(shown, printed):
     for pattern, fixed in _VARYING.items():
         shown, printed = (re.sub(pattern, fixed, each).strip() for each in (shown, printed))
     return re.fullmatch(".*".join(re.escape(part.strip()) for part in shown.split("…")), printed) is not None
+
+
+async def _stop(server):
+    if server.returncode is None:
+        server.terminate()
+    await server.communicate()
 
 
 def _stays_here(text, placeholders):

@@ -72,8 +72,7 @@ async def a_database(reader, request):
 
 async def the_real_harness(reader, request):
     """With its telemetry, and all else that would reach the internet, turned off."""
-    (reader.programs / "dsh").unlink()
-    (reader.programs / "dsh").symlink_to(find_dsh())
+    reader.use_real("dsh", find_dsh())
     (folder := reader.home.parent / "user" / ".dsh").mkdir()
     (folder / "cordis.patch.yml").write_text(json.dumps([{"id": row, "disabled": True} for row in OFF]))
 

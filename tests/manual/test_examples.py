@@ -6,11 +6,13 @@ import pytest
 
 from onceway._core.errors import Problem
 from tests.manual import scenes
-from tests.manual.pages import PAGES, ROOT, Block, blocks_of
-from tests.manual.reader import Reader
+from tests.manual.pages import PAGES, README, ROOT, Block, blocks_of
+from tests.manual.reader import Reader, matches
+from tests.support.agents import ClaudeCode
 from tests.support.apis import KEY, MessagesApi
 from tests.support.deepseek_api import DeepSeekApi
 from tests.support.sites import SITES
+from tests.support.upstream import ANSWER, status
 
 
 @pytest.fixture
@@ -19,7 +21,8 @@ async def reader(tmp_path, upstream, monkeypatch):
         own = {"deepseek-api": DeepSeekApi(key=KEY), "anthropic": MessagesApi()}
         own |= {site.kind: site() for site in SITES}
         simulators = {name: await stack.enter_async_context(each) for name, each in own.items()}
-        reader = Reader(tmp_path, simulators | {None: upstream}, stack)
+        reader = Reader(tmp_path, simulators | {None: upstream})
+        stack.push_async_callback(reader.stop_serving)
         monkeypatch.chdir(reader.folder)
         for name, value in {**reader.env, "no_proxy": "*"}.items():  # for examples in Python
             monkeypatch.setenv(name, value)
@@ -34,6 +37,13 @@ async def test_a_page_can_be_followed(page, reader, request):
 
 
 @pytest.mark.soak
+@pytest.mark.parametrize("name", ["README.md", "docs/agents.md", "docs/sites.md"])
+async def test_a_page_can_be_followed_in_a_shell_alone(name, reader, request):
+    reader.quick = False
+    await test_a_page_can_be_followed(ROOT / name, reader, request)
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize(
     ("name", "simulator", "tasks"), [("harness.md", "deepseek-api", 2), ("accounts.md", "deepseek-web", 1)]
 )
@@ -42,6 +52,25 @@ async def test_the_real_harness_does_a_pages_tasks(name, simulator, tasks, reade
     await test_a_page_can_be_followed(ROOT / "docs" / name, reader, request)
     sent = reader.simulators[simulator].generations
     assert (sent if isinstance(sent, int) else len(sent)) == tasks
+
+
+class OpenRouter(MessagesApi):
+    prefix = "/api"
+    base_url = property(lambda self: f"{self.origin}/api/v1")
+
+
+@pytest.mark.soak
+async def test_the_readmes_fallback_and_cap_serve_the_real_claude_code(reader, request, tmp_path):
+    claude = ClaudeCode(tmp_path)
+    async with OpenRouter() as second:
+        reader.simulators["openrouter"] = second
+        await test_a_page_can_be_followed(README, reader, request)
+        reader.use_real("claude", claude.executable)
+        reader.env |= claude.quiet()
+        reader.simulators["anthropic"].default = status(529)
+        printed = await reader.type('onceway launch claude --model smart -- --print "Say hello."')
+    assert (ANSWER in printed, second.generations) == (True, 1)
+    assert matches("… 1 … USD Say hello. …", await reader.type("onceway tasks"))
 
 
 @pytest.mark.parametrize(
