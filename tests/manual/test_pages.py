@@ -9,7 +9,7 @@ from onceway._core.replies import RawReply
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.judge import Contract, judge
 from scripts.reference import anchor
-from tests.manual.pages import CHANGELOG, PAGES, README, ROOT, prose_of, text_of
+from tests.manual.pages import CHANGELOG, PAGES, README, REFERENCE, ROOT, prose_of, text_of
 from tests.support.markup import dsml
 
 
@@ -35,6 +35,11 @@ def test_each_page_that_the_code_names_is_there():
 def test_the_readme_leads_to_every_page():
     others = [page.relative_to(ROOT).as_posix() for page in PAGES if page != README]
     assert [path for path in others if f"({path}" not in text_of(README)] == []
+
+
+def test_the_manual_stays_short():
+    """Words as `wc -w` counts them. What is only looked up belongs in the generated reference."""
+    assert sum(len(text_of(page).split()) for page in PAGES if page != REFERENCE) < 20_000
 
 
 def test_each_command_in_the_prose_has_those_flags():
