@@ -35,7 +35,7 @@ def default_of(field):
         return "required"
     value = field.default_factory() if field.default is msgspec.NODEFAULT else field.default
     text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
-    return "" if text in ("null", "[]", "{}") else f"`{text}`" if len(text) < 60 else "built in"
+    return "" if text in ("null", "[]", "{}") else f"`{text}`" if len(text) < 200 else "built in"
 
 
 def meaning_of(field, settings):
