@@ -170,6 +170,7 @@ async def test_stops_give_their_codes_and_no_span_holds_anyones_words(traced, up
         await world.chat(words, headers={"x-session-id": KEY})
         for text in ("private", words):
             await world.chat(text, tools=TOOLS, stop=[words], prompt_cache_key=words, user=words)
+        world.clock.advance(1)
         await world.chat(words, model=words)
 
     assert [(each.said.get("error.type"), each.failed) for each in collector.steps] == [

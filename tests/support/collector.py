@@ -84,4 +84,5 @@ class Collector:
                 plain(each.value) for each in resource.resource.attributes if each.key == "service.name"
             )
             self.spans += [Received(span, name) for scope in resource.scope_spans for span in scope.spans]
+        self.spans.sort(key=lambda each: each.span.start_time_unix_nano)
         return service.ExportTraceServiceResponse()
