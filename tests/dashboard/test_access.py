@@ -38,6 +38,7 @@ async def test_without_both_halves_of_a_pass_there_is_no_data_and_no_action(worl
     lost, other = (await world.chat(prompt_cache_key="private-task")).attempt, await visit(world)
     way = await visitor.way(lost)
     views = ("overview", "attempts", "tasks", "usage", f"attempt?id={lost}", f"task?id={lost}", f"way/{lost}")
+    views += ("stops", "pass", "usage.csv", f"cancel?id={lost}")
     for headers in (
         {},
         {"Cookie": visitor.cookie},
@@ -49,9 +50,8 @@ async def test_without_both_halves_of_a_pass_there_is_no_data_and_no_action(worl
     ):
         for path in views:
             assert (await world.call("GET", f"/dashboard/{path}", token=None, headers=headers)).status == 403
-        assert (
-            await world.call("POST", "/dashboard/continue", way, token=None, headers=headers)
-        ).status == 403
+        for path in ("/dashboard/continue", f"/dashboard/cancel/{lost}"):
+            assert (await world.call("POST", path, way, token=None, headers=headers)).status == 403
         page = (await world.call("GET", "/", token=None, headers=headers)).body.decode()
         assert not [secret for secret in ("private-task", lost, visitor.key) if secret in page]
     assert await world.states() == ["unknown"]
@@ -104,4 +104,4 @@ def test_starting_a_bridge_imports_none_of_the_libraries_for_views_and_metrics()
     code = "import sys, onceway._cli.serve; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     assert "onceway._server.dashboard.routes" in loaded.split()
-    assert not {"jinja2", "pygal", "prometheus_client"} & set(loaded.split())
+    assert not {"jinja2", "prometheus_client"} & set(loaded.split())

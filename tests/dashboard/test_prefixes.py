@@ -4,15 +4,13 @@ import re
 
 import pytest
 
-from onceway._operator.reports import tasks
+from onceway._operator.reports.timeline import timeline
 from onceway._store.database import Tx
 from onceway._store.reader import read
-from onceway._store.timelines import END
 from tests.support.accounts import Chat
-from tests.support.upstream import A_CALL, say
-from tests.support.world import TOOLS, user
-
-pytestmark = pytest.mark.both_stores
+from tests.support.apis import KEY, KEY_VARIABLE, ResponsesApi
+from tests.support.upstream import A_CALL, say, status
+from tests.support.world import TOOLS, World, user
 
 
 def system(text):
@@ -21,7 +19,9 @@ def system(text):
 
 @pytest.fixture
 async def world(new_world):
-    return await new_world(models=["m1", "m2"])
+    return await new_world(
+        models=["m1", "m2"], top={"models": {"smart": {"targets": ["work/m1", "work/m2"]}}}
+    )
 
 
 @pytest.fixture
@@ -43,13 +43,10 @@ async def aside(chat, messages, **fields):
 async def changes(world):
     """By the number of the step."""
     last = (await world.attempts())[-1]["id"]
-    found = await read(world.store, tasks.timeline, last, END, world.clock.now())
-    broken = {each.number: each.change for each in reversed(found.moments) if each.change}
-    first = found.task.first_break
-    assert (found.task.breaks, first and (first.number, first.change)) == (
-        len(broken),
-        next(iter(broken.items()), None),
-    )
+    found = await read(world.store, timeline, last)
+    broken, first = {each.number: each.change for each in found.moments if each.change}, found.prefix.first
+    assert (found.task.breaks, found.prefix.breaks.count) == (len(broken), len(broken))
+    assert (first and (first.number, first.change)) == next(iter(broken.items()), None)
     return broken
 
 
@@ -105,6 +102,7 @@ async def test_titles_and_summaries_break_nothing(world, chat):
     assert await changes(world) == {}
 
 
+@pytest.mark.both_stores
 async def test_a_break_is_held_against_the_work_and_not_the_side_request_before_it(world, chat):
     await work(chat)
     await aside(chat, chat.history[:2], tools=TOOLS, temperature=0)
@@ -128,10 +126,33 @@ async def test_sessions_are_apart_and_a_request_without_one_records_nothing(worl
     assert all(re.fullmatch("[0-9a-f]+", trail) for _, trail in rows)
 
 
+@pytest.mark.both_stores
+@pytest.mark.parametrize(("before", "broken"), [(0, []), (2, [3])])
+async def test_a_fallback_breaks_the_prefix_at_its_own_step(world, upstream, chat, before, broken):
+    chat.fields["model"] = "smart"
+    await work(chat, before)
+    upstream.script(status(429))
+    await work(chat)
+    assert list(await changes(world)) == broken
+
+
+async def test_a_history_that_the_provider_keeps_is_not_compared(tmp_path):
+    async with (
+        ResponsesApi() as api,
+        World(tmp_path, {"work": api.table()}, env={KEY_VARIABLE: KEY}) as world,
+    ):
+        fields = {"model": "m1", "instructions": "Be brief.", "prompt_cache_key": "s"}
+        for given in ([user("a"), user("b")], [user("c")], [user("c")]):
+            answer = await world.call("POST", "/v1/responses", {**fields, "input": given})
+            fields["previous_response_id"] = answer.json["id"]
+        assert (await read(world.store, timeline, answer.attempt)).prefix.state == "unknown"
+
+
 async def test_the_views_name_the_break(chat, visitor):
     await work(chat)
     edit(3)(chat)
     broke = (await chat.say()).attempt
-    assert "broke at step 4" in await visitor.text("tasks")
-    assert "It first broke at step 4 Message 4 of 6" in await visitor.text(f"task?id={broke}")
+    assert "1 cache break" in await visitor.text("tasks")
+    assert "broke at step 4 . Message 4 of 6" in await visitor.text(f"task?id={broke}")
+    assert "That cost an unknown amount" in await visitor.text(f"task?id={broke}")
     assert "broke at this step. Message 4 of 6" in await visitor.text(f"attempt?id={broke}")

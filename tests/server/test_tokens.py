@@ -107,7 +107,7 @@ async def test_sessions_of_one_name_are_separate_tasks(world, ada, bob):
     groups = (await world.cli("usage", "--by", "session", "--json")).json["groups"]
     assert sorted(each["session"] for each in groups) == ["ada:s", "bob:s", "s"]
     page = await (await visit(world)).html("tasks")
-    assert page.count(">unbroken<") == 3
+    assert (page.count('id="task-'), "cache break" in page) == (3, False)
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,7 @@ def tasks(
         At most this many. By default 20, or all of them with --json.
     """
     with reading(context) as tx:
-        found = task_totals.listing(
-            tx, search, limit or (None if json else _ROWS_IN_A_TABLE), context.clock.now()
-        )
+        found = task_totals.listing(tx, search, limit or (None if json else _ROWS_IN_A_TABLE))
     if json:
         emit(found)
     elif found:

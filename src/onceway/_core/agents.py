@@ -12,6 +12,7 @@ LAUNCH_HEADER = "x-onceway-launch"  # `launch` has its client send this, with th
 
 class Agent(Struct, frozen=True, kw_only=True):
     name: str
+    title: str  # as its users write it
     user_agent: str  # how that header begins
     other_headers: Mapping[str, str] = {}  # and how these do. A session header does not tell.
 
@@ -46,6 +47,7 @@ class Agent(Struct, frozen=True, kw_only=True):
 
 CLAUDE_CODE = Agent(
     name="claude-code",
+    title="Claude Code",
     user_agent="claude-cli/",
     needs_a_cut=True,
     keeps_closed_parts=True,
@@ -56,6 +58,7 @@ CLAUDE_CODE = Agent(
 )
 CODEX = Agent(
     name="codex",
+    title="Codex",
     user_agent="codex",
     other_headers={"originator": "codex", "x-codex-turn-metadata": ""},
     needs_retry_after=True,
@@ -64,16 +67,23 @@ CODEX = Agent(
     ignores_comments=True,
     returns_reasoning_text=True,
 )
-OPENCODE = Agent(name="opencode", user_agent="opencode/", needs_status_in_words=True, overflow_as_json=True)
+OPENCODE = Agent(
+    name="opencode",
+    title="OpenCode",
+    user_agent="opencode/",
+    needs_status_in_words=True,
+    overflow_as_json=True,
+)
 HARNESS = Agent(
     name="harness",
+    title="Harness",
     user_agent="deepseek-harness/",
     needs_status_in_words=True,
     gives_up_on=r"(?i)\b(?:400|413)\b|invalid.?request|(?:payload|body).too.large|length.limit.exceeded",
 )
 
 KNOWN = (CLAUDE_CODE, CODEX, OPENCODE, HARNESS)
-_PROGRAM = Agent(name="", user_agent="")
+_PROGRAM = Agent(name="", title="", user_agent="")
 
 
 def recognised(headers: Mapping[str, str]) -> Agent | None:

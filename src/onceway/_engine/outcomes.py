@@ -3,11 +3,11 @@
 from onceway._core import jsonio, keys
 from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
-from onceway._core.states import State
+from onceway._core.states import Purpose, State
 from onceway._engine import receipts
 from onceway._engine.verdicts import StoredReply
 from onceway._ledger import ledger
-from onceway._store import attempts, bodies, steps
+from onceway._store import attempts, bodies, breaks, steps
 from onceway._store.attempts import Attempt, Overtaken
 from onceway._store.database import Tx
 from onceway._toolcalls.judge import Accepted, Rejected
@@ -54,6 +54,8 @@ def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:
         signed=int(any(part.native for part in reply.parts)),
         link=link,
     )
+    if attempt.purpose is not Purpose.ANSWER:
+        breaks.note_target(tx, attempt.step, attempt.target)
     if reply.calls:
         ledger.delivered_calls(tx, attempt.id, len(reply.calls))
     return attempt

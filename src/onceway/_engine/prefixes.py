@@ -11,7 +11,7 @@ from onceway._core.messages import Message
 from onceway._engine.routed import RoutedRequest
 from onceway._store import prefixes
 from onceway._store.database import Tx
-from onceway._store.prefixes import UNSEEN, Run, Start
+from onceway._store.prefixes import APART, UNSEEN, Run, Start
 
 _WIDTH = 8  # hex digits for each message
 
@@ -70,7 +70,9 @@ def _start(runs: Sequence[Run], messages: Sequence[Message], this: Run) -> Start
     cut_down = kept and alike and not closest.aside and len(messages) < earlier
     tools_apart = not closest.catalogue if this.catalogue else any(run.catalogue for run in runs)
     if not (replied or cut_down) or (tools_apart and not kept):
-        return Start(aside=int(not this.catalogue))  # a title, or the work that began after one
+        apart = not kept and any(each.role == "system" for each in messages[:1])
+        # A title, or the work that began after one.
+        return Start(aside=0 if this.catalogue else APART if apart else 1)
     if alike and replied and all(each.role == "user" for each in messages[kept:]):
         return Start(aside=1)  # a summary or an undo: an earlier part of the history, which is still cached
     if closest.model != this.model:

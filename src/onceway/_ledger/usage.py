@@ -11,15 +11,18 @@ from onceway._pricing.report import Figures, Sums, add, figures
 from onceway._store import totals
 from onceway._store.database import Tx
 
-Grouping = Literal["day", "model", "token", "session", "turn"]
+Grouping = Literal["day", "model", "provider", "token", "task", "session", "turn"]
 
 DAYS = 30  # that a report covers unless it is told otherwise
+EARLIEST, LATEST = date(1971, 1, 1), date(2999, 1, 1)  # times that every platform can convert
 
 # The names of a group. They are made from the columns of those names, but for `_COLUMNS`.
 NAMES: dict[Grouping, tuple[str, ...]] = {
     "day": ("day",),
     "model": ("provider", "model"),
+    "provider": ("provider",),
     "token": ("token",),
+    "task": ("task", "title"),
     "session": ("session",),
     "turn": ("session", "turn"),
 }
@@ -50,7 +53,7 @@ def report(
     zone: tzinfo | None = None,
 ) -> Report:
     """From the start of `since` to the end of `until`, in `zone` or else the machine's own."""
-    start, end = (_midnight(day, zone) for day in (since, until + timedelta(days=1)))
+    start, end = span(since, until, zone)
     keys = [_COLUMNS.get(name, name) for name in NAMES[by]]
     rows: list[Sequence[Any]] = [tuple(row) for row in totals.grouped(tx, keys, start, end, provider, token)]
     width = len(keys)  # after the keys come the currency, the first time and the sums
@@ -75,8 +78,14 @@ def day_of(moment: float, zone: tzinfo | None = None) -> date:
     return datetime.fromtimestamp(moment, UTC).astimezone(zone).date()
 
 
-def _midnight(day: date, zone: tzinfo | None) -> float:
-    return datetime.combine(day, time(), zone).timestamp()
+def span(since: date, until: date, zone: tzinfo | None = None) -> tuple[float, float]:
+    """From the start of the one day to the end of the other."""
+    start, end = (datetime.combine(day, time(), zone) for day in (since, until + timedelta(days=1)))
+    return start.timestamp(), end.timestamp()
+
+
+def bounded(day: date) -> date:
+    return min(max(day, EARLIEST), LATEST)
 
 
 def _gather(

@@ -48,7 +48,7 @@ async def status(operator: Operator, typed: Typed) -> Said:
     versions = f"The bridge is running: onceway {version}, plugin {printable(typed.version)}."
     if version != typed.version:
         versions += " To update the plugin, run `onceway setup harness` again and restart Harness."
-    rows = await operator.store.run(sessions.spend, typed.session, operator.clock.now())
+    rows = await operator.store.run(sessions.spend, typed.session)
     spend = chat_text.spend([figures(Sums._make(tuple(row)[3:]), row[1]) for row in rows])
     pauses = [
         f"{each.provider} ({each.pause_code}). {stops.why_paused(each)}"

@@ -64,7 +64,7 @@ class Operator:
         if reply := await self.store.run(_undelivered, attempt):
             return attempt, reply
         record = await self.store.run(rechecks.read, attempt)
-        finding = await self._look_up(record) if fetch else rechecks.offline(record, self._site(attempt))
+        finding = await self._look_up(record) if fetch else rechecks.offline(record, self.site_of(attempt))
         attempt = await self.store.run(rechecks.apply, finding, self.clock.now())
         if isinstance(finding.verdict, Rejected):
             raise Problem(
@@ -112,7 +112,7 @@ class Operator:
             return None
         recoverable = await self._recoverable(attempt)
         return await self.store.run(
-            remedies.remedy, attempt, self.providers(), now, recoverable, self._site(attempt)
+            remedies.remedy, attempt, self.providers(), now, recoverable, self.site_of(attempt)
         )
 
     async def go_on(self, remedy: Remedy) -> list[str]:
@@ -139,18 +139,18 @@ class Operator:
     async def _recoverable(self, attempt: Attempt) -> Reply | None:
         with suppress(Problem):
             found = rechecks.offline(
-                await self.store.run(rechecks.read, attempt), self._site(attempt)
+                await self.store.run(rechecks.read, attempt), self.site_of(attempt)
             ).verdict
             return found.reply if isinstance(found, Accepted) else None
         return await self.store.run(_undelivered, attempt)
 
     async def _look_up(self, record: rechecks.Record) -> rechecks.Finding:
         attempt = record.attempt
-        if attempt.state is not State.UNKNOWN or not (site := self._site(attempt)):
+        if attempt.state is not State.UNKNOWN or not (site := self.site_of(attempt)):
             raise Problem("--fetch is for an unknown attempt on an account that is turned on.")
         return await LookUp(self.store, self.clock, record, self.account(attempt.provider).budget).run(site)
 
-    def _site(self, attempt: Attempt) -> AccountProvider | None:
+    def site_of(self, attempt: Attempt) -> AccountProvider | None:
         on = isinstance(self.providers().get(attempt.provider), AccountSettings)
         return cast(AccountProvider, self.adapter(attempt.provider)) if on and attempt.on_account else None
 

@@ -18,7 +18,7 @@ from onceway._operator import holds
 from onceway._pricing.settings import ApiSettings
 from onceway._providers.account import AccountProvider, HasHistory, is_signed_in
 from onceway._providers.allowance import AccountSettings
-from onceway._store import accounts, attempts, sessions, steps
+from onceway._store import accounts, attempts, steps, troubles
 from onceway._store.accounts import Account
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
@@ -96,7 +96,10 @@ def remedy(
 
     account = accounts.get(tx, attempt.provider)
     if other_pause := bool(account.pause_code) and account.pause_attempt != attempt.id:
-        advice.append(str(stop_of_pause(tx, account, providers, now)))
+        pause = stop_of_pause(tx, account, providers, now)
+        why = account_stops.why_paused(account)
+        pause.message = f"{stops.named(account.provider)} is paused, because of another attempt. {why}"
+        advice.append(str(pause))
     signed_in_since = attempt.code == "login_required" and site and is_signed_in(site)
     if not signed_in_since:
         logins = [action for action in stop.remedy if action.verb == "login"]
@@ -130,8 +133,7 @@ def _latest(tx: Tx, session: str | None, now: float) -> Attempt | None:
         (each.repeated_at, each.attempt) for each in steps.outstanding(tx, now - repeats.REPLAY_DELIVERED)
     ]
     if stop := attempts.last_stop(tx, session):
-        step = steps.get(tx, stop.step)
-        found += [] if step.session and sessions.answered_since(tx, step) else [(stop.ended_at, stop.id)]
+        found += [] if troubles.went_on(tx, stop.step) else [(stop.ended_at, stop.id)]
     for _, name in sorted(found, key=lambda each: each[0] or 0, reverse=True):
         attempt = attempts.get(tx, name or "")
         if session in (None, steps.get(tx, attempt.step).session):

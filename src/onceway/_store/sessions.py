@@ -27,17 +27,6 @@ def last_target(tx: Tx, client: str, session: str, alias: str) -> str | None:
     return f"{row['provider']}/{row['model']}" if row else None
 
 
-def answered_since(tx: Tx, step: Step) -> bool:
-    """Whether a later step of its session has had its reply."""
-    return bool(
-        tx.value(
-            "SELECT 1 FROM steps WHERE seq > (SELECT seq FROM steps WHERE id = ?)"
-            " AND session = ? AND delivered_at IS NOT NULL LIMIT 1",
-            (step.id, step.session),
-        )
-    )
-
-
-def spend(tx: Tx, session: str, now: float) -> list[Row]:
+def spend(tx: Tx, session: str) -> list[Row]:
     """The rows of `totals.grouped` for the session: one for each currency."""
-    return [row for row in totals.grouped(tx, ("session",), 0, now + totals.SLOT, None) if row[0] == session]
+    return totals.of_sessions(tx, (session,))

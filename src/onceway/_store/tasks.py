@@ -1,11 +1,20 @@
 """Which task each client session belongs to, its title, and the launch that it ran under."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from onceway._store.attempts import FAILED
 from onceway._store.database import Tx
+from onceway._store.timelines import among
 
 _SIDE_SECONDS = 5  # a side request that names no parent comes this close to its task's first step
+_MEMBERS = "SELECT session FROM sessions WHERE task = :task UNION SELECT :task"
+# It leaps through the index from one name to the next, where DISTINCT would read every step.
+_EVERY_SESSION = (
+    "SELECT (SELECT MIN(session) FROM steps WHERE session <> '') UNION ALL"
+    " SELECT (SELECT MIN(session) FROM steps WHERE session > named.session AND session <> '')"
+    " FROM named WHERE named.session IS NOT NULL"
+)
 
 
 class Session(NamedTuple):
@@ -20,11 +29,21 @@ class Session(NamedTuple):
 
 
 class Extent(NamedTuple):
+    """A session that has a step."""
+
     task: str
     session: str
-    steps: int
+    side: int
+    first_step: str
     began: float
     latest: float
+    answered: int  # its latest step has a reply
+
+
+class About(NamedTuple):
+    title: str | None = None
+    folder: str | None = None
+    agent: str | None = None
 
 
 def note(tx: Tx, seen: Session, now: float) -> None:
@@ -67,27 +86,26 @@ def task_of(tx: Tx, session: str) -> str:
     return tx.value("SELECT task FROM sessions WHERE session = ?", (session,)) or session
 
 
-def members(tx: Tx, task: str) -> set[str]:
-    return {task, *(row[0] for row in tx.all("SELECT session FROM sessions WHERE task = ?", (task,)))}
-
-
 def titles(tx: Tx) -> dict[str, str]:
     return {row[0]: row[1] for row in tx.all("SELECT session, title FROM sessions WHERE title IS NOT NULL")}
 
 
-def title_of(tx: Tx, session: str) -> str | None:
-    title: str | None = tx.value("SELECT title FROM sessions WHERE session = ?", (session,))
-    return title
+def about(tx: Tx, sessions: Collection[str]) -> dict[str, About]:
+    found = f"SELECT session, title, folder, agent FROM sessions WHERE session IN {among(sessions)}"
+    return {row[0]: About._make(row[1:]) for row in tx.all(found, tuple(sessions))}
 
 
 def extents(tx: Tx, task: str | None = None) -> list[Extent]:
-    """For each session that has a step, of every task or of one, the latest first."""
-    among = "AND steps.session IN (SELECT session FROM sessions WHERE task = :task UNION SELECT :task)"
+    """Of every task or of one, the latest first. It reads two steps of each session."""
+    own = "FROM steps WHERE session = named.session AND session <> ''"
     rows = tx.all(
-        "SELECT COALESCE(MIN(task), steps.session), steps.session, COUNT(*), MIN(steps.created_at),"
-        " MAX(steps.created_at) FROM steps LEFT JOIN sessions ON sessions.session = steps.session"
-        f" WHERE steps.session <> '' {'' if task is None else among}"
-        " GROUP BY steps.session ORDER BY MAX(steps.seq) DESC",
+        f"WITH RECURSIVE named (session) AS ({_EVERY_SESSION if task is None else _MEMBERS})"
+        " SELECT COALESCE(task, named.session), named.session, COALESCE(side, 0),"
+        " oldest.id, oldest.created_at, newest.created_at, CASE WHEN newest.mark IS NULL THEN 0 ELSE 1 END"
+        " FROM named CROSS JOIN steps AS oldest CROSS JOIN steps AS newest"
+        " LEFT JOIN sessions ON sessions.session = named.session"
+        f" WHERE oldest.seq = (SELECT MIN(seq) {own}) AND newest.seq = (SELECT MAX(seq) {own})"
+        " ORDER BY newest.seq DESC",
         {"task": task},
     )
     return [Extent._make(row) for row in rows]

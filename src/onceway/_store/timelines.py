@@ -1,69 +1,81 @@
 """The journal by client session and by state, a page at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from onceway._store.attempts import FAILED
 from onceway._store.database import Tx
-from onceway._store.steps import Step
 
 END = 2**62  # later than any `seq`
-
-# As the partial index spells it, or the database would not use that index.
-_OF_SESSION = "FROM steps WHERE session = ? AND session <> ''"
 
 
 class Place(NamedTuple):
     seq: int
     step: str
+    session: str
     attempt: str
     created_at: float
 
 
-class Extent(NamedTuple):
-    steps: int
-    first: Place
-    last: Place
+class StepCost(NamedTuple):
+    seq: int
+    currency: str
+    micro: int
+    pico: int
 
 
-_PLACE = "SELECT seq, id, attempt, created_at"
+_PLACE = "SELECT seq, id, session, attempt, created_at FROM steps"
 
 
-def places(tx: Tx, session: str, count: int, before: int = END) -> list[Place]:
-    """A session's steps before this `seq`, newest first."""
-    rows = tx.all(f"{_PLACE} {_OF_SESSION} AND seq < ? ORDER BY seq DESC LIMIT ?", (session, before, count))
+def among(values: Collection[object]) -> str:
+    """What follows IN, with a parameter for each."""
+    return f"({', '.join('?' * len(values)) or 'NULL'})"
+
+
+def steps_of(tx: Tx, sessions: Collection[str]) -> list[int]:
+    """The `seq` of each, oldest first."""
+    return sorted(row[0] for row in tx.all(f"SELECT seq FROM steps WHERE {_of(sessions)}", tuple(sessions)))
+
+
+def step_counts(tx: Tx, sessions: Collection[str]) -> dict[str, int]:
+    counted = f"SELECT session, COUNT(*) FROM steps WHERE {_of(sessions)} GROUP BY session"
+    return {row[0]: row[1] for row in tx.all(counted, tuple(sessions))}
+
+
+def places(tx: Tx, seqs: Collection[int]) -> list[Place]:
+    """Oldest first."""
+    rows = tx.all(f"{_PLACE} WHERE seq IN {among(seqs)} ORDER BY seq", tuple(seqs))
     return [Place._make(row) for row in rows]
 
 
 def place_of(tx: Tx, step: str) -> Place:
-    (row,) = tx.all(f"{_PLACE} FROM steps WHERE id = ?", (step,))
+    (row,) = tx.all(f"{_PLACE} WHERE id = ?", (step,))
     return Place._make(row)
 
 
-def number(tx: Tx, session: str, seq: int) -> int:
-    """Which step of its session this is, counting from one."""
-    return int(tx.value(f"SELECT COUNT(*) {_OF_SESSION} AND seq <= ?", (session, seq)))
+def last_step_at(tx: Tx) -> float | None:
+    at: float | None = tx.value("SELECT created_at FROM steps ORDER BY seq DESC LIMIT 1")
+    return at
 
 
-def extent(tx: Tx, session: str) -> Extent:
-    (first,) = tx.all(f"{_PLACE} {_OF_SESSION} ORDER BY seq LIMIT 1", (session,))
-    return Extent(number(tx, session, END), Place._make(first), *places(tx, session, 1))
-
-
-def answered_after(tx: Tx, step: Step, seq: int) -> bool:
-    """Whether a later step has had its reply: of the same session, or without one of the same provider."""
-    later = "AND seq > ? AND delivered_at IS NOT NULL LIMIT 1"
-    if step.session:
-        return bool(tx.one(f"SELECT 1 {_OF_SESSION} {later}", (step.session, seq)))
-    return bool(tx.one(f"SELECT 1 FROM steps WHERE provider = ? {later}", (step.provider, seq)))
+def step_costs(tx: Tx, sessions: Collection[str]) -> list[StepCost]:
+    """One for each attempt of these sessions that has a cost."""
+    select = "SELECT steps.seq, currency, cost_micro, cost_pico FROM steps CROSS JOIN"
+    priced = f"WHERE {_of(sessions)} AND basis IS NOT NULL"
+    rows = tx.all(
+        f"{select} ledger {priced} AND ledger.attempt = steps.attempt UNION ALL"
+        f" {select} attempts CROSS JOIN ledger {priced} AND attempts.step = steps.id AND {FAILED}"
+        " AND attempts.id <> steps.attempt AND ledger.attempt = attempts.id",
+        (*sessions, *sessions),
+    )
+    return [StepCost._make(row) for row in rows]
 
 
 def attempts_of(tx: Tx, steps: Sequence[Place]) -> list[str]:
-    """The ids of these steps' attempts, newest first."""
-    marks = ", ".join("?" * len(steps)) or "NULL"
+    """The ids of these steps' attempts, oldest first."""
     rows = tx.all(
-        f"SELECT seq, id FROM attempts WHERE id IN ({marks})"
-        f" UNION SELECT seq, id FROM attempts WHERE step IN ({marks}) AND {FAILED} ORDER BY seq DESC",
+        f"SELECT seq, id FROM attempts WHERE id IN {among(steps)}"
+        f" UNION SELECT seq, id FROM attempts WHERE step IN {among(steps)} AND {FAILED} ORDER BY seq",
         [*(each.attempt for each in steps), *(each.step for each in steps)],
     )
     return [row["id"] for row in rows]
@@ -91,3 +103,8 @@ def further(tx: Tx) -> dict[tuple[str, str], int]:
         " WHERE purpose <> 'answer' AND state NOT IN ('reserved', 'dropped') GROUP BY provider, purpose"
     )
     return {(provider, purpose): count for provider, purpose, count in rows}
+
+
+def _of(sessions: Collection[str]) -> str:
+    """As the partial index spells it, or the database would not use that index."""
+    return f"steps.session IN {among(sessions)} AND steps.session <> ''"

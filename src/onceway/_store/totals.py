@@ -4,11 +4,12 @@ Rows are folded into the sums in batches, which costs a request far less than ke
 A report adds the few rows that are not folded yet. Every time zone's days begin on a quarter of an hour.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from onceway._core.clock import HOUR, MINUTE
 from onceway._pricing.report import Sums
-from onceway._store.database import Row, Tx
+from onceway._store.database import Parameters, Row, Tx
+from onceway._store.timelines import among
 
 SLOT = 15 * MINUTE
 
@@ -45,9 +46,17 @@ _TERMS = {
     "extra_pico": f"CASE WHEN {_EXTRA} THEN cost_pico ELSE 0 END",
 }
 _SUMS = {name: _TERMS.get(name, f"COALESCE({name}, 0)") for name in Sums._fields}
+_LEDGER_SUMS = ", ".join(f"SUM({term})" for term in _SUMS.values())
 _DETAILS = ((), ("session",), ("session", "turn"))
 _KEY = "detail, slot, provider, model, currency, client, session, turn"
 _RIPE = "folded = 0 AND (ended = 1 OR at < ?)"
+_SLOTS = "slot >= :start AND slot < :end"
+# Keys that are looked up by a row's session.
+_OF_TASKS = {"task": "COALESCE(own.task, parts.session)", "title": "head.title"}
+_WITH_TASKS = (
+    "LEFT JOIN sessions AS own ON own.session = parts.session"
+    " LEFT JOIN sessions AS head ON head.session = own.task"
+)
 
 
 def _folding(detail: int, sign: str, where: str) -> str:
@@ -88,28 +97,69 @@ def unfold(tx: Tx, seq: int) -> None:
 def of_launch(tx: Tx, launch: str) -> list[Row]:
     """For each currency: itself, then the fields of `Sums`. Slots are too coarse for this."""
     return tx.all(
-        f"SELECT currency, {', '.join(f'SUM({term})' for term in _SUMS.values())} FROM ledger"
+        f"SELECT currency, {_LEDGER_SUMS} FROM ledger"
         " JOIN sessions ON sessions.session = ledger.session WHERE launch = ? AND at >= launched_at"
         " GROUP BY currency",
         (launch,),
     )
 
 
+def of_steps(tx: Tx, attempts: Collection[str]) -> list[Row]:
+    """For each step of these attempts and currency: those two, then the fields of `Sums`."""
+    return tx.all(
+        f"SELECT step, currency, {_LEDGER_SUMS} FROM ledger WHERE attempt IN {among(attempts)}"
+        " GROUP BY step, currency",
+        tuple(attempts),
+    )
+
+
+def of_sessions(tx: Tx, sessions: Collection[str]) -> list[Row]:
+    """As `grouped` by session, over all time."""
+    return tx.all(_summing(("session",), f"session IN {among(sessions)}"), (*sessions, *sessions))
+
+
 def grouped(
     tx: Tx, keys: Sequence[str], start: float, end: float, provider: str | None, client: str | None = None
 ) -> list[Row]:
     """For each group, oldest first: its keys, currency and first time, then the fields of `Sums`."""
-    detail = max((number for number, names in enumerate(_DETAILS) if names and names[-1] in keys), default=0)
-    group = ", ".join((*keys, "currency"))
-    within = (
-        "slot >= :start AND slot < :end"
-        " AND provider = COALESCE(:provider, provider) AND client = COALESCE(:client, client)"
+    within = f"{_SLOTS} AND provider = COALESCE(:provider, provider) AND client = COALESCE(:client, client)"
+    values = {"start": slot_of(start), "end": slot_of(end), "provider": provider, "client": client}
+    return tx.all(_summing(keys, within), values)
+
+
+def targets(tx: Tx) -> list[str]:
+    """Each `provider/model` that something was sent to."""
+    return sorted(_distinct(tx, 0, "provider || '/' || model", "TRUE", {}))
+
+
+def sessions_on(tx: Tx, target: str) -> set[str]:
+    return _distinct(tx, 1, "session", "provider || '/' || model = :target", {"target": target})
+
+
+def sessions_between(tx: Tx, start: float, end: float) -> set[str]:
+    return _distinct(tx, 1, "session", _SLOTS, {"start": slot_of(start), "end": slot_of(end)})
+
+
+def _distinct(tx: Tx, detail: int, column: str, where: str, values: Parameters) -> set[str]:
+    found = (
+        f"SELECT {column} FROM totals WHERE detail = {detail} AND {where}"
+        f" UNION SELECT {column} FROM ledger WHERE folded = 0 AND {where}"
     )
-    return tx.all(
-        f"SELECT {group}, MIN(first_at) AS began, {', '.join(f'SUM({name})' for name in _SUMS)} FROM ("
-        f"SELECT {group}, first_at, {', '.join(_SUMS)} FROM totals WHERE detail = {detail} AND {within}"
-        f" UNION ALL SELECT {group}, at, {', '.join(_SUMS.values())}"
-        f" FROM ledger WHERE folded = 0 AND {within}"
-        f") AS parts GROUP BY {group} ORDER BY began, {group}",
-        {"start": slot_of(start), "end": slot_of(end), "provider": provider, "client": client},
+    return {row[0] for row in tx.all(found, values)}
+
+
+def _summing(keys: Sequence[str], where: str) -> str:
+    stored = list(dict.fromkeys("session" if key in _OF_TASKS else key for key in (*keys, "currency")))
+    detail = max((n for n, names in enumerate(_DETAILS) if names and names[-1] in stored), default=0)
+    named = ", ".join(
+        f"{_OF_TASKS[key]} AS {key}" if key in _OF_TASKS else key for key in (*keys, "currency")
+    )
+    group = ", ".join(map(str, range(1, len(keys) + 2)))
+    return (
+        f"SELECT {named}, MIN(first_at) AS began, {', '.join(f'SUM({name})' for name in _SUMS)} FROM ("
+        f"SELECT {', '.join(stored)}, first_at, {', '.join(_SUMS)} FROM totals"
+        f" WHERE detail = {detail} AND {where}"
+        f" UNION ALL SELECT {', '.join(stored)}, at, {', '.join(_SUMS.values())}"
+        f" FROM ledger WHERE folded = 0 AND {where}"
+        f") AS parts {_WITH_TASKS if 'task' in keys else ''} GROUP BY {group} ORDER BY began, {group}"
     )

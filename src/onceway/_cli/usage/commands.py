@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 from msgspec import structs
@@ -10,19 +10,18 @@ from msgspec import structs
 from onceway._app.context import Context
 from onceway._cli.output import emit, say, warn
 from onceway._cli.parameters import Flag, Given, Json
-from onceway._cli.usage import csv_file, tables
+from onceway._cli.usage import tables
 from onceway._core.clients import OWNER
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
-from onceway._ledger.usage import DAYS, NAMES, Group, Grouping, Report, day_of, report
+from onceway._ledger.usage import DAYS, EARLIEST, NAMES, Group, Grouping, Report, bounded, day_of, report
 from onceway._operator.reports import tokens as token_reports
+from onceway._operator.reports import usage_csv
 from onceway._pricing.prices import BASELINE_DATE
-from onceway._pricing.report import Figures
 from onceway._pricing.settings import ApiSettings
 from onceway._providers.balance import HasBalance
 
 _BALANCE = "Balance of {provider}: {currency} {total} ({granted} granted, {topped_up} topped up)."
-_EARLIEST, _LATEST = date(1971, 1, 1), date(2999, 1, 1)  # times that every platform can convert
 
 
 async def usage(
@@ -46,7 +45,7 @@ async def usage(
     Parameters
     ----------
     by
-        Group by day, model, client token, client session or user turn.
+        Group by day, model, provider, client token, task, client session or user turn.
     days
         This many days, the last one included. Without it, 30.
     since
@@ -96,36 +95,23 @@ def _period(days: int | None, since: date | None, until: date) -> tuple[date, da
         raise Problem("--days must be at least 1.")
     if since and since > until:
         raise Problem(f"--since ({since}) must not be after the last day ({until}).")
-    until = min(max(until, _EARLIEST), _LATEST)
-    since = since or until - timedelta(days=min((days or DAYS) - 1, (until - _EARLIEST).days))
-    return min(max(since, _EARLIEST), until), until
+    until = bounded(until)
+    since = since or until - timedelta(days=min((days or DAYS) - 1, (until - EARLIEST).days))
+    return min(max(since, EARLIEST), until), until
 
 
 def _records(by: Grouping, groups: Sequence[Group]) -> Iterator[dict[str, object]]:
     for group in groups:
         names = dict(zip(NAMES[by], group.names, strict=True))
-        yield {**names, "began": _instant(group.began), **structs.asdict(group.figures)}
+        yield {**names, "began": usage_csv.instant(group.began), **structs.asdict(group.figures)}
 
 
 def _export(by: Grouping, found: Report, output: Path | None) -> None:
-    columns = (*NAMES[by], "began", *Figures.__struct_fields__)
-    rows = (
-        (
-            *(group.names if by == "day" else map(csv_file.as_text, group.names)),
-            _instant(group.began),
-            *structs.astuple(group.figures),
-        )
-        for group in found.groups
-    )
     if output:
         with output.open("w", encoding="utf-8-sig") as file:
-            csv_file.write(file, columns, rows)
+            usage_csv.write(file, by, found)
     else:
-        csv_file.write(sys.stdout, columns, rows)
-
-
-def _instant(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+        usage_csv.write(sys.stdout, by, found)
 
 
 async def _balances(context: Context, only: str | None) -> tuple[list[dict[str, str]], list[Problem]]:

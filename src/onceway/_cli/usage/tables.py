@@ -9,6 +9,7 @@ from onceway._pricing.prices import BASELINE_DATE
 from onceway._pricing.report import Figures
 
 _MOST_ROWS = 100
+_WITH_TIMES = ("task", "session", "turn")
 _COUNTS = ("turns", "requests", "attempts", "calls", "messages")
 _COLUMNS = (*_COUNTS, "input", "cache hits", "output", "bill", "unknown")
 _STATES = {
@@ -27,7 +28,7 @@ def show(by: Grouping, since: date, until: date, report: Report) -> None:
         return
     say(f"From {since} to {until}\n")
     shown = report.groups[-_MOST_ROWS:]
-    headings = (*(("began",) if by in ("session", "turn") else ()), *NAMES[by])
+    headings = (*(("began",) if by in _WITH_TIMES else ()), *NAMES[by])
     label = ("total", *[""] * (len(headings) - 1))
     rows = [(*_names(by, group), *_cells(group.figures)) for group in shown]
     table((*headings, *_COLUMNS), [*rows, *((*label, *_cells(total)) for total in report.totals)])
@@ -41,7 +42,7 @@ def show(by: Grouping, since: date, until: date, report: Report) -> None:
 
 
 def _names(by: Grouping, group: Group) -> Sequence[str | None]:
-    return (moment(group.began), *group.names) if by in ("session", "turn") else group.names
+    return (moment(group.began), *group.names) if by in _WITH_TIMES else group.names
 
 
 def _cells(figures: Figures) -> Sequence[object]:

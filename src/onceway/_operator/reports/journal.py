@@ -9,7 +9,7 @@ from msgspec import structs
 
 from onceway._core import jsonio, limits
 from onceway._core.settings import ProviderSettings
-from onceway._core.states import OPEN, State
+from onceway._core.states import State
 from onceway._engine import stops
 from onceway._engine.next_attempt import EXHAUSTED_HOLD, UNKNOWN_HOLD
 from onceway._engine.repeats import REPLAY_DELIVERED
@@ -53,12 +53,16 @@ def details(tx: Tx, attempt: Attempt) -> Report:
     }
 
 
-def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
+def holding(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> list[Attempt]:
+    """The attempts whose steps are held."""
     unsettled = attempts.lately_unsettled(tx, now - UNKNOWN_HOLD)
     stopped = {each.id: each for each in (*unsettled, *attempts.lately_struck(tx, now - EXHAUSTED_HOLD))}
-    holding = [each for each in stopped.values() if stops.hold_on(tx, each, policy_of(each, providers), now)]
-    holding += [attempts.get(tx, each.attempt) for each in steps.outstanding(tx, now - REPLAY_DELIVERED)]
-    held = [stop_of(tx, each, providers, now) for each in holding]
+    found = [each for each in stopped.values() if stops.hold_on(tx, each, policy_of(each, providers), now)]
+    return found + [attempts.get(tx, each.attempt) for each in steps.outstanding(tx, now - REPLAY_DELIVERED)]
+
+
+def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Report:
+    held = [stop_of(tx, each, providers, now) for each in holding(tx, providers, now)]
     evidence = bodies.evidence_bytes(tx)
     return {
         "providers": [{"name": name, "kind": settings.kind} for name, settings in providers.items()],
@@ -74,7 +78,7 @@ def status(tx: Tx, providers: Mapping[str, ProviderSettings], now: float) -> Rep
             for account in accounts.paused(tx)
         ],
         "held": [{"attempt": stop.attempt, "code": stop.code, "message": str(stop)} for stop in held],
-        "open": [attempt.id for attempt in unsettled if attempt.state in OPEN],
+        "open": [attempt.id for attempt in attempts.still_open(tx)],
         "evidence": {"bytes": evidence, "full": evidence >= limits.EVIDENCE_TOTAL_BYTES},
     }
 

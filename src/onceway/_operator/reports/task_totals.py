@@ -1,6 +1,5 @@
 """A task with its subagents and side requests: for `tasks`, the status line and the end of a launch."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -10,10 +9,12 @@ from msgspec import Struct
 from onceway._core.states import OPEN, Purpose, State
 from onceway._operator import remedies
 from onceway._operator.chat_text import counted
-from onceway._operator.reports import trends
+from onceway._operator.reports import tasks, trends
+from onceway._operator.reports.tasks import Filter, Outcome, Summary
 from onceway._pricing.report import Figures
-from onceway._store import attempts, sessions, tasks, totals
-from onceway._store.database import Row, Tx
+from onceway._store import attempts, sessions, timelines, totals
+from onceway._store.database import Tx
+from onceway._store.tasks import launched
 
 _NOTICEABLE_SECONDS = 1
 
@@ -26,7 +27,11 @@ class Cost(Struct, frozen=True):
 class Task(Struct, frozen=True, kw_only=True):
     session: str
     title: str | None
+    folder: str | None
+    client: str | None  # the known agent
+    outcome: Outcome
     steps: int
+    faults_survived: int
     cost: Cost | None  # None if none is known, or if it is in several currencies
     cost_unknown: int  # generations
     sessions: list[str]  # its own, its subagents' and its side requests'
@@ -36,32 +41,24 @@ class Task(Struct, frozen=True, kw_only=True):
     costs: list[Figures]  # by currency
 
 
-def listing(tx: Tx, search: str | None, limit: int | None, now: float) -> list[Task]:
-    titles, wanted = tasks.titles(tx), " ".join((search or "").split()).casefold()
-    members = defaultdict(list)
-    for each in tasks.extents(tx):
-        if wanted in titles.get(each.task, "").casefold():
-            members[each.task].append(each)
-    chosen = list(members.items())[:limit]
-    began = min((each.began for _, group in chosen for each in group), default=now)
-    rows = _by_session(tx, began, now)
-    return [_task(name, titles.get(name), group, rows) for name, group in chosen]
+def listing(tx: Tx, search: str | None, limit: int | None) -> list[Task]:
+    return [
+        _task(each) for each in tasks.summaries(tx, tasks.groups(tx, Filter(search=search or ""))[:limit])
+    ]
 
 
 def status_line(tx: Tx, session: str, providers: remedies.Providers, now: float) -> str:
-    if not (group := tasks.extents(tx, tasks.task_of(tx, session))):
+    if not (own := [each.session for each in tasks.group_of(tx, session)]):
         return "no step yet"
-    task = _task(session, None, group, _by_session(tx, min(each.began for each in group), now))
-    cached = None if task.cache_hit_rate is None else f"{task.cache_hit_rate:.0%} cached"
-    hitch = next(
-        filter(None, (_hitch(tx, name, providers, now) for name in (session, task.sessions[0]))), None
-    )
-    return ", ".join(filter(None, (counted(task.steps, "step"), cost_words(task.costs), cached, hitch)))
+    steps, spend = sum(timelines.step_counts(tx, own).values()), trends.spend(totals.of_sessions(tx, own))
+    cached = None if spend.whole.cache_hit_rate is None else f"{spend.whole.cache_hit_rate:.0%} cached"
+    hitch = next(filter(None, (_hitch(tx, name, providers, now) for name in (session, own[0]))), None)
+    return ", ".join(filter(None, (counted(steps, "step"), cost_words(spend.currencies), cached, hitch)))
 
 
 def after_launch(tx: Tx, launch: str) -> str:
     """A session that was resumed counts only from there on."""
-    steps, faults = tasks.launched(tx, launch)
+    steps, faults = launched(tx, launch)
     spend = trends.spend(totals.of_launch(tx, launch))
     return f"{counted(steps, 'step')}, {cost_words(spend.currencies)}, {counted(faults, 'fault')} survived"
 
@@ -84,25 +81,22 @@ def _rounded(amount: str) -> str:
     return f"{value:.{max(2, 1 - value.adjusted()) if value else 2}f}"
 
 
-def _by_session(tx: Tx, start: float, now: float) -> dict[str, list[Row]]:
-    rows = defaultdict(list)
-    for row in totals.grouped(tx, ("session",), start, now + totals.SLOT, None):
-        rows[row["session"]].append(row)
-    return rows
-
-
-def _task(name: str, title: str | None, group: Sequence[tasks.Extent], rows: dict[str, list[Row]]) -> Task:
-    spend = trends.spend(row for each in group for row in rows[each.session])
+def _task(summary: Summary) -> Task:
+    name, spend = summary.name, summary.spend
     known = [Cost(each.cost, each.currency) for each in spend.currencies if each.cost and each.currency]
     return Task(
-        session=name,
-        title=title,
-        steps=sum(each.steps for each in group),
+        session=name.session,
+        title=name.about.title,
+        folder=name.about.folder,
+        client=name.about.agent,
+        outcome=summary.outcome,
+        steps=summary.steps,
+        faults_survived=summary.faults_survived,
         cost=known[0] if len(known) == 1 else None,
         cost_unknown=spend.whole.cost_unknown,
-        sessions=[each.session for each in group],
-        began_at=datetime.fromtimestamp(min(each.began for each in group), UTC),
-        latest_at=datetime.fromtimestamp(max(each.latest for each in group), UTC),
+        sessions=summary.sessions,
+        began_at=datetime.fromtimestamp(name.began, UTC),
+        latest_at=datetime.fromtimestamp(summary.latest, UTC),
         cache_hit_rate=spend.whole.cache_hit_rate,
         costs=spend.currencies,
     )

@@ -1,122 +1,158 @@
-"""Tasks, which are client sessions: the latest ones, and the timeline of one."""
+"""Tasks: client sessions with their subagents and side requests, for `tasks` and the dashboard alike."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Literal
 
 from msgspec import Struct
 
-from onceway._core.errors import Problem
-from onceway._engine import prefixes
-from onceway._operator import holds
-from onceway._operator.reports import overview, trends
-from onceway._operator.reports.journal import Report
+from onceway._ledger.usage import EARLIEST, LATEST, bounded, span
+from onceway._operator.reports import trends
 from onceway._operator.reports.trends import Spend
-from onceway._store import prefixes as runs
-from onceway._store import steps, timelines, totals
+from onceway._store import attempts, breaks, steps, tasks, timelines, totals, troubles
 from onceway._store.database import Tx
-from onceway._store.tasks import members, task_of, title_of
-from onceway._store.timelines import END, Extent
+from onceway._store.tasks import About, Extent
+from onceway._store.troubles import Trouble
 
-_TASKS, _STEPS = 25, 50
+Outcome = Literal["running", "stopped", "interrupted", "recovered", "answered"]
+Group = list[Extent]  # a task's sessions, the latest first
 
-
-class Break(Struct, frozen=True):
-    number: int  # of its step
-    attempt: Report
-    change: str
+_BATCH = 500  # tasks that are looked up together
 
 
-class Task(Struct, frozen=True):
-    name: str  # the id of its first step, since a session's own name may be anything
+class Filter(Struct, frozen=True, kw_only=True):
+    search: str = ""  # in the title, in any case
+    since: date | None = None  # it had a step on one of these days
+    until: date | None = None
+    model: str = ""  # a `provider/id` that it used
+    outcome: Outcome | None = None
+
+
+class Name(Struct, frozen=True):
+    """What a person knows a task by."""
+
     session: str
-    title: str | None
-    steps: int
+    about: About
     began: float
-    latest: Report
-    spend: Spend  # with that of its subagents and side requests
+    step: str  # its first, which stands for it in an address
+
+
+class Part(Struct, frozen=True):
+    """One session of a task."""
+
+    kind: Literal["main", "subagent", "side"]
+    number: int  # among those of its kind
+    extent: Extent
+    steps: int
+    spend: Spend
+
+
+class Summary(Struct, frozen=True):
+    name: Name
+    latest: float
+    outcome: Outcome
+    steps: int
+    spend: Spend
+    faults_survived: int
     breaks: int
-    first_break: Break | None
+    sessions: list[str]  # the latest first
+    parts: list[Part]  # oldest first
 
 
-class Tasks(Struct, frozen=True):
-    tasks: list[Task]
-    earlier: int | None  # where the next page begins
-
-
-class Moment(Struct, frozen=True):
-    """One step of a timeline."""
-
-    number: int
-    attempts: list[Report]  # newest first
-    aside: bool
-    change: str | None
-
-
-class Timeline(Struct, frozen=True):
-    task: Task
-    moments: list[Moment]  # newest first
-    earlier: int | None
-
-
-def latest(tx: Tx, before: int, now: float) -> Tasks:
-    found = list(runs.recent_sessions(tx, _TASKS + 1, before).items())
-    earlier = found[_TASKS - 1][1] if len(found) > _TASKS else None
-    own = [session for session, _ in found[:_TASKS] if task_of(tx, session) == session]
-    return Tasks(_tasks(tx, own, now), earlier)
-
-
-def timeline(tx: Tx, name: str, before: int, now: float) -> Timeline:
-    """Of the session that has the attempt or step with this id."""
-    attempt = holds.named(tx, name)
-    if not (session := steps.get(tx, attempt.step).session):
-        raise Problem(f"The client named no session for attempt {attempt.id}, so it belongs to no task.")
-    (task,) = _tasks(tx, [session], now)
-    if not (places := timelines.places(tx, session, _STEPS, before)):
-        return Timeline(task, [], None)
-    by_step = defaultdict(list)
-    for each in overview.listed(tx, timelines.attempts_of(tx, places)):
-        by_step[each["step"]].append(each)
-    starts = runs.starts(tx, session, places[-1].seq, places[0].seq)
-    newest = task.steps if before == END else timelines.number(tx, session, places[0].seq)
-    moments = []
-    for back, place in enumerate(places):
-        start = starts.get(place.step)
-        moments.append(
-            Moment(newest - back, by_step[place.step], bool(start and start.aside), prefixes.change(start))
+def groups(tx: Tx, wanted: Filter) -> list[Group]:
+    """The tasks that pass the filter, the latest first."""
+    by_task = defaultdict(list)
+    for each in tasks.extents(tx):
+        by_task[each.task].append(each)
+    found = list(by_task.values())
+    if words := " ".join(wanted.search.split()).casefold():
+        titles = tasks.titles(tx)
+        found = [group for group in found if words in titles.get(group[0].task, "").casefold()]
+    if wanted.since or wanted.until:
+        start, end = span(bounded(wanted.since or EARLIEST), bounded(wanted.until or LATEST))
+        active = totals.sessions_between(tx, start, end)
+        # A step for which nothing was sent is not in the ledger.
+        active |= {e.session for g in found for e in g if start <= e.began < end or start <= e.latest < end}
+        found = _with_any(found, active)
+    if wanted.model:
+        found = _with_any(
+            found, totals.sessions_on(tx, wanted.model) if wanted.model.isprintable() else set()
         )
-    return Timeline(task, moments, places[-1].seq if moments[-1].number > 1 else None)
+    if wanted.outcome:
+        running, met = _running(tx), troubles.by_session(tx, None)
+        found = [group for group in found if _outcome(group, running, met) == wanted.outcome]
+    return found
 
 
-def _tasks(tx: Tx, sessions: Collection[str], now: float) -> list[Task]:
-    extents = {session: timelines.extent(tx, session) for session in sessions}
-    start = min((each.first.created_at for each in extents.values()), default=now)
+def summaries(tx: Tx, found: Sequence[Group]) -> list[Summary]:
+    running, batches = _running(tx), range(0, len(found), _BATCH)
+    return [each for start in batches for each in _summaries(tx, found[start : start + _BATCH], running)]
+
+
+def group_of(tx: Tx, session: str) -> Group:
+    """Empty if its task has no step."""
+    return tasks.extents(tx, tasks.task_of(tx, session))
+
+
+def names(tx: Tx, sessions: Iterable[str | None]) -> dict[str, Name]:
+    """For each session, that of its task."""
+    found = {each: group for each in set(sessions) if each and (group := group_of(tx, each))}
+    known = tasks.about(tx, {group[0].task for group in found.values()})
+    return {session: _name(group, known) for session, group in found.items()}
+
+
+def _summaries(tx: Tx, found: Sequence[Group], running: set[str]) -> Iterator[Summary]:
+    sessions = [each.session for group in found for each in group]
+    known, counts = tasks.about(tx, [group[0].task for group in found]), timelines.step_counts(tx, sessions)
+    met, compared = troubles.by_session(tx, sessions), breaks.comparisons(tx, sessions)
     rows = defaultdict(list)
-    for row in totals.grouped(tx, ("session",), start, now + totals.SLOT, None):
+    for row in totals.of_sessions(tx, sessions):
         rows[row["session"]].append(row)
-    return [
-        _task(tx, session, extent, trends.spend(row for each in members(tx, session) for row in rows[each]))
-        for session, extent in extents.items()
-    ]
-
-
-def _task(tx: Tx, session: str, extent: Extent, spend: Spend) -> Task:
-    first_break = None
-    if found := runs.first_break(tx, session):
-        place = timelines.place_of(tx, found[0])
-        attempt = overview.one(tx, place.attempt)
-        first_break = Break(
-            timelines.number(tx, session, place.seq), attempt, prefixes.change(found[1]) or ""
+    for group in found:
+        own, parts = [each.session for each in group], list[Part]()
+        numbers = dict.fromkeys(("main", "subagent", "side"), 0)
+        for each in sorted(group, key=lambda each: each.began):
+            numbers[kind := _kind(each)] += 1
+            parts.append(
+                Part(kind, numbers[kind], each, counts[each.session], trends.spend(rows[each.session]))
+            )
+        yield Summary(
+            name=_name(group, known),
+            latest=max(each.latest for each in group),
+            outcome=_outcome(group, running, met),
+            steps=sum(counts[each] for each in own),
+            spend=trends.spend(row for each in own for row in rows[each]),
+            faults_survived=sum(met[each].survived for each in own if each in met),
+            breaks=sum(compared[each].breaks for each in own if each in compared),
+            sessions=own,
+            parts=parts,
         )
-    last = overview.one(tx, extent.last.attempt)
-    first, breaks = extent.first, runs.breaks(tx, session)
-    return Task(
-        first.step,
-        session,
-        title_of(tx, session),
-        extent.steps,
-        first.created_at,
-        last,
-        spend,
-        breaks,
-        first_break,
-    )
+
+
+def _kind(extent: Extent) -> Literal["main", "subagent", "side"]:
+    return "main" if extent.session == extent.task else "side" if extent.side else "subagent"
+
+
+def _name(group: Group, known: Mapping[str, About]) -> Name:
+    first = min(reversed(group), key=lambda each: each.began)
+    return Name(first.task, known.get(first.task, About()), first.began, first.first_step)
+
+
+def _outcome(group: Group, running: set[str], met: Mapping[str, Trouble]) -> Outcome:
+    if any(each.session in running for each in group):
+        return "running"
+    own = [met[each.session] for each in group if each.session in met]
+    if any(each.standing for each in own):
+        return "stopped"
+    if not group[0].answered:  # its client left
+        return "interrupted"
+    return "recovered" if any(each.survived for each in own) else "answered"
+
+
+def _running(tx: Tx) -> set[str]:
+    return {steps.get(tx, each.step).session for each in attempts.still_open(tx)}
+
+
+def _with_any(found: Sequence[Group], sessions: set[str]) -> list[Group]:
+    return [group for group in found if any(each.session in sessions for each in group)]

@@ -35,6 +35,8 @@ class Dashboard:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", self._page, allow_head=False),  # a HEAD must not use up a link
+            web.get("/dashboard/pass", self._with_pass(_nothing)),
+            web.get("/dashboard/usage.csv", self._with_pass(self._csv)),
             web.get("/dashboard/way/{id}", self._with_pass(self._way)),
             web.get("/dashboard/{view}", self._with_pass(self._view)),
             web.post("/dashboard/continue", self._with_pass(self._go_on)),
@@ -58,12 +60,17 @@ class Dashboard:
 
     async def _view(self, request: web.Request) -> web.Response:
         operator, views = self._operator, await self._loaded()
-        asked = (request.match_info["view"], dict(request.query), operator.providers(), operator.clock.now())
+        asked = (request.match_info["view"], dict(request.query), operator, self._turned_away.lately())
         return _html(await read(operator.store.place, views.render, *asked))
 
+    async def _csv(self, request: web.Request) -> web.Response:
+        operator, views = self._operator, await self._loaded()
+        text = await read(operator.store.place, views.csv, dict(request.query), operator.clock.now())
+        return web.Response(text=text, content_type="text/csv", headers=_HEADERS)
+
     async def _way(self, request: web.Request) -> web.Response:
-        views, way = await self._loaded(), await self._operator.remedy(request.match_info["id"])
-        return _html(await asyncio.to_thread(views.way, way))
+        views, way = await self._loaded(), await self._operator.remedy(name := request.match_info["id"])
+        return _html(await asyncio.to_thread(views.way, way, name))
 
     def _with_pass(self, handler: Handler) -> Handler:
         async def checked(request: web.Request) -> web.StreamResponse:
@@ -80,10 +87,15 @@ class Dashboard:
         return checked
 
     async def _loaded(self) -> "Views":
-        """On first use and off the event loop, since the templates and the charts take time and memory."""
+        """On first use and off the event loop, since the templates take time and memory."""
         if not self._views:
             self._views = await asyncio.to_thread(_load)
         return self._views
+
+
+async def _nothing(request: web.Request) -> web.Response:
+    """A page that is not kept up to date still asks whether it is let in."""
+    return _html("")
 
 
 def _load() -> "Views":

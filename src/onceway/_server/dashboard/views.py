@@ -2,58 +2,103 @@
 
 import base64
 import hashlib
+import io
 from collections.abc import Callable, Mapping
 from importlib import resources
-from typing import Annotated, Literal
 
 import jinja2
-import msgspec
 from markupsafe import Markup
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.errors import Problem
-from onceway._core.settings import ProviderSettings
 from onceway._core.wording import printable
-from onceway._operator.remedies import Remedy
-from onceway._operator.reports import overview, tasks, trends
-from onceway._server.dashboard import formats
+from onceway._ledger import usage
+from onceway._operator import holds, remedies
+from onceway._operator.operator import Operator
+from onceway._operator.remedies import Providers, Remedy
+from onceway._operator.reports import attempt_pages, overview, spending, tasks, timeline, usage_csv
+from onceway._operator.reports.open_stops import Sites
+from onceway._operator.turned_away import Refusal
+from onceway._server.dashboard import charts, formats
+from onceway._server.dashboard.addresses import NO_VIEW, Query
+from onceway._store import timelines, totals
 from onceway._store.database import Tx
-from onceway._store.timelines import END
 
 _STYLES = ("base.css", "parts.css", "charts.css")
+_TASKS = 25  # on a page
 
-
-class Query(Struct, frozen=True):
-    id: str = ""
-    before: Annotated[int, Meta(ge=0, le=END)] = END
-    stops: bool = False
-    days: Literal[7, 30, 90] = 30
+Values = dict[str, object]
 
 
 class Asked(Struct, frozen=True):
     query: Query
-    providers: Mapping[str, ProviderSettings]
+    providers: Providers
+    sites: Sites
+    refusals: list[Refusal]
     now: float
 
 
-def _usage(tx: Tx, asked: Asked) -> dict[str, object]:
-    from onceway._server.dashboard import charts
-
-    found = trends.trends(tx, asked.query.days, asked.now)
-    return {"view": found, "charts": charts.charts(found), "colours": charts.colours(found)}
+def _overview(tx: Tx, asked: Asked) -> Values:
+    return {"view": overview.overview(tx, asked.providers, asked.sites, asked.now)} | _unheeded(tx, asked)
 
 
-_VIEWS: dict[str, Callable[[Tx, Asked], dict[str, object]]] = {
-    "overview": lambda tx, asked: {
-        "view": overview.overview(tx, asked.providers, asked.now),
-        "today": trends.today(tx, asked.now),
+def _tasks(tx: Tx, asked: Asked) -> Values:
+    query = asked.query
+    wanted = tasks.Filter(**{name: getattr(query, name) for name in tasks.Filter.__struct_fields__})
+    found, end = tasks.groups(tx, wanted), query.page * _TASKS
+    return _unheeded(tx, asked) | {
+        "tasks": tasks.summaries(tx, found[end - _TASKS : end]),
+        "count": len(found),
+        "more": len(found) > end,
+        "filtered": wanted != tasks.Filter(),
+        "models": totals.targets(tx),
+    }
+
+
+def _task(tx: Tx, asked: Asked) -> Values:
+    found = timeline.timeline(tx, asked.query.id, alone=asked.query.alone)
+    stop = remedies.in_question(tx, found.stopped.place.attempt, None, asked.now) if found.stopped else None
+    return {"view": found, "way": stop and remedies.remedy(tx, stop, asked.providers, asked.now)}
+
+
+def _usage(tx: Tx, asked: Asked) -> Values:
+    since, until = asked.query.period(asked.now)
+    found = spending.spending(tx, asked.query.by, since, until)
+    measure = asked.query.chart or "cost"
+    drawn = charts.charts(found.trends, measure)
+    if not (drawn or asked.query.chart):
+        drawn = charts.charts(found.trends, measure := "attempts")
+    shown = {"charts": drawn, "measure": measure, "colours": charts.colours(found.trends)}
+    return {"view": found, "since": since, "until": until} | shown | _unheeded(tx, asked)
+
+
+def _cancel(tx: Tx, asked: Asked) -> Values:
+    attempt = holds.named(tx, asked.query.id)
+    session = timelines.place_of(tx, attempt.step).session
+    return {"attempt": attempt, "task": tasks.names(tx, [session]).get(session)}
+
+
+def _unheeded(tx: Tx, asked: Asked) -> Values:
+    """The requests that were turned away since the last one that was taken."""
+    last = timelines.last_step_at(tx)
+    return {"refusals": [each for each in asked.refusals if last is None or each.at >= last]}
+
+
+_VIEWS: dict[str, Callable[[Tx, Asked], Values]] = {
+    "overview": _overview,
+    "stops": lambda tx, asked: {
+        "view": overview.stops(tx, asked.providers, asked.sites, asked.now, asked.query.page)
     },
-    "attempts": lambda tx, asked: {"view": overview.page(tx, asked.query.before, stopped=asked.query.stops)},
-    "attempt": lambda tx, asked: {"view": overview.receipt(tx, asked.query.id)},
-    "tasks": lambda tx, asked: {"view": tasks.latest(tx, asked.query.before, asked.now)},
-    "task": lambda tx, asked: {"view": tasks.timeline(tx, asked.query.id, asked.query.before, asked.now)},
+    "tasks": _tasks,
+    "task": _task,
     "usage": _usage,
+    "attempts": lambda tx, asked: {
+        "view": attempt_pages.page(tx, asked.query.before, stopped=asked.query.stops),
+        "refusals": asked.refusals,
+    },
+    "attempt": lambda tx, asked: {"view": attempt_pages.receipt(tx, asked.query.id)},
+    "cancel": _cancel,
 }
 
 
@@ -81,23 +126,26 @@ class Views:
         return self._page.render(key=key, script=Markup(self._script), style=Markup(self._style))
 
     def render(
-        self,
-        tx: Tx,
-        name: str,
-        given: Mapping[str, str],
-        providers: Mapping[str, ProviderSettings],
-        now: float,
+        self, tx: Tx, name: str, given: Mapping[str, str], operator: Operator, refusals: list[Refusal]
     ) -> str:
-        try:
-            view, query = _VIEWS[name], msgspec.convert(given, Query, strict=False)
-        except (KeyError, msgspec.ValidationError, UnicodeError):
-            raise Problem("The dashboard has no such view.") from None
-        found = view(tx, Asked(query, providers, now))
-        return self._templates.get_template(f"{name}.html").render(found, query=query, now=now)
+        if name not in _VIEWS:
+            raise Problem(NO_VIEW)
+        asked = Asked(Query.of(given), operator.providers(), operator.site_of, refusals, operator.clock.now())
+        found = _VIEWS[name](tx, asked)
+        return self._templates.get_template(f"{name}.html").render(found, query=asked.query, now=asked.now)
 
-    def way(self, way: Remedy | None) -> str:
+    def way(self, way: Remedy | None, name: str) -> str:
+        """For the attempt of this name, or for the pause that it met."""
         shown = way and jsonio.dumps({"attempt": way.attempt, "actions": way.actions}).decode()
-        return self._templates.get_template("way.html").render(way=way, shown=shown)
+        return self._templates.get_template("way.html").render(
+            way=way, shown=shown, met=way and way.attempt != name
+        )
+
+    def csv(self, tx: Tx, given: Mapping[str, str], now: float) -> str:
+        """As `usage --output` writes it, marked as UTF-8 for spreadsheets."""
+        query, file = Query.of(given), io.StringIO()
+        usage_csv.write(file, query.by, usage.report(tx, query.by, *query.period(now)))
+        return f"\ufeff{file.getvalue()}"
 
 
 def _as_text(value: object) -> object:

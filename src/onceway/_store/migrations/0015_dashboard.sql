@@ -3,7 +3,7 @@ ALTER TABLE sessions ADD COLUMN agent TEXT;
 ALTER TABLE sessions ADD COLUMN folder TEXT;
 UPDATE sessions SET agent = launch WHERE launch IN ('claude-code', 'codex', 'opencode', 'harness');
 
-CREATE INDEX totals_by_session ON totals (session) WHERE detail = 1;
+CREATE INDEX totals_by_session ON totals (detail, session) WHERE detail = 1;
 
 -- One row for each time that a client was given a stored reply in place of a new generation.
 CREATE TABLE replays (

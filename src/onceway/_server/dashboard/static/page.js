@@ -5,22 +5,30 @@ const EVERY_MS = 1000;
 const REST_FACTOR = 15;
 // The view keeps still for this long under a press, and while its text is being selected.
 const STILL_MS = 3000;
+const TYPING_MS = 200;
 const TABS = new Map([
   ["task", "tasks"],
   ["attempt", "attempts"],
+  ["stops", "overview"],
 ]);
+// DSML's full-width bar, which only a CJK font has.
+const BAR = "\uff5c";
 
 /** @param {string} id */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const view = element("view");
 const notice = element("notice");
 const dialog = /** @type {HTMLDialogElement} */ (element("way"));
+/** The HTML that each of the view's children was made from. @type {WeakMap<Element, string>} */
+const sources = new WeakMap();
 
-let shown = { address: "", html: "" };
+let shown = "";
 let latest = 0;
-let timer = 0;
+let dueAt = 0;
+let asking = false;
 let live = true;
 let stillUntil = 0;
+let typing = 0;
 
 class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -34,13 +42,21 @@ class Refusal extends Error {
 async function ask(path, body) {
   const headers = { "x-onceway-key": localStorage.getItem("onceway-key") ?? "" };
   const response = await fetch(`/dashboard/${path}`, { method: body ? "POST" : "GET", headers, body });
+  if (response.status === 403) lock();
   if (!response.ok) throw new Refusal(response.status, (await response.json()).error.message);
-  return response.text();
+  return response;
 }
 
-/** @param {unknown} error */
-function explain(error) {
-  return error instanceof Refusal ? error.message : "The bridge does not answer. Run `onceway serve`.";
+/** Nothing that the pass has shown stays in the page. */
+function lock() {
+  if (shown === "locked") return;
+  latest++;
+  shown = "locked";
+  dialog.close();
+  dialog.replaceChildren();
+  tell("", "");
+  view.innerHTML = element("locked").innerHTML;
+  document.title = "onceway";
 }
 
 /** What stands between backticks is a command. @param {string} text */
@@ -59,38 +75,75 @@ function tell(text, kind) {
   notice.className = kind;
 }
 
-/** The same view keeps its focus, its open parts and its place. @param {string} html */
-function update(html) {
-  const focused = view.contains(document.activeElement) ? document.activeElement?.id : undefined;
+/** @param {unknown} error */
+function complain(error) {
+  if (!(error instanceof Refusal)) tell("The bridge does not answer. Run `onceway serve`.", "away");
+  else if (error.status !== 403) tell(error.message, "failed");
+}
+
+/** The styles draw each bar, and it stays in the text for whoever copies it. @param {Element} root */
+function drawBars(root) {
+  if (!root.textContent?.includes(BAR)) return;
+  for (const parent of [root, ...root.querySelectorAll(":not(svg *, option)")]) {
+    for (const node of [...parent.childNodes]) {
+      if (!(node instanceof Text && node.data.includes(BAR))) continue;
+      const bar = () =>
+        Object.assign(document.createElement("span"), { className: "dsml", textContent: BAR });
+      node.replaceWith(...node.data.split(BAR).flatMap((text, place) => (place ? [bar(), text] : [text])));
+    }
+  }
+}
+
+/** What has not changed stays, and so does a form that is in use. @param {string} html @param {boolean} fresh */
+function update(html, fresh) {
+  const next = Object.assign(document.createElement("template"), { innerHTML: html }).content;
+  const focused = view.contains(document.activeElement) ? document.activeElement : null;
   const open = [...view.querySelectorAll("details[open]")].map((each) => each.id);
-  view.innerHTML = html;
+  const old = new Set(view.children);
+  const children = [...next.children].map((child) => {
+    const source = child.outerHTML;
+    const same = [...old].find((each) =>
+      each instanceof HTMLFormElement && each.contains(focused)
+        ? each.id === child.id
+        : !fresh && sources.get(each) === source,
+    );
+    if (same && old.delete(same)) return same;
+    sources.set(child, source);
+    drawBars(child);
+    return child;
+  });
+  for (const each of old) each.remove();
+  for (const [place, child] of children.entries()) {
+    if (view.children[place] !== child) view.insertBefore(child, view.children[place] ?? null);
+  }
   for (const id of open) document.getElementById(id)?.setAttribute("open", "");
-  if (focused !== undefined) (document.getElementById(focused) ?? view).focus({ preventScroll: true });
+  if (focused && !focused.isConnected)
+    (document.getElementById(focused.id) ?? view).focus({ preventScroll: true });
 }
 
 /** @param {string} address @param {string} html */
 function show(address, html) {
-  if (address === shown.address) {
-    if (html === shown.html || dialog.open || performance.now() < stillUntil) return;
-    update(html);
-  } else {
-    view.innerHTML = html;
-    if (shown.address) view.focus({ preventScroll: true });
+  const fresh = address !== shown;
+  if (!fresh && performance.now() < stillUntil) return;
+  const [name] = address.split("?");
+  // Another choice within a list's view keeps the place in the page.
+  const within = shown.split("?")[0] === name && !/\b(id|page|before)=/.test(shown + address);
+  update(html, fresh);
+  if (fresh && !within) {
+    if (shown && !document.activeElement?.closest("form")) view.focus({ preventScroll: true });
     scrollTo(0, 0);
     const mark = view.querySelector("mark");
     mark?.parentElement?.scrollTo(0, mark.offsetTop - mark.parentElement.clientHeight / 2);
+    goToStep();
   }
-  shown = { address, html };
-  document.title = `${view.querySelector("h1")?.textContent ?? "Dashboard"} · onceway`;
+  shown = address;
+  document.title = `${view.querySelector("h1")?.firstChild?.textContent?.trim() ?? "Dashboard"} · onceway`;
 }
 
-/** @param {string} address @param {unknown} error */
-function fail(address, error) {
-  if (!(error instanceof Refusal)) return tell(explain(error), "away");
-  if (error.status === 403) return show(address, element("locked").innerHTML);
-  const message = Object.assign(document.createElement("p"), { className: "empty" });
-  message.append(...prose(error.message));
-  show(address, message.outerHTML);
+function goToStep() {
+  const step = view.querySelector('[aria-current="step"]');
+  step?.scrollIntoView({ block: "center" });
+  step?.querySelector("a")?.focus({ preventScroll: true });
 }
 
 async function refresh() {
@@ -98,45 +151,72 @@ async function refresh() {
   const turn = ++latest;
   const began = performance.now();
   const [name = ""] = address.split("?");
-  clearTimeout(timer);
   for (const tab of document.querySelectorAll("header nav a")) {
     tab.ariaCurrent = tab.getAttribute("href") === `#${TABS.get(name) ?? name}` ? "page" : null;
   }
   try {
     // Only a view is ever put into the page, whatever the address says.
     if (!/^[a-z]+$/.test(name)) throw new Refusal(404, "The dashboard has no such view.");
-    const html = await ask(address);
+    const html = await (await ask(address)).text();
     if (turn !== latest) return;
     if (notice.className === "away") tell("", "");
     show(address, html);
   } catch (error) {
     if (turn !== latest) return;
-    fail(address, error);
+    if (error instanceof Refusal && error.status !== 403) {
+      const message = Object.assign(document.createElement("p"), { className: "empty" });
+      message.append(...prose(error.message));
+      show(address, message.outerHTML);
+    } else complain(error);
   }
-  const rest = Math.min(Math.max(EVERY_MS, REST_FACTOR * (performance.now() - began)), 10 * EVERY_MS);
-  if (live) timer = window.setTimeout(() => document.hidden || refresh(), rest);
+  const took = performance.now() - began;
+  dueAt = began + Math.min(REST_FACTOR * took, 10 * EVERY_MS);
 }
 
-/** @param {string} attempt */
-async function offer(attempt) {
-  try {
-    dialog.innerHTML = await ask(`way/${attempt}`);
-    dialog.showModal();
-  } catch (error) {
-    tell(explain(error), "failed");
-  }
+/** A view that is not due, not live or not in sight is still cleared once its pass is revoked. */
+async function tick() {
+  if (asking) return;
+  asking = true;
+  const due = live && !document.hidden && performance.now() >= dueAt;
+  await (due ? refresh() : ask("pass").catch(complain));
+  asking = false;
 }
 
-/** The bridge does nothing unless the way on is still the one that was shown. @param {string} way */
-async function goOn(way) {
+/** @param {string} path */
+async function offer(path) {
+  dialog.innerHTML = await (await ask(path)).text();
+  drawBars(dialog);
+  dialog.showModal();
+}
+
+/** The bridge takes no way on but the one that was shown. @param {string} path @param {string} body */
+async function act(path, body) {
   dialog.close();
-  try {
-    tell(JSON.parse(await ask("continue", way)).message, "done");
-  } catch (error) {
-    tell(explain(error), "failed");
-  }
+  await ask(path, body).then(async (response) => tell((await response.json()).message, "done"), complain);
   keepStill(false);
   await refresh();
+}
+
+/** A link could not send the pass's key. @param {string} path @param {string} download */
+async function save(path, download) {
+  const href = URL.createObjectURL(await (await ask(path)).blob());
+  Object.assign(document.createElement("a"), { href, download }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** @param {HTMLFormElement} form */
+function addressOf(form) {
+  const filled = [...new FormData(form)]
+    .filter(([, value]) => value)
+    .map(([name, value]) => [name, `${value}`]);
+  return `#${form.dataset.view}${filled.length ? `?${new URLSearchParams(filled)}` : ""}`;
+}
+
+/** @param {HTMLFormElement} form */
+function filter(form) {
+  if (!form.isConnected) return;
+  history.replaceState(null, "", addressOf(form));
+  refresh();
 }
 
 const selecting = () => getSelection()?.isCollapsed === false;
@@ -163,17 +243,29 @@ function switchLive() {
 }
 
 document.addEventListener("click", (event) => {
-  const button = event.target instanceof Element ? event.target.closest("button") : null;
-  if (button?.dataset.way) offer(button.dataset.way);
-  else if (button?.dataset.go) goOn(button.dataset.go);
-  else if (button?.dataset.close !== undefined) dialog.close();
+  const pressed = event.target instanceof Element ? event.target.closest("button, a") : null;
+  const data = pressed instanceof HTMLElement ? pressed.dataset : {};
+  if (data.ask) offer(data.ask).catch(complain);
+  else if (data.post) act(data.post, data.go ?? "");
+  else if (data.save) save(data.save, data.name ?? "").catch(complain);
+  else if (data.close !== undefined) dialog.close();
+  else if (data.step !== undefined && pressed?.getAttribute("href") === location.hash) goToStep();
+});
+view.addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (event.target instanceof HTMLFormElement) location.hash = addressOf(event.target);
+});
+view.addEventListener("input", (event) => {
+  const form = event.target instanceof Element ? event.target.closest("form") : null;
+  clearTimeout(typing);
+  if (form?.dataset.asTyped !== undefined) typing = window.setTimeout(filter, TYPING_MS, form);
 });
 view.addEventListener("pointerdown", () => keepStill(true));
 document.addEventListener("pointerup", () => keepStill(selecting()));
 document.addEventListener("selectionchange", () => selecting() && keepStill(true));
 element("theme").addEventListener("click", switchTheme);
 element("live").addEventListener("click", switchLive);
-document.addEventListener("visibilitychange", () => live && !document.hidden && refresh());
+document.addEventListener("visibilitychange", tick);
 window.addEventListener("hashchange", () => {
   dialog.close();
   tell("", "");
@@ -184,4 +276,5 @@ const key = document.querySelector('meta[name="key"]')?.getAttribute("content");
 if (key) localStorage.setItem("onceway-key", key);
 history.replaceState(null, "", `/${location.hash}`);
 applyTheme();
-refresh();
+tick();
+setInterval(tick, EVERY_MS);
