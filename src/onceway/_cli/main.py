@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from onceway._app import tuning
 from onceway._core.clock import Clock
+from onceway._system import release
 
 if TYPE_CHECKING:
     from cyclopts import App
@@ -121,7 +122,10 @@ def application(
     from cyclopts import App, Parameter
 
     app = App(
-        name="onceway", help=_HELP, help_format="plaintext" if overview else "markdown", version=_version
+        name="onceway",
+        help=_HELP,
+        help_format="plaintext" if overview else "markdown",
+        version=release.version,
     )
     for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
         app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summary if overview else None)
@@ -173,12 +177,6 @@ def _finish(command: Coroutine[Any, Any, Any]) -> object:
     serving = getattr(command, "__name__", "") == "serve"
     with asyncio.Runner(loop_factory=tuning.quicker_loop() if serving else None) as runner:
         return runner.run(command)
-
-
-def _version() -> str:
-    from importlib import metadata
-
-    return metadata.version("onceway")
 
 
 def _expected() -> tuple[type[Exception], ...]:

@@ -1,7 +1,6 @@
 """`onceway status`."""
 
 from collections.abc import Mapping
-from importlib import metadata
 
 from onceway._app import bridge_state, plugins
 from onceway._app.bridge_state import BridgeState
@@ -13,7 +12,7 @@ from onceway._core import limits
 from onceway._core.errors import Problem
 from onceway._core.settings import ProviderSettings
 from onceway._operator.reports import journal
-from onceway._system import plugin_reports
+from onceway._system import plugin_reports, release
 
 
 def status(*, json: Json = False, context: Given) -> None:
@@ -76,5 +75,5 @@ def _show_harness(reports: list[plugin_reports.Report]) -> None:
     for each in reports:
         when = moment(each.at.timestamp())
         say(f"Harness plugin: version {each.version}, {each.profile} profile, last reported in at {when}")
-        if each.version != metadata.version("onceway"):
+        if each.version != release.version():
             say(f"  To update it, run `onceway setup harness --profile {each.profile}` and restart Harness.")

@@ -1,7 +1,6 @@
 """The operator's actions as slash commands: each is given what was typed, and answers in ready text."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from importlib import metadata
 
 from msgspec import Struct
 
@@ -17,6 +16,7 @@ from onceway._pricing.report import Sums, figures
 from onceway._providers.allowance import AccountSettings
 from onceway._store import accounts, attempts, sessions
 from onceway._store.database import Tx
+from onceway._system import release
 
 CONFIRM = "CONFIRM"
 _GO_ON = 'Send any message, such as "continue", to go on. For a goal, type /goal resume.'
@@ -44,7 +44,7 @@ class Said(Struct, frozen=True):
 
 
 async def status(operator: Operator, typed: Typed) -> Said:
-    version = metadata.version("onceway")
+    version = release.version()
     versions = f"The bridge is running: onceway {version}, plugin {printable(typed.version)}."
     if version != typed.version:
         versions += " To update the plugin, run `onceway setup harness` again and restart Harness."

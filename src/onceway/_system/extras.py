@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Iterable
-from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -48,6 +47,8 @@ def _requirement(name: str, extras: Iterable[str], specifier: str = "", *, pinne
     from urllib.request import url2pathname  # slow to import
 
     wanted = f"[{listed}]" if (listed := ",".join(sorted(set(extras)))) else ""
+    from importlib import metadata  # slow to import
+
     package = next(iter(metadata.distributions(name=name)), None)
     match json.loads((package and package.read_text("direct_url.json")) or "{}"):
         case {"url": str(url), "vcs_info": {"vcs": vcs, **source}, **more}:

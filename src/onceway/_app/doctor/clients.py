@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -17,7 +16,7 @@ from onceway._clients.harness import credentials, profiles
 from onceway._clients.harness.profiles import Installation
 from onceway._clients.harness.rows import OUR_PROVIDER, PLUGIN
 from onceway._core.shapes import at
-from onceway._system import plugin_reports
+from onceway._system import plugin_reports, release
 from onceway._system.plugin_reports import Profile, Report
 
 _OTHERS = {"opencode": opencode, "codex": codex, "claude-code": claude_code}
@@ -56,8 +55,12 @@ def _profile(installation: Installation, report: Report | None, context: Context
     if plugin is not None:  # a provider alone was written by hand, and has its token from elsewhere
         faults += _connection_faults(installation, provider, plugin, context)
         faults += _plugin_faults(installation, plugin)
-    if report and report.version != _version() and not faults:  # this also sees a patch that was exported
-        faults.append(f"Its plugin last reported in as version {report.version}, and this is {_version()}.")
+    if (
+        report and report.version != release.version() and not faults
+    ):  # this also sees a patch that was exported
+        faults.append(
+            f"Its plugin last reported in as version {report.version}, and this is {release.version()}."
+        )
     yield from (problem(name, fault, remedy) for fault in faults)
     ours, setup = plugin is not None and not faults, f"setup harness --profile {installation.profile}"
     off = installation.switched_off() if ours else None
@@ -101,8 +104,8 @@ def _has_api_token(installation: Installation, provider: Any, context: Context) 
 
 
 def _plugin_faults(installation: Installation, plugin: Any) -> Iterator[str]:
-    if (version := at(plugin, "config", "version")) != _version():
-        yield f"Its plugin is of version {version}, and this is {_version()}."
+    if (version := at(plugin, "config", "version")) != release.version():
+        yield f"Its plugin is of version {version}, and this is {release.version()}."
     elif any(change.needed for change in profiles.plugin_files(installation.folder / PROVIDER)):
         yield "Its plugin is old, or a file of it is missing or changed."
 
@@ -120,7 +123,3 @@ def _token(context: Context, kind: Literal["api", "admin"]) -> str:
 def _base_url(context: Context) -> str | None:
     """Only a running bridge's is known, since `serve` may be given another port than the config's."""
     return f"{address}/v1" if (address := context.home.address()) else None
-
-
-def _version() -> str:
-    return metadata.version("onceway")

@@ -1,7 +1,6 @@
 """A probe's capture: writing it, and feeding one back to the parsers."""
 
 import sys
-from importlib import metadata
 from typing import cast
 
 from onceway._app import kinds
@@ -13,6 +12,7 @@ from onceway._operator.captures import document
 from onceway._operator.captures.replay import Reading, replay
 from onceway._providers import protocol
 from onceway._providers.account import AccountProvider
+from onceway._system import release
 
 # The settings that choose a parser, by their headings.
 _PARSER = {"kind": "kind", "transport": "transport", "program": "command"}
@@ -20,7 +20,7 @@ _PARSER = {"kind": "kind", "transport": "transport", "program": "command"}
 
 def text_of(probe: Probe) -> str:
     """A stage's message may quote the provider, so only its code goes in."""
-    headings = {"version": metadata.version("onceway"), "platform": sys.platform}
+    headings = {"version": release.version(), "platform": sys.platform}
     for name in (*_PARSER, "service"):
         if value := getattr(probe.settings, name, None):
             headings[name] = value

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib import metadata
 from typing import Any
 
 from opentelemetry.sdk.resources import SERVICE_NAME, SERVICE_VERSION, Resource
@@ -16,7 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from onceway._app.tracing import variables
 from onceway._core.scrub import scrub
 from onceway._engine.logs import log
-from onceway._system import threads
+from onceway._system import release, threads
 
 _FLUSH_SECONDS = 2  # at the end, for a collector that does not answer
 _QUIET_SECONDS = 600  # before the log repeats a complaint
@@ -30,7 +29,7 @@ class Export:
     def __init__(self, given: variables.Variables, exporters: Sequence[Callable[[], SpanExporter]]) -> None:
         self._complaints = _Complaints(variables.secrets(given))
         _sdk_log.addHandler(self._complaints)
-        version = metadata.version("onceway")
+        version = release.version()
         try:
             with _as_environment(given):
                 self._provider = TracerProvider(resource=_resource(version), shutdown_on_exit=False)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from onceway._clients.harness import credentials, lean
 from onceway._clients.harness.patch import INSERT, POLICIES
 from onceway._clients.harness.yaml_nodes import is_js, js
 from onceway._clients.listing import Model
+from onceway._system import release
 from onceway._system.plugin_reports import Profile
 
 OUR_PROVIDER: Key = ("llm-pi-ai", "config", "providers", PROVIDER)
@@ -124,7 +124,7 @@ def _headroom(model: Model) -> int:
 
 def _plugin_config(choices: Choices) -> dict[str, Any]:
     return {
-        "version": metadata.version("onceway"),
+        "version": release.version(),
         "profile": choices.profile,
         "bridge": choices.base_url.removesuffix("/v1"),
         "adminTokenFile": str(choices.admin_token_file),

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from importlib import metadata, resources
+from importlib import resources
 from urllib.parse import urlsplit
 
 import msgspec
 
 from onceway._core.settings import ProviderSettings
 from onceway._providers.tabs.pages import PAGES, Layout, layout_of
+from onceway._system import release
 
 # A userscript is one file. The modules share no names, so they can share one scope.
 _LINKS = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
@@ -57,7 +58,7 @@ def _script(
     fields = [
         ("name", f"onceway tab {name}"),
         ("namespace", "onceway"),
-        ("version", metadata.version("onceway")),
+        ("version", release.version()),
         *own,
         *(("match", f"{host}/*") for host in hosts),
         ("noframes", ""),
