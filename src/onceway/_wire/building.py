@@ -1,7 +1,7 @@
 """Build a reply from a provider's events, whatever its wire. Each wire says what its own events mean."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Struct, structs
@@ -13,6 +13,7 @@ from onceway._core.replies import Events, OriginalReply, RawReply, Usage
 from onceway._core.scrub import unmistakable
 from onceway._wire import errors, events, signatures
 from onceway._wire.counts import Side
+from onceway._wire.deltas import SHORTEST, Deltas, Event
 from onceway._wire.flow import Flow, utf8_size
 
 UNREADABLE = "the reply could not be read"
@@ -47,6 +48,7 @@ class ReplyBuilder(ABC):
 
     wire: ClassVar[str]
     in_lines: ClassVar[bool] = False  # its events are JSON Lines
+    deltas: ClassVar[Deltas | None] = None
 
     def __init__(self, expected: Expected) -> None:
         self.chunks = 0
@@ -62,14 +64,15 @@ class ReplyBuilder(ABC):
         self._begun = False  # with output that a client would miss, other than calls
         self._relays = expected.relay
         self._events: list[bytes] = []
+        self._run: Sequence[Event] = ()  # the events that the one in hand stands for
         self._taken = 0
         self._live: int | None = None  # how many events came before the first that waits for the judge
         self._body: bytes | None = None
         self._secrets = [key.encode() for key in unmistakable(expected.secrets)]
 
-    def joined(self, events: Sequence[tuple[bytes, bytes]]) -> Iterable[tuple[bytes, bytes]]:
-        """Events that came together, or fewer that say the same."""
-        return events
+    def joined(self, events: Sequence[Event]) -> Iterable[Event]:
+        """Events that came together, or fewer that say the same. `add` each before taking the next."""
+        return self._in_runs(self.deltas, events) if self.deltas and len(events) >= SHORTEST else events
 
     def add(self, name: bytes, data: bytes) -> None:
         self.latest = data
@@ -146,9 +149,21 @@ class ReplyBuilder(ABC):
         """The parts of a reply that broke off."""
         return in_order(self._text.whole(), self._reasoning.whole() or None)
 
+    def _in_runs(self, deltas: Deltas, events: Sequence[Event]) -> Iterator[Event]:
+        for event, self._run in deltas.joined(events):
+            yield event
+
     def _keep(self, name: bytes, data: bytes) -> None:
-        if self._relays:
-            self._events.append(events.framed(name, data))
+        """A client gets each event of a run as it came."""
+        run, self._run = self._run, ()
+        if self._relays and run:
+            self._events += events.each_framed(name, self._one_line(b"\0".join([each for _, each in run])))
+        elif self._relays:
+            self._events.append(events.framed(name, self._one_line(data)))
+
+    def _one_line(self, data: bytes) -> bytes:
+        """Without whatever but a line feed this wire's clients take for the end of one."""
+        return data
 
     def _hold(self) -> None:
         """Every event from the next on waits for the judge."""

@@ -11,6 +11,12 @@ def framed(name: bytes, data: bytes) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
 
 
+def each_framed(name: bytes, several: bytes) -> list[bytes]:
+    """Of documents that are parted by NUL, which JSON never holds."""
+    head = framed(name, b"")[:-2]
+    return framed(name, several).replace(b"\0", b"\n\n\0" + head).split(b"\0")
+
+
 def data_of(event: bytes) -> bytes:
     return event[event.index(b"data: ") + 6 : -2]
 

@@ -12,6 +12,7 @@ from onceway._wire import errors
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
 from onceway._wire.gemini import chunks, models, usage
+from onceway._wire.gemini.deltas import DELTAS
 from onceway._wire.gemini.names import SIGNATURE_KEYS, WIRE, signature_ends
 
 _FILTERS = ("SAFETY", "RECITATION", "PROHIBITED_CONTENT")
@@ -29,7 +30,7 @@ _SILENT_KEYS = SIGNATURE_KEYS | {"thought"}
 
 
 class GeminiReply(ReplyBuilder):
-    wire = WIRE
+    wire, deltas = WIRE, DELTAS
 
     def __init__(self, expected: Expected) -> None:
         super().__init__(expected)
@@ -48,8 +49,11 @@ class GeminiReply(ReplyBuilder):
             return
         if _waits(chunk):
             self._hold()
-        self._keep(b"", chunks.one_line(data))
+        self._keep(b"", data)
         self._add_chunk(chunk)
+
+    def _one_line(self, data: bytes) -> bytes:
+        return chunks.one_line(data)
 
     def _add_whole(self, body: bytes) -> None:
         given = jsonio.loads(body)

@@ -9,6 +9,7 @@ from onceway._wire import errors
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
 from onceway._wire.messages import assembly, usage
+from onceway._wire.messages.deltas import DELTAS
 from onceway._wire.messages.names import WIRE
 
 _FINISHES = {
@@ -22,7 +23,7 @@ _USE_KEYS = frozenset({"type", "id", "name", "input"})
 
 
 class MessagesReply(ReplyBuilder):
-    wire = WIRE
+    wire, deltas = WIRE, DELTAS
 
     def __init__(self, expected: Expected) -> None:
         super().__init__(expected)

@@ -12,6 +12,7 @@ from onceway._wire import custom_tools, errors, signatures
 from onceway._wire.building import Expected, ReplyBuilder
 from onceway._wire.fields import Json
 from onceway._wire.responses import usage
+from onceway._wire.responses.deltas import DELTAS
 from onceway._wire.responses.names import WIRE, WRITTEN
 from onceway._wire.responses.tools import SEARCH
 from onceway._wire.transcript import Turn
@@ -32,7 +33,7 @@ _OTHER_CALLS = ("local_shell_call", "shell_call", "apply_patch_call", "computer_
 
 
 class ResponsesReply(ReplyBuilder):
-    wire = WIRE
+    wire, deltas = WIRE, DELTAS
 
     def __init__(self, expected: Expected) -> None:
         super().__init__(expected)
