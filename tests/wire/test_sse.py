@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,3 +48,13 @@ def test_the_limit_is_on_one_event_and_not_on_the_stream(monkeypatch, piece):
     assert len(read(*[b"data: abc\n\n"] * 50)) == 50
     with pytest.raises(Lost, match="larger"):
         read(*[piece] * 11)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_usual_events_among_others_read_as_they_do_byte_by_byte(seed):
+    chance, usual = random.Random(seed), [b"data: a\n\n", b"event: e\ndata: b\n\n"] * 5
+    odd = [b"data: c\r\n\r\n", b"event: f \n", b"data: d\n", b"data: \n\n", b": x\n", b"\n", b"\r", b"data"]
+    for _ in range(100):
+        data = b"".join(chance.choices(usual + odd, k=12))
+        cut = chance.randrange(len(data))
+        assert read(data[:cut], data[cut:]) == read(*(bytes([byte]) for byte in data))

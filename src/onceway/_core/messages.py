@@ -217,6 +217,7 @@ class Original(Struct, frozen=True, kw_only=True):
     messages: Sequence[Message]  # a prompt with these very messages has the client's history unchanged
     spans: Sequence[Span] | None = None  # None: each message was read from one entry
     spare: Sequence[int] = ()  # entries that no message stands for, and that no provider is to get
+    has_our_own: bool = False  # some of its parts are what the bridge itself issued
     # What its reply is held to.
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None

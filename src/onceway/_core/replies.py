@@ -30,7 +30,6 @@ else:
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 MALFORMED_CALL = "malformed_call"  # the finish of a reply whose call the provider itself could not read
 
-_EVENT_END = b"\n\n"
 _SHORT, _ZSTD = 1024, b"\x28\xb5\x2f\xfd"
 _packer = zstd.ZstdCompressor(1)  # setting one up takes as long as packing a reply
 
@@ -68,10 +67,6 @@ class OriginalReply(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def data(self) -> bytes:
         return zstd.decompress(self.packed) if self.packed.startswith(_ZSTD) else self.packed
-
-    @property
-    def events(self) -> list[bytes]:
-        return [event + _EVENT_END for event in self.data.split(_EVENT_END)[:-1]]
 
 
 class _Said(Struct, frozen=True, kw_only=True, omit_defaults=True):

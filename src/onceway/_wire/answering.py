@@ -8,6 +8,7 @@ from operator import attrgetter
 from onceway._core.errors import Stop
 from onceway._core.replies import OriginalReply, Piece, Reply
 from onceway._wire.building import MISSHAPEN
+from onceway._wire.events import apart
 from onceway._wire.protocol import Reading
 
 
@@ -28,7 +29,7 @@ class Answering:
     def whole(self, reply: Reply) -> bytes:
         if self._relay and (original := self._original(reply)):
             with suppress(*MISSHAPEN):
-                body = original.data if original.live is None else self._relay.as_whole(original.events)
+                body = original.data if original.live is None else self._relay.as_whole(apart(original.data))
                 return self._relay.whole(body, reply)
         return self._writer.whole(reply)
 
@@ -43,10 +44,13 @@ class Answering:
     def ending(self, pieces: Sequence[Piece], reply: Reply) -> bytes:
         if self._relay and not self._converts and (original := self._original(reply)):
             with suppress(*MISSHAPEN):
-                events = self._relay.as_events(original.data) if original.live is None else original.events
-                had, live = len(self._relayed), max(original.live or 0, len(self._relayed))
-                if events[:had] == self._relayed:  # or else they were an earlier attempt's
-                    early, end = self._relay.live(events[had:live]), self._relay.ending(events[live:], reply)
+                data = original.data
+                stream = b"".join(self._relay.as_events(data)) if original.live is None else data
+                if stream.startswith(
+                    had := b"".join(self._relayed)
+                ):  # or else they were an earlier attempt's
+                    rest, live = apart(stream[len(had) :]), max((original.live or 0) - len(self._relayed), 0)
+                    early, end = self._relay.live(rest[:live]), self._relay.ending(rest[live:], reply)
                     return b"".join([*early, *self._relay.kept_back(), end])
         written = self.news(pieces) + self._open()
         if self._relay and (late := self._relay.kept_back()):

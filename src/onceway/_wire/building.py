@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from msgspec import Struct, structs
@@ -22,6 +23,7 @@ MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError)
 
 _FINISHES = frozenset({"stop", "tool_calls", "length", "content_filter"})
 _LABEL_LENGTH = 200
+_safe_label = lru_cache(64)(errors.safe)  # every reply names one of a few models
 
 Said = Reasoning | Text | Relayed
 
@@ -196,7 +198,8 @@ class ReplyBuilder(ABC):
         return self._safe(value) if isinstance(value, str) else None
 
     def _safe(self, word: str) -> str:
-        return errors.safe(word, self.expected.secrets, _LABEL_LENGTH)
+        make_safe = _safe_label if len(word) <= _LABEL_LENGTH else errors.safe
+        return make_safe(word, tuple(self.expected.secrets), _LABEL_LENGTH)
 
     def _fresh_events(self) -> list[bytes]:
         """The opening events wait for the first output, so that another attempt can still take over."""

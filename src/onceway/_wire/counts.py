@@ -1,7 +1,7 @@
 """Token counts as a provider reports them, which may be anything."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import structs
 
@@ -17,7 +17,9 @@ _DEAREST = 1_000_000  # dollars: no one generation costs more
 def count(usage: object, *paths: str) -> int | None:
     """The first of these that is a count which the store can hold."""
     for path in paths:
-        value = at(usage, *path.split("."))
+        value: Any = usage
+        for key in path.split("."):
+            value = value.get(key) if type(value) is dict else None
         if type(value) is int and 0 <= value < 2**63:
             return value
     return None

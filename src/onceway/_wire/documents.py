@@ -38,6 +38,11 @@ class Document:
             step(state, index, entry)
         return state
 
+    def scan(self, step: Callable[[T | None, Any], T]) -> list[T]:
+        """For each entry, what `step` makes of it and of the result before. The list is never changed."""
+        entries = self.values.get(self.history)
+        return scanned([], entries if isinstance(entries, list) else (), step)
+
     def entry(self, index: int) -> Any:
         """As `forwarding.exact_fields` has it."""
         return self._entries[index]
@@ -46,24 +51,27 @@ class Document:
         """The same for equal documents, whatever the order of their keys and whatever these fields hold."""
         grows = isinstance(self.values.get(self.history), list)
         return {
-            name: self._links()[-1:] if grows and name == self.history else self.derived(name, keys.digest_of)
+            name: self.scan(_link)[-1:]
+            if grows and name == self.history
+            else self.derived(name, keys.digest_of)
             for name in self.values
             if name not in without
         }
-
-    def _links(self) -> list[bytes]:
-        return linked([], self.values[self.history])
 
     @cached_property
     def _entries(self) -> list[Any]:
         return forwarding.entries_of(forwarding.exact(self.body, self.values)[self.history])
 
 
-def linked(links: list[bytes], entries: Sequence[Any]) -> list[bytes]:
-    """Adds the links that are missing: for each entry, a hash of the history up to it."""
-    link = links[-1] if links else b""
-    for entry in entries[len(links) :]:
-        running = hashlib.sha256(link)
-        running.update(jsonio.dumps(entry, sort=True))
-        links.append(link := running.digest())
-    return links
+def scanned(results: list[T], entries: Sequence[Any], step: Callable[[T | None, Any], T]) -> list[T]:
+    """Adds the results that are missing."""
+    result = results[-1] if results else None
+    for entry in entries[len(results) :]:
+        results.append(result := step(result, entry))
+    return results
+
+
+def _link(before: bytes | None, entry: Any) -> bytes:
+    running = hashlib.sha256(before or b"")
+    running.update(jsonio.dumps(entry, sort=True))
+    return running.digest()

@@ -17,6 +17,11 @@ def each_framed(name: bytes, several: bytes) -> list[bytes]:
     return framed(name, several).replace(b"\0", b"\n\n\0" + head).split(b"\0")
 
 
+def apart(stream: bytes) -> list[bytes]:
+    """The events that were `framed` and joined."""
+    return [each + b"\n\n" for each in stream.split(b"\n\n")[:-1]]
+
+
 def data_of(event: bytes) -> bytes:
     return event[event.index(b"data: ") + 6 : -2]
 

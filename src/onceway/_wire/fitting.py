@@ -66,7 +66,7 @@ class Fitting:
         self._used: set[str] = set()
         forwarded, late = prompt.original is not None, quirks.late_system
         self._way = way = _Way(
-            disowns=forwarded and api.signs_reasoning,
+            disowns=prompt.original is not None and prompt.original.has_our_own and api.signs_reasoning,
             marks_late_system=late is False or (late is None and prompt.client_wire != wire),
             mends=not forwarded or quirks.checks_history,
             converts=not forwarded,

@@ -4,6 +4,7 @@ Most of a request is the one before, byte for byte, and comparing bytes is far q
 """
 
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,8 +26,6 @@ T = TypeVar("T")
 _WORTHWHILE = 4 * limits.KIB
 _TOOL_LISTS = 4  # an agent's, and its subagents'
 _BETWEEN = b", \t\r\n"
-_ENTRY = re.compile(rb"[^\s,]")
-_CLOSING = re.compile(rb"\s*+\]\s*+,?")
 _values = msgspec.json.Decoder()
 _fields = msgspec.json.Decoder(dict[str, Raw])
 _entries = msgspec.json.Decoder(list[Raw])
@@ -50,22 +49,24 @@ class _Layout:
     tail: bytes = b""
     after: dict[str, _Field] = field(default_factory=dict)
     entries: list[Any] = field(default_factory=list)
-    links: list[bytes] = field(default_factory=list)
+    scans: dict[object, list[Any]] = field(default_factory=dict)
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
     def first(self, count: int) -> "_Layout":
         """With only so many of its entries."""
         reached = [each for each in self.checkpoints if each.entries <= count]
+        scans = {step: results[:count] for step, results in self.scans.items()}
         start = self.pieces[: count + 1], self.starts[: count + 2], self.before
-        return _Layout(*start, self.tail, self.after, self.entries[:count], self.links[:count], reached)
+        return _Layout(*start, self.tail, self.after, self.entries[:count], scans, reached)
 
     def extend(self, body: bytes, new: list[Raw]) -> None:
         at = self.starts[-1]
         for entry in new:
-            found = _ENTRY.search(body, at)
-            if not (found and body.startswith(entry, start := found.start())):
-                raise ValueError("it has two histories")
-            self.pieces.append(body[at : (at := start + len(entry))])
+            start, at = (
+                at,
+                body.index(memoryview(entry)[0], at) + len(entry),
+            )  # only a comma and spaces lie between
+            self.pieces.append(body[start:at])
             self.starts.append(at)
         self.entries += _checked(list(map(_values.decode, new)))
 
@@ -92,11 +93,11 @@ class _Grown(Document):
     def walk(self, entries: Sequence[Any], begin: Callable[[], S], step: Step[S], context: object) -> S:
         return checkpoints.walk(self._layout.checkpoints, entries, begin, step, context)
 
+    def scan(self, step: Callable[[T | None, Any], T]) -> list[T]:
+        return documents.scanned(self._layout.scans.setdefault(step, []), self._layout.entries, step)
+
     def entry(self, index: int) -> Raw:
         return Raw(self._layout.pieces[index + 1].lstrip(_BETWEEN))
-
-    def _links(self) -> list[bytes]:
-        return documents.linked(self._layout.links, self._layout.entries)
 
 
 class Recent:
@@ -105,9 +106,7 @@ class Recent:
     def __init__(self, history: str, budget: int = prefix_cache.BUDGET) -> None:
         self._history, key = history, b'"%b"' % history.encode()
         self._opening = re.compile(rb"%b(?<!\\%b)\s*+:\s*+\[" % (key, key))
-        self._key = b"{%b:[" % key
-        holder = msgspec.defstruct("Holder", [("entries", list[Raw])], rename={"entries": history})
-        self._holder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(holder)
+        self._stand_in = secrets.token_hex()  # for the history's name: no body has it, let alone twice
         self._layouts = prefix_cache.Conversations[_Layout](budget)
         self._tools = lru_cache(_TOOL_LISTS)(_Field)
 
@@ -135,32 +134,29 @@ class Recent:
         if not (opening := self._opening.search(body)):
             raise ValueError("it has no history")
         head = body[: opening.end()]
-        return _Layout([head], [0, len(head)], self._split(head + b"]}", {}))
+        return _Layout([head], [0, len(head)], self._read(_fields.decode(head + b"]}"), {}))
 
     def _complete(self, layout: _Layout, body: bytes) -> None:
-        at, stand_in = layout.starts[-1], b"{}" if layout.entries else b""  # for the entries that are known
+        at, new = layout.starts[-1], None
+        known = b"{}" if layout.entries else b""  # stands for the entries so far
         if layout.tail and body.endswith(layout.tail, at):
-            try:
+            with suppress(msgspec.DecodeError):  # more than entries lies between
                 new = _entries.decode(b"[{}%b]" % body[at : -len(layout.tail)])
-            except msgspec.DecodeError:  # more than entries lies between
-                pass
-            else:
-                return layout.extend(body, new[1:])
-        new = self._holder.decode(b"%b%b%b" % (self._key, stand_in, body[at:])).entries
-        layout.extend(body, new[bool(stand_in) :])
-        layout.tail = body[layout.starts[-1] :]
-        if closing := _CLOSING.match(layout.tail):
-            layout.after = self._split(b"{" + layout.tail[closing.end() :], layout.after)
-        if not closing or self._history in layout.after:
+        if new is not None:
+            layout.extend(body, new[1:])
+            return
+        rest = _fields.decode(b"".join([b'{"%b":[' % self._stand_in.encode(), known, memoryview(body)[at:]]))
+        if self._history in rest:
             raise ValueError("it has two histories")
-        return None
+        layout.extend(body, _entries.decode(rest.pop(self._stand_in))[bool(known) :])
+        layout.tail, layout.after = body[layout.starts[-1] :], self._read(rest, layout.after)
 
-    def _split(self, document: bytes, earlier: dict[str, _Field]) -> dict[str, _Field]:
+    def _read(self, fields: dict[str, Raw], earlier: dict[str, _Field]) -> dict[str, _Field]:
         return {
             name: known
             if (known := earlier.get(name)) and known.written == written
             else (self._tools if name == "tools" else _Field)(bytes(written))
-            for name, written in _fields.decode(document).items()
+            for name, written in fields.items()
         }
 
 

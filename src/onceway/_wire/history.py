@@ -5,36 +5,40 @@ from collections.abc import Sequence
 from onceway._core.errors import Stop
 from onceway._core.messages import Call, Message, Text
 from onceway._core.wording import neutral
+from onceway._wire.checkpoints import State
 from onceway._wire.fields import Place, invalid
 
 _NO_RESULT = "No result was recorded for this call. It may not have run."
 _ORPHAN = "The result of a tool call that is no longer in this history:"
 
 
-def _settled(messages: Sequence[Message]) -> int:
-    """How many of the first messages need no closer look: each call's result comes in its turn."""
-    waiting: list[str] = []
-    settled = 0
-    for at, message in enumerate(messages, 1):
+class InTurn(State):
+    """Give it each message. The first `count` need no closer look: each call's result comes in its turn."""
+
+    def __init__(self) -> None:
+        self.count = self._given = 0
+        self._waiting: list[str] = []
+        self._broken = False
+
+    def add(self, message: Message) -> None:
+        self._given += 1
         if message.role == "tool":
-            if not waiting or waiting.pop() != message.call_id:
-                break
-        elif waiting:
-            break
+            self._broken |= not self._waiting or self._waiting.pop() != message.call_id
+        elif self._waiting:
+            self._broken = True
         elif message.role == "assistant":
-            waiting = [part.id for part in reversed(message.parts) if type(part) is Call]
-        if not waiting:
-            settled = at
-    return settled
+            self._waiting = [part.id for part in reversed(message.parts) if type(part) is Call]
+        if not (self._waiting or self._broken):
+            self.count = self._given
 
 
 class Paired:
     """The history with each batch of results right after its calls, as providers insist.
 
-    `places` say where the client wrote each message, if not as in Chat Completions.
+    The first `in_turn` are so already. `places` say where the client wrote each message, if not as in Chat.
     """
 
-    def __init__(self, messages: Sequence[Message], places: Sequence[Place] = ()) -> None:
+    def __init__(self, messages: Sequence[Message], in_turn: int, places: Sequence[Place] = ()) -> None:
         self.notes: set[str] = set()
         self.fault: Stop | None = None  # the first thing that had to be made up or recast
         self._places = places
@@ -42,9 +46,8 @@ class Paired:
         self._between: list[Message] = []
         self._waiting: dict[str, int] = {}  # how many calls with each id have no result yet
         self._owed = self._caller = 0
-        settled = _settled(messages)
-        self._ordered += messages[:settled]
-        for index, message in enumerate(messages[settled:], settled):
+        self._ordered += messages[:in_turn]
+        for index, message in enumerate(messages[in_turn:], in_turn):
             if message.role == "tool":
                 self._result(index, message)
             elif message.role == "assistant":

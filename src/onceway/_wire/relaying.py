@@ -1,6 +1,8 @@
 """Pass on the answer of a provider whose events have names, and whose calls need no rewriting."""
 
 from collections.abc import Sequence
+from itertools import compress, repeat
+from operator import not_
 
 from onceway._core.replies import Reply
 
@@ -18,8 +20,9 @@ class NamedEventRelay:
     def live(self, events: Sequence[bytes]) -> Sequence[bytes]:
         if not self._closing:
             return events
-        self._kept_back += [event for event in events if event.startswith(self._closing)]
-        return [event for event in events if not event.startswith(self._closing)]
+        closes = list(map(bytes.startswith, events, repeat(self._closing)))
+        self._kept_back += compress(events, closes)
+        return list(compress(events, map(not_, closes)))
 
     def kept_back(self) -> Sequence[bytes]:
         events, self._kept_back = self._kept_back, []

@@ -1,12 +1,17 @@
 """Server-sent events, from bytes that may be split anywhere. No I/O."""
 
+import re
 from codecs import BOM_UTF8
+from operator import itemgetter
 
 from onceway._core import limits
 from onceway._core.events import TOO_LARGE, Lost
 
 # JSON may spell one byte of a reply with six.
 _LONGEST_EVENT = 6 * limits.REPLY_BYTES + limits.MIB
+# An event as nearly every server writes it; or else all the rest, to be read line by line.
+_USUAL = re.compile(rb"(?:event: (\S++)\n)?data: ([^\n]*+)\n\n|(.+)", re.DOTALL)
+_name_and_data = itemgetter(0, 1)
 
 
 class EventReader:
@@ -28,12 +33,26 @@ class EventReader:
         self._held += len(chunk)
         if self._held > _LONGEST_EVENT:
             raise Lost(TOO_LARGE)
-        if not (self._line or self._data or self._name) and (whole := _only_data(chunk)):
-            self._held = 0
-            return [(b"", data) for data in whole]
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        events = []
+        if self._line or self._data or self._name:
+            begun, end, chunk = chunk.partition(b"\n\n")
+            events = self._by_line(begun + end)
+        if found := _USUAL.findall(chunk):
+            rest = found.pop()[2] if found[-1][2] else b""
+            if found or events:
+                self._held = len(rest)
+            events += map(_name_and_data, found)
+            events += self._by_line(rest) if rest else ()
+        return events
 
-        lines = chunk.splitlines()
-        rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
+    def close(self) -> list[tuple[bytes, bytes]]:
+        """The last event, if the stream ended without the blank line after it. Its data may be cut."""
+        return self.feed(b"\n\n\n")
+
+    def _by_line(self, chunk: bytes) -> list[tuple[bytes, bytes]]:
+        *lines, rest = chunk.split(b"\n")
         if lines and self._line:
             lines[0] = b"".join([*self._line, lines[0]])
             self._line.clear()
@@ -47,15 +66,9 @@ class EventReader:
                     events.append((self._name, b"\n".join(self._data)))
                     self._data.clear()
                 self._name, self._held = b"", len(rest)
-            elif line[:6] == b"data: ":  # nearly every line
-                self._data.append(line[6:])
             else:
                 self._take(line)
         return events
-
-    def close(self) -> list[tuple[bytes, bytes]]:
-        """The last event, if the stream ended without the blank line after it. Its data may be cut."""
-        return self.feed(b"\n\n\n")
 
     def _take(self, line: bytes) -> None:
         field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
@@ -65,11 +78,3 @@ class EventReader:
             self._name = value.strip()
         elif field == b"error":  # no field of SSE, but how older llama.cpp reports one
             self._name, self._data = field, [value.strip()]
-
-
-def _only_data(chunk: bytes) -> list[bytes]:
-    """The events of a chunk that holds whole ones alone, each of one `data` line, as most chunks do."""
-    if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
-        return []
-    events = chunk[6:-2].split(b"\n\ndata: ")
-    return events if chunk.count(b"\n") == 2 * len(events) else []

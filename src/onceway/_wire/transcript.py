@@ -27,7 +27,7 @@ from onceway._core.messages import (
 from onceway._core.wording import figure
 from onceway._wire.checkpoints import State
 from onceway._wire.fields import Place, invalid
-from onceway._wire.history import Paired
+from onceway._wire.history import InTurn, Paired
 
 _SHOWN_BELOW = "[The {kind} follows the results.]"
 _FROM_A_RESULT = "From the result of call {call}:"
@@ -86,9 +86,11 @@ class Transcript(State):
         self.entry = -1
         self.pairs_loosely = False  # its own provider takes late results, and knows calls that we do not
         self.spare: list[int] = []  # entries that are no message, and hold reasoning that the bridge wrote
+        self.has_our_own = False
         self._echo = echo
         self._spans: list[Span] = []
         self._places: list[Place] = []
+        self._in_turn = InTurn()
         self._opening: list[Content] = []  # the system prompt
         self._opening_end = 0
         self._system: Span | None = None  # that as a message, once another has followed
@@ -165,7 +167,8 @@ class Transcript(State):
             spans, places = [system, *spans], [place, *places]
         elif not spans:
             self.bar(place, "must hold at least one message")
-        paired = Paired(messages := list(map(itemgetter(0), spans)), places)
+        messages = list(map(itemgetter(0), spans))
+        paired = Paired(messages, self._in_turn.count + bool(system), places)
         if self.pairs_loosely and paired.fault:
             self.obstacle = self.obstacle or paired.fault
             paired.messages, paired.fault, paired.notes = tuple(messages), None, set()
@@ -180,6 +183,10 @@ class Transcript(State):
             self._system = self._system_prompt()
         self._spans.append(span)
         self._places.append(place)
+        self._in_turn.add(message := span[0])
+        for part in message.parts:
+            if part.native and part.native.issuer == BRIDGE:
+                self.has_our_own = True
 
     def _system_prompt(self) -> Span | None:
         return (Message("system", tuple(self._opening)), 0, self._opening_end) if self._opening else None

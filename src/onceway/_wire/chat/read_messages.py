@@ -22,6 +22,7 @@ from onceway._wire.chat import extras
 from onceway._wire.checkpoints import State
 from onceway._wire.documents import Document
 from onceway._wire.fields import Json, Place, invalid
+from onceway._wire.history import InTurn
 
 _ROLES: dict[object, Role] = {
     "system": "system",
@@ -50,6 +51,7 @@ _MOST_NOTES = 32
 class Messages(State):
     def __init__(self) -> None:
         self.read: list[Message] = []
+        self.in_turn = InTurn()
         self.notes: set[str] = set()  # on what converting them drops or rewrites
         self.obstacle: Stop | None = None
         self.custom_calls = False
@@ -61,7 +63,8 @@ class Messages(State):
         return document.walk(entries, cls, cls._entry, None)
 
     def _entry(self, index: int, value: object) -> None:
-        self.read.append(self._message(value, ("messages", index)))
+        self.read.append(message := self._message(value, ("messages", index)))
+        self.in_turn.add(message)
 
     def _message(self, value: object, place: Place) -> Message:
         entry = fields.an_object(value, place)

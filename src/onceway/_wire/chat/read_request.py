@@ -37,7 +37,7 @@ def read(source: Document, headers: Headers) -> Reading:
     toolbox = source.derived("tools", Toolbox)
     model = fields.a_name(document.get("model"), ("model",))
     seen = Messages.of(source)
-    paired = Paired(toolbox.with_raw_calls_wrapped(seen.read))
+    paired = Paired(toolbox.with_raw_calls_wrapped(seen.read), seen.in_turn.count)
     notes, features = {*seen.notes, *paired.notes}, set(toolbox.features)
     built_ins = BuiltIns(notes)
     for kind, _ in toolbox.built_in:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -18,28 +19,36 @@ _texts = msgspec.json.Decoder(list[str])
 
 def joined(events: Sequence[Event]) -> Iterator[Event]:
     """The first of a run stays apart, since it may decide which call the others belong to."""
-    at = 0
+    at, last = 0, len(events) - _SHORTEST
     while at < len(events):
         name, first = events[at]
         yield name, first
         at += 1
-        if len(events) - at < _SHORTEST or not (found := _PIECE.search(first)):
+        if at > last or not (found := _PIECE.search(first)):
             continue
-        head, tail, end = first[: found.start(2)], first[found.end(2) :], at
-        while end < len(events) and events[end][0] == name:
-            if not ((data := events[end][1]).startswith(head) and data.endswith(tail)):
-                break
-            end += 1
-        if end - at >= _SHORTEST:
-            text = _text_of(events[at:end], head, tail) if _is_plain(first, found[1]) else None
-            yield from events[at:end] if text is None else [(name, head + jsonio.dumps(text) + tail)]
-            at = end
+        head, tail = first[: found.start(2)], first[found.end(2) :]
+        run = _like(events, at, head, tail)
+        if len(run) >= _SHORTEST:
+            text = _text_of(run, head, tail) if _is_plain(first, found[1]) else None
+            yield from (
+                events[at : at + len(run)] if text is None else [(name, head + jsonio.dumps(text) + tail)]
+            )
+            at += len(run)
 
 
-def _text_of(run: Sequence[Event], head: bytes, tail: bytes) -> str | None:
-    start, end = len(head), -len(tail)
+def _like(events: Sequence[Event], at: int, head: bytes, tail: bytes) -> list[bytes]:
+    """The data of the events from there on that begin and end so, under the name of the one before."""
+    name, run = events[at - 1][0], []
+    for other, data in map(events.__getitem__, range(at, len(events))):
+        if other != name or not (data.startswith(head) and data.endswith(tail)):
+            break
+        run.append(data)
+    return run
+
+
+def _text_of(run: Sequence[bytes], head: bytes, tail: bytes) -> str | None:
     try:
-        texts = _texts.decode(b"[%b]" % b",".join([data[start:end] for _, data in run]))
+        texts = _texts.decode(b"[%b]" % b",".join(map(itemgetter(slice(len(head), -len(tail))), run)))
     except (msgspec.DecodeError, UnicodeError):  # something else differs too, or half a character came
         return None
     return "".join(texts) if len(texts) == len(run) else None

@@ -56,6 +56,7 @@ def read(source: Document, headers: Headers) -> Reading:
         messages=messages,
         spans=spans,
         spare=history.spare,
+        has_our_own=history.has_our_own,
         tools=toolbox.every_tool(),
         tool_choice=built_in.choice_when_offered(choice) if built_ins else choice,
         has_unseen_tools=toolbox.has_toolsets,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import compress, count
 from typing import Any
 
 from onceway._core import jsonio, limits
@@ -80,11 +81,7 @@ class Items(State):
         listed = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items = fields.a_list(listed, ("input",), _ITEMS_IN_A_MESSAGE * limits.MESSAGES)
         kept = [name for name in _STATEFUL if values.get(name) is not None and values[name] is not False]
-        brought = {
-            index: item.get("tools")
-            for index, item in enumerate(items)
-            if type(item) is dict and item.get("type") in _BRING_TOOLS
-        }
+        brought = {at: items[at].get("tools") for at in compress(count(), document.scan(_brings_tools))}
         context = document.context("tools", "instructions"), kept, {at: document.entry(at) for at in brought}
         return document.walk(items, partial(cls, values, kept, brought), cls._entry, context)
 
@@ -257,6 +254,10 @@ _WRITERS: dict[str, Callable[[Items, Json, Place], None]] = {
     "tool_search_call": Items._search_call,
     "tool_search_output": Items._search_output,
 }
+
+
+def _brings_tools(_: object, item: object) -> bool:
+    return type(item) is dict and item.get("type") in _BRING_TOOLS
 
 
 def name_in(item: Json, place: Place) -> Name:

@@ -71,6 +71,7 @@ def _read(source: Document, headers: Headers, below: str) -> Reading:
         messages=as_read if mended else messages,
         spans=spans,
         spare=history.spare,
+        has_our_own=history.has_our_own,
         tools=tuple(toolbox.tools.values()),
         tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
         flat_names=toolbox.flat_names(),
@@ -113,7 +114,7 @@ def _read(source: Document, headers: Headers, below: str) -> Reading:
         kind = Compacted if below else Summary
         request = _for_a_summary(request, history.obstacle, whole=bool(below))
     writer = partial(kind, source, toolbox, seals=seals, agent=agent)
-    return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(list(tools)), in_stream)
+    return Reading(request, writer, partial(ResponsesRelay, headers), toolbox.schemas(tools), in_stream)
 
 
 def _for_a_summary(request: Request, obstacle: Stop | None, *, whole: bool) -> Request:

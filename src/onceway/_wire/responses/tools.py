@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 from msgspec import Struct
 
@@ -43,6 +44,8 @@ class Toolbox(State):
         self._flat: dict[Name, str] = {}
         self._named: dict[str, Name] = {}
         self.tools: dict[Name, Tool] = {}
+        self._schemas: list[Place] = []
+        self._has_custom = False
 
     def offer(self, value: object, place: Place) -> list[Name]:
         """A tool that an earlier list offered is replaced, and keeps its position."""
@@ -76,6 +79,8 @@ class Toolbox(State):
                 self._named[flat], self._flat[name] = name, flat
                 self._notes.add("flattened each namespace's tools")
         self.tools = {name: _tool(self.flat(name), offer) for name, offer in self._offers.items()}
+        self._schemas = [(*offer.place, "parameters") for offer in self._offers.values()]
+        self._has_custom = any(offer.kind != "function" for offer in self._offers.values())
 
     def flat(self, name: Name) -> str:
         """Also for a tool no longer on offer. OpenAI puts one that it searched for in a namespace."""
@@ -89,13 +94,16 @@ class Toolbox(State):
     def features(self) -> frozenset[str]:
         used = {
             quirks.NAMESPACES: bool(self._flat),
-            quirks.CUSTOM_TOOLS: any(offer.kind != "function" for offer in self._offers.values()),
+            quirks.CUSTOM_TOOLS: self._has_custom,
             quirks.BUILT_IN_TOOLS: bool(self.built_ins.kinds),
         }
         return frozenset([feature for feature, is_used in used.items() if is_used])
 
-    def schemas(self, names: Sequence[Name]) -> list[Place]:
-        return [(*self._offers[name].place, "parameters") for name in names]
+    def schemas(self, tools: dict[Name, Tool]) -> list[Place]:
+        """Of some of its `tools`."""
+        return (
+            self._schemas if tools is self.tools else [*compress(self._schemas, map(tools.get, self.tools))]
+        )
 
     def item(self, call: Call) -> Json:
         """The output item of a call, without its id and status."""

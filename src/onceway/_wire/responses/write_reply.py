@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -40,9 +41,7 @@ class Response:
     def __init__(
         self, document: Document, toolbox: Toolbox, attempt: str, now: float, *, seals: bool, agent: Agent
     ) -> None:
-        self._head = {"id": f"resp_{attempt}", "object": "response", "created_at": int(now)} | echo.of(
-            document
-        )
+        self._document, self._now = document, now
         self._agent = agent
         self._toolbox, self._attempt, self._seals = toolbox, attempt, seals
         # A client that asks for a summary shows nothing else. It gets the reasoning itself there too.
@@ -55,6 +54,11 @@ class Response:
         self._open: _Channel | None = None
         self._texts: list[str] = []
         self._late = b""  # the ends of earlier items, kept back until the reply is whole
+
+    @cached_property
+    def _head(self) -> Json:
+        own = {"id": f"resp_{self._attempt}", "object": "response", "created_at": int(self._now)}
+        return own | echo.of(self._document)
 
     def whole(self, reply: Reply) -> bytes:
         if reply.reasoning:
