@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 import sys
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -91,9 +91,9 @@ def run(
 
     arguments, passed_on = _parted(arguments)
     wants_help = not arguments or not {"--help", "-h"}.isdisjoint(arguments)
-    app = application(
-        environ, clock, passed_on, overview=wants_help and _COMMANDS.keys().isdisjoint(arguments)
-    )
+    overview = wants_help and _COMMANDS.keys().isdisjoint(arguments)
+    names = _COMMANDS.keys() & arguments[:1] or _COMMANDS  # the parser walks through all that it is given
+    app = application(environ, clock, passed_on, overview=overview, names=names)
     try:
         result = _dispatched(app, arguments, wants_help=wants_help)
         status = (finish or _finish)(result) if inspect.iscoroutine(result) else result
@@ -117,6 +117,7 @@ def application(
     passed_on: Sequence[str] = (),
     *,
     overview: bool = False,
+    names: Iterable[str] = _COMMANDS,
 ) -> "App":
     """The overview lists summaries as plain text, so it imports no command and no Markdown reader."""
     from cyclopts import App, Parameter
@@ -127,7 +128,8 @@ def application(
         help_format="plaintext" if overview else "markdown",
         version=release.version,
     )
-    for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+    for place, name in enumerate(names):
+        target, summary = _COMMANDS[name]
         app.command(f"onceway._cli.{target}", name=name, sort_key=place, help=summary if overview else None)
 
     @app.meta.default
