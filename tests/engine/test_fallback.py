@@ -61,6 +61,13 @@ async def test_the_next_target_is_tried_at_once(start, upstream, spare, fault, s
     assert spare.requests[0]["model"] == "m2"
 
 
+async def test_a_later_target_with_a_full_journal_keeps_the_request(start, spare):
+    world = await start({"smart": {"targets": ["spare/m2", "work/m1"]}}, journal="full")
+    spare.script(status(503))
+    answer = await world.chat("Keep this.")
+    assert "Keep this." in (await world.cli("show", answer.attempt, "--part", "request")).out
+
+
 async def test_each_target_keeps_its_own_cap_and_books(start, upstream):
     world = await start(prices=PRICES, budget={"cost_per_day": "0.01"})
     assert (await world.chat(max_tokens=1000)).text == "From the spare."

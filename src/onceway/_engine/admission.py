@@ -184,6 +184,8 @@ class Admission:
 def reserve(tx: Tx, routed: RoutedRequest, step: str, further: Further, owner: str, now: float) -> Attempt:
     attempts.insert(tx, attempt := _reserved(routed, step, further, owner, now))
     steps.update(tx, step, attempt=attempt.id, provider=attempt.provider, model=attempt.model)
+    if routed.targets[further.target].provider.keeps_requests:
+        keep_request(tx, routed, step, now)
     return attempt
 
 
