@@ -40,7 +40,8 @@ class Exposure(Struct, frozen=True, kw_only=True):
     advisor: str | None = None  # a model that the request's own may consult
 
 
-def read(body: bytes) -> Exposure:
+def read(body: bytes, *, priced_writes: bool = True) -> Exposure:
+    """Without a price for cache writes, the body is not searched for how long they last."""
     fields = _fields(body)
     tools = server_tools.offered(fields)
     searches = str(fields.get("model")).endswith(":online") + sum(
@@ -53,7 +54,7 @@ def read(body: bytes) -> Exposure:
         searches=searches,
         tool_uses=min(server_tools.uses(tools, fields), MOST_TOKENS),
         unlimited_tool=any(server_tools.limit(tool, fields) is None for tool in tools),
-        hour_cache=bool(_HOUR.search(body)),
+        hour_cache=priced_writes and bool(_HOUR.search(body)),
         passes=2 if "compact" in str(fields.get("context_management")) else 1,
         advisor=next((model for tool in tools if isinstance(model := tool.get("model"), str)), None),
     )

@@ -67,6 +67,11 @@ class _Quote(NamedTuple):
     def costs_money(self) -> bool:
         return self.prices is not None and self.prices.source != "free"
 
+    @property
+    def has_write_prices(self) -> bool:
+        rates = self.prices.rates if self.prices else ()
+        return any(each.cache_write is not None or each.cache_write_1h is not None for each in rates)
+
 
 class Ledger:
     """One provider's. An account has no prices and no caps here, so `budget` is not called for it."""
@@ -93,7 +98,11 @@ class Ledger:
             self._caps(),
             _token(tx, entry.client),
         )
-        exposed = exposure.read(entry.body) if quote.costs_money else Exposure()
+        exposed = (
+            exposure.read(entry.body, priced_writes=quote.has_write_prices)
+            if quote.costs_money
+            else Exposure()
+        )
         quote = self._extended(quote, exposed, now)
         prices, longest = quote.prices, quote.longest_output
         if longest is None:
