@@ -25,9 +25,10 @@ from onceway._core.replies import Reply
 from onceway._engine.receipts import Receipt
 from onceway._ledger.usage import day_of
 from onceway._operator import dashboard_sessions
+from onceway._pricing.caps import WINDOWS
 from onceway._pricing.pricelist import PriceList
 from onceway._providers.deepseek_api import Settings
-from onceway._store import totals
+from onceway._store import breaks, meters, totals
 from onceway._store.database import Database
 from onceway._toolcalls.judge import Contract
 
@@ -126,6 +127,9 @@ def fill(database, count, now):
             tx.run(statement, given)
     with database.transaction() as tx:
         totals.fold(tx, now)
+        breaks.note_misses(tx, count)
+        for seconds in WINDOWS.values():
+            meters.advance(tx, meters.Window(meters.PROVIDER, "official", "CNY", seconds), now)
 
 
 def paths(tx):

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from onceway._server.dashboard import formats
+from onceway._store import totals
 from tests.dashboard import month
 from tests.dashboard.visitor import text_of, visit
 
@@ -68,6 +69,9 @@ async def test_every_figure_is_that_of_the_commands(tmp_path, store_env):
                 each["cost"]
             )
         assert amounts(page.partition("<dt>Steps")[0]) == exact(main["costs"])
+
+        await world.bridge.engine.services.store.run(totals.fold, world.clock.now())
+        assert await visitor.html("overview") == overview
 
         # The break lost what the step before it had sent, at CNY 1 for a million instead of 0.02.
         journal = [each for each in await world.attempts() if each["session"] == made.main.session]

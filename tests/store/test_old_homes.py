@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.dashboard.visitor import visit
 from tests.store import routed_home
 from tests.support import sites
 from tests.support.accounts import Chat, table
@@ -140,6 +141,20 @@ async def test_its_journal_books_pause_replies_tokens_and_conversation_are_all_t
 async def test_its_tasks_targets_signatures_and_kept_requests_are_all_there(tmp_path, upstream, name):
     async with opened(name, tmp_path, upstream) as (world, _, api, expected):
         await routed_home.check(world, upstream, api, expected["routed"])
+
+
+@pytest.mark.parametrize("name", NAMES)
+async def test_the_dashboard_shows_each_of_its_attempts_and_tasks(tmp_path, upstream, name):
+    async with opened(name, tmp_path, upstream) as (world, _, _, expected):
+        visitor, journal = await visit(world), expected["reports"]["attempts"]
+        assert "Provider site is paused" in await visitor.text("overview")
+        assert "Where it went" in await visitor.text("usage?by=task")
+        assert f"{len((await world.cli('tasks', '--json')).json)} task" in await visitor.text("tasks")
+        for each in journal:
+            assert each["id"] in await visitor.text(f"attempt?id={each['id']}")
+        # A release that did not compare arguments cannot vouch for a prefix.
+        task = await visitor.text(f"task?id={next(each['id'] for each in journal if each['session'] == 's')}")
+        assert f"Cache prefix {'unknown' if name == '0.1.0' else 'unbroken'}" in task
 
 
 if __name__ == "__main__":

@@ -8,6 +8,20 @@ from onceway._store.prefixes import UNSEEN, Start, begin
 from onceway._store.timelines import among
 
 _BROKEN = "cause IS NOT NULL AND aside = 0"
+_LATELY = 1024  # steps: twice as many as come between two foldings of the ledger
+_FIGURES = "prices, input_tokens, cache_hit_tokens, cache_write_tokens, earlier_tokens"
+_EARLIER = (
+    "SELECT attempt FROM steps AS past WHERE past.session = steps.session AND past.session <> ''"
+    " AND past.seq < steps.seq AND past.messages = prefixes.earlier ORDER BY past.seq DESC LIMIT 1"
+)
+# The same figures, looked up for the steps that are not in `misses`.
+_NOT_NOTED = (
+    "prices, input_tokens, cache_hit_tokens, cache_write_tokens,"
+    f" (SELECT input_tokens FROM ledger AS paid WHERE paid.attempt = ({_EARLIER}))"
+    " FROM prefixes CROSS JOIN steps LEFT JOIN ledger ON ledger.attempt = steps.attempt"
+    " WHERE steps.seq = opened AND cause IS NOT NULL"
+    " AND NOT EXISTS (SELECT 1 FROM misses WHERE misses.seq = prefixes.opened)"
+)
 
 
 class Comparison(NamedTuple):
@@ -73,8 +87,17 @@ def note_target(tx: Tx, step: str, target: str) -> None:
     begin(tx, step, start, session=session, model=target, catalogue=catalogue, trail=trail)
 
 
+def note_misses(tx: Tx, steps: int = _LATELY) -> None:
+    """Keep the figures of the breaks among so many of the latest steps, while they are quick to find."""
+    tx.run(
+        f"INSERT INTO misses (seq, at, {_FIGURES}) SELECT opened, steps.created_at, {_NOT_NOTED}"
+        " AND mark IS NOT NULL AND prefixes.seq > (SELECT MAX(seq) FROM steps) - ?",
+        (steps,),
+    )
+
+
 def between(tx: Tx, start: float, end: float) -> list[Missed]:
-    return _missed(tx, "steps.created_at >= ? AND steps.created_at < ?", (start, end))
+    return _missed(tx, "{at} >= ? AND {at} < ?", (start, end))
 
 
 def of_sessions(tx: Tx, sessions: Collection[str]) -> list[Missed]:
@@ -82,15 +105,10 @@ def of_sessions(tx: Tx, sessions: Collection[str]) -> list[Missed]:
 
 
 def _missed(tx: Tx, where: str, parameters: tuple[object, ...]) -> list[Missed]:
-    earlier = (
-        "SELECT attempt FROM steps AS past WHERE past.session = steps.session AND past.session <> ''"
-        " AND past.seq < steps.seq AND past.messages = prefixes.earlier ORDER BY past.seq DESC LIMIT 1"
-    )
     rows = tx.all(
-        "SELECT prices, input_tokens, cache_hit_tokens, cache_write_tokens,"
-        f" (SELECT input_tokens FROM ledger AS paid WHERE paid.attempt = ({earlier}))"
-        " FROM prefixes CROSS JOIN steps LEFT JOIN ledger ON ledger.attempt = steps.attempt"
-        f" WHERE steps.seq = opened AND {_BROKEN} AND {where}",
-        parameters,
+        f"SELECT {_FIGURES} FROM prefixes CROSS JOIN misses"
+        f" WHERE misses.seq = opened AND {_BROKEN} AND {where.format(at='misses.at')}"
+        f" UNION ALL SELECT {_NOT_NOTED} AND {_BROKEN} AND {where.format(at='steps.created_at')}",
+        parameters * 2,
     )
     return [Missed._make(row) for row in rows]

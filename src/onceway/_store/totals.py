@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 
 from onceway._core.clock import HOUR, MINUTE
 from onceway._pricing.report import Sums
+from onceway._store import breaks
 from onceway._store.database import Parameters, Row, Tx
 from onceway._store.timelines import among
 
@@ -86,6 +87,7 @@ def fold(tx: Tx, now: float) -> None:
     tx.lock_everything()
     for statement in (*_FOLD, f"UPDATE ledger SET folded = 1 WHERE {_RIPE}"):
         tx.run(statement, (now - HOUR,))
+    breaks.note_misses(tx)
 
 
 def unfold(tx: Tx, seq: int) -> None:

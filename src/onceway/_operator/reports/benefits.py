@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
+from itertools import zip_longest
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from onceway._ledger.bookings import read_prices
 from onceway._ledger.usage import span
 from onceway._operator.reports.trends import Spend
 from onceway._pricing import money
-from onceway._pricing.prices import Billed, Rates
+from onceway._pricing.prices import Billed, Prices
 from onceway._store import breaks, replays, troubles
 from onceway._store.breaks import Missed
 from onceway._store.database import Tx
@@ -67,20 +68,27 @@ def cost_of_breaks(found: Sequence[Missed]) -> Tally:
 
     It is an estimate, since the cache might have let those tokens go anyway.
     """
-    lost: dict[tuple[str, Rates], list[Billed]] = defaultdict(list)
+    by_prices = defaultdict(list)
     for stored, given, hits, writes, earlier in found:
-        if (prices := read_prices(stored)) and given is not None and hits is not None and earlier is not None:
-            tokens = max(min(given, earlier) - hits, 0)
-            written = min(tokens, writes or 0)
-            lost[prices.currency, prices.rates_for(given)].append(
-                Billed(-tokens, tokens - written, 0, written)
-            )
+        if given is not None and hits is not None and earlier is not None:
+            by_prices[stored].append((given, max(min(given, earlier) - hits, 0), writes or 0))
     costs, counts = defaultdict[str, Decimal](Decimal), defaultdict[str, int](int)
-    for (currency, rates), same in lost.items():
-        costs[currency] += max(rates.cost(Billed._make(map(sum, zip(*same, strict=True)))), Decimal(0))
-        counts[currency] += len(same)
+    for stored, same in by_prices.items():
+        if prices := read_prices(stored):
+            costs[prices.currency] += _surcharge(prices, same)
+            counts[prices.currency] += len(same)
     amounts = [
         Amount(currency, money.text(costs[currency]), counts[currency], 0) for currency in sorted(costs)
     ]
     unknown = len(found) - sum(counts.values())
     return Tally(len(found), [*amounts, Amount(None, None, 0, unknown)] if unknown else amounts)
+
+
+def _surcharge(prices: Prices, steps: Sequence[tuple[int, int, int]]) -> Decimal:
+    """Each step has its input, the tokens of that which it lost, and those that it wrote to the cache."""
+    total = Decimal(0)
+    for rates, dearer in zip_longest(prices.rates, prices.rates[1:]):
+        own = [each for each in steps if rates.above < each[0] and (not dearer or each[0] <= dearer.above)]
+        lost, written = sum(each[1] for each in own), sum(min(each[1:]) for each in own)
+        total += rates.cost(Billed(hits=-lost, misses=lost - written, writes=written))
+    return max(total, Decimal(0))

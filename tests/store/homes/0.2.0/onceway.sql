@@ -432,7 +432,7 @@ CREATE INDEX sessions_titled ON sessions (created_at) WHERE title IS NOT NULL;
 CREATE INDEX ledger_by_history ON ledger (history) WHERE history IS NOT NULL;
 CREATE INDEX attempts_further ON attempts (provider, purpose, state) WHERE purpose <> 'answer';
 CREATE INDEX steps_signed ON steps (history) WHERE signed = 1;
-CREATE INDEX totals_by_session ON totals (session) WHERE detail = 1;
+CREATE INDEX totals_by_session ON totals (detail, session) WHERE detail = 1;
 CREATE INDEX replays_by_time ON replays (at);
 CREATE INDEX attempts_unsettled ON attempts (state)
     WHERE (state = 'reserved' OR state = 'sent' OR state = 'received' OR state = 'unknown');
