@@ -144,6 +144,7 @@ def paths(tx):
         "open stops": "stops",
         "tasks": "tasks",
         "tasks, a search": "tasks?search=part+12",
+        "tasks, a search for the first": "tasks?search=part+0",
         "tasks, by date": f"tasks?{days}",
         "tasks, by model": f"tasks?{model}",
         "tasks, by outcome": "tasks?outcome=stopped",
@@ -215,9 +216,9 @@ def main():
     options, slowest = parser.parse_args(), 0
     with tempfile.TemporaryDirectory() as scratch:
         (home := options.home or Path(scratch)).mkdir(exist_ok=True)
-        print(f"{'':28}{'first time':>12}{'median':>12}{'CPU':>12}")
+        print(f"{'':30}{'first time':>12}{'median':>12}{'CPU':>12}")
         for name, seconds in views(home, options.attempts):
-            print(f"{name:28}" + "".join(f"{each * 1e3:9.0f} ms" for each in seconds), flush=True)
+            print(f"{name:30}" + "".join(f"{each * 1e3:9.0f} ms" for each in seconds), flush=True)
             slowest = max(slowest, *seconds[:2])
     return int(slowest > VIEW_SECONDS)
 

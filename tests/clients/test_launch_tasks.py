@@ -111,7 +111,8 @@ class User:
         assert (KEY in saved, token in saved, "HOME=" in saved) == (False, False, True)
         assert (theirs.generations, self.file.read_text()) == (0, self.settings)
         (task,) = (await cli("tasks", "--json", home=self.root / "home")).json
-        assert task["title"] == TASK
+        assert (task["title"], task["folder"]) == (TASK, str(self.workspace))
+        assert task["client"] == {"claude": "claude-code"}.get(self.name, self.name)
         assert task["steps"] >= len({json.dumps(request) for request in upstream.requests})
         assert [each for each in (self.root / "home" / "launches").iterdir() if each.is_dir()] == []
 

@@ -1,20 +1,14 @@
 """Which task each client session belongs to, its title, and the launch that it ran under."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from onceway._store.attempts import FAILED
-from onceway._store.database import Tx
-from onceway._store.timelines import among
+from onceway._store.database import Row, Tx
+from onceway._store.timelines import END, among
 
 _SIDE_SECONDS = 5  # a side request that names no parent comes this close to its task's first step
-_MEMBERS = "SELECT session FROM sessions WHERE task = :task UNION SELECT :task"
-# It leaps through the index from one name to the next, where DISTINCT would read every step.
-_EVERY_SESSION = (
-    "SELECT (SELECT MIN(session) FROM steps WHERE session <> '') UNION ALL"
-    " SELECT (SELECT MIN(session) FROM steps WHERE session > named.session AND session <> '')"
-    " FROM named WHERE named.session IS NOT NULL"
-)
+_RUNS_AT_A_TIME = 1000
 
 
 class Session(NamedTuple):
@@ -37,7 +31,8 @@ class Extent(NamedTuple):
     first_step: str
     began: float
     latest: float
-    answered: int  # its latest step has a reply
+    seq: int  # of its latest step
+    answered: int  # that step has a reply
 
 
 class About(NamedTuple):
@@ -95,18 +90,47 @@ def about(tx: Tx, sessions: Collection[str]) -> dict[str, About]:
     return {row[0]: About._make(row[1:]) for row in tx.all(found, tuple(sessions))}
 
 
-def extents(tx: Tx, task: str | None = None) -> list[Extent]:
-    """Of every task or of one, the latest first. It reads two steps of each session."""
+def tasks_of(tx: Tx, sessions: Iterable[str]) -> set[str]:
+    """For many at once."""
+    above = {row[0]: row[1] for row in tx.all("SELECT session, task FROM sessions WHERE task <> session")}
+    return {above.get(each, each) for each in sessions}
+
+
+def begun_between(tx: Tx, start: float, end: float) -> set[str]:
+    rows = tx.all("SELECT session FROM sessions WHERE created_at >= ? AND created_at < ?", (start, end))
+    return {row[0] for row in rows}
+
+
+def runs(tx: Tx, seq: int = END, *, backwards: bool = True) -> Iterator[Row]:
+    """The `seq` and the task of each run in `prefixes`, going back or on from this step.
+
+    Runs are far fewer than steps, and each session's latest step ends one.
+    """
+    beyond, order = ("<", "DESC") if backwards else (">", "ASC")
+    while rows := tx.all(
+        "SELECT seq, COALESCE(task, prefixes.session) FROM prefixes"
+        " LEFT JOIN sessions ON sessions.session = prefixes.session"
+        f" WHERE seq {beyond} ? ORDER BY seq {order} LIMIT {_RUNS_AT_A_TIME}",
+        (seq,),
+    ):
+        yield from rows
+        seq = rows[-1][0]
+
+
+def extents(tx: Tx, tasks: Collection[str]) -> list[Extent]:
+    """Of these tasks' sessions, the latest first. There must be at least one task."""
     own = "FROM steps WHERE session = named.session AND session <> ''"
     rows = tx.all(
-        f"WITH RECURSIVE named (session) AS ({_EVERY_SESSION if task is None else _MEMBERS})"
-        " SELECT COALESCE(task, named.session), named.session, COALESCE(side, 0),"
-        " oldest.id, oldest.created_at, newest.created_at, CASE WHEN newest.mark IS NULL THEN 0 ELSE 1 END"
+        f"WITH wanted (task) AS (VALUES {', '.join(['(CAST(? AS TEXT))'] * len(tasks))}),"
+        " named (session) AS (SELECT task FROM wanted"
+        " UNION SELECT session FROM sessions WHERE task IN (SELECT task FROM wanted))"
+        " SELECT COALESCE(task, named.session), named.session, COALESCE(side, 0), oldest.id,"
+        " oldest.created_at, newest.created_at, newest.seq, CASE WHEN newest.mark IS NULL THEN 0 ELSE 1 END"
         " FROM named CROSS JOIN steps AS oldest CROSS JOIN steps AS newest"
         " LEFT JOIN sessions ON sessions.session = named.session"
         f" WHERE oldest.seq = (SELECT MIN(seq) {own}) AND newest.seq = (SELECT MAX(seq) {own})"
         " ORDER BY newest.seq DESC",
-        {"task": task},
+        tuple(tasks),
     )
     return [Extent._make(row) for row in rows]
 

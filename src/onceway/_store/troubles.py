@@ -17,7 +17,7 @@ def _answered_later(session: str) -> str:
     apart = f"SELECT 1 FROM prefixes WHERE prefixes.seq = later.seq AND aside = {APART}"
     return (
         f"EXISTS (SELECT 1 FROM steps AS later WHERE later.session = {session} AND later.session <> ''"
-        " AND later.seq > steps.seq AND later.delivered_at IS NOT NULL"
+        " AND later.seq > steps.seq AND later.mark IS NOT NULL"
         f" AND (later.catalogue <> {_NO_TOOLS} OR (steps.catalogue = {_NO_TOOLS} AND NOT EXISTS ({apart}))))"
     )
 
@@ -56,6 +56,12 @@ def by_session(tx: Tx, sessions: Collection[str] | None) -> dict[str, Trouble]:
     return {row[0]: Trouble._make(row[1:]) for row in rows}
 
 
+def unanswered(tx: Tx) -> list[str]:
+    """The sessions that have a step which failed and has no reply."""
+    failed = f"FROM attempts CROSS JOIN steps WHERE steps.id = attempts.step AND {FAILED}"
+    return [row[0] for row in tx.all(f"SELECT DISTINCT session {failed} AND mark IS NULL")]
+
+
 def last_standing(tx: Tx, sessions: Collection[str]) -> int | None:
     """The `seq` of its step."""
     found = f"SELECT MAX(steps.seq) {_of(sessions)} AND session <> '' AND {_STANDS}"
@@ -90,5 +96,5 @@ def _of(sessions: Collection[str]) -> str:
 
 
 def _last_answered(tx: Tx, provider: str, after: int) -> int:
-    delivered = "SELECT seq FROM steps WHERE seq > ? AND provider = ? AND delivered_at IS NOT NULL"
-    return tx.value(f"{delivered} ORDER BY seq DESC LIMIT 1", (after, provider)) or 0
+    answered = "SELECT seq FROM steps WHERE seq > ? AND provider = ? AND mark IS NOT NULL"
+    return tx.value(f"{answered} ORDER BY seq DESC LIMIT 1", (after, provider)) or 0

@@ -52,7 +52,7 @@ def overview(tx: Tx, providers: Providers, sites: Sites, now: float) -> Overview
         stops=stops(tx, providers, sites, now),
         waits=running,
         names=tasks.names(tx, (each.session for each in running.oldest)),
-        tasks=tasks.summaries(tx, tasks.groups(tx, Filter())[:_LATEST]),
+        tasks=tasks.summaries(tx, list(islice(tasks.groups(tx, Filter()), _LATEST))),
         attempts=[each for each in latest if not each["session"]],
         benefits=benefits.between(tx, day, day, today),
         providers=budgets.report(tx, providers, now).providers,

@@ -1,8 +1,10 @@
 """A task with its subagents and side requests: for `tasks`, the status line and the end of a launch."""
 
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import islice
 
 from msgspec import Struct
 
@@ -42,9 +44,8 @@ class Task(Struct, frozen=True, kw_only=True):
 
 
 def listing(tx: Tx, search: str | None, limit: int | None) -> list[Task]:
-    return [
-        _task(each) for each in tasks.summaries(tx, tasks.groups(tx, Filter(search=search or ""))[:limit])
-    ]
+    found = list(islice(tasks.groups(tx, Filter(search=search or "")), limit and min(limit, sys.maxsize)))
+    return [_task(each) for each in tasks.summaries(tx, found)]
 
 
 def status_line(tx: Tx, session: str, providers: remedies.Providers, now: float) -> str:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import cache, partial
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -18,7 +20,7 @@ from onceway._store.troubles import Trouble
 Outcome = Literal["running", "stopped", "interrupted", "recovered", "answered"]
 Group = list[Extent]  # a task's sessions, the latest first
 
-_BATCH = 500  # tasks that are looked up together
+_BATCH, _READ_AHEAD = 500, 30  # tasks that are looked up together
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -60,29 +62,29 @@ class Summary(Struct, frozen=True):
     parts: list[Part]  # oldest first
 
 
-def groups(tx: Tx, wanted: Filter) -> list[Group]:
-    """The tasks that pass the filter, the latest first."""
-    by_task = defaultdict(list)
-    for each in tasks.extents(tx):
-        by_task[each.task].append(each)
-    found = list(by_task.values())
-    if words := " ".join(wanted.search.split()).casefold():
-        titles = tasks.titles(tx)
-        found = [group for group in found if words in titles.get(group[0].task, "").casefold()]
-    if wanted.since or wanted.until:
-        start, end = span(bounded(wanted.since or EARLIEST), bounded(wanted.until or LATEST))
-        active = totals.sessions_between(tx, start, end)
-        # A step for which nothing was sent is not in the ledger.
-        active |= {e.session for g in found for e in g if start <= e.began < end or start <= e.latest < end}
-        found = _with_any(found, active)
-    if wanted.model:
-        found = _with_any(
-            found, totals.sessions_on(tx, wanted.model) if wanted.model.isprintable() else set()
-        )
-    if wanted.outcome:
-        running, met = _running(tx), troubles.by_session(tx, None)
-        found = [group for group in found if _outcome(group, running, met) == wanted.outcome]
-    return found
+def groups(tx: Tx, wanted: Filter) -> Iterator[Group]:
+    """The tasks that pass the filter, the latest first. Only as many are read as are taken."""
+    found = _once_each(task for _, task in tasks.runs(tx))
+    running, met = (_running(tx), troubles.by_session(tx, None)) if wanted.outcome else (set(), {})
+    if allowed := list(_allowed(tx, wanted, running, met)):
+        passing = set.intersection(*allowed)
+        found = islice(filter(passing.__contains__, found), len(passing))
+    while batch := list(islice(found, _READ_AHEAD)):
+        by_task: dict[str, Group] = {task: [] for task in batch}
+        for each in tasks.extents(tx, batch):
+            by_task.get(each.task, []).append(each)
+        for group in by_task.values():
+            if group and (not wanted.outcome or _outcome(group, running, met) == wanted.outcome):
+                yield group
+
+
+def beside(tx: Tx, group: Group, *, older: bool) -> Name | None:
+    """The task that comes after or before this one in the list."""
+    read = cache(partial(group_of, tx))
+    for seq, task in tasks.runs(tx, group[0].seq, backwards=older):
+        if (other := read(task)) and other[0].seq == seq:
+            return _name(other, tasks.about(tx, [other[0].task]))
+    return None
 
 
 def summaries(tx: Tx, found: Sequence[Group]) -> list[Summary]:
@@ -92,7 +94,7 @@ def summaries(tx: Tx, found: Sequence[Group]) -> list[Summary]:
 
 def group_of(tx: Tx, session: str) -> Group:
     """Empty if its task has no step."""
-    return tasks.extents(tx, tasks.task_of(tx, session))
+    return tasks.extents(tx, [tasks.task_of(tx, session)])
 
 
 def names(tx: Tx, sessions: Iterable[str | None]) -> dict[str, Name]:
@@ -100,6 +102,35 @@ def names(tx: Tx, sessions: Iterable[str | None]) -> dict[str, Name]:
     found = {each: group for each in set(sessions) if each and (group := group_of(tx, each))}
     known = tasks.about(tx, {group[0].task for group in found.values()})
     return {session: _name(group, known) for session, group in found.items()}
+
+
+def _allowed(tx: Tx, wanted: Filter, running: set[str], met: Mapping[str, Trouble]) -> Iterator[set[str]]:
+    """For each part of the filter, the tasks that may pass it."""
+    if words := " ".join(wanted.search.split()).casefold():
+        yield {task for task, title in tasks.titles(tx).items() if words in title.casefold()}
+    if wanted.since or wanted.until:
+        days = span(bounded(wanted.since or EARLIEST), bounded(wanted.until or LATEST))
+        # A task for which nothing was sent is not in the ledger.
+        yield tasks.tasks_of(tx, totals.sessions_between(tx, *days) | tasks.begun_between(tx, *days))
+    if wanted.model:
+        yield tasks.tasks_of(tx, totals.sessions_on(tx, wanted.model) if wanted.model.isprintable() else ())
+    match wanted.outcome:
+        case "running":
+            yield tasks.tasks_of(tx, running)
+        case "stopped":
+            yield tasks.tasks_of(tx, (session for session, each in met.items() if each.standing))
+        case "recovered":
+            yield tasks.tasks_of(tx, (session for session, each in met.items() if each.survived))
+        case "interrupted":
+            yield tasks.tasks_of(tx, troubles.unanswered(tx))
+
+
+def _once_each(found: Iterable[str]) -> Iterator[str]:
+    seen = set()
+    for each in found:
+        if each not in seen:
+            seen.add(each)
+            yield each
 
 
 def _summaries(tx: Tx, found: Sequence[Group], running: set[str]) -> Iterator[Summary]:
@@ -152,7 +183,3 @@ def _outcome(group: Group, running: set[str], met: Mapping[str, Trouble]) -> Out
 
 def _running(tx: Tx) -> set[str]:
     return {steps.get(tx, each.step).session for each in attempts.still_open(tx)}
-
-
-def _with_any(found: Sequence[Group], sessions: set[str]) -> list[Group]:
-    return [group for group in found if any(each.session in sessions for each in group)]

@@ -17,7 +17,7 @@ from onceway._operator import holds
 from onceway._operator.reports import benefits, journal, tasks, trends
 from onceway._operator.reports.benefits import Tally
 from onceway._operator.reports.journal import Report
-from onceway._operator.reports.tasks import Filter, Name, Part, Summary
+from onceway._operator.reports.tasks import Name, Part, Summary
 from onceway._operator.reports.trends import Spend
 from onceway._pricing import money
 from onceway._store import attempts, bodies, breaks, ledger, timelines, totals, troubles
@@ -66,17 +66,13 @@ def timeline(tx: Tx, name: str, *, alone: bool = False) -> Timeline:
     attempt = holds.named(tx, name)
     if not (place := timelines.place_of(tx, attempt.step)).session:
         raise Problem(f"The client named no session for attempt {attempt.id}, so it belongs to no task.")
-    every = tasks.groups(tx, Filter())
-    at = next(at for at, group in enumerate(every) if any(each.session == place.session for each in group))
-    (task,) = tasks.summaries(tx, [every[at]])
+    (task,) = tasks.summaries(tx, [group := tasks.group_of(tx, place.session)])
     part = next(each for each in task.parts if each.extent.session == place.session) if alone else None
     sessions = [each.extent.session for each in ([part] if part else task.parts)]
     seqs = timelines.steps_of(tx, sessions)
     start = (asked := bisect_left(seqs, place.seq)) // PAGE * PAGE
     last = (len(seqs) - 1) // PAGE * PAGE
     pages = {"first": 0, "previous": max(start - PAGE, 0), "next": min(start + PAGE, last), "last": last}
-    newer, older = (every[each][0].task if 0 <= each < len(every) else "" for each in (at - 1, at + 1))
-    names = tasks.names(tx, (newer, older))
     stopped = troubles.last_standing(tx, sessions) if task.outcome == "stopped" else None
     return Timeline(
         task=task,
@@ -88,8 +84,8 @@ def timeline(tx: Tx, name: str, *, alone: bool = False) -> Timeline:
         stopped=None if stopped is None else _moments(tx, seqs, [stopped])[0],
         prefix=_prefix(tx, sessions, seqs),
         extra=benefits.extra_generations((part or task).spend),
-        newer=names.get(newer),
-        older=names.get(older),
+        newer=tasks.beside(tx, group, older=False),
+        older=tasks.beside(tx, group, older=True),
     )
 
 

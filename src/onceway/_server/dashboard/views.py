@@ -5,6 +5,7 @@ import hashlib
 import io
 from collections.abc import Callable, Mapping
 from importlib import resources
+from itertools import islice
 
 import jinja2
 from markupsafe import Markup
@@ -46,7 +47,8 @@ def _overview(tx: Tx, asked: Asked) -> Values:
 def _tasks(tx: Tx, asked: Asked) -> Values:
     query = asked.query
     wanted = tasks.Filter(**{name: getattr(query, name) for name in tasks.Filter.__struct_fields__})
-    found, end = tasks.groups(tx, wanted), query.page * _TASKS
+    end = query.page * _TASKS
+    found = list(islice(tasks.groups(tx, wanted), end + 1))
     return _unheeded(tx, asked) | {
         "tasks": tasks.summaries(tx, found[end - _TASKS : end]),
         "count": len(found),
