@@ -7,7 +7,7 @@ from onceway._core.errors import Stop
 from onceway._wire.growing import Recent
 
 ODD = ["]", '"messages":[', "],", "{}", "\\", "é"]
-PADDING = ("padding", "x" * 4096)  # a smaller body is not worth remembering
+PADDING = ("padding", "x" * 8192)  # a smaller body is not worth remembering
 
 
 def written(pairs, rng):
@@ -37,7 +37,7 @@ def test_a_split_is_what_the_body_says_whatever_came_before(seed):
         twice = [("messages", rng.choice([history, [{}], [*history, 1]]))] if rng.random() < 0.1 else []
         body = written([*before, ("messages", history), *twice, *after], random.Random(seed))
         if rng.random() < 0.1:
-            at = rng.choice([*range(20), *range(4100, len(body))])
+            at = rng.choice([*range(20), *range(8200, len(body))])
             body = body[:at] + rng.choice([b"", b",", b"]", b"2", b'"']) + body[at + rng.randrange(2) :]
         try:
             found = recent.document(body)
@@ -53,11 +53,11 @@ def test_a_split_is_what_the_body_says_whatever_came_before(seed):
 
 def test_what_two_requests_share_is_not_read_again():
     recent, history = Recent("messages"), [{"content": str(number)} for number in range(9)]
-    first, second = (
+    _, first, second = (
         recent.document(
             json.dumps({"messages": history[:length], "tools": PADDING, "n": length}).encode()
         ).values
-        for length in (6, 9)
+        for length in (6, 6, 9)
     )
     assert [id(each) for each in second["messages"][:6]] == [id(each) for each in first["messages"]]
     assert second["tools"] is first["tools"]

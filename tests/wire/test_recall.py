@@ -146,8 +146,8 @@ def test_a_history_that_is_given_twice_or_within_another_field_is_read_as_it_is_
 @pytest.mark.parametrize("name", HISTORIES)
 def test_a_step_reads_only_what_it_adds(name):
     history, wire = HISTORIES[name], reader(wire=BY_NAME[name])
-    steps = [history.body(*history.runs[:count], **history.options[0]) for count in (2, 3)]
-    first, second = (wire.read(data, {}).request for data in steps)
+    steps = [history.body(*history.runs[:count], **history.options[0]) for count in (2, 2, 3)]
+    _, first, second = (wire.read(data, {}).request for data in steps)
     assert all(now is before for now, before in zip(second.messages, first.messages, strict=False))
     assert all(now is before for now, before in zip(second.tools, first.tools, strict=True))
 
@@ -161,9 +161,14 @@ def test_a_cache_mark_that_moves_and_a_line_that_varies_cost_only_the_last_turn(
         system = [{"type": "text", "text": text} for text in (f"x-anthropic-billing-header: {turns}", "Hi")]
         return history.body(*[history.runs[0]] * turns, [reply, marked], system=system)
 
-    first, second = (wire.read(step(turns), CLAUDE_CODE).request.messages for turns in (5, 6))
+    _, first, second = (wire.read(step(turns), CLAUDE_CODE).request.messages for turns in (4, 5, 6))
     assert [now is before for now, before in zip(second, first, strict=False)][-3:] == [True, False, False]
     assert second[0] is first[0]
+
+
+def test_a_request_like_none_before_it_is_not_kept():
+    wire, data = reader(), body(OPENING)
+    assert wire.read(data, {}).request.messages[0] is not wire.read(data, {}).request.messages[0]
 
 
 def test_the_conversation_that_was_quiet_longest_is_forgotten():

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, ClassVar
 
 from msgspec import Struct, structs
@@ -158,14 +159,19 @@ class ReplyBuilder(ABC):
     def _keep(self, name: bytes, data: bytes) -> None:
         """A client gets each event of a run as it came."""
         run, self._run = self._run, ()
-        if self._relays and run:
-            self._events += events.each_framed(name, self._one_line(b"\0".join([each for _, each in run])))
-        elif self._relays:
+        if not self._relays:
+            return
+        if not run:
             self._events.append(events.framed(name, self._one_line(data)))
+            return
+        documents = list(map(itemgetter(1), run))
+        if self._one_line(together := b"".join(documents)) != together:
+            documents = list(map(self._one_line, documents))
+        self._events += events.each_framed(name, documents)
 
     def _one_line(self, data: bytes) -> bytes:
-        """Without whatever but a line feed this wire's clients take for the end of one."""
-        return data
+        """Without whatever this wire's clients take for the end of a line. In JSON that is only layout."""
+        return data.replace(b"\n", b" ")
 
     def _hold(self) -> None:
         """Every event from the next on waits for the judge."""

@@ -1,5 +1,7 @@
 """Single events of a stream."""
 
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 from onceway._core.jsonio import dumps, loads
@@ -11,10 +13,9 @@ def framed(name: bytes, data: bytes) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
 
 
-def each_framed(name: bytes, several: bytes) -> list[bytes]:
-    """Of documents that are parted by NUL, which JSON never holds."""
-    head = framed(name, b"")[:-2]
-    return framed(name, several).replace(b"\0", b"\n\n\0" + head).split(b"\0")
+def each_framed(name: bytes, documents: Sequence[bytes]) -> Iterator[bytes]:
+    """Of documents that are on one line each."""
+    return map(bytes.join, documents, repeat((framed(name, b"")[:-2], b"\n\n")))
 
 
 def apart(stream: bytes) -> list[bytes]:

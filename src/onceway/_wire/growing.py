@@ -24,6 +24,7 @@ from onceway._wire.documents import Document
 T = TypeVar("T")
 
 _WORTHWHILE = 4 * limits.KIB
+_GLIMPSE = 2 * limits.KIB
 _TOOL_LISTS = 4  # an agent's, and its subagents'
 _BETWEEN = b", \t\r\n"
 _values = msgspec.json.Decoder()
@@ -108,11 +109,12 @@ class Recent:
         self._opening = re.compile(rb"%b(?<!\\%b)\s*+:\s*+\[" % (key, key))
         self._stand_in = secrets.token_hex()  # for the history's name: no body has it, let alone twice
         self._layouts = prefix_cache.Conversations[_Layout](budget)
+        self._glimpses = prefix_cache.Sightings()
         self._tools = lru_cache(_TOOL_LISTS)(_Field)
 
     def document(self, body: bytes) -> Document:
         """It reads as a plain one does, which is what a body gets that is unusual or wrong."""
-        if _WORTHWHILE < len(body) < self._layouts.largest:
+        if _WORTHWHILE < len(body) < self._layouts.largest and self._is_familiar(body):
             with suppress(ValueError, RecursionError):
                 self._complete(layout := self._shared(body) or self._begun(body), body)
                 if len(layout.entries) >= OPENING:
@@ -120,6 +122,11 @@ class Recent:
                     self._layouts.keep(label, layout, len(layout.entries), len(body))
                 return _Grown(body, self._history, layout)
         return Document(body, self._history)
+
+    def _is_familiar(self, body: bytes) -> bool:
+        """An agent's prompt and tools come before its history, or after it and before a few ids."""
+        start, end = body[:_GLIMPSE], body[-3 * _GLIMPSE : -2 * _GLIMPSE]
+        return self._glimpses.again(start) | self._glimpses.again(end)
 
     def _shared(self, body: bytes) -> _Layout | None:
         """An earlier layout, as far as this body begins with it."""

@@ -35,7 +35,10 @@ def event(data: bytes) -> bytes:
 
 def one_line(data: bytes) -> bytes:
     """The JavaScript SDK would take these characters for the end of a line."""
-    return data.replace(b"\r", b" ").replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+    data = data.replace(b"\r", b" ").replace(b"\n", b" ")
+    if b"\xe2" in data:  # one byte is found far sooner than three
+        data = data.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+    return data
 
 
 def joined(parts: Iterable[Json]) -> list[Json]:

@@ -1,5 +1,7 @@
 """Gemini's chunks that only add a piece of text, and the counts so far."""
 
+from operator import attrgetter
+
 import msgspec
 from msgspec import Struct
 
@@ -12,8 +14,12 @@ class _Part(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     thought: bool | msgspec.UnsetType = msgspec.UNSET
 
 
+class _Parts(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    only: _Part
+
+
 class _Content(Struct, gc=False):
-    parts: tuple[_Part]
+    parts: _Parts
 
 
 class _Candidate(Struct, rename="camel", gc=False):
@@ -23,26 +29,29 @@ class _Candidate(Struct, rename="camel", gc=False):
     grounding_metadata: None = None
 
 
+class _Candidates(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    only: _Candidate
+
+
 class _Chunk(Struct, rename="camel", gc=False):
-    candidates: tuple[_Candidate]
+    candidates: _Candidates
     usage_metadata: Json = {}
     model_version: str = ""
     prompt_feedback: None = None
     error: None = None
 
 
-def _place(chunk: _Chunk) -> object:
-    (candidate,) = chunk.candidates
-    return candidate.content.parts[0].thought, candidate.index, chunk.model_version
+_PART = "candidates.only.content.parts.only"
+_place = attrgetter(f"{_PART}.thought", "candidates.only.index", "model_version")
+_text = attrgetter(f"{_PART}.text")
 
 
 def _together(run: list[_Chunk]) -> _Chunk:
-    counts: Json = {}
-    for chunk in run:
-        counts |= chunk.usage_metadata
-    (first,), text = run[0].candidates, "".join([each.candidates[0].content.parts[0].text for each in run])
-    content = _Content((_Part(text, first.content.parts[0].thought),))
-    return _Chunk((_Candidate(content, first.index),), counts, run[0].model_version)
+    whole = run[0]
+    for chunk in run[1:]:
+        whole.usage_metadata |= chunk.usage_metadata
+    whole.candidates.only.content.parts.only.text = "".join(map(_text, run))
+    return whole
 
 
 DELTAS = Deltas(msgspec.json.Decoder(_Chunk).decode, _place, _together)

@@ -5,7 +5,6 @@ from onceway._core.messages import Tool, ToolChoice
 from onceway._core.wording import figure
 from onceway._wire import fields, options
 from onceway._wire.built_in import BuiltIns
-from onceway._wire.checkpoints import State
 from onceway._wire.fields import Json, Place, invalid
 from onceway._wire.gemini import schemas
 from onceway._wire.gemini.names import member, repeated, section
@@ -19,7 +18,7 @@ _MODES = {
 }
 
 
-class Toolbox(State):
+class Toolbox:
     def __init__(self, given: Json, notes: set[str]) -> None:
         self.built_ins = BuiltIns(notes)
         self._tools: dict[str, tuple[Tool, Place]] = {}

@@ -58,6 +58,7 @@ class Items(State):
     def __init__(self, document: Json, kept: list[str], brought: dict[int, object]) -> None:
         self.history = Transcript()
         self.toolbox = toolbox = Toolbox(self.history.notes)
+        self.built_ins = toolbox.built_ins  # `tool_choice` may add to them
         self.refers = bool(kept)  # to what a provider keeps
         self.compacts = False
         self.was_compacted = False  # by a provider

@@ -11,6 +11,7 @@ from onceway._core.messages import Original, Request, Tool, ToolChoice
 from onceway._core.options import Options, of_terms
 from onceway._core.shapes import word
 from onceway._wire import built_in, fields, options, quirks
+from onceway._wire.built_in import BuiltIns
 from onceway._wire.documents import Document
 from onceway._wire.fields import OVERFLOWS, Json, Place, invalid
 from onceway._wire.protocol import Headers, Reading
@@ -51,11 +52,12 @@ def _read(source: Document, headers: Headers, below: str) -> Reading:
         )
     items = Items.of(source)
     toolbox, history, notes, stateful = items.toolbox, items.history, items.history.notes, items.refers
+    built_ins = items.built_ins
     options.note_dropped(document, _KNOWN, notes)
     if below:
         items.ask_for_a_summary()
-    choice, tools = _choice(document.get("tool_choice"), toolbox)
-    missed = toolbox.built_ins.missed(list(tools.values()), choice)
+    choice, tools = _choice(document.get("tool_choice"), toolbox, built_ins)
+    missed = built_ins.missed(list(tools.values()), choice)
     cache_key = fields.maybe_text(document.get("prompt_cache_key"), ("prompt_cache_key",))
     spans, as_read, paired = history.finish(("input",))
     # A provider may hold the calls that these results answer. It takes other items between the two, too.
@@ -73,9 +75,9 @@ def _read(source: Document, headers: Headers, below: str) -> Reading:
         spare=history.spare,
         has_our_own=history.has_our_own,
         tools=tuple(toolbox.tools.values()),
-        tool_choice=built_in.choice_when_offered(choice) if toolbox.built_ins.kinds or stateful else choice,
+        tool_choice=built_in.choice_when_offered(choice) if built_ins.kinds or stateful else choice,
         flat_names=toolbox.flat_names(),
-        features=toolbox.features().union(
+        features=toolbox.features(built_ins).union(
             [quirks.COMPACTION] if items.compacts or items.was_compacted else []
         ),
         has_unseen_tools=items.changes_tools or document.get("prompt") is not None,
@@ -90,7 +92,7 @@ def _read(source: Document, headers: Headers, below: str) -> Reading:
         provider_state=stateful,
         follows=word(document.get("previous_response_id")),
         compactions=items.compactions,
-        acts_on_provider="mcp" in toolbox.built_ins.kinds or document.get("conversation") is not None,
+        acts_on_provider="mcp" in built_ins.kinds or document.get("conversation") is not None,
         tools=tuple(tools.values()),
         tool_choice=choice
         if missed or stateful or not choice
@@ -141,7 +143,7 @@ def _options(document: Json, notes: set[str]) -> Options:
     )
 
 
-def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name, Tool]]:
+def _choice(value: Any, toolbox: Toolbox, built_ins: BuiltIns) -> tuple[ToolChoice | None, dict[Name, Tool]]:
     """The choice, and the tools that it leaves."""
     tools = toolbox.tools
     match value:
@@ -158,7 +160,7 @@ def _choice(value: Any, toolbox: Toolbox) -> tuple[ToolChoice | None, dict[Name,
         case {"type": "tool_search"} if Name(SEARCH) in tools:
             return ToolChoice("named", SEARCH), tools
         case {"type": str(kind)} if kind != "allowed_tools":
-            toolbox.built_ins.drop(kind, _BUILT_IN)
+            built_ins.drop(kind, _BUILT_IN)
             return ToolChoice("named", _BUILT_IN), tools
     raise invalid(("tool_choice",), 'must be "auto", "none", "required" or name tools that the client runs')
 

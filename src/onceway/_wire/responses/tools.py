@@ -11,7 +11,6 @@ from onceway._core.messages import Call, Tool
 from onceway._core.wording import figure
 from onceway._wire import custom_tools, fields, quirks
 from onceway._wire.built_in import BuiltIns
-from onceway._wire.checkpoints import State
 from onceway._wire.fields import Json, Place, invalid
 
 SEARCH = "tool_search"
@@ -35,8 +34,8 @@ class _Offer(Struct, frozen=True):
     preface: str | None  # the description of its namespace
 
 
-class Toolbox(State):
-    """`offer` it every list of tools, then `settle` their names."""
+class Toolbox:
+    """`offer` it every list of tools, then `settle` their names. After that it never changes."""
 
     def __init__(self, notes: set[str]) -> None:
         self._notes, self.built_ins = notes, BuiltIns(notes)
@@ -91,11 +90,11 @@ class Toolbox(State):
     def flat_names(self) -> dict[tuple[str, str], str]:
         return {(name.namespace or "", name.name): flat for name, flat in self._flat.items()}
 
-    def features(self) -> frozenset[str]:
+    def features(self, built_ins: BuiltIns) -> frozenset[str]:
         used = {
             quirks.NAMESPACES: bool(self._flat),
             quirks.CUSTOM_TOOLS: self._has_custom,
-            quirks.BUILT_IN_TOOLS: bool(self.built_ins.kinds),
+            quirks.BUILT_IN_TOOLS: bool(built_ins.kinds),
         }
         return frozenset([feature for feature, is_used in used.items() if is_used])
 
