@@ -59,6 +59,13 @@ async def test_every_figure_is_that_of_the_commands(tmp_path, store_env):
         tasks = (await world.cli("tasks", "--json")).json
         expected = [(cells(e["steps"], e["costs"], e["cache_hit_rate"]), exact(e["costs"])) for e in tasks]
         assert rows(await visitor.html("tasks"), 'class="tasks"') == expected
+        for query, count in (
+            (f"model=router/{month.LONG[1]}&since={printed['until']}&search=LOOP", 1),
+            ("outcome=recovered", 1),
+            ("outcome=answered", 3),
+            ("outcome=interrupted", 0),
+        ):
+            assert len(rows(await visitor.html(f"tasks?{query}"), 'class="tasks"')) == count
         main = next(each for each in tasks if each["session"] == made.main.session)
         about = [main[key] for key in ("folder", "client", "outcome", "faults_survived")]
         assert about == [made.main.folder, "claude-code", "recovered", 2]
@@ -83,3 +90,9 @@ async def test_every_figure_is_that_of_the_commands(tmp_path, store_env):
         )
         assert extra == Decimal(next(each["extra_cost"] for each in today if each["currency"] == "CNY"))
         assert (replayed, broken) == (Decimal(journal[-2]["cost"]["amount"]), (lost * rate).scaleb(-6))
+
+
+@pytest.mark.sqlite_only
+async def test_a_title_in_the_csv_is_no_formula(world, visitor):
+    await world.chat("=1+1", prompt_cache_key="@task")
+    assert (await visitor.html("usage.csv?by=task")).splitlines()[1].startswith("'@task,'=1+1,")

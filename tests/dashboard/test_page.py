@@ -285,6 +285,7 @@ async def test_every_open_stop_is_listed_until_it_is_over(tab, tmp_path):
         assert await listed() == set(stops) - {stops[0], stops[4]}
         world.clock.advance(11 * MINUTE)
         assert await listed() == set(stops[1:4])
+        assert ["Way on" in await tab.go(f"task?id={each}") for each in stops[3:6]] == [True, False, False]
 
 
 async def test_a_prefix_is_broken_by_arguments_alone_and_unknown_with_nothing_to_compare(tab, tmp_path):

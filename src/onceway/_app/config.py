@@ -33,7 +33,7 @@ class _File(Table, frozen=True, kw_only=True):
     small_model: str | None = None
     """For clients' titles and other side requests. Without it, the default model."""
     titles: bool = True
-    """Keep the start of what the user typed as each task's title. A start with `false` removes all."""
+    """Keep each task's title, the start of what the user typed, and its folder. `false` removes all."""
     shutdown_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 30
     """Seconds that sent attempts get to finish after SIGTERM or Ctrl-C."""
     journal: Journal = "stops"

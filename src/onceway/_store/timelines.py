@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from onceway._core import keys
 from onceway._store.attempts import FAILED
 from onceway._store.database import Tx
 
 END = 2**62  # later than any `seq`
+NO_TOOLS = f"'{keys.digest_of(())}'"  # as SQL: the `catalogue` of a step that offers none
 
 
 class Place(NamedTuple):
@@ -15,6 +17,7 @@ class Place(NamedTuple):
     session: str
     attempt: str
     created_at: float
+    has_tools: int
 
 
 class StepCost(NamedTuple):
@@ -24,7 +27,7 @@ class StepCost(NamedTuple):
     pico: int
 
 
-_PLACE = "SELECT seq, id, session, attempt, created_at FROM steps"
+_PLACE = f"SELECT seq, id, session, attempt, created_at, catalogue <> {NO_TOOLS} FROM steps"
 
 
 def among(values: Collection[object]) -> str:

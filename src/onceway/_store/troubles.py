@@ -3,13 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from onceway._core import keys
 from onceway._store.attempts import FAILED
 from onceway._store.database import Tx
 from onceway._store.prefixes import APART
-from onceway._store.timelines import among
-
-_NO_TOOLS = f"'{keys.digest_of(())}'"
+from onceway._store.timelines import NO_TOOLS, among
 
 
 def _answered_later(session: str) -> str:
@@ -18,7 +15,7 @@ def _answered_later(session: str) -> str:
     return (
         f"EXISTS (SELECT 1 FROM steps AS later WHERE later.session = {session} AND later.session <> ''"
         " AND later.seq > steps.seq AND later.mark IS NOT NULL"
-        f" AND (later.catalogue <> {_NO_TOOLS} OR (steps.catalogue = {_NO_TOOLS} AND NOT EXISTS ({apart}))))"
+        f" AND (later.catalogue <> {NO_TOOLS} OR (steps.catalogue = {NO_TOOLS} AND NOT EXISTS ({apart}))))"
     )
 
 

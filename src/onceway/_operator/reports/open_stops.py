@@ -56,6 +56,20 @@ def every(tx: Tx, providers: Providers, sites: Sites, now: float) -> Iterator[Op
                 yield told("stopped", attempt.id)
 
 
+def of_attempt(tx: Tx, name: str, providers: Providers, sites: Sites, now: float) -> Remedy | None:
+    """For a stop that its work has not got past: what `every` has for it, or for the pause that it met."""
+    attempt = remedies.in_question(tx, name, None, now) or attempts.get(tx, name)
+    waits = (
+        accounts.get(tx, attempt.provider).pause_attempt == attempt.id
+        or stops.hold_on(tx, attempt, remedies.policy_of(attempt, providers), now)
+        or (
+            (attempt.ended_at or now) >= now - DAY
+            and not _is_over(tx, attempt, providers, sites(attempt), now)
+        )
+    )
+    return remedies.remedy(tx, attempt, providers, now) if waits else None
+
+
 def _is_over(
     tx: Tx, attempt: Attempt, providers: Providers, site: AccountProvider | None, now: float
 ) -> bool:

@@ -28,7 +28,9 @@ class Spending(Struct, frozen=True):
 def spending(tx: Tx, by: Grouping, since: date, until: date) -> Spending:
     groups, found = usage.report(tx, by, since, until).groups, trends.trends(tx, since, until)
     if by == "day":
-        shown = groups[::-1][:_DAYS_SHOWN]
+        shown = sorted(sorted(groups, key=_rank), key=lambda each: each.names[0] or "", reverse=True)[
+            :_DAYS_SHOWN
+        ]
     else:
         by_currency = groupby(sorted(groups, key=_rank), lambda group: group.figures.currency)
         shown = [group for _, same in by_currency for group in islice(same, _SHOWN)]

@@ -16,6 +16,7 @@ _AROUND = 4000  # characters of a reply that are shown on each side of its fault
 _MARKED, _BRIEF = 160, 80
 _ABBREVIATION, _LONGEST_WORD = 5, 200
 _WORD = re.compile(rf"[\w.~+=-]{{1,{_LONGEST_WORD}}}", re.ASCII)
+_ADVICE = re.compile(r" Nothing was (?:generated|sent)\..*", re.DOTALL)
 _SUBJECTS = ("command", "cmd", "file_path", "filePath", "pattern", "path", "query", "url", "description")
 _BUDGETS = {
     "cost_per_day": "Cost, 24 hours",
@@ -122,6 +123,11 @@ def clipped(text: str) -> str:
     return text if end >= len(text) else f"{text[:end]}…"
 
 
+def cause(reason: str) -> str:
+    """Without the advice that its client was given at the time."""
+    return _ADVICE.sub("", reason)
+
+
 def subject(arguments: str) -> str:
     """What a call is about, such as its command or its file."""
     given = parsed(arguments)
@@ -158,7 +164,7 @@ _FIGURES = (number, short, amount, percent, counted, span, share)
 FILTERS: dict[str, Callable[..., object]] = {
     **{
         each.__name__: each
-        for each in (*_FIGURES, moment, instant, zone, day, excerpt, clipped, subject, flat)
+        for each in (*_FIGURES, moment, instant, zone, day, excerpt, clipped, cause, subject, flat)
     },
     "agent": lambda name: next((each.title for each in agents.KNOWN if each.name == name), name),
     "budget": lambda name: _BUDGETS.get(name, name),

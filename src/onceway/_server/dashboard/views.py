@@ -15,10 +15,18 @@ from onceway._core import jsonio
 from onceway._core.errors import Problem
 from onceway._core.wording import printable
 from onceway._ledger import usage
-from onceway._operator import holds, remedies
+from onceway._operator import holds
 from onceway._operator.operator import Operator
 from onceway._operator.remedies import Providers, Remedy
-from onceway._operator.reports import attempt_pages, overview, spending, tasks, timeline, usage_csv
+from onceway._operator.reports import (
+    attempt_pages,
+    open_stops,
+    overview,
+    spending,
+    tasks,
+    timeline,
+    usage_csv,
+)
 from onceway._operator.reports.open_stops import Sites
 from onceway._operator.turned_away import Refusal
 from onceway._server.dashboard import charts, formats
@@ -60,8 +68,9 @@ def _tasks(tx: Tx, asked: Asked) -> Values:
 
 def _task(tx: Tx, asked: Asked) -> Values:
     found = timeline.timeline(tx, asked.query.id, alone=asked.query.alone)
-    stop = remedies.in_question(tx, found.stopped.place.attempt, None, asked.now) if found.stopped else None
-    return {"view": found, "way": stop and remedies.remedy(tx, stop, asked.providers, asked.now)}
+    stop = found.stopped.place.attempt if found.stopped else None
+    way = stop and open_stops.of_attempt(tx, stop, asked.providers, asked.sites, asked.now)
+    return {"view": found, "way": way}
 
 
 def _usage(tx: Tx, asked: Asked) -> Values:

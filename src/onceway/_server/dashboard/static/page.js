@@ -99,13 +99,14 @@ function update(html, fresh) {
   const next = Object.assign(document.createElement("template"), { innerHTML: html }).content;
   const focused = view.contains(document.activeElement) ? document.activeElement : null;
   const open = [...view.querySelectorAll("details[open]")].map((each) => each.id);
-  const old = new Set(view.children);
+  const old = new Set(fresh ? [] : view.children);
+  if (fresh) view.replaceChildren();
   const children = [...next.children].map((child) => {
     const source = child.outerHTML;
     const same = [...old].find((each) =>
       each instanceof HTMLFormElement && each.contains(focused)
         ? each.id === child.id
-        : !fresh && sources.get(each) === source,
+        : sources.get(each) === source,
     );
     if (same && old.delete(same)) return same;
     sources.set(child, source);
@@ -128,9 +129,11 @@ function show(address, html) {
   const [name] = address.split("?");
   // Another choice within a list's view keeps the place in the page.
   const within = shown.split("?")[0] === name && !/\b(id|page|before)=/.test(shown + address);
+  const top = scrollY;
   update(html, fresh);
-  if (fresh && !within) {
-    if (shown && !document.activeElement?.closest("form")) view.focus({ preventScroll: true });
+  if (fresh && within) scrollTo(0, top);
+  else if (fresh) {
+    if (shown) view.focus({ preventScroll: true });
     scrollTo(0, 0);
     const mark = view.querySelector("mark");
     mark?.parentElement?.scrollTo(0, mark.offsetTop - mark.parentElement.clientHeight / 2);
@@ -182,11 +185,13 @@ async function tick() {
   asking = false;
 }
 
-/** @param {string} path */
-async function offer(path) {
+/** @param {string} path @param {string} opener */
+async function offer(path, opener) {
   dialog.innerHTML = await (await ask(path)).text();
   drawBars(dialog);
   dialog.showModal();
+  // The view may be made anew meanwhile, and its button with it.
+  dialog.onclose = () => document.getElementById(opener)?.focus({ preventScroll: true });
 }
 
 /** The bridge takes no way on but the one that was shown. @param {string} path @param {string} body */
@@ -216,6 +221,8 @@ function addressOf(form) {
 function filter(form) {
   if (!form.isConnected) return;
   history.replaceState(null, "", addressOf(form));
+  shown = location.hash.slice(1); // the same view, so the form stays as it is being typed in
+  keepStill(false);
   refresh();
 }
 
@@ -245,7 +252,7 @@ function switchLive() {
 document.addEventListener("click", (event) => {
   const pressed = event.target instanceof Element ? event.target.closest("button, a") : null;
   const data = pressed instanceof HTMLElement ? pressed.dataset : {};
-  if (data.ask) offer(data.ask).catch(complain);
+  if (data.ask) offer(data.ask, pressed?.id ?? "").catch(complain);
   else if (data.post) act(data.post, data.go ?? "");
   else if (data.save) save(data.save, data.name ?? "").catch(complain);
   else if (data.close !== undefined) dialog.close();
