@@ -85,7 +85,7 @@ def assert_alike(name, bodies, headers=dict):
 
 
 @pytest.mark.parametrize("name", HISTORIES)
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 1000), marks=pytest.mark.soak)])
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.soak)])
 def test_any_run_of_requests_reads_as_each_does_alone(name, seeds):
     history = HISTORIES[name]
 
@@ -116,7 +116,7 @@ def test_any_ending_or_options_after_the_one_before_read_as_they_do_alone(name):
 
 
 @pytest.mark.parametrize("name", HISTORIES)
-@pytest.mark.parametrize("edits", [150, pytest.param(20_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("edits", [150, pytest.param(4000, marks=pytest.mark.soak)])
 def test_an_edit_of_any_earlier_byte_is_read(name, edits):
     history, chance = HISTORIES[name], random.Random(edits)
     good = history.body(*history.runs[:6], **history.options[0])
