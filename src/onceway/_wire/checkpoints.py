@@ -12,7 +12,7 @@ class State:
 
     @property
     def settled(self) -> bool:
-        """Whether a copy is whole: nothing that the two would share is still being gathered."""
+        """Whether to keep a copy now. Never while it gathers into anything that the two would share."""
         return True
 
     def copy(self, copies: dict[int, object] | None = None) -> Self:

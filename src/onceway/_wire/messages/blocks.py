@@ -30,6 +30,7 @@ class Blocks(State):
         self.history = Transcript(echo)
         self.toolbox = Toolbox(document.get("tools"), self.history.notes)
         self.ids: set[str] = set()  # of the history's calls, as the client knows them
+        self._marked = False
         parts = [] if document.get("system") is None else self._parts(document["system"], ("system",))
         self.history.say("system", [self._without_attribution(part) for part in parts], ("system",))
 
@@ -44,7 +45,8 @@ class Blocks(State):
 
     @property
     def settled(self) -> bool:
-        return self.history.settled
+        """A cache mark moves on with the next step, so a copy that has read one would serve nobody."""
+        return self.history.settled and not self._marked
 
     def _entry(self, index: int, value: object, document: Document) -> None:
         place, self.history.entry = ("messages", index), index
@@ -54,6 +56,7 @@ class Blocks(State):
             raise invalid((*place, "role"), "must be one of user, assistant, system")
         sets_options = role == "system" and "content" not in entry and "output_config" in entry
         blocks = [] if sets_options else _blocks(entry.get("content"), (*place, "content"))
+        self._marked = bool(blocks) and "cache_control" in blocks[-1][1]
         if role == "assistant":
             self._reply(blocks, Inputs(document, index))
         else:
