@@ -1,6 +1,6 @@
 """`history import`: permit one rebuild of a history that the bridge would not send by itself."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from onceway._accounts import stops
 from onceway._conversations import rebuilds
@@ -23,8 +23,7 @@ VALID_FOR = 10 * MINUTE
 _LABEL_LENGTH = 80
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(Struct, frozen=True):
     request: Request
     body: bytes  # as it was given
     session: str | None  # None binds none

@@ -1,8 +1,6 @@
 """Where a request goes in an account's conversations, and what is said there."""
 
-from dataclasses import dataclass
-
-from msgspec import structs
+from msgspec import Struct, structs
 
 from onceway._accounts.pauses import FULL
 from onceway._accounts.queue import AccountQueue
@@ -19,8 +17,7 @@ from onceway._core.wording import neutral
 from onceway._store.accounts import Permit
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     plan: Open | Extend | Rebuild
     cursor: Cursor | None
     permit: Permit | None

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -83,7 +82,7 @@ class AccountPreparer:
         )
         self._calls = []
         await self._queue.pace_generation(await self._patience.wait_for(self._sequence(cursor)))
-        return replace(prepared, prompt=self._prompt(note, cursor), passage=passage)
+        return structs.replace(prepared, prompt=self._prompt(note, cursor), passage=passage)
 
     def accepted(self, reply: Reply) -> None: ...
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onceway._conversations.links import Site
 from onceway._core.clock import Clock
@@ -15,8 +16,7 @@ from onceway._system.files import expanded
 from onceway._system.home import Home
 
 
-@dataclass
-class Turns:
+class Turns(Struct):
     """Who waits for an account, and when it was last called. It outlasts a change of the settings."""
 
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)

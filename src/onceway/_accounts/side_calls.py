@@ -1,8 +1,9 @@
 """Counted calls to a site that generate nothing: a look-up, or a probe."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from onceway._accounts import allowances
 from onceway._core.errors import Problem
@@ -11,8 +12,7 @@ from onceway._store import attempts
 from onceway._store.database import Tx
 
 
-@dataclass(frozen=True)
-class SideGate:
+class SideGate(Struct, frozen=True):
     """An adapter's gate that lets no generation through."""
 
     charge: Callable[[], Awaitable[None]]

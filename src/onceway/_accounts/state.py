@@ -1,6 +1,6 @@
 """What the store says of a request's history on an account: all that the planner needs to know."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from onceway._accounts import imports, pauses, stops
 from onceway._conversations.links import STEPS_PER_MARK, Known, Link
@@ -12,8 +12,7 @@ from onceway._store.conversations import Linked, Progress
 from onceway._store.database import Tx
 
 
-@dataclass(frozen=True)
-class AccountState:
+class AccountState(Struct, frozen=True):
     account: Account
     known: list[Known]
     conversations: dict[str, Progress]  # those that the known replies are in

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, ItemsView, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from onceway._accounts.backend import AccountBackend
 from onceway._accounts.queue import AccountQueue, Turns
@@ -61,8 +60,7 @@ class _Variables(dict[str, str]):
         self.update(env)
 
 
-@dataclass(frozen=True)
-class _Open:
+class _Open(Struct, frozen=True):
     provider: EnabledProvider
     variables: _Variables
 
@@ -108,7 +106,9 @@ class Adapters:
             return None
         if _without_limits(settings) != _without_limits(earlier.provider.settings):
             return None
-        kept = replace(earlier.provider, settings=settings, keeps_requests=_keeps_requests(settings, context))
+        kept = structs.replace(
+            earlier.provider, settings=settings, keeps_requests=_keeps_requests(settings, context)
+        )
         return _Open(kept, earlier.variables)
 
     async def _start(self, name: str, context: Context, undo: AsyncExitStack) -> _Open:

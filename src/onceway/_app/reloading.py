@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec import structs
 
 from onceway._app import bridge_state, kinds, plugins, snapshot
 from onceway._app.adapters import Adapters
@@ -170,7 +171,7 @@ class Reloader:
     def _apply(self, context: Context) -> None:
         config, engine = context.config, self._engine
         engine.router = self.current.router
-        engine.services = replace(engine.services, diagnostics=config.diagnostics)
+        engine.services = structs.replace(engine.services, diagnostics=config.diagnostics)
         if not config.titles:
             engine.note((), tasks.forget_titles, context.clock.now())
         if unused := self.adapters.unused():

@@ -1,8 +1,9 @@
 """Everything that a running bridge has made of its settings, as one value that a reload replaces whole."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
+
+from msgspec import Struct, structs
 
 from onceway._app.config import Config
 from onceway._app.context import Context
@@ -21,8 +22,7 @@ EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # each w
 Address = tuple[str, int]  # where the bridge listens
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     config: Config
     env: Mapping[str, str]
     guard: Guard
@@ -33,7 +33,9 @@ class Snapshot:
         if all(context.env.get(name) == self.env.get(name) for name in TOKEN_VARIABLES):
             return self.guard
         home, env = context.home, context.env
-        return replace(self.guard, api_token=home.token("api", env), admin_token=home.token("admin", env))
+        return structs.replace(
+            self.guard, api_token=home.token("api", env), admin_token=home.token("admin", env)
+        )
 
 
 def check(config: Config, guard: Guard, store: Place, address: Address) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onceway._accounts import pauses
 from onceway._app import snapshot, status_line
@@ -30,8 +31,7 @@ from onceway._store.writer import Writer
 from onceway._system import ports
 
 
-@dataclass(frozen=True)
-class Bridge:
+class Bridge(Struct, frozen=True):
     origin: str
     engine: Engine
     settings: Reloader

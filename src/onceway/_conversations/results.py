@@ -11,7 +11,7 @@ from enum import IntEnum, auto
 
 from onceway._conversations.links import Trace
 from onceway._conversations.turns import Turn, size
-from onceway._core import keys
+from onceway._core import keys, regex
 from onceway._core.messages import Message
 
 _DIGEST_LENGTH = 12
@@ -19,7 +19,7 @@ _GONE = (
     r"\b(?:prun(?:ed|ing)|truncat(?:ed|ion)|cleared|omitted|elided|compacted|trimmed|shortened|snip(?:ped)?"
     r"|(?:output|content|result|image)s? (?:was |were )?removed|removed to (?:save|free|fit))\b"
 )
-_MARKER = re.compile(
+_MARKER = regex.compile(
     "|".join(
         (
             rf"\[[^][\n]{{0,80}}?{_GONE}[^][\n]{{0,200}}\]",

@@ -1,7 +1,8 @@
 """One transaction decides what a request gets: a stored reply, a stop, a wait, or a new attempt."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onceway._core import jsonio, keys
 from onceway._core.errors import Stop
@@ -20,8 +21,7 @@ from onceway._store.database import Tx
 from onceway._store.steps import Step
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     step: str
     attempt: str
     target: str
@@ -29,8 +29,7 @@ class Answer:
     replayed: bool = False
 
 
-@dataclass(frozen=True)
-class Begun:
+class Begun(Struct, frozen=True):
     attempt: Attempt
     idempotency_key: str | None
     targets: tuple[str, ...]  # in the order to try them
@@ -42,8 +41,7 @@ class Unforeseen(Exception):
     """A presumed step is a repeat, or is not sent at once. Nothing is written, and it is admitted first."""
 
 
-@dataclass(frozen=True)
-class Elsewhere:
+class Elsewhere(Struct, frozen=True):
     """Another replica is running the step."""
 
     attempt: Attempt
@@ -53,8 +51,7 @@ class Elsewhere:
 Admitted = Answer | Begun | Elsewhere | Stop
 
 
-@dataclass(frozen=True)
-class Admission:
+class Admission(Struct, frozen=True):
     """For a request that has joined none of this bridge's own steps."""
 
     routed: RoutedRequest

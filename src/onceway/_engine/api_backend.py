@@ -1,7 +1,6 @@
 """A step on an API, which keeps nothing: every generation is given the whole history."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
@@ -140,7 +139,7 @@ class ApiPreparer:
         reasoning = raw.reasoning if self._with_reasoning else None
         said = [Message.of("assistant", raw.text, reasoning=reasoning)] if raw.text.strip() else []
         messages = (*prepared.prompt.messages, *said, Message.of("user", note))
-        return replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
+        return structs.replace(prepared, prompt=structs.replace(prepared.prompt, messages=messages))
 
     def accepted(self, reply: Reply) -> None:
         routed = self._routed

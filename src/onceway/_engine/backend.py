@@ -1,10 +1,9 @@
 """What differs between kinds of provider. The engine asks a backend, and never which kind it has."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from onceway._core.clock import Clock
 from onceway._core.errors import Stop
@@ -30,8 +29,7 @@ if TYPE_CHECKING:
 OnEnd = Callable[[Tx, Attempt, float], None]
 
 
-@dataclass(frozen=True)
-class Services:
+class Services(Struct, frozen=True):
     """What every step works with."""
 
     store: Writer
@@ -54,8 +52,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     silence: float | None = None  # seconds without a byte after which a stream is closed
 
 
-@dataclass(frozen=True)
-class PreparedAttempt:
+class PreparedAttempt(Struct, frozen=True):
     """One generation, ready to be sent."""
 
     prompt: Prompt

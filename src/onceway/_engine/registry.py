@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onceway._engine import earlier, repeats
 from onceway._engine.admission import Answer
@@ -12,8 +13,7 @@ from onceway._engine.routed import RoutedRequest
 from onceway._engine.running import RunningStep
 
 
-@dataclass
-class _Identical:
+class _Identical(Struct):
     steps: list[RunningStep] = field(default_factory=list)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # so that one waiter wakes at a time, not all
 

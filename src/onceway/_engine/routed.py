@@ -1,12 +1,12 @@
 """A request on its way in: as the client gave it, where it may go, and what identifies it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
 
 from onceway._core import clients, keys
 from onceway._core.agents import Agent
@@ -27,8 +27,7 @@ from onceway._toolcalls.judge import Contract
 _NOT_ON_RECEIPTS = ("proxy", "headers", "options", "prices", "holidays", "budget")
 
 
-@dataclass(frozen=True)
-class Incoming:
+class Incoming(Struct, frozen=True):
     request: Request
     client: str
     wire: str
@@ -39,8 +38,7 @@ class Incoming:
     recover: bool = True  # False: it asks for one attempt
 
 
-@dataclass(frozen=True)
-class EnabledProvider:
+class EnabledProvider(Struct, frozen=True, dict=True):
     name: str
     settings: ProviderSettings
     adapter: Provider
@@ -59,8 +57,7 @@ class EnabledProvider:
         return {key: value for key, value in settings.items() if key not in _NOT_ON_RECEIPTS}
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """One model of one provider."""
 
     provider: EnabledProvider
@@ -85,8 +82,7 @@ class Target:
         return refuses is not None and refuses(wire, self.model.id, request)
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(Struct, frozen=True):
     """What a model's name leads to."""
 
     targets: tuple[Target, ...]

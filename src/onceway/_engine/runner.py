@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from onceway._core import limits
 from onceway._core.errors import Stop
@@ -44,8 +43,7 @@ QUICKLY_JUDGED = 64 * limits.KIB  # characters of text and arguments
 Prepare = Callable[[Attempt], Awaitable[PreparedAttempt]]
 
 
-@dataclass(frozen=True)
-class _Withheld:
+class _Withheld(Struct, frozen=True):
     attempt: Attempt
     stored: StoredReply
     rejected: Rejected

@@ -1,7 +1,8 @@
 """Which stop a client gets, once no further attempt follows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onceway._core.errors import Stop
 from onceway._core.states import Purpose, State
@@ -14,8 +15,7 @@ from onceway._store.database import Tx
 _ANY_WAIT = "5"  # seconds, for a client that needs to be told some
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     """An attempt that gave no reply. The journal has all of it but what only an HTTP answer needs."""
 
     attempt: Attempt

@@ -1,7 +1,8 @@
 """Tool lists, kept compiled once they have come twice. An agent sends the same one with every step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onceway._core import jsonio, keys, limits
 from onceway._core.errors import Stop
@@ -15,8 +16,7 @@ _CACHED_LISTS = 32  # compiled, an agent's takes most of a megabyte
 _CACHED_BYTES = 4 * limits.MIB
 
 
-@dataclass(frozen=True)
-class Toolset:
+class Toolset(Struct, frozen=True):
     key: str
     data: bytes  # as the store keeps it
     catalogue: Catalogue

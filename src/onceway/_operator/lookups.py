@@ -1,6 +1,6 @@
 """`recheck --fetch`: look for an unknown attempt's reply in the site's history."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from onceway._accounts import lookups, pauses, side_calls, stops
 from onceway._accounts.side_calls import SideGate
@@ -17,8 +17,7 @@ from onceway._store.database import Tx
 from onceway._store.writer import Writer
 
 
-@dataclass(frozen=True)
-class LookUp:
+class LookUp(Struct, frozen=True):
     """One counted call, which a pause allows."""
 
     store: Writer

@@ -1,10 +1,9 @@
 """Judge a stopped attempt's reply again, with today's decoder. Nothing here generates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from onceway._accounts import lookups, pauses
 from onceway._core import jsonio, keys
@@ -26,8 +25,7 @@ from onceway._toolcalls.judge import Accepted, Rejected
 from onceway._wire import kept
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     """All that the store has on a rejected or unknown attempt, verified."""
 
     attempt: Attempt
@@ -46,8 +44,7 @@ class Record:
         )
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     attempt: Attempt
     held: StoredReply
     verdict: Accepted | Rejected

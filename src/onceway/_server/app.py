@@ -4,10 +4,10 @@ import errno
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec import Struct
 
 from onceway._core import agents, limits
 from onceway._core.errors import Problem, Stop
@@ -26,8 +26,7 @@ _NOT_FOR_CLIENTS = (*_FOR_A_PERSON, "/browser/", "/session/")
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
 
 
-@dataclass(frozen=True)
-class Listener:
+class Listener(Struct, frozen=True):
     port: int
     site: web.BaseSite
 

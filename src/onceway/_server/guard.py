@@ -4,11 +4,11 @@ import hmac
 import ipaddress
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from msgspec import Struct
 
 from onceway._core import clients
 from onceway._core.clients import OWNER
@@ -26,8 +26,7 @@ _KEY_HEADERS = ("x-api-key", "x-goog-api-key")
 _MANAGERS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(Struct, frozen=True):
     api_token: str
     admin_token: str
     public: bool = False  # bound beyond loopback

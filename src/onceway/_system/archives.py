@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from onceway._core import keys
 from onceway._core.errors import Problem
@@ -20,14 +21,12 @@ _ARCHIVE = re.compile(r"onceway-history-[b-w]{32}\.json")
 _HALF_WRITTEN = re.compile(rf"\.{_ARCHIVE.pattern}\.\w+")
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(Struct, frozen=True):
     path: Path
     digest: str
 
 
-@dataclass(frozen=True)
-class Archives:
+class Archives(Struct, frozen=True):
     """`root` may be a folder of the user's, so its mode and its other files are left alone."""
 
     root: Path

@@ -1,6 +1,5 @@
 """The tools on offer, with their schemas compiled."""
 
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -8,13 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from onceway._core import jsonio, limits, wording
+from onceway._core import jsonio, limits, regex, wording
 from onceway._core.messages import Tool
 from onceway._toolcalls import schemas
 from onceway._toolcalls.checker import Checker, Unusable
 from onceway._toolcalls.loosen import ANY_OBJECT, has_a_slip, loosened
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = regex.compile("[\ud800-\udfff]")
 _TO_PRIVATE_USE = 0x10F000 - 0xD800
 _LONGEST_INTEGER = 4300  # what Python converts
 _MOST_NOTES = 32

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 
+from onceway._core import regex
 from onceway._toolcalls.finder import Opened
 from onceway._toolcalls.markups import harmony
 from onceway._toolcalls.reasoning import Thoughts, before_partial
@@ -12,9 +13,9 @@ _LONGEST_GAP = 64
 _BETWEEN_BODIES = "\n\n"
 
 _STOPS = ("<|end|>", "<|start|>", "<|channel|>", "<|message|>")
-_STOP = re.compile("|".join(map(re.escape, _STOPS)))
-_LAST_TOKEN = re.compile(rf"(?:{'|'.join(map(re.escape, harmony.ENDS))})\s{{0,{_LONGEST_GAP}}}+\Z")
-_NOT_BLANK = re.compile(r"\S")
+_STOP = regex.compile("|".join(map(re.escape, _STOPS)))
+_LAST_TOKEN = regex.compile(rf"(?:{'|'.join(map(re.escape, harmony.ENDS))})\s{{0,{_LONGEST_GAP}}}+\Z")
+_NOT_BLANK = regex.compile(r"\S")
 
 
 class Channels:

@@ -19,7 +19,7 @@ import re
 
 from msgspec import Struct
 
-from onceway._core import jsonio
+from onceway._core import jsonio, regex
 from onceway._toolcalls import endings, reasoning, tokens, watch
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import NO_END, TOO_DEEP, Fault
@@ -28,16 +28,16 @@ from onceway._toolcalls.markups import functiongemma, gemma4, kimi_k3, pythonic
 from onceway._toolcalls.reader import Found, Reader
 from onceway._toolcalls.splitter import Reading, Splitter
 
-_TAG = re.compile(tokens.ANY_AWAITED)
-_STRAY_TAG = re.compile(rf"\s*+(?:{tokens.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
-_PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n|\Z")
-_DEEP_INDENT = re.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
+_TAG = regex.compile(tokens.ANY_AWAITED)
+_STRAY_TAG = regex.compile(rf"\s*+(?:{tokens.ANY_CLOSER}|</?[|｜]++DSML|<(?:parameter=|arg_key>|arg_value>))")
+_PARAGRAPH_END = regex.compile(r"\n[ \t\r]*+\n|\Z")
+_DEEP_INDENT = regex.compile(r" {0,3}\t[ \t]*+| {4}[ \t]*+")
 _STRINGS = pythonic.STRINGS | {
-    delimiter: re.compile(f".*?{re.escape(delimiter)}", re.DOTALL)
+    delimiter: regex.compile(f".*?{re.escape(delimiter)}", re.DOTALL)
     for delimiter in (gemma4.DELIMITER, functiongemma.DELIMITER)
 }
 # A key, a bracket or an earlier item, and then a quote. In prose, a quote follows a word and a space.
-_STRING_ARGUMENT = re.compile(
+_STRING_ARGUMENT = regex.compile(
     rf"""(?:["'>][ \t]{{0,8}}+[:,]|[=(\[]|:(?=<))\s{{0,64}}+({"|".join(map(re.escape, _STRINGS))})"""
 )
 _OUTSIDE = "part of a call stands outside the envelope"

@@ -2,6 +2,7 @@
 
 import re
 
+from onceway._core import regex
 from onceway._toolcalls.markup import beginning
 from onceway._toolcalls.markups import harmony, kimi_k3
 
@@ -20,8 +21,8 @@ OF_PROSE = (*kimi_k3.FRAME_CLOSERS, *harmony.ENDS)
 
 _REACH = 512
 _GAP = r"\s{0,64}+"
-_FRAME = re.compile(rf"(?:(?:{'|'.join(map(re.escape, kimi_k3.FRAME_CLOSERS))}){_GAP}){{1,4}}\Z")
-_UNFINISHED = re.compile(rf"(?=<)(?:(?:{'|'.join(map(beginning, OF_PROSE))}){_GAP}){{1,5}}+\Z")
+_FRAME = regex.compile(rf"(?:(?:{'|'.join(map(re.escape, kimi_k3.FRAME_CLOSERS))}){_GAP}){{1,4}}\Z")
+_UNFINISHED = regex.compile(rf"(?=<)(?:(?:{'|'.join(map(beginning, OF_PROSE))}){_GAP}){{1,5}}+\Z")
 
 
 def without_frame(text: str) -> str:

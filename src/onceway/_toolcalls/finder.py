@@ -14,28 +14,29 @@ from functools import partial
 
 from msgspec import Struct
 
+from onceway._core import regex
 from onceway._toolcalls import endings, reasoning, tokens
 from onceway._toolcalls.markup import UNDECIDED, Markup, Offer
 from onceway._toolcalls.markups import unsupported
 
-_EVENT = re.compile(f"\n|``*|{tokens.ANY_TAG}")
-_MATTERS_IN_PROSE = re.compile(
+_EVENT = regex.compile(f"\n|``*|{tokens.ANY_TAG}")
+_MATTERS_IN_PROSE = regex.compile(
     rf"[\n`\\{re.escape(tokens.INITIALS)}](?:(?<=[\n`<])|[{re.escape(tokens.SECONDS)}]|\Z)"
 )
-_MATTERS_IN_QUOTE = re.compile(r"[\n<]")
-_DOUBT = re.compile(f"[`~{re.escape(tokens.INITIALS)}]")
+_MATTERS_IN_QUOTE = regex.compile(r"[\n<]")
+_DOUBT = regex.compile(f"[`~{re.escape(tokens.INITIALS)}]")
 _LIST = r"(?:(?:[-*+]|\d{1,9}[.)])[ \t]{1,4}+){0,8}+"
-_LINE = re.compile(rf"([ \t]*+)({_LIST})(?:(\r?\n)|(>)|(`{{3,}}+|~{{3,}}+)([^\n]*+))?")
-_UNFINISHED_LINE = re.compile(rf"[ \t]*+{_LIST}(?:[-*+\r]|\d{{1,9}}[.)]?|``?|~~?|(?:```|~~~)[^\n]*+)?\Z")
+_LINE = regex.compile(rf"([ \t]*+)({_LIST})(?:(\r?\n)|(>)|(`{{3,}}+|~{{3,}}+)([^\n]*+))?")
+_UNFINISHED_LINE = regex.compile(rf"[ \t]*+{_LIST}(?:[-*+\r]|\d{{1,9}}[.)]?|``?|~~?|(?:```|~~~)[^\n]*+)?\Z")
 # A model ends its reasoning or its prose with a token, and puts no line break between a fence and that.
 _ENDS_PROSE = tokens.any_of((*reasoning.PAIRS.values(), *endings.OF_PROSE))
-_FENCE_END = re.compile(rf"\n([ \t]*+)(`{{3,}}+|~{{3,}}+)[ \t\r]*+(?=(\n)|{_ENDS_PROSE})")
-_UNFINISHED_FENCE_END = re.compile(r"\n[ \t]*+(?:[`~]++[ \t\r]*+(?:[<\[]\S{0,24}+)?)?\Z")
-_INFO = re.compile(r"[ \t]*+(\w++)[ \t\r]*+(?:\Z|[\[{])")
-_AFTER_CALL = re.compile(r"[ \t\r]*+(?:[\n<]|\Z)")
-_SPAN_EVENT = re.compile(r"``*|\n[ \t\r]*+\n")
-_QUOTED_EVENT = re.compile(f"``*|{reasoning.CLOSER.pattern}")
-_SPACES = re.compile(r"(?:[^\S\n]|\ufeff)*+")
+_FENCE_END = regex.compile(rf"\n([ \t]*+)(`{{3,}}+|~{{3,}}+)[ \t\r]*+(?=(\n)|{_ENDS_PROSE})")
+_UNFINISHED_FENCE_END = regex.compile(r"\n[ \t]*+(?:[`~]++[ \t\r]*+(?:[<\[]\S{0,24}+)?)?\Z")
+_INFO = regex.compile(r"[ \t]*+(\w++)[ \t\r]*+(?:\Z|[\[{])")
+_AFTER_CALL = regex.compile(r"[ \t\r]*+(?:[\n<]|\Z)")
+_SPAN_EVENT = regex.compile(r"``*|\n[ \t\r]*+\n")
+_QUOTED_EVENT = regex.compile(f"``*|{reasoning.CLOSER.pattern}")
+_SPACES = regex.compile(r"(?:[^\S\n]|\ufeff)*+")
 _MOST_OPEN_SPANS = 16
 
 

@@ -6,6 +6,7 @@ Harmless text stands as it is, so that a model can copy from it. Any other becom
 import json
 import re
 
+from onceway._core import regex
 from onceway._toolcalls import reasoning, tokens
 from onceway._toolcalls.markups import unsupported
 
@@ -22,9 +23,9 @@ _ENVELOPES = "|".join(
         *(rf"(?:```|~~~)[ \t]*+{info}" for info in tokens.FENCES),
     ]
 )
-FORGES_ROLE = re.compile(_ROLES, re.IGNORECASE)
-FORGES_ANYTHING = re.compile(f"(?i:{_ROLES}|{_ROLE_LINE})|{_ENVELOPES}", re.MULTILINE)
-_STARTS_MARKUP = re.compile(
+FORGES_ROLE = regex.compile(_ROLES, re.IGNORECASE)
+FORGES_ANYTHING = regex.compile(f"(?i:{_ROLES}|{_ROLE_LINE})|{_ENVELOPES}", re.MULTILINE)
+_STARTS_MARKUP = regex.compile(
     r"<(?=[/|｜<\]\w]|\s{1,4}(?i:[/|｜]|message|tool_|system|user|assistant))|\[(?=/?[A-Za-z_]{4,20}\])"
     r"|`(?=``)|~(?=~~)|[\x85\u2028\u2029\ud800-\udfff]"
     rf"|<(?=\S{{0,{unsupported.LONGEST_TAG}}}?{unsupported.SIGN})"

@@ -7,14 +7,16 @@ import re
 from collections.abc import Mapping
 from typing import Protocol
 
+from onceway._core import regex
+
 MOST_EXTRA_CLOSERS = 16
 LONGEST_TAG = 200
 _MOST_NAMINGS = 2
 _MOST_NAMES = 1024
 
-_JSON_EVENT = re.compile(r'["{}\[\]:<`]')
-_STRING_PART = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_QUOTE_EVENT = re.compile(r'\\.|["\n]')
+_JSON_EVENT = regex.compile(r'["{}\[\]:<`]')
+_STRING_PART = regex.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_QUOTE_EVENT = regex.compile(r'\\.|["\n]')
 
 
 class Looping(Exception):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container
 
 from msgspec import Struct
 
+from onceway._core import regex
 from onceway._toolcalls import loops
 from onceway._toolcalls.reader import Reader
 
@@ -14,7 +15,7 @@ ASCII_NAME = f"(?a:{NAME})"
 # After an opener, a word that is not the next word of a sentence.
 CALL_WORD = r"[A-Za-z]|\s++(?a:[\w.:-]++)[(<\[{]"
 # One word and one tag: as far as a markup may look to tell a call from a mention.
-UNDECIDED = re.compile(
+UNDECIDED = regex.compile(
     r"\s*+(?:[\w.:/-]*+>?\s*+(?:<[^<>\n]{0,40}+>?|\[\w{0,10}+\]?)?\s*+|<\S{0,64}+[ \t]*+|\]<?)\Z"
 )
 
@@ -61,7 +62,7 @@ def call_or_end(start: str, closer: str) -> re.Pattern[str]:
 
     An opener and its closer in the middle of a sentence only name the pair.
     """
-    return re.compile(rf"\s*+(?:\Z|{closer}[ \t]*+(?:[\r\n]|\Z)|(?!{closer})(?:{start}))")
+    return regex.compile(rf"\s*+(?:\Z|{closer}[ \t]*+(?:[\r\n]|\Z)|(?!{closer})(?:{start}))")
 
 
 def opens(closer: str = "(?!)") -> str:
@@ -71,7 +72,7 @@ def opens(closer: str = "(?!)") -> str:
 
 
 def opening(opener: str, closer: str | None = None) -> Opening:
-    return Opening((opener,), re.compile(opens(re.escape(closer)) if closer else opens()))
+    return Opening((opener,), regex.compile(opens(re.escape(closer)) if closer else opens()))
 
 
 def beginning(literal: str) -> str:
@@ -81,7 +82,7 @@ def beginning(literal: str) -> str:
 
 def unmarked(form: str, undecided: str) -> Starts:
     """A form without a marker, whose group `tool` is its first name. What is `undecided` may be one."""
-    whole, unfinished = re.compile(form), re.compile(rf"(?:{undecided})\Z")
+    whole, unfinished = regex.compile(form), regex.compile(rf"(?:{undecided})\Z")
 
     def starts(text: str, at: int, offer: Offer, final: bool) -> bool | None:
         if not offer.may_call or offer.wants_json:

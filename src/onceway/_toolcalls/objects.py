@@ -1,7 +1,6 @@
 """Calls that are written as JSON objects."""
 
-import re
-
+from onceway._core import regex
 from onceway._toolcalls import strict
 from onceway._toolcalls.fault import NO_CALLS, NO_END, NOT_AN_OBJECT, NOT_NAMED, TWICE, Fault
 from onceway._toolcalls.reader import Found, Reader, Value, tag
@@ -20,7 +19,7 @@ _CLOSE = tag(r"\}")
 _COMMA = tag(",")
 _COLON = tag(":")
 _KEY = tag('(?=")')
-_MORE_JSON = re.compile(r'\s*+(?:\]|,\s*+["{]|[\w.:/-]*+(?:\{|\[(?:ARGS|CALL_ID)\]))|[^{}]*+\}')
+_MORE_JSON = regex.compile(r'\s*+(?:\]|,\s*+["{]|[\w.:/-]*+(?:\{|\[(?:ARGS|CALL_ID)\]))|[^{}]*+\}')
 UNCLOSED_ARRAY = "the array of calls is not closed"
 _BROKEN = "a call is not a well-formed JSON object"
 _STRANGE = "a call object holds more than a name and arguments"

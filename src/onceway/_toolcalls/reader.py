@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from onceway._core import regex
 from onceway._toolcalls import strict
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED, NOT_OFFERED, Fault
@@ -13,8 +14,8 @@ from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NOT_NAMED, NOT_OFFERED, 
 NO_ROOT_CLOSER = "missing-root-closer"
 """The reply stops after a closed call."""
 
-_BLANKS = re.compile(r"\s*+")
-END = re.compile(r"\s*+\Z")
+_BLANKS = regex.compile(r"\s*+")
+END = regex.compile(r"\s*+\Z")
 
 # Given the prose after an envelope, where it seems to close again. It may have ended within a value.
 Guard = Callable[[str], int | None]
@@ -101,7 +102,7 @@ class Reader:
 
 def tag(source: str) -> re.Pattern[str]:
     """A pattern for the next tag: whitespace between tags is free."""
-    return re.compile(rf"\s*+(?:{source})")
+    return regex.compile(rf"\s*+(?:{source})")
 
 
 def token(literal: str) -> re.Pattern[str]:

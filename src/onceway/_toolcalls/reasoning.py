@@ -8,6 +8,8 @@ calls of the answer's own. Any other closer after an envelope rejects the reply.
 
 import re
 
+from onceway._core import regex
+
 PAIRS = {
     "<think>": "</think>",
     "<seed:think>": "</seed:think>",
@@ -17,8 +19,8 @@ PAIRS = {
     "<|open|>think<|sep|>": "<|close|>think<|sep|>",
 }
 TAGS = (*PAIRS, *PAIRS.values())
-CLOSER = re.compile("|".join(map(re.escape, PAIRS.values())))
-BLANKS = re.compile(r"[\s\ufeff]*+")
+CLOSER = regex.compile("|".join(map(re.escape, PAIRS.values())))
+BLANKS = regex.compile(r"[\s\ufeff]*+")
 
 _LONGEST_TAG = 32
 

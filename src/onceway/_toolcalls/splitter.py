@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from onceway._core import regex
 from onceway._toolcalls import reasoning
 from onceway._toolcalls.channels import Channels
 from onceway._toolcalls.finder import Closed, Finder, Opened
@@ -15,7 +16,7 @@ from onceway._toolcalls.markup import Offer
 from onceway._toolcalls.markups import harmony, kimi_k3
 from onceway._toolcalls.reasoning import Lead, Thoughts
 
-_NOTHING = re.compile(r"\A(?!)")
+_NOTHING = regex.compile(r"\A(?!)")
 
 
 class Reading(Struct, frozen=True, kw_only=True):

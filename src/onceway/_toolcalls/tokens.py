@@ -2,6 +2,7 @@
 
 import re
 
+from onceway._core import regex
 from onceway._toolcalls import markups, reasoning
 from onceway._toolcalls.markups import unsupported
 
@@ -23,7 +24,7 @@ _LONGEST = max(unsupported.LONGEST_TAG, *map(len, _AWAITED))
 INITIALS = "".join(sorted({tag[0] for tag in _AWAITED}))
 # Any tag may turn out to be an opener. The few that begin otherwise are told by their second character.
 SECONDS = "".join(sorted({tag[1] for tag in _AWAITED if tag[0] != "<"}))
-_INITIAL = re.compile(rf"[{re.escape(INITIALS)}](?:(?<=<)(?![a-z/]++>)|(?![^{re.escape(SECONDS)}]))")
+_INITIAL = regex.compile(rf"[{re.escape(INITIALS)}](?:(?<=<)(?![a-z/]++>)|(?![^{re.escape(SECONDS)}]))")
 
 
 def any_of(tags: tuple[str, ...]) -> str:

@@ -5,19 +5,19 @@ one: in a field that takes an integer or a string, `007` is a string and `42` is
 """
 
 import itertools
-import re
 from collections.abc import Mapping
 
 from msgspec import Struct
 
+from onceway._core import regex
 from onceway._toolcalls import strict
 from onceway._toolcalls.catalogue import Catalogue
 from onceway._toolcalls.fault import BREAKS_SCHEMA, NO_END, TWO_READINGS, Fault
 from onceway._toolcalls.reader import Found, Guard, Reader, Value, balanced, joined, string
 
-_MAY_BE_JSON = re.compile(r"[ \t\r\n]*+(?:[-\d\[{]|true|false|null)")
+_MAY_BE_JSON = regex.compile(r"[ \t\r\n]*+(?:[-\d\[{]|true|false|null)")
 # An array or an object, as far as the first "<" that is not within a string.
-_CONTAINER = re.compile(r'\s*+[\[{](?:[^"<\\]++|"(?:[^"\\\n]++|\\.)*+")*+')
+_CONTAINER = regex.compile(r'\s*+[\[{](?:[^"<\\]++|"(?:[^"\\\n]++|\\.)*+")*+')
 _MOST_TRIED_TOGETHER = 5
 
 
@@ -67,7 +67,7 @@ def ends_once(last_closer: str, *pairs: tuple[str, str]) -> Guard:
 
     `last_closer` is a pattern for a value's closer, followed by the end of the call.
     """
-    pattern, extra_closer = re.compile(last_closer), balanced(*pairs)
+    pattern, extra_closer = regex.compile(last_closer), balanced(*pairs)
     return lambda prose: extra_closer(prose) if pattern.search(prose) else None
 
 

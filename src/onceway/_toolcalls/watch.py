@@ -3,8 +3,7 @@
 Each stage takes text and returns None while it wants more, or else what is left for the next stage.
 """
 
-import re
-
+from onceway._core import regex
 from onceway._toolcalls import loops
 from onceway._toolcalls.finder import Closed, Finder, Opened
 from onceway._toolcalls.markup import Markup, Offer
@@ -15,8 +14,10 @@ from onceway._toolcalls.tokens import ANY_CLOSER
 _SLICE = 4096
 _LONGEST_WAIT = 4096
 
-_CLOSER = re.compile(rf"\s*+(?:{ANY_CLOSER}|(```++|~~~++)(?=\s|(<)))")
-_UNFINISHED_CLOSER = re.compile(r"\s*+(<[^<>\n]{0,41}|<\|close\|>[a-z]{0,8}(?:<[^<>\n]{0,5})?|[`~]{1,32})?\Z")
+_CLOSER = regex.compile(rf"\s*+(?:{ANY_CLOSER}|(```++|~~~++)(?=\s|(<)))")
+_UNFINISHED_CLOSER = regex.compile(
+    r"\s*+(<[^<>\n]{0,41}|<\|close\|>[a-z]{0,8}(?:<[^<>\n]{0,5})?|[`~]{1,32})?\Z"
+)
 
 
 class Watcher:

@@ -1,20 +1,19 @@
 """An answer that is nothing but a `json` fence of calls. It may be an example, so it is never run."""
 
-import re
 from collections.abc import Container
 from typing import Any
 
-from onceway._core import jsonio
+from onceway._core import jsonio, regex
 from onceway._toolcalls.fault import Fault
 from onceway._toolcalls.markup import Markup, Offer
 from onceway._toolcalls.reader import Reader
 
-_OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?i:json)[ \t\r]*+\n")
-_UNFINISHED_OPENER = re.compile(r"[`~]++[ \t]*+(?i:j|js|jso|json)?[ \t\r]*+\Z")
-_FIRST_KEY = re.compile(r'\s*+\[?\s*+(?:\Z|\{\s*+(?:\Z|"(\w{0,9}+)(?:\Z|("))))')
-_NAME = re.compile(r'\s*+:\s*+"([^"\\]*+)"')
+_OPENER = regex.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?i:json)[ \t\r]*+\n")
+_UNFINISHED_OPENER = regex.compile(r"[`~]++[ \t]*+(?i:j|js|jso|json)?[ \t\r]*+\Z")
+_FIRST_KEY = regex.compile(r'\s*+\[?\s*+(?:\Z|\{\s*+(?:\Z|"(\w{0,9}+)(?:\Z|("))))')
+_NAME = regex.compile(r'\s*+:\s*+"([^"\\]*+)"')
 _KEYS = ("name", "arguments", "id", "type", "function")
-_TEXT_AFTER_FENCE = re.compile(r"\n[ \t]*+(?:`{3,}+|~{3,}+)\s*+\S")
+_TEXT_AFTER_FENCE = regex.compile(r"\n[ \t]*+(?:`{3,}+|~{3,}+)\s*+\S")
 
 
 def _starts(text: str, at: int, offer: Offer, final: bool) -> bool | None:

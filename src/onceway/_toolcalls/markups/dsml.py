@@ -4,6 +4,7 @@ import re
 from functools import partial
 from typing import Any
 
+from onceway._core import regex
 from onceway._toolcalls import loops, strict
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_END, NOT_NAMED, TWICE, Fault
 from onceway._toolcalls.markup import Markup, Opening, call_or_end
@@ -50,20 +51,20 @@ _INVOKE = tag(rf"<{_M}invoke\s++name={_Q}({_TEXT}*+){_Q}\s*+(/?)>")
 _INVOKE_END = tag(f"</{_M}invoke>")
 _MISSPELT_INVOKE_END = tag(f"<{_M}/?invoke>")
 _HEADER = tag(rf"<{_M}(parameter\s++name={_Q})?({_TEXT}*+){_Q}\s++string={_Q}(true|false){_Q}\s*+>")
-_VALUE_END = re.compile(f"</{_M}parameter>")
+_VALUE_END = regex.compile(f"</{_M}parameter>")
 _EXTRA_CLOSER = tag("</(?:｜DSML｜|｜｜DSML｜｜) ?parameter>")
 _RECORD = tag(rf'<{_M}(?=[^\s="<>]++=")')
-_ATTRIBUTE = re.compile(r'([^\s="<>]++)="([^"]*+)"(?:\s*+(>)|\s++)')
+_ATTRIBUTE = regex.compile(r'([^\s="<>]++)="([^"]*+)"(?:\s*+(>)|\s++)')
 _OBJECT = tag(r"(?=\{)")
-_LAST_CLOSER = re.compile(rf"</{_M}parameter>\s*+</{_M}invoke>")
-_OPENER = re.compile(rf"<{_M}parameter\s")
+_LAST_CLOSER = regex.compile(rf"</{_M}parameter>\s*+</{_M}invoke>")
+_OPENER = regex.compile(rf"<{_M}parameter\s")
 # A tag of ours other than the root opener, however it is misspelt.
-_ANY_TAG = re.compile(
+_ANY_TAG = regex.compile(
     rf"<(?!{_M}{_R}>)[/\\ ]{{0,3}}(?:[|｜]{{1,4}}[/ ]?(?i:DSML)|(?i:DSML) ?(?:[|｜]|param|invoke)"
     r"|[|｜]{1,4}\w{0,8}[|｜]{0,4}[/ ]{0,2}(?:parameter|invoke)\b)"
 )
-_LOST_BRACKET = re.compile(r"DSML[|｜]{1,2} ?(?:parameter|invoke)(?:>| name=)")
-_UNMARKED_HEADER = re.compile(r'<parameter name="([^"<>]*+)"( string=)?')
+_LOST_BRACKET = regex.compile(r"DSML[|｜]{1,2} ?(?:parameter|invoke)(?:>| name=)")
+_UNMARKED_HEADER = regex.compile(r'<parameter name="([^"<>]*+)"( string=)?')
 _SCALARS: dict[str, tuple[type, ...]] = {
     "integer": (int,),
     "number": (int, float),
@@ -247,7 +248,7 @@ def _spelt(*words: str, slash: str = "") -> tuple[str, ...]:
     return tuple(f"<{slash}{marker}{gap}{word}" for marker in _MARKERS for gap in ("", " ") for word in words)
 
 
-_TAGS = re.compile(
+_TAGS = regex.compile(
     rf"<(?:/{_M}(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>{_R}))>"
     rf"|{_M}(?:(?P<call>invoke)\s{_TEXT}{{0,8}}{_Q}[^<>]{{0,140}}>"
     rf"|(?:parameter name={_Q})?(?P<parameter>{_TEXT}{{1,128}}+){_Q} string={_Q}\w{{4,5}}{_Q}>))"
@@ -260,7 +261,7 @@ MARKUP = Markup(
         Opening(_spelt(*(f"{root}>" for root in _ROOTS)), call_or_end(r"[<{\[]", f"</{_M}{_R}>")),
         Opening(
             _spelt("invoke", "parameter") + _spelt("invoke", "parameter", slash="/"),
-            re.compile(""),
+            regex.compile(""),
             starts_line=True,
         ),
     ),

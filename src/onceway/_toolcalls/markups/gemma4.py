@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import literals, loops
 from onceway._toolcalls.fault import BAD_TAG, NO_END, NOT_NAMED, Fault
 from onceway._toolcalls.markup import NAME, Markup, opening, opens
@@ -41,7 +42,7 @@ def markup(name: str, opener: str, closer: str, delimiter: str) -> Markup:
             reader.expect(end, BAD_TAG)
             block = reader.take(next_block)
 
-    tokens = re.compile(
+    tokens = regex.compile(
         rf"(?P<quote>{re.escape(delimiter)})|(?P<open>[\[{{])|(?P<close>[\]}}])"
         rf"|(?<!{_KEY})(?P<key>{_KEY}{{1,128}}+)\s{{0,8}}+:"
     )
@@ -51,7 +52,7 @@ def markup(name: str, opener: str, closer: str, delimiter: str) -> Markup:
         openings=(opening(opener, closer),),
         closers=(closer,),
         raw_values=True,
-        watch=partial(loops.Literals, tokens, {delimiter: re.compile(re.escape(delimiter))}, 1),
+        watch=partial(loops.Literals, tokens, {delimiter: regex.compile(re.escape(delimiter))}, 1),
     )
 
 

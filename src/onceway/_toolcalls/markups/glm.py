@@ -1,8 +1,8 @@
 """A name, then `<arg_key>` and `<arg_value>` pairs, as the GLM templates write them."""
 
-import re
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import loops, untyped
 from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
 from onceway._toolcalls.markup import ASCII_NAME, CALL_WORD, NAME, Markup, Opening
@@ -41,7 +41,7 @@ def _call(reader: Reader) -> None:
     untyped.add_call(reader, call[1], readings, call.start(1))
 
 
-_TAGS = re.compile(
+_TAGS = regex.compile(
     r"<(?:(?P<call>tool_call)>|arg_key>(?P<parameter>[^<>]{1,128}+)(?=<)|(?P<value>arg_value)>"
     r"|/(?:(?P<value_end>arg_value|arg_key)|(?P<end>tool_call))>)"
 )
@@ -50,8 +50,8 @@ MARKUP = Markup(
     name="glm",
     read=_read,
     openings=(
-        Opening(("<tool_call>",), re.compile(f"{_START}|{CALL_WORD}")),
-        Opening(("<tool_call>",), re.compile(_START_OF_LINE), starts_line=True),
+        Opening(("<tool_call>",), regex.compile(f"{_START}|{CALL_WORD}")),
+        Opening(("<tool_call>",), regex.compile(_START_OF_LINE), starts_line=True),
     ),
     closers=("</arg_key>", "</arg_value>", "</tool_call>"),
     raw_values=True,

@@ -5,20 +5,21 @@
 
 import re
 
+from onceway._core import regex
 from onceway._toolcalls.fault import NOT_AN_OBJECT, Fault
 from onceway._toolcalls.markup import UNDECIDED, Markup, Offer, beginning, opening, opens
 from onceway._toolcalls.reader import END, Found, Reader, token
 
 ENDS = ("<|end|>", "<|return|>")
-HEADER = re.compile(
+HEADER = regex.compile(
     r"(?P<role><\|start\|>\s*+assistant\s*+)?(?:to=(?P<early>[^\s<]++)\s*+)?"
     r"<\|channel\|>\s*+(?P<channel>analysis|commentary|final)\s*+(?:to=(?P<late>[^\s<]++)\s*+)?"
     r"(?:(?:<\|constrain\|>\s*+)?json\s*+)?<\|message\|>"
 )
 
 _FUNCTIONS = "functions."
-_RECIPIENT = re.compile(rf"to=functions\.(?:\w|{opens()})", re.ASCII)
-_UNFINISHED = re.compile(
+_RECIPIENT = regex.compile(rf"to=functions\.(?:\w|{opens()})", re.ASCII)
+_UNFINISHED = regex.compile(
     f"{beginning(f'to={_FUNCTIONS}')}{UNDECIDED.pattern}|(?:{beginning('<|start|>')}|{beginning('<|channel|>')})"
     r"(?:\s*+(?:[^\s<]++|<[^\s<>]*+>?)){0,9}+\s*+\Z"
 )

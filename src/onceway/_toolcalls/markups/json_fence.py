@@ -1,7 +1,6 @@
 """A code fence whose info string is `tool_calls`, around an array of call objects."""
 
-import re
-
+from onceway._core import regex
 from onceway._toolcalls import objects
 from onceway._toolcalls.markup import Markup
 from onceway._toolcalls.reader import END, Reader, tag
@@ -13,7 +12,7 @@ NO_FENCE = "missing-fence"
 STRAY_BRACE = "stray-brace"
 """One `}` follows the array."""
 
-_OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+tool_calls[ \t\r]*+\n")
+_OPENER = regex.compile(r"(`{3,}+|~{3,}+)[ \t]*+tool_calls[ \t\r]*+\n")
 _CLOSER = tag(r"(`{3,}+|~{3,}+)")
 _BRACE = tag(r"\}(?=\s*+[`~])")
 

@@ -2,6 +2,7 @@
 
 import re
 
+from onceway._core import regex
 from onceway._toolcalls import objects
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_SECTION, NOT_NAMED
 from onceway._toolcalls.markup import Markup, Opening, opens
@@ -34,7 +35,7 @@ MARKUP = Markup(
     name="kimi",
     read=_read,
     openings=tuple(
-        Opening((opener,), re.compile(rf"\s*+functions[._]|[0-9]++<|{opens(re.escape(closer))}"))
+        Opening((opener,), regex.compile(rf"\s*+functions[._]|[0-9]++<|{opens(re.escape(closer))}"))
         for opener, closer in (_SECTION, _CALL)
     ),
     closers=(_ID_END, _CALL[1], _SECTION[1]),

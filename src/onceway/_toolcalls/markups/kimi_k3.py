@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import loops
 from onceway._toolcalls.fault import BAD_TAG, NO_END, NO_SECTION, NOT_AN_OBJECT, TWICE, Fault
 from onceway._toolcalls.markup import Markup, opening
@@ -23,9 +24,9 @@ _OPENER = token(_SECTION)
 _CALL = tag(rf'{_OPEN}call\s++tool="([^"]*+)"(?:\s++index="[^"<]*+")?{_SEP}')
 _ARGUMENT = tag(rf'{_OPEN}argument\s++key="([^"]*+)"\s++type="(\w++)"{_SEP}')
 _JSON = tag(rf'{_OPEN}json\s++type="object"{_SEP}')
-_ANY_TAG = re.compile(r"<\|(?:open|close)\|>")
+_ANY_TAG = regex.compile(r"<\|(?:open|close)\|>")
 _BALANCED = balanced(*_PAIRS.values())
-_TAGS = re.compile(
+_TAGS = regex.compile(
     r'<\|(?:open\|>(?:(?P<call>call) |argument key="(?P<parameter>[^"<]{1,128}+)" type="\w{1,8}+"<\|sep\|>'
     r'|(?P<value>json) type="object"<\|sep\|>)'
     r"|close\|>(?:(?P<value_end>argument|json)|(?P<call_end>call)|(?P<end>tools))<\|sep\|>)"

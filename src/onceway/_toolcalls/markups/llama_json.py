@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from onceway._core import regex
 from onceway._toolcalls import objects
 from onceway._toolcalls.fault import Fault
 from onceway._toolcalls.markup import Markup, Opening, beginning, opens, unmarked
@@ -11,7 +12,7 @@ from onceway._toolcalls.reader import Reader, tag, token
 PYTHON_TAG = "<|python_tag|>"
 _MARKER = token(PYTHON_TAG)
 _OBJECT = tag(r"(?=\{)")
-_NEXT = re.compile(r"(?:\s*+;\s*+|\s++)(?=\{)")
+_NEXT = regex.compile(r"(?:\s*+;\s*+|\s++)(?=\{)")
 
 
 def _head(spell: Callable[[str], str]) -> str:
@@ -27,7 +28,7 @@ def _head(spell: Callable[[str], str]) -> str:
     return f"(?P<array>{array})?{spaced('{')}(?:{kind})?{name}(?:{parameters}|(?P<arguments>{arguments}))"
 
 
-_FORM = re.compile(f"{_head(re.escape)}:")
+_FORM = regex.compile(f"{_head(re.escape)}:")
 
 
 def _read(reader: Reader) -> None:
@@ -45,7 +46,7 @@ def _read(reader: Reader) -> None:
 MARKUP = Markup(
     name="llama-json",
     read=_read,
-    openings=(Opening((PYTHON_TAG,), re.compile(rf"(?!\s*+\[){opens()}")),),
+    openings=(Opening((PYTHON_TAG,), regex.compile(rf"(?!\s*+\[){opens()}")),),
     starts=unmarked(_FORM.pattern, _head(beginning)),
     only_calls=True,
 )

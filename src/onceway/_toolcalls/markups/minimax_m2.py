@@ -1,8 +1,8 @@
 """`<invoke name="…">` and `<parameter name="…">` within `<minimax:tool_call>`, as MiniMax M2 writes them."""
 
-import re
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import loops, untyped
 from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
 from onceway._toolcalls.markup import Markup, opening
@@ -15,7 +15,7 @@ _INVOKE_END = tag("</invoke>")
 _PARAMETER = tag(r'<parameter name="([^"<>\n]*+)">')
 _VALUE = untyped.Tags(closer="</parameter>", openers=("<parameter name=", "<invoke name="))
 _BALANCED = balanced(_ROOT, ("<invoke", "</invoke>"), ("<parameter", "</parameter>"))
-_TAGS = re.compile(
+_TAGS = regex.compile(
     r'<(?:(?P<call>invoke) name="[^"<>\n]{0,128}+">|parameter name="(?P<parameter>[^"<>\n]{1,128}+)">'
     r"|/(?:(?P<value_end>parameter)|(?P<call_end>invoke)|(?P<end>minimax:tool_call))>)"
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from onceway._core import limits
+from onceway._core import limits, regex
 from onceway._toolcalls import loops, untyped
 from onceway._toolcalls.fault import BAD_TAG, NO_END, TOO_DEEP, TWICE, TWO_READINGS, Fault
 from onceway._toolcalls.markup import Markup, opening
@@ -22,7 +22,7 @@ _INVOKE = tag(rf'{_M}<invoke name="([^"<>\n]*+)">')
 _ELEMENT = tag(rf'{_M}<([^/"<>\n][^"<>\n]*+)>')
 _ELEMENT_END = tag(rf"{_M}</([^<>\n]*+)>")
 _BALANCED = balanced(*((f"{_MARKER}<{name}", f"{_MARKER}</{name}>") for name in ("tool_call", "invoke")))
-_TAGS = re.compile(
+_TAGS = regex.compile(
     rf'{_M}<(?:(?P<call>invoke) name="|/(?P<close>[^<>]{{1,128}}+)>|(?P<open>[^/<>"][^<>"]{{0,127}}+)>)'
 )
 _MOST_READINGS = 32

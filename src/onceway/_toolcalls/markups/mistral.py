@@ -1,7 +1,6 @@
 """`[TOOL_CALLS]`, then an array of call objects or a name and its arguments, as Mistral writes it."""
 
-import re
-
+from onceway._core import regex
 from onceway._toolcalls import objects
 from onceway._toolcalls.fault import NOT_NAMED
 from onceway._toolcalls.markup import ASCII_NAME, NAME, Markup, Opening, opens
@@ -16,7 +15,7 @@ _MARKER = tag(r"\[TOOL_CALLS\]")
 _NEXT = tag(rf"\[TOOL_CALLS\](?=\s*+{NAME}\s*+[\[{{])")
 _ARRAY = tag(r"\[(?!ARGS|CALL_ID)")
 _NAME = tag(NAME)
-_ARGUMENTS = re.compile(r"(?:\[CALL_ID\][^\[\]\s]*+)?\[ARGS\]|(?=\s*+\{)")
+_ARGUMENTS = regex.compile(r"(?:\[CALL_ID\][^\[\]\s]*+)?\[ARGS\]|(?=\s*+\{)")
 
 
 def _read(reader: Reader) -> None:
@@ -38,4 +37,4 @@ def _call(reader: Reader) -> None:
     objects.add_call(reader, name, reader.json(), start)
 
 
-MARKUP = Markup(name="mistral", read=_read, openings=(Opening(("[TOOL_CALLS]",), re.compile(_START)),))
+MARKUP = Markup(name="mistral", read=_read, openings=(Opening(("[TOOL_CALLS]",), regex.compile(_START)),))

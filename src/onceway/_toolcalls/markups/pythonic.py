@@ -4,6 +4,7 @@ import re
 import sys
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import literals, loops
 from onceway._toolcalls.fault import BAD_TAG, NO_CALLS, NO_END, NOT_NAMED, Fault
 from onceway._toolcalls.markup import NAME, Markup, Opening, opening, unmarked
@@ -23,7 +24,7 @@ _QUOTES = ('"""', "'''", '"', "'")
 _QUOTE = tag(f"({'|'.join(_QUOTES)})")
 # What follows each quote, through the end of its string.
 STRINGS = {
-    quote: re.compile(
+    quote: regex.compile(
         rf"((?:[^{quote[0]}\\]++|\\.|(?!{quote}){quote[0]})*+){quote}"
         if len(quote) > 1
         else rf"((?:[^{quote}\\\r\n]++|\\.)*+){quote}",
@@ -31,7 +32,7 @@ STRINGS = {
     )
     for quote in _QUOTES
 }
-_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|.)", re.DOTALL)
+_ESCAPE = regex.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|.)", re.DOTALL)
 _ESCAPED = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
 
@@ -78,7 +79,7 @@ def _keyword(reader: Reader) -> str:
 
 
 # A quote counts once the next characters show that it is not the first of three.
-_TOKENS = re.compile(
+_TOKENS = regex.compile(
     r"""(?P<quote>"{3}|'{3}|"(?=[^"]|"[^"])|'(?=[^']|'[^']))|(?P<open>[(\[{])|(?P<close>[)\]}])"""
     r"|(?<![\w.-])(?P<key>[\w.-]{1,128}+)\s{0,8}+="
 )
@@ -93,5 +94,5 @@ MARKUP = Markup(
         rf"\[\s*+(?:[\w.:/-]{{1,128}}+(?:\(\s*+(?:{_KEY}\s*+=?)?)?)?",
     ),
     raw_values=True,
-    watch=partial(loops.Literals, _TOKENS, {q: re.compile(rf"\\.|{q}", re.DOTALL) for q in _QUOTES}, 2),
+    watch=partial(loops.Literals, _TOKENS, {q: regex.compile(rf"\\.|{q}", re.DOTALL) for q in _QUOTES}, 2),
 )

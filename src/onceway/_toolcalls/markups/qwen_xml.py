@@ -6,9 +6,9 @@ one on either side. If only some do, a string that begins or ends with one is re
 line ends, which cannot be told from a value's own.
 """
 
-import re
 from functools import partial
 
+from onceway._core import regex
 from onceway._toolcalls import loops, untyped
 from onceway._toolcalls.fault import BAD_TAG, TWICE, Fault
 from onceway._toolcalls.markup import Markup, Opening
@@ -21,7 +21,7 @@ FUNCTION = tag(r"<function=([^<>\n]*+)>")
 PAIRS = (("<parameter=", "</parameter>"), ("<function=", "</function>"))
 _PAIRS = (*PAIRS, ("<tool_call>", "</tool_call>"))
 _OPENER = tag(r"<tool_call>(?=\s*+<function=)")
-_BARE = re.compile(r"\s*\n {0,3}(?=<function=)")
+_BARE = regex.compile(r"\s*\n {0,3}(?=<function=)")
 _PARAMETER = tag(r"<parameter=([^<>\n]*+)>")
 _FUNCTION_END = tag("</function>")
 _CLOSER = tag("</tool_call>")
@@ -75,7 +75,7 @@ def _read_parameters(reader: Reader) -> dict[str, str]:
 
 
 def watch(root: str) -> partial[loops.Tags]:
-    tags = re.compile(
+    tags = regex.compile(
         r"<(?:(?P<call>function)=|parameter=(?P<parameter>[^<>\n]{1,128}+)>"
         rf"|/(?:(?P<value_end>parameter)|(?P<call_end>function)|(?P<end>{root}))>)"
     )
@@ -87,7 +87,7 @@ MARKUP = Markup(
     read=_read,
     openings=(
         Opening(("<tool_call>",), tag("<function=")),
-        Opening(("<function=",), re.compile(r"[\w.:/-]*+(?:\Z|>\s*+(?:[<{]|\Z))"), starts_line=True),
+        Opening(("<function=",), regex.compile(r"[\w.:/-]*+(?:\Z|>\s*+(?:[<{]|\Z))"), starts_line=True),
     ),
     closers=("</parameter>", "</function>", "</tool_call>"),
     raw_values=True,

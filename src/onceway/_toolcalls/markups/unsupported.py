@@ -1,8 +1,6 @@
 """Openers that are only recognised, so that the reply is withheld and its format is named."""
 
-import re
-
-from onceway._core import wording
+from onceway._core import regex, wording
 from onceway._toolcalls.fault import Fault
 from onceway._toolcalls.markup import NAME, Markup, Opening, opening, opens
 from onceway._toolcalls.reader import Reader
@@ -23,9 +21,9 @@ SIGN = "(?:tool[_▁]call|function_call|TOOLCALL)"
 _INSIDE = rf"(?={_WITHIN}{{0,{LONGEST_TAG - 2}}}+>){_WITHIN}*?{SIGN}{_WITHIN}*+>"
 # Any tag that speaks of a call, unless it is a part of a markup that is read.
 OTHER_TAG = f"<(?!function=|parameter=){_INSIDE}"
-PARTIAL_TAG = re.compile(rf"<{_WITHIN}{{0,{LONGEST_TAG - 2}}}+\Z")
-OTHER_OPENS = re.compile(opens(rf"<(?:/|(?={_WITHIN}{{0,{LONGEST_TAG}}}?(?i:end))){_INSIDE}"))
-_OPENER = re.compile(r'<[^\s>]*+(?:>| name="[^"]*+")')
+PARTIAL_TAG = regex.compile(rf"<{_WITHIN}{{0,{LONGEST_TAG - 2}}}+\Z")
+OTHER_OPENS = regex.compile(opens(rf"<(?:/|(?={_WITHIN}{{0,{LONGEST_TAG}}}?(?i:end))){_INSIDE}"))
+_OPENER = regex.compile(r'<[^\s>]*+(?:>| name="[^"]*+")')
 
 
 def _read(reader: Reader) -> None:
@@ -40,6 +38,6 @@ MARKUP = Markup(
     read=_read,
     openings=(
         *(opening(*pair) for pair in _PAIRS),
-        Opening(_NAMING, re.compile(f'(?P<tool>{NAME})"'), starts_line=True),
+        Opening(_NAMING, regex.compile(f'(?P<tool>{NAME})"'), starts_line=True),
     ),
 )
