@@ -1,6 +1,6 @@
 """Each view of the dashboard, each filter, a search and /metrics, with a million attempts in the last month.
 
-    python bench/dashboard.py [--attempts N] [--home DIR]
+    scripts/bench dashboard [--attempts N] [--home DIR]
 
 Filling the store takes a minute or two. With --home it is kept, and a later run uses it again. It exits 1 if
 an answer takes more than 1 s.
@@ -17,6 +17,7 @@ import time
 import urllib.request
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import get_args
 
 from onceway._core import jsonio, keys
 from onceway._core.clock import DAY
@@ -25,6 +26,7 @@ from onceway._core.replies import Reply
 from onceway._engine.receipts import Receipt
 from onceway._ledger.usage import day_of
 from onceway._operator import dashboard_sessions
+from onceway._operator.reports.tasks import Outcome
 from onceway._pricing.caps import WINDOWS
 from onceway._pricing.pricelist import PriceList
 from onceway._providers.deepseek_api import Settings
@@ -147,7 +149,7 @@ def paths(tx):
         "tasks, a search for the first": "tasks?search=part+0",
         "tasks, by date": f"tasks?{days}",
         "tasks, by model": f"tasks?{model}",
-        "tasks, by outcome": "tasks?outcome=stopped",
+        **{f"tasks, {outcome}": f"tasks?outcome={outcome}" for outcome in get_args(Outcome)},
         "tasks, all of those": f"tasks?search=login&{days}&{model}&outcome=recovered",
         "a task": f"task?id={usual}",
         "the longest task": f"task?id={latest}",

@@ -148,6 +148,34 @@ async def test_with_titles_off_none_is_kept(new_world):
     assert not any(TYPED.encode() in path.read_bytes() for path in world.home.glob("onceway.db*"))
 
 
+@pytest.mark.parametrize("command", ["tasks --json --search login", "usage --by task --csv"])
+async def test_titles_turned_off_while_no_bridge_runs_are_neither_shown_nor_found(world, command):
+    asked = [system("Working directory: /srv/login"), user(TYPED)]
+    await world.chat(asked, prompt_cache_key="one", headers=OPENCODE)
+    await world.stop()
+    assert TYPED in (await world.cli(*command.split())).out
+    world.clock.advance(-DAY)
+    world.configure({"broken": {}}, titles=False)
+    result = await world.cli(*command.split())
+    assert (result.code, "login" in result.out) == (0, False)
+    assert [(each["title"], each["folder"]) for each in await listed(world)] == [(None, None)]
+
+
+async def test_a_search_takes_the_phrase_or_else_its_words_however_they_are_spelt(world):
+    titles = ("Cafe\u0301 in İzmir", "step 1", "step 21", "half \ud83d", "\u200b \u200b")
+    for number, title in enumerate(titles):
+        await world.chat(title, prompt_cache_key=str(number))
+    for search, found in {
+        "CAFÉ": "0",
+        "izmir cafe": "0",
+        "step  1": "1",
+        "1 step": "21",
+        "\ud83d": "3",
+    }.items():
+        assert "".join(each["session"] for each in await listed(world, "--search", search)) == found
+    assert (await listed(world))[0]["title"] is None  # it would make a link that nobody can see
+
+
 async def test_the_line_has_the_cache_share_and_a_stop(world, upstream):
     assert await line(world, "one") == "onceway: no step yet"
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 80}}

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from onceway._engine.running import GRACE
+from onceway._operator.reports import tasks
 from tests.dashboard.visitor import visit
 from tests.support.accounts import ROOMY, Chat, follow_remedy, on_account
 from tests.support.clock import until
@@ -109,7 +110,30 @@ async def test_a_task_whose_client_left_is_neither_answered_nor_stopped(world, u
     await until(lambda: not world.subscribers())
     world.clock.advance(GRACE)
     await world.ended()
-    assert ("one interrupted" in await visitor.text("tasks"), await cards(visitor)) == (True, [])
+    shown = await visitor.text("tasks?outcome=interrupted")
+    assert ("one interrupted" in shown, await cards(visitor)) == (True, [])
+
+
+@pytest.mark.both_stores
+async def test_each_outcome_finds_its_tasks_among_the_latest_and_beyond(
+    world, upstream, visitor, monkeypatch
+):
+    monkeypatch.setattr(tasks, "_LATEST", 3)
+    for age in ("old", "new"):
+        upstream.script(say("Done."), status(400), status(400), say("Done."))
+        for outcome in ("answered", "stopped", "recovered", "recovered"):
+            await world.chat(f"{age}-{outcome}", prompt_cache_key=f"{age} {outcome}")
+    for outcome in ("answered", "stopped", "recovered"):
+        shown = await visitor.text(f"tasks?outcome={outcome}&since=2999-01-01&until=2001-01-01")
+        assert re.findall(r"(?:old|new)-\w+", shown) == [f"new-{outcome}", f"old-{outcome}"]
+    assert "No task fits" in await visitor.text("tasks?outcome=interrupted")
+
+
+async def test_tasks_of_one_title_are_told_apart_by_token_and_time(world, visitor):
+    await world.chat("תקן a.py!", prompt_cache_key="s", token=await world.add_token("ci"))
+    for view in ("tasks", "usage?by=task"):
+        assert re.search(r"a\.py! Nov \d+, \S+ \S+ token ci", await visitor.text(view))
+        assert "<bdi>תקן a.py!</bdi>" in await visitor.html(view)
 
 
 async def test_whatever_is_turned_away_leaves_a_trace(world, visitor):

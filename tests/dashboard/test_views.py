@@ -219,7 +219,7 @@ async def test_pages_lead_through_every_attempt_task_step_and_stop(world, upstre
 
     assert await walk("attempts", r'id="receipt-(\w+)"') == known[::-1]
     assert await walk("overview", r'id="waiting-(\w+)"') == known[::-1]
-    assert await walk("tasks", r">request (\d)\s*</a>") == list("07531")
+    assert await walk("tasks", r"<bdi>request (\d)</bdi>") == list("07531")
     assert await walk(f"task?id={known[0]}", r'id="receipt-(\w+)"') == known[::2]
     assert await walk(f"task?id={known[0]}", r'id="step-(\d+)') == list("12345")
 

@@ -64,6 +64,11 @@ def load(path: Path, env: Mapping[str, str]) -> Config:
     return parse(read_text(path) if path.exists() else "", env, path)
 
 
+def keeps_titles(path: Path) -> bool:
+    """Whatever is wrong with the other settings."""
+    return not path.exists() or document(read_text(path), path).get("titles") is not False
+
+
 def document(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)

@@ -5,11 +5,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from functools import cache
 
 from onceway._accounts import pauses
+from onceway._app import config
 from onceway._app.context import Context
 from onceway._engine import recovery
 from onceway._operator.operator import Operator
 from onceway._providers.protocol import Provider
-from onceway._store import attempts
+from onceway._store import attempts, tasks
 from onceway._store.database import Database, Server, Tx
 from onceway._store.writer import Writer
 from onceway._system.home import AlreadyRunning
@@ -39,6 +40,18 @@ async def operating(context: Context) -> AsyncIterator[Operator]:
         stack.push_async_callback(store.close)
         _recover(context, database)
         yield Operator(store, context.clock, context.home, lambda: context.config.providers, adapter)
+
+
+def heed_titles(context: Context) -> None:
+    """For a command that shows titles. If they were turned off while no bridge ran, they are removed here."""
+    if config.keeps_titles(context.home.config):
+        return
+    with context.database() as database:
+        with database.transaction(write=False) as tx:
+            if not tasks.has_titles(tx):
+                return
+        with database.transaction() as tx:
+            tasks.forget_titles(tx)
 
 
 def _recover(context: Context, database: Database) -> None:

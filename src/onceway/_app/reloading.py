@@ -173,7 +173,7 @@ class Reloader:
         engine.router = self.current.router
         engine.services = structs.replace(engine.services, diagnostics=config.diagnostics)
         if not config.titles:
-            engine.note((), tasks.forget_titles, context.clock.now())
+            engine.note((), tasks.forget_titles)
         if unused := self.adapters.unused():
             self._spawn(self._retire(unused))
         self.fault, self._had_config = None, self._has_config()

@@ -79,7 +79,7 @@ async def running(context: Context, host: str, port: int, names: Sequence[str] =
         tabs = TabRoutes(home, lambda: settings.adapters.open)
         tabs.prepare()
         if not first.config.titles:
-            await store.run(tasks.forget_titles, context.clock.now())
+            await store.run(tasks.forget_titles)
         turned_away = TurnedAway(context.clock)
         task_notes = TaskNotes(engine, lambda: settings.current.config.titles, context.mask)
         handlers = [

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from onceway._app.operating import reading
+from onceway._app.operating import heed_titles, reading
 from onceway._cli.output import emit, moment, say, table
 from onceway._cli.parameters import Given, Json
 from onceway._cli.statusline import show
@@ -28,10 +28,11 @@ def tasks(
     Parameters
     ----------
     search
-        Only those with this in their title, in any case.
+        Only those with this in their title, or else with all of its words. Case and accents do not count.
     limit
         At most this many. By default 20, or all of them with --json.
     """
+    heed_titles(context)
     with reading(context) as tx:
         found = task_totals.listing(tx, search, limit or (None if json else _ROWS_IN_A_TABLE))
     if json:

@@ -33,6 +33,12 @@ def text(amount: Decimal) -> str:
     return text_of(int(amount.scaleb(12)), 12)
 
 
+def rounded(amount: str) -> str:
+    """To a cent, or to two digits where it is less, so that it never looks free."""
+    value = Decimal(amount)
+    return f"{value:.{max(2, 1 - value.adjusted()) if value else 2}f}"
+
+
 def text_of(parts: int, decimals: int = 9) -> str:
     digits = str(parts).zfill(decimals + 1)
     return f"{digits[:-decimals]}.{digits[-decimals:].rstrip('0'):0<2}"

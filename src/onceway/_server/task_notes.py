@@ -71,7 +71,8 @@ class TaskNotes:
         if incoming.agent is agents.OPENCODE and (quoted := _QUOTED.fullmatch(typed.strip())):
             typed = quoted[1].replace('\\"', '"')  # as `opencode run` wraps it
         words = " ".join(scrub(self._mask(typed.lstrip()[:_LOOKED_AT])).split())
-        return printable(words[:_TITLE_LENGTH]) or None
+        visible = any(each.isprintable() and each != " " for each in words[:_TITLE_LENGTH])
+        return printable(words[:_TITLE_LENGTH]) if visible else None
 
     def _folder(self, request: Request) -> str | None:
         untyped = filter(_NOT_TYPED.match, _texts(request, "user"))

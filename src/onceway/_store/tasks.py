@@ -1,5 +1,6 @@
 """Which task each client session belongs to, its title, and the launch that it ran under."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Extent(NamedTuple):
     task: str
     session: str
     side: int
+    client: str  # its token's name
     first_step: str
     began: float
     latest: float
@@ -69,12 +71,16 @@ def note(tx: Tx, seen: Session, now: float) -> None:
         )
 
 
-def forget_titles(tx: Tx, before: float) -> None:
+def forget_titles(tx: Tx, before: float = math.inf) -> None:
     tx.run(
         "UPDATE sessions SET title = NULL, folder = NULL, final = 1"
         " WHERE title IS NOT NULL AND created_at <= ?",
         (before,),
     )
+
+
+def has_titles(tx: Tx) -> bool:
+    return bool(tx.one("SELECT 1 FROM sessions WHERE title IS NOT NULL LIMIT 1"))
 
 
 def task_of(tx: Tx, session: str) -> str:
@@ -124,7 +130,7 @@ def extents(tx: Tx, tasks: Collection[str]) -> list[Extent]:
         f"WITH wanted (task) AS (VALUES {', '.join(['(CAST(? AS TEXT))'] * len(tasks))}),"
         " named (session) AS (SELECT task FROM wanted"
         " UNION SELECT session FROM sessions WHERE task IN (SELECT task FROM wanted))"
-        " SELECT COALESCE(task, named.session), named.session, COALESCE(side, 0), oldest.id,"
+        " SELECT COALESCE(task, named.session), named.session, COALESCE(side, 0), oldest.client, oldest.id,"
         " oldest.created_at, newest.created_at, newest.seq, CASE WHEN newest.mark IS NULL THEN 0 ELSE 1 END"
         " FROM named CROSS JOIN steps AS oldest CROSS JOIN steps AS newest"
         " LEFT JOIN sessions ON sessions.session = named.session"

@@ -22,6 +22,7 @@ def _answered_later(session: str) -> str:
 _TASK = "(SELECT task FROM sessions WHERE sessions.session = steps.session)"
 _WENT_ON = f"({_answered_later('steps.session')} OR {_answered_later(_TASK)})"
 _STANDS = f"steps.attempt = attempts.id AND NOT {_WENT_ON}"
+_OWED = "delivered_at IS NULL"  # as a small index has it
 # SQLite keeps the order of a CROSS JOIN.
 _EVERY = "FROM attempts CROSS JOIN steps WHERE steps.id = attempts.step AND code IS NOT NULL"
 
@@ -43,20 +44,30 @@ def went_on(tx: Tx, step: str) -> bool:
     return bool(tx.one(f"SELECT 1 FROM steps WHERE id = ? AND {_WENT_ON}", (step,)))
 
 
-def by_session(tx: Tx, sessions: Collection[str] | None) -> dict[str, Trouble]:
-    """Of these, or of all. A session that has had none is left out."""
+def by_session(tx: Tx, sessions: Collection[str]) -> dict[str, Trouble]:
+    """A session that has had none is left out."""
     rows = tx.all(
         f"SELECT session, COUNT(mark), COUNT(CASE WHEN {_STANDS} THEN 1 END)"
-        f" {_EVERY if sessions is None else _of(sessions)} AND session <> '' GROUP BY session",
-        tuple(sessions or ()),
+        f" {_of(sessions)} AND session <> '' GROUP BY session",
+        tuple(sessions),
     )
     return {row[0]: Trouble._make(row[1:]) for row in rows}
 
 
-def unanswered(tx: Tx) -> list[str]:
-    """The sessions that have a step which failed and has no reply."""
-    failed = f"FROM attempts CROSS JOIN steps WHERE steps.id = attempts.step AND {FAILED}"
-    return [row[0] for row in tx.all(f"SELECT DISTINCT session {failed} AND mark IS NULL")]
+def recovered(tx: Tx) -> set[str]:
+    """The sessions that have survived a fault. It reads every failed attempt, and its step."""
+    return {row[0] for row in tx.all(f"SELECT session {_EVERY} AND mark IS NOT NULL")}
+
+
+def stopped(tx: Tx) -> set[str]:
+    """The sessions that have a stop which their work has not got past."""
+    found = f"SELECT session FROM steps CROSS JOIN attempts WHERE {_OWED} AND code IS NOT NULL AND {_STANDS}"
+    return {row[0] for row in tx.all(found)}
+
+
+def unanswered(tx: Tx) -> set[str]:
+    """The sessions that have a step with no reply."""
+    return {row[0] for row in tx.all(f"SELECT session FROM steps WHERE {_OWED} AND mark IS NULL")}
 
 
 def last_standing(tx: Tx, sessions: Collection[str]) -> int | None:

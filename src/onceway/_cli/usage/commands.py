@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from onceway._app.context import Context
+from onceway._app.operating import heed_titles
 from onceway._cli.output import emit, say, warn
 from onceway._cli.parameters import Flag, Given, Json
 from onceway._cli.usage import tables
@@ -67,6 +68,8 @@ async def usage(
     if csv and (json or balance):
         raise Problem("CSV holds the groups alone. Leave out --json and --balance, or --csv and --output.")
     since, until = _period(days, since, until or day_of(context.clock.now()))
+    if "title" in NAMES[by]:
+        heed_titles(context)
     with context.database() as database, database.transaction(write=False) as tx:
         if token is not None and token != OWNER:
             token = token_reports.named(tx, token).name

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from decimal import Decimal
 from itertools import islice
 
 from msgspec import Struct
@@ -13,12 +12,12 @@ from onceway._operator import remedies
 from onceway._operator.chat_text import counted
 from onceway._operator.reports import tasks, trends
 from onceway._operator.reports.tasks import Filter, Outcome, Summary
+from onceway._operator.reports.waits import NOTICEABLE_SECONDS
+from onceway._pricing import money
 from onceway._pricing.report import Figures
 from onceway._store import attempts, sessions, timelines, totals
 from onceway._store.database import Tx
 from onceway._store.tasks import launched
-
-_NOTICEABLE_SECONDS = 1
 
 
 class Cost(Struct, frozen=True):
@@ -66,7 +65,7 @@ def after_launch(tx: Tx, launch: str) -> str:
 
 def cost_words(figures: Sequence[Figures]) -> str:
     known = [
-        f"{'about ' if each.cost_estimated else ''}{_rounded(each.cost)} {each.currency}"
+        f"{'about ' if each.cost_estimated else ''}{money.rounded(each.cost)} {each.currency}"
         for each in figures
         if each.cost
     ]
@@ -74,12 +73,6 @@ def cost_words(figures: Sequence[Figures]) -> str:
     if not known:
         return "cost unknown" if unknown else "no cost"
     return " + ".join(known) + (f" + {unknown:,} of unknown cost" if unknown else "")
-
-
-def _rounded(amount: str) -> str:
-    """To a cent, or to two digits where it is less."""
-    value = Decimal(amount)
-    return f"{value:.{max(2, 1 - value.adjusted()) if value else 2}f}"
 
 
 def _task(summary: Summary) -> Task:
@@ -110,7 +103,7 @@ def _hitch(tx: Tx, session: str, providers: remedies.Providers, now: float) -> s
     attempt = attempts.get(tx, step.attempt)
     if attempt.state in OPEN:
         again = attempt.purpose is not Purpose.ANSWER or attempts.failed(tx, step.id)
-        waits = attempt.state is State.RESERVED and (again or now - attempt.created_at >= _NOTICEABLE_SECONDS)
+        waits = attempt.state is State.RESERVED and (again or now - attempt.created_at >= NOTICEABLE_SECONDS)
         return f"waiting for {attempt.provider} ({now - step.created_at:.0f} s)" if waits else None
     if not (stopped := remedies.in_question(tx, None, session, now)):
         return None

@@ -13,7 +13,7 @@ from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
 
 _SHOWN = 50
-_NOTICEABLE_SECONDS = 1
+NOTICEABLE_SECONDS = 1  # a shorter wait is not worth a word
 _CAUSES = {"provider_busy": "was busy", "provider_unreachable": "could not be reached"}
 
 
@@ -65,6 +65,6 @@ def _awaited(
             due,
         )
     crowded = any(each.provider == name and each.state is State.SENT for each in others)
-    if crowded and now - due >= _NOTICEABLE_SECONDS:
+    if crowded and now - due >= NOTICEABLE_SECONDS:
         return "Waiting for room under a cap, until running attempts have settled", None
     return "About to be sent", None

@@ -38,8 +38,8 @@ class Query(Struct, frozen=True, omit_defaults=True):
         """A form's empty field says nothing."""
         try:
             return msgspec.convert({name: value for name, value in given.items() if value}, cls, strict=False)
-        except (msgspec.ValidationError, UnicodeError):
-            raise Problem(NO_VIEW) from None
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise Problem(f"{NO_VIEW} Its address is at fault: {error}.") from None
 
     def period(self, now: float) -> tuple[date, date]:
         """As `usage` reads the same options, but that two days may come in either order."""

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from onceway._core import agents, jsonio
 from onceway._core.clock import DAY, HOUR, MINUTE
 from onceway._core.shapes import parsed
+from onceway._operator.chat_text import counted
+from onceway._pricing import money
 
 UNKNOWN = "unknown"
 
@@ -57,20 +58,14 @@ def short(count: float | None) -> str:
 
 
 def amount(text: str | float | None) -> str:
-    """Two decimals, or two significant digits of a small amount, so that it never looks free."""
     if text is None:
         return UNKNOWN
-    value = Decimal(str(text))
-    whole, _, part = f"{value:,.{max(2, 1 - value.adjusted()) if value else 2}f}".partition(".")
-    return f"{whole}.{part.rstrip('0'):0<2}"
+    whole, _, part = money.rounded(str(text)).partition(".")
+    return f"{int(whole):,}.{part.rstrip('0'):0<2}"
 
 
 def percent(rate: float | None) -> str:
     return UNKNOWN if rate is None else f"{rate * 100:.1f}".removesuffix(".0") + "%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span(seconds: float) -> str:
