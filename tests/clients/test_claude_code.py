@@ -60,6 +60,13 @@ async def test_auto_mode_and_a_search_that_the_model_lacks_are_off_until_undo(us
     assert user.settings == {"permissions": {"deny": ["Bash(login PRIVATE)", "Later"], "defaultMode": "auto"}}
 
 
+async def test_the_long_context_is_off_only_for_a_model_without_it(user, upstream):
+    for window, switch in ((999_999, "1"), (1_000_000, None)):
+        upstream.models = [{"id": "m1", "context_window": window}]
+        await user.setup("--base-url", upstream.base_url)
+        assert user.settings["env"].get("CLAUDE_CODE_DISABLE_1M_CONTEXT") == switch
+
+
 async def test_a_model_that_can_search_keeps_the_tool(user, upstream):
     upstream.models = [{"id": "m1", "web_search": ["messages"]}]
     await user.setup("--base-url", upstream.base_url)

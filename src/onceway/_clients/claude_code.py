@@ -137,7 +137,8 @@ def _variables(choices: Choices, default: Model) -> dict[str, Any]:
         "ANTHROPIC_DEFAULT_HAIKU_MODEL": (choices.small or default).name,
         **{f"ANTHROPIC_DEFAULT_{family}_MODEL": default.name for family in ("SONNET", "OPUS", "FABLE")},
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(default.window),
-        "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",  # else the menu's Default is taken to hold a million tokens
+        # Else the menu's Default is taken to hold a million tokens.
+        **({"CLAUDE_CODE_DISABLE_1M_CONTEXT": "1"} if default.window < 1_000_000 else {}),
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(agents.output(default)),
         "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
         **dict.fromkeys(("API_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(agents.PATIENCE_MS)),
