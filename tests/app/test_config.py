@@ -54,6 +54,7 @@ def test_files_with_a_bom_and_crlf_give_the_same_config(load):
         ('[providers.work]\nkind = "opnai"', ["`providers.work.kind` must be one of", '"openai"']),
         ('[providers]\nkind = "openai"', ["Give each provider a name"]),
         ('[providers."a b"]\nkind = "local"', ["`providers.a b`", "letters"]),
+        (WORK + 'default_model = "m1"', ["`default_model` belongs above the file's first table"]),
         ("prot = 1", ["`prot` is not a setting", "Did you mean `port`"]),
         ("port = 70000", ["`port` must be a whole number"]),
         ("port = ", ["not valid TOML", "end of document"]),

@@ -1,13 +1,17 @@
 """`onceway launch` as a process, with a few lines of Python in the client's place."""
 
+import asyncio
 import json
 import os
 import signal
 import sys
+from unittest.mock import AsyncMock, Mock
 
 import psutil
 import pytest
 
+from onceway._app import first_config
+from onceway._core.errors import Problem
 from onceway._system.home import Home
 from tests.clients.launching import (
     FRESH,
@@ -165,6 +169,27 @@ async def test_in_a_terminal_it_asks_for_no_key_and_ctrl_c_comes_once(upstream, 
         await terminal.tmux("send-keys", "C-c")
         await terminal.type("go on")
         assert await terminal.status() == 41
+
+
+async def test_a_flag_for_the_agent_is_shown_its_place(tmp_path):
+    result = await cli("launch", "claude", "-p", "two words", "--model", "m1", home=tmp_path)
+    assert (result.code, "`onceway launch claude -- -p 'two words'`" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("edit", ["", "# Mine.\n"])
+async def test_a_first_config_that_found_nothing_is_written_anew_unless_edited(tmp_path, monkeypatch, edit):
+    monkeypatch.setattr("onceway._app.discovery.servers", AsyncMock(return_value=[]))
+    monkeypatch.setattr("onceway._app.kinds.automatic", lambda env: [])
+    monkeypatch.setattr(
+        "onceway._app.shared_bridge.SharedBridge.reach", Mock(side_effect=Problem("Reached."))
+    )
+    (path := tmp_path / "config.toml").write_text(before := first_config.config(0, (), {}) + edit)
+    env = {"PATH": stand_in(tmp_path, "codex", "", "0.177.3"), "GROQ_API_KEY": KEY}
+    result = await asyncio.to_thread(asyncio.run, cli("launch", "codex", home=tmp_path, env=env))
+    if edit:
+        assert (path.read_text(), "`onceway provider add groq`" in result.err) == (before, True)
+    else:
+        assert (path.read_text(), "Reached." in result.err) == (first_config.config(0, ["groq"], {}), True)
 
 
 async def test_a_missing_client_is_named_with_its_install_command(tmp_path):

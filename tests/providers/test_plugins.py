@@ -233,6 +233,11 @@ async def test_a_list_of_models_that_never_comes_holds_up_others_once(install, w
         assert "`models` raised TimeoutError" in (await world.cli("status")).out
 
 
+async def test_with_no_bridge_doctor_says_why_it_gave_no_models(install, with_plugin):
+    install("async def models(self):\n    raise ConnectionError")
+    assert "`models` raised ConnectionError" in (await with_plugin().cli("doctor", "--online")).out
+
+
 async def test_an_import_that_hangs_is_given_up(install, with_plugin, monkeypatch, caplog):
     monkeypatch.setattr(loading, "_IMPORT_SECONDS", 0.05)
     module = install(top="import threading; go = threading.Event(); go.wait()")

@@ -44,6 +44,9 @@ class _File(Table, frozen=True, kw_only=True):
     providers: dict[str, Any] = field(default_factory=dict)
 
 
+_ONLY_AT_THE_TOP = ("default_model", "small_model", "titles", "shutdown_timeout")
+
+
 @dataclass(frozen=True)
 class Config:
     host: str
@@ -96,6 +99,9 @@ def parse(text: str, env: Mapping[str, str], path: Path) -> Config:
     except BadSetting as error:
         sources = [variable for key, variable in overrides.items() if f"{key}.".startswith(f"{error.key}.")]
         also = f" Variables that set it: {', '.join(sources)}." if sources else ""
+        within, _, last = error.key.rpartition(".")
+        if within and last in _ONLY_AT_THE_TOP:
+            also += f" `{last}` belongs above the file's first table."
         raise Problem(f"{path}: {error}{also}") from None
     top = structs.asdict(file)
     del top["providers"], top["models"]

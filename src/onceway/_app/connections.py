@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from onceway._app import absences
 from onceway._app.context import Context
 from onceway._clients import changes, listing
 from onceway._clients.agents import Choices
@@ -12,6 +13,9 @@ from onceway._clients.changes import Change
 async def choices(context: Context, base_url: str, token_file: Path, model: str | None) -> Choices:
     """`model` is the one named on the command line."""
     models = await listing.fetch(base_url, context.home.token("api", context.env))
+    if base_url == f"{context.home.address()}/v1":  # another bridge has a config of its own
+        for absence in absences.in_listing(context.config, models):
+            context.warn(absence)
 
     def offered(setting: str, name: str | None) -> listing.Model | None:
         if not (found := listing.find(models, name)) and name:

@@ -4,6 +4,7 @@ import io
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -79,6 +80,8 @@ class Context:
             return settings
         others = f"These are: {', '.join(self.config.providers)}." if self.config.providers else "None is."
         kind = kinds.SITES.get(name, name if kinds.exists(name) else "…")
+        if kind == "…" and (near := get_close_matches(name, self.config.providers, 1, 0.8)):
+            raise Problem(f"No provider named {name} is turned on. Did you mean {near[0]}?")
         raise Problem(
             f"No provider named {name} is turned on. {others} To turn it on, add to {self.home.config}:\n\n"
             f'[providers.{name}]\nkind = "{kind}"'

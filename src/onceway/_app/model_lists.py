@@ -25,6 +25,10 @@ async def listed(name: str, context: Context) -> list[str]:
     try:
         await adapter.start()
         return [model.id for model in await adapter.models()]
+    except Stop as stop:
+        if (plugin := kinds.as_plugin(adapter)) and plugin.fault:  # which no bridge may have met
+            raise Stop(stop.code, f"Its plug-in gave no list of models. {plugin.fault}") from None
+        raise
     finally:
         await adapter.close()
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from onceway._app import on_demand
+from onceway._app import absences, on_demand
 from onceway._app.context import Context
 from onceway._clients import listing
 from onceway._pricing import money
@@ -33,6 +33,8 @@ class Offer(Struct, frozen=True):
 async def fetch(context: Context) -> list[Offer]:
     async with on_demand.any_bridge(context) as origin:
         models = await listing.fetch(f"{origin}/v1", context.home.token("api", context.env))
+    for absence in absences.in_listing(context.config, models):
+        context.warn(absence)
     providers = context.config.providers
     lists = {name: PriceList(each) for name, each in providers.items() if isinstance(each, ApiSettings)}
     return [

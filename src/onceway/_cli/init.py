@@ -17,17 +17,18 @@ from onceway._core.errors import Problem
 from onceway._core.scrub import is_credential
 from onceway._providers.local import extra
 from onceway._system import ports
+from onceway._system.files import read_text
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65_535))]
 
-_PORTS_TRIED = 20
+_USUAL_PORT, _PORTS_TRIED = 8000, 20
 
 
 async def init(
     *,
     yes: Flag = False,
     force: Flag = False,
-    port: Port = 8000,
+    port: Port = _USUAL_PORT,
     ollama_port: Port = USUAL_PORTS["ollama"],
     llamacpp_port: Port = USUAL_PORTS["llamacpp"],
     context: Given,
@@ -67,7 +68,7 @@ async def init(
 
 async def write_config(
     context: Context,
-    port: int = 8000,
+    port: int,
     server_ports: Mapping[str, int] = USUAL_PORTS,
     *,
     asks: Literal["never", "if need be", "for a key"],
@@ -135,13 +136,22 @@ def _free(port: int, context: Context) -> int:
     return free
 
 
+def unedited_port(context: Context) -> int | None:
+    """The port for a new config, if there is none yet or only a first one that found nothing."""
+    if (held := changes.read(context.home.config)) is None:
+        return _USUAL_PORT
+    port = config.document(read_text(context.home.config), context.home.config).get("port", _USUAL_PORT)
+    return port if held == first_config.config(port, (), {}).encode() else None
+
+
 def no_provider(context: Context) -> str:
+    service = next(iter(first_config.keyed(context.env)), "openrouter")
     return (
         "No provider is on yet. Do one of these:\n"
-        f"  put {kinds.DEEPSEEK_KEY}=… in {context.home.env}\n"
+        f"  set ANTHROPIC_API_KEY, OPENAI_API_KEY or {kinds.DEEPSEEK_KEY}, and run `onceway init --force`\n"
         "  start Ollama or llama.cpp, and run `onceway init --force`\n"
         f"  install the embedded model: {extra.install_command()}\n"
-        "  add a service, as with `onceway provider add openrouter`"
+        f"  add a service, as with `onceway provider add {service}`"
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import shlex
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,7 @@ Client = Literal["claude", "claude-code", "codex", "opencode", "harness"]
 def launch(
     client: Client,
     /,
-    *,
+    *stray: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
     model: str | None = None,
     context: Given,
     environ: Annotated[Mapping[str, str], Parameter(parse=False)],
@@ -42,6 +43,11 @@ def launch(
     model
         The model, if not the default one.
     """
+    if stray:
+        raise Problem(
+            f"`launch` does not take {stray[0]}. What is meant for the agent goes after `--`: "
+            f"`onceway launch {client} -- {shlex.join([*stray, *passed_on])}`"
+        )
     name = "claude-code" if client == "claude" else client
     path, bridge, warnings = PROGRAMS[name].need(environ), SharedBridge(context), list[str | None]()
     with Launches(context.home).one() as folder:
@@ -71,17 +77,18 @@ def launch(
 
 def _configured(context: Context) -> Context:
     """The client has standard output to itself."""
-    if not context.home.config.exists() and not context.home.address():
-        from onceway._cli import init
+    if context.home.address() or (context.home.config.exists() and context.config.providers):
+        return context
+    from onceway._cli import init
 
+    if (port := init.unedited_port(context)) is not None:
         with redirect_stdout(sys.stderr):
-            asyncio.run(init.write_config(context, asks="if need be"))
-        context = context.reread(lambda _: None)
-    if not context.home.address() and not context.config.providers:
-        from onceway._cli import init
-
-        raise Problem(init.no_provider(context))
-    return context
+            asyncio.run(init.write_config(context, port, asks="if need be"))
+    fresh = context.reread(lambda _: None)  # what is amiss in the files has been said
+    if not fresh.config.providers:
+        raise Problem(init.no_provider(fresh))
+    fresh.warn = context.warn
+    return fresh
 
 
 def _warn_of(warnings: list[str | None]) -> None:

@@ -2,7 +2,7 @@
 
 from onceway._app import offers
 from onceway._app.offers import Offer
-from onceway._cli.output import emit, say, table, warn
+from onceway._cli.output import emit, say, table
 from onceway._cli.parameters import Given, Json
 
 
@@ -21,8 +21,6 @@ async def models(*, json: Json = False, context: Given) -> None:
             say(f"Experimental: {', '.join(experimental)}.")
     else:
         say("No provider is on. `onceway provider add --help` shows how to add one.")
-    if silent := [name for name in context.config.providers if all(each.provider != name for each in found)]:
-        warn(f"No model came from {', '.join(silent)}. `onceway doctor --online` says why.")
 
 
 def _row(offer: Offer) -> tuple[object, ...]:

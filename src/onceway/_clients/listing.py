@@ -86,7 +86,10 @@ async def fetch(base_url: str, token: str) -> list[Model]:
             f"{base_url} gave no model list (HTTP {status}). `onceway status` names the bridge's address."
         ) from None
     if not entries:
-        raise Problem("The bridge offers no model. `onceway status` shows which providers are on.")
+        raise Problem(
+            "The bridge offers no model, as when a key is wrong or a provider is down. "
+            "`onceway doctor --online` says why."
+        )
     return _merged(entries)
 
 
@@ -99,7 +102,7 @@ def named(models: Sequence[Model], name: str) -> Model:
         return model
     some = ", ".join(model.name for model in models[:_SUGGESTIONS])
     more = " and more" if len(models) > _SUGGESTIONS else ""
-    raise Problem(f"The bridge offers no model named {name}, so nothing was written. It has: {some}{more}.")
+    raise Problem(f"The bridge offers no model named {name}. It has: {some}{more}.")
 
 
 async def _get(url: str, token: str) -> tuple[int, bytes]:
