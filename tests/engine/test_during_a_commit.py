@@ -14,6 +14,7 @@ from onceway._engine.admission import Admission
 from onceway._engine.verdicts import verdict
 from onceway._ledger.ledger import Ledger
 from onceway._store import writer
+from onceway._store.sqlite import Sqlite
 from tests.support.clock import until
 from tests.support.faults import editing
 from tests.support.upstream import ANSWER, say
@@ -85,6 +86,13 @@ async def test_nothing_is_sent_for_a_client_that_left_while_it_was_admitted(
     with posted(world) as client, during(Admission, admitting, client.close) as happened:
         await until(happened)
     assert (await ended(world), upstream.generations) == (["dropped"], 0)
+
+
+async def test_nor_for_one_that_left_while_its_admission_went_to_disk(world, upstream):
+    await world.attempts()
+    with posted(world) as client, during(Sqlite, "commit", client.close) as happened:
+        await until(happened)
+    assert (await ended(world), upstream.generations) == (["refused"], 0)
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -151,6 +151,9 @@ class AttemptRun:
         reserve = partial(self._reserve, self._receipt(sent, notes), self._entry(body, sent))
         patience = self._routed.policy(self._target).max_wait
         self.attempt = await services.room.within(self.attempt.id, patience, services.clock, reserve)
+        if self._unwritten and not self._running.subscribers:  # it left during that commit
+            self._running.cut_off(Cut.LEFT)
+            self._running.check()
         self.sent = self._running.spent = True
         self._running.stand_for(self.attempt)
         silence = self._provider.backend.traits.silence if self.prepared.prompt.stream else None
