@@ -15,6 +15,7 @@ from onceway._providers.allowance import PRESETS, Allowance
 from onceway._store.database import Database
 from tests.support.accounts import ROOMY, Chat, follow_remedy, on_account, table
 from tests.support.clock import FakeClock, until
+from tests.support.faults import every_group_run_again
 from tests.support.sites import SITES, DeepSeekSite, held, refuse
 from tests.support.world import commands_in, user
 
@@ -205,7 +206,8 @@ async def test_the_reset_route_refuses_after_new_spend_and_during_an_attempt(wor
 async def test_an_outage_spends_nothing(new_account, site):
     world = await new_account(site, budget={})
     await world.site.__aexit__()
-    assert [(await world.chat()).status for _ in range(5)] == [503] * 5
+    with every_group_run_again():
+        assert [(await world.chat()).status for _ in range(5)] == [503] * 5
     assert set((await used(world)).values()) == {0}
 
 

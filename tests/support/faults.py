@@ -6,6 +6,7 @@ from unittest import mock
 
 from onceway._engine import commits
 from onceway._store.database import Database
+from onceway._store.group_commit import GroupCommit
 from onceway._store.sqlite import failure
 from onceway._toolcalls.judge import Rejected
 
@@ -71,3 +72,16 @@ def editing(home):
             yield connection
     finally:
         connection.close()
+
+
+def every_group_run_again():
+    """As when each operation that allows it shares its commit with one that raises."""
+    commit = GroupCommit._commit
+
+    def refusing(tx):
+        raise LookupError
+
+    def with_another(self, group):
+        return commit(self, [*group, group[0]._replace(operation=refusing)])[:-1]
+
+    return mock.patch.object(GroupCommit, "_commit", with_another)

@@ -116,7 +116,8 @@ class AccountPreparer:
         # On some sites the generation's own call opens the chat.
         opens_chat = prepared.prompt.cursor is None and "chat" not in self._calls
         self._charge(tx, ("generations", *_COUNTED["chat" if opens_chat else "http"]), attempt.id, now)
-        self._calls.append("generation")
+        if "generation" not in self._calls:  # a transaction may be run again
+            self._calls.append("generation")
         if self._permit and not accounts.use_up(tx, self._permit, attempt.id, self._routed.trail[-1], now):
             message = "The permit for this history ran out while it was waiting. Nothing was generated."
             raise Stop("unknown_history", message)
