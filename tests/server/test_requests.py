@@ -228,13 +228,25 @@ async def test_a_request_is_freed_without_the_garbage_collector(tmp_path, upstre
             await world.chat(tools=TOOLS, stream=stream)
             await world.attempts()
             await world.attempts()
-            assert not any(
-                type(each) is RoutedRequest and each.first.provider.adapter is provider_of(world)
-                for each in gc.get_objects()
-            )
+            assert not in_memory(world)
         finally:
             gc.enable()
 
 
+def in_memory(world):
+    """How many of its requests."""
+    requests = [each for each in gc.get_objects() if type(each) is RoutedRequest]
+    return sum(each.first.provider.adapter is provider_of(world) for each in requests)
+
+
 def provider_of(world):
     return world.bridge.engine.router.providers["work"].adapter
+
+
+async def test_a_history_that_is_turned_away_again_and_again_is_not_held_each_time(world):
+    unknown = {"role": "user", "content": [{"type": "hologram"}]}
+    messages = [unknown, *[user(f"{n} " * 500) for n in range(8)]]
+    body = world.body(messages, max_tokens=9)
+    assert [(await world.call("POST", "/v1/messages", body)).status for _ in range(8)] == [400] * 8
+    gc.collect()
+    assert in_memory(world) <= 1

@@ -100,7 +100,7 @@ class RoutedRequest:
         self._original = request.original if forwarded else None
         self.toolset = toolsets.compile((self._original or request).tools)
         if stop := self._objection(first):
-            raise stop
+            raise stop.with_traceback(None)  # it may be remembered, and would gather each request's frames
         self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
         self.history = first.provider.histories.of(request.messages, len(incoming.body))
