@@ -118,6 +118,12 @@ async def test_an_allowed_name_is_served_also_with_tls_in_front(served, upstream
     assert upstream.generations == 2
 
 
+async def test_it_ends_cleanly_if_it_was_started_without_standard_input(served):
+    served.program = ("sh", "-c", 'exec "$@" <&-', "sh", *served.program)
+    await served.start()
+    assert await served.stop() == 0
+
+
 async def test_a_port_in_use_is_named(served):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

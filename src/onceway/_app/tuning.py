@@ -1,6 +1,7 @@
 """A bridge's event loop, garbage collector and allocator. bench/tuning.py shows the gain of each change."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,10 @@ def quicker_loop() -> Callable[[], Any] | None:
     if sys.platform != "win32":
         import uvloop
 
+        # It aborts if a descriptor of its own has the number of a standard stream that was closed.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+            pass
+        os.close(spare)
         return uvloop.new_event_loop
     return None
 

@@ -114,7 +114,8 @@ class Runner:
                 accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
                 attempt = await commits.insist(running, self._store.run, accept, _itself)
         if isinstance(found, Accepted):
-            asyncio.get_running_loop().call_later(0, log_attempt, attempt)  # once the reply has gone out
+            soon = asyncio.get_running_loop().call_soon
+            soon(soon, partial(log_attempt, attempt))  # two turns on, when the reply has gone out
             self._preparer.accepted(found.reply)
             return Answer(attempt.step, attempt.id, attempt.target, found.reply)
         text_only = self._target.provider.adapter.profile.prompt_format is not None

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from onceway._core.clock import Timer
 
+_EARLY = 0.002  # seconds: uvloop rounds both the time and a delay to the millisecond
+
 
 class SystemClock:
     def now(self) -> float:
@@ -15,4 +17,5 @@ class SystemClock:
         return asyncio.get_running_loop().call_later(seconds, callback)
 
     async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
+        """For no less, since a provider or an account's pace may have asked for that long."""
+        await asyncio.sleep(seconds + _EARLY)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import cast
@@ -119,7 +119,7 @@ class Child(asyncio.SubprocessProtocol):
 
 @asynccontextmanager
 async def running(
-    command: Sequence[str], folder: Path, env: Mapping[str, str], room: int
+    command: Sequence[str], folder: Path, env: dict[str, str], room: int
 ) -> AsyncIterator[Child]:
     flags = 0
     if sys.platform == "win32":
