@@ -6,7 +6,7 @@ from tests.support.upstream import Upstream, drop, endless, status
 
 
 @pytest.mark.parametrize(
-    "url", ["https://a.example/v1", "http://127.0.0.1:1", "http://[::1]", "http://LOCALHOST"]
+    "url", ["https://a.example./v1", "http://127.0.0.1:1", "http://[::1]", "http://LOCALHOST"]
 )
 def test_https_and_loopback_are_fit_for_a_credential(url):
     assert http.check_base_url(url) is None
@@ -20,6 +20,9 @@ def test_https_and_loopback_are_fit_for_a_credential(url):
         ("https://", "starts with"),
         ("https://a.example:port", "starts with"),
         ("https://a.example/ v1", "starts with"),
+        ("https://api..example", "stray dot"),
+        ("https://.example", "stray dot"),
+        (f"https://{'a' * 64}.example", "too long"),
         ("https://me:hush@a.example", "no user name"),
         ("https://a.example?key=hush", "query"),
         ("https://a.example/v1?", "query"),

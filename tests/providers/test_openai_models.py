@@ -32,6 +32,7 @@ async def up():
         {"api_key_env": "hf_hushQwErTyUiOpAsDfGhJkLzXcVbNm"},
         {"api_key_env": "hush0123456789abcdef0123456789ab"},
         {"proxy": "socks5://me:hush@a.example"},
+        {"proxy": "http://me:hush@a..example"},
         {"models": []},
         {"models": ["a", "a"]},
         {"models": [" "]},

@@ -4,7 +4,7 @@ import ipaddress
 import ssl
 from functools import lru_cache
 from typing import cast
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import aiohttp
 
@@ -24,6 +24,7 @@ BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 ERROR_BODY_BYTES = 16 * limits.KIB
 
 _CONNECT_SECONDS = 15
+_LONGEST_LABEL = 63  # of a host name. For a longer or an empty one, a look-up raises no error of the network
 
 
 def new_session(
@@ -110,17 +111,25 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_base_url(url: str, *, allow_http: bool | None = None) -> None:
-    """Raise ValueError unless a credential may go to `url`. None: this kind has no `allow_http`."""
+def check_address(url: str, setting: str) -> SplitResult:
+    """Raise ValueError unless a connection to `url` can be tried."""
     try:
         parts = urlsplit(url)
-        well_formed = parts.scheme in ("http", "https") and parts.port != 0 and not set(url) & set(" \t\r\n")
+        well_formed = parts.scheme in ("http", "https") and parts.port != 0 and url.isprintable()
     except ValueError:
         well_formed = False
-    if not well_formed or not parts.hostname:
-        raise ValueError("`base_url` must be an address that starts with https:// or http://")
+    if not well_formed or " " in url or not parts.hostname:
+        raise ValueError(f"`{setting}` must be an address that starts with https:// or http://")
+    if not all(0 < len(label) <= _LONGEST_LABEL for label in parts.hostname.removesuffix(".").split(".")):
+        raise ValueError(f"`{setting}` has a host name with a stray dot, or a part that is too long")
+    return parts
+
+
+def check_base_url(url: str, *, allow_http: bool | None = None) -> None:
+    """Raise ValueError unless a credential may go to `url`. None: this kind has no `allow_http`."""
+    parts = check_address(url, "base_url")
     if "@" in parts.netloc or set(url) & set("?#"):
         raise ValueError("`base_url` must hold no user name, password, query or fragment")
-    if parts.scheme == "http" and not is_loopback(parts.hostname) and not allow_http:
+    if parts.scheme == "http" and not is_loopback(parts.hostname or "") and not allow_http:
         way_on = "" if allow_http is None else ", or set `allow_http = true`"
         raise ValueError(f"`base_url` may use plain http only on loopback; use https{way_on}")

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
 from onceway._pricing.settings import ApiSettings
-from onceway._providers.http import check_base_url
+from onceway._providers.http import check_address, check_base_url
 
 Images = bool | tuple[str, ...] | None
 Window = Annotated[int, Meta(gt=0)]
@@ -81,15 +80,8 @@ def shown_key_env(variable: str) -> str:
 
 
 def check_proxy(proxy: str | None) -> None:
-    if proxy is None:
-        return
-    try:
-        parts = urlsplit(proxy)
-        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed or not proxy.isprintable() or " " in proxy:
-        raise ValueError("`proxy` must be an address that starts with http:// or https://")
+    if proxy is not None:
+        check_address(proxy, "proxy")
 
 
 def check_headers(headers: Mapping[str, str]) -> None:
