@@ -171,6 +171,7 @@ async def test_every_command_names_it_and_a_reload_tries_it_again(install, with_
         (["yield Call('read', '{}')"], "ended without a Finished"),
         (["yield request['messages']"], "gave a list"),
         (["yield Text(None)"], "Text with a wrong `text`"),
+        (["yield Text(each for each in 'ab')"], "Text with a wrong `text`"),
         (["yield Call('read', request)"], "Call with a wrong `arguments`"),
         (["yield Finished(str(request))"], "Finished with a wrong `reason`"),
         (["yield Finished(usage=Usage(input_tokens='3'))"], "wrong `usage.input_tokens`"),

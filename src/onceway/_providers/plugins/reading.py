@@ -32,10 +32,18 @@ def checked(given: Any, kinds: Sequence[type[T]]) -> T:
     if not (kind := next((each for each in kinds if isinstance(given, each)), None)):
         raise Broken(f"It gave a {type(given).__name__}, which the protocol does not allow there.")
     try:
-        return msgspec.convert(dataclasses.asdict(given), kind)
+        return msgspec.convert(_fields(given), kind)
     except msgspec.ValidationError as error:  # whose words may quote the value
         field = str(error).rpartition("$.")[2].rstrip("`")
         raise Broken(f"It gave a {kind.__name__} with a wrong `{field}`.") from None
+
+
+def _fields(given: Any) -> dict[str, object]:
+    """`dataclasses.asdict` would fail for what cannot be copied, such as a coroutine that nobody awaited."""
+    values = {each.name: getattr(given, each.name, None) for each in dataclasses.fields(given)}
+    return {
+        name: _fields(each) if isinstance(each, protocol.Usage) else each for name, each in values.items()
+    }
 
 
 class Reader:
