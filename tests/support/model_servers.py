@@ -2,18 +2,14 @@
 
 import os
 import shutil
-import socket
 import subprocess
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-
-import psutil
 
 from onceway._providers import local
 from onceway._providers.local.source import locate
 from tests.support.needs import need
+from tests.support.servers import free_port, installed, running
 
 # The model's own format, in Ollama's language for templates.
 _MODELFILE = '''FROM %s
@@ -45,32 +41,26 @@ _THOUGHT = "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}"
 @contextmanager
 def llamacpp(folder, window):
     """Yields its `base_url`."""
-    program, port = _program("llama-server"), _free_port()
+    program, port = installed("llama-server"), free_port()
     options = ["--host", "127.0.0.1", "--port", port, "--offline", "--no-ui", "-t", 1, "-np", 1, "--temp", 0]
-    with _running(
-        [program, "-m", _model(), "-a", "granite", "-c", window, *options], {}, port, folder
-    ) as url:
-        yield url
+    command = [program, "-m", _model(), "-a", "granite", "-c", window, *options]
+    with running(command, {}, port, folder, ready="/v1/models") as origin:
+        yield f"{origin}/v1"
 
 
 @contextmanager
 def ollama(folder):
     """With its default window. Its model `thinker` is `granite` with a made-up place for reasoning."""
-    program, port = _program("ollama"), _free_port()
+    program, port = installed("ollama"), free_port()
     env = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
     plain = _MODELFILE % _model()
     thinker = plain.replace("assistant<|end_of_role|>{{", "assistant<|end_of_role|>" + _THOUGHT + "{{")
-    with _running([program, "serve"], env, port, folder) as url:
+    with running([program, "serve"], env, port, folder, ready="/v1/models") as origin:
         for name, text in {"granite": plain, "thinker": thinker}.items():
             (folder / "Modelfile").write_text(text)
             subprocess.run([program, "create", name], cwd=folder, env=env, check=True, capture_output=True)
-        yield url
+        yield f"{origin}/v1"
     shutil.rmtree(folder / ".ollama")  # its copy of the model
-
-
-def _program(name):
-    found = shutil.which(name, path=os.environ.get("ONCEWAY_SERVER_PATH"))
-    return need(found, f"{name}, which scripts/soak installs with micromamba")
 
 
 def _model():
@@ -80,34 +70,3 @@ def _model():
     source = locate("ibm-granite/granite-4.0-350m", Path(), os.environ)
     download.ensure(source.repository, source.path)
     return source.path
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def _running(command, env, port, folder):
-    url, log = f"http://127.0.0.1:{port}/v1", folder / "log"
-    with log.open("wb") as out:
-        server = psutil.Popen([*map(str, command)], env=env, stdout=out, stderr=out)
-    try:
-        deadline = time.monotonic() + 120
-        while not _lists_models(url):
-            assert server.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        yield url
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-        server.wait()
-
-
-def _lists_models(url):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with suppress(OSError), direct.open(f"{url}/models", timeout=5):
-        return True
-    return False
