@@ -13,7 +13,7 @@ from tests.support.needs import need
 
 
 def installed(name):
-    found = shutil.which(name, path=os.environ.get("ONCEWAY_SERVER_PATH"))
+    found = shutil.which(name, path=os.environ.get("ONCEWAY_SERVER_PATH")) or shutil.which(name)
     return need(found, f"{name}, which scripts/soak installs")
 
 
