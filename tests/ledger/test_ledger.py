@@ -5,7 +5,7 @@ import pytest
 
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Problem
-from onceway._core.keys import trail
+from onceway._core.histories import trail
 from onceway._core.messages import Attachment, Call, Request
 from onceway._core.prompts import Prompt
 from onceway._core.replies import Usage

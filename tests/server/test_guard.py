@@ -31,7 +31,8 @@ async def test_a_token_comes_as_bearer_or_api_key(world, headers):
 
 
 async def test_the_api_token_opens_no_admin_route(world):
-    routes = [route for kind in (Admin, PluginRoutes, TransferRoutes) for route in kind(Mock()).routes()]
+    groups = Admin(Mock(), Mock()), PluginRoutes(Mock()), TransferRoutes(Mock())
+    routes = [route for group in groups for route in group.routes()]
     found = [route for route in routes if not route.path.endswith("/capture")]
     assert len(found) > 10
     for route in found:

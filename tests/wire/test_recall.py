@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 from msgspec import structs
 
-from onceway._core import jsonio, keys, limits
+from onceway._core import histories, jsonio, limits
 from onceway._core.errors import Stop
 from onceway._core.prompts import Prompt
 from onceway._wire import chat
@@ -34,7 +34,7 @@ class Bridge:
     """All that is made of a request, for a provider of its wire and for two of Chat's."""
 
     def __init__(self, wire):
-        self.wire, self.trails = wire, keys.HistoryDigests()
+        self.wire, self.trails = wire, histories.HistoryDigests()
         targets = [
             (wire, wire.api.quirks, True),
             (chat.WIRE, chat.API.quirks, False),
@@ -190,7 +190,7 @@ def test_room_grows_only_for_conversations_that_come_back():
 @pytest.mark.parametrize("rest", [[said("user", "😀" + "x" * 20_000)], [said("user", "")] * 100])
 def test_memory_stays_within_a_multiple_of_the_budget(rest):
     budget = 128 * limits.KIB
-    wire, trails = reader(budget), keys.HistoryDigests(budget)
+    wire, trails = reader(budget), histories.HistoryDigests(budget)
     tracemalloc.start()
     try:
         for number in [*range(20)] * 3:

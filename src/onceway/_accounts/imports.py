@@ -5,7 +5,7 @@ from msgspec import Struct
 from onceway._accounts import stops
 from onceway._conversations import rebuilds
 from onceway._conversations.links import Site
-from onceway._core import keys
+from onceway._core import histories, keys
 from onceway._core.clock import MINUTE
 from onceway._core.errors import Problem
 from onceway._core.messages import Request
@@ -53,7 +53,7 @@ def stopped_request(tx: Tx, attempt: Attempt) -> KeptRequest:
 
 def issue(tx: Tx, provider: str, imported: Imported, site: Site, archives: Archives, now: float) -> str:
     request = imported.request
-    history = keys.trail(request.messages)[-1]
+    history = histories.trail(request.messages)[-1]
     if accounts.rebuilt_by(tx, provider, history):
         raise Problem(stops.REBUILT_ONCE)
     rebuilds.rebuild_text(request, site, None)  # so that a part that cannot fit stops it now

@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-import zlib
-from collections.abc import Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from onceway._core import jsonio, prefix_cache
-from onceway._core.messages import Call, Echo, Message, Text
+from onceway._core import jsonio
+from onceway._core.messages import Echo, Message
 
 _VERSION = "1"
 _LENGTH = 32
+OF_NOTHING = f"{_VERSION}:"  # a history without messages
 
 
 def digest(data: bytes) -> str:
@@ -44,103 +42,6 @@ def same_arguments(arguments: str) -> str:
         return _SORTED.encode(_AS_DOUBLES.decode(arguments or "{}"))
     except (ValueError, RecursionError):
         return arguments
-
-
-def trail(messages: Sequence[Message]) -> Sequence[str]:
-    return HistoryDigests(budget=0).of(messages, 0).trail
-
-
-class HistoryDigest(NamedTuple):
-    """What the record needs to know of a history."""
-
-    trail: Sequence[
-        str
-    ]  # item n identifies the first n messages, without what clients do not echo faithfully
-    details: Sequence[object]  # what a step's key needs of each message beyond the trail's role and text
-    checksums: str  # 8 digits a message, which change with whatever a provider's cache would miss on up to it
-    arguments: int  # no fewer than its calls have in all
-    has_attachments: bool
-    replies: Sequence["Echoed"]
-
-
-class Echoed(NamedTuple):
-    """A reply, as a history has it."""
-
-    at: int
-    key: str  # of the history up to its end, with the reply's arguments and signatures
-    lacks_reasoning: bool
-
-
-class _Link(NamedTuple):
-    """Of the history up to one message."""
-
-    key: str
-    details: object
-    checksum: str
-    running: Any  # the unfinished hash
-    arguments: int
-    has_attachments: bool
-    reply: Echoed | None
-    length: int
-
-
-class HistoryDigests:
-    """Reads only the messages that follow those which it has seen before."""
-
-    def __init__(self, budget: int = prefix_cache.BUDGET) -> None:
-        self._cache = prefix_cache.PrefixCache[Message, _Link](attrgetter("label"), budget, jsonio.dumps)
-        self._start = _Link(f"{_VERSION}:", None, "", hashlib.sha256(), 0, False, None, 0)
-
-    def of(self, messages: Sequence[Message], size: int) -> HistoryDigest:
-        """`size` is that of the request that they came in."""
-        links = self._cache.scan(messages, _link, self._start, size)
-        trail, details, checksums, _, arguments, attached, replies, _ = zip(self._start, *links, strict=True)
-        return HistoryDigest(
-            trail, details[1:], "".join(checksums), arguments[-1], attached[-1], [*filter(None, replies)]
-        )
-
-
-def _link(before: _Link, message: Message) -> _Link:
-    running, calls, attachments = before.running.copy(), message.calls, message.attachments
-    running.update(jsonio.dumps((message.role, message.text, *[call.id for call in calls])))
-    key, details = of_hash(running), _details(message)
-    rest = [(call.name, call.arguments) for call in calls], [each.part for each in attachments]
-    checksum, reply = f"{zlib.crc32(jsonio.dumps((before.checksum, key, rest))):08x}", None
-    if message.role == "assistant":
-        lacks, signed = (
-            not message.reasoning,
-            [each.native.signatures for each in message.parts if each.native],
-        )
-        reply = Echoed(before.length, f"{key}{checksum}{lacks}{signed}", lacks)
-    return _Link(
-        key,
-        details if attachments else jsonio.written(details),
-        checksum,
-        running,
-        before.arguments + arguments_in(calls),
-        before.has_attachments or bool(attachments),
-        reply,
-        before.length + 1,
-    )
-
-
-def arguments_in(calls: Sequence[Call]) -> int:
-    """No fewer than they have."""
-    return sum([call.arguments.count('":') for call in calls]) if calls else 0
-
-
-def _details(message: Message) -> object:
-    content: list[Any] = []
-    for part in message.content:
-        if not isinstance(part, Text):
-            content.append({"kind": part.kind, "part": part.part})
-        elif part.gap is not None and content and isinstance(content[-1], str):
-            content[-1] += part.gap + part.text
-        elif part.gap is None or part.text:
-            content.append(part.text)
-    plain = len(content) == 1 and isinstance(content[0], str)
-    calls = [call.plain for call in message.calls]
-    return calls, message.reasoning, message.call_id, message.name, None if plain else content
 
 
 def _double(literal: str) -> float:

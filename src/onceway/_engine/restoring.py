@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from msgspec import structs
 
 from onceway._core import jsonio, limits
-from onceway._core.keys import HistoryDigest
+from onceway._core.histories import HistoryDigest
 from onceway._core.messages import Call, Message, Native, Result
 from onceway._engine import origins
 from onceway._engine.origins import NOTHING, Asker, Given, Origin

@@ -12,6 +12,7 @@ from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Stop
+from onceway._core.histories import HistoryDigests
 from onceway._core.messages import Message, Original, Request, ToolChoice
 from onceway._core.options import Options
 from onceway._core.settings import ProviderSettings
@@ -46,7 +47,7 @@ class EnabledProvider(Struct, frozen=True, dict=True):
     backend: Backend
     keeps_requests: bool = False
     # What it remembers of recent histories, of bodies as clients gave them, and of bodies as they were sent.
-    histories: keys.HistoryDigests = field(default_factory=keys.HistoryDigests)
+    histories: HistoryDigests = field(default_factory=HistoryDigests)
     restorer: Restorer = field(default_factory=Restorer)
     given: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=False))
     sent: BodyDigests = field(default_factory=partial(BodyDigests, count_separators=True))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from onceway._core import jsonio
 from onceway._core.digests import BodyDigest
-from onceway._core.keys import HistoryDigest, arguments_in
+from onceway._core.histories import HistoryDigest, arguments_in
 from onceway._core.messages import Attachment, Message, Request, Text, Tool
 from onceway._core.states import Purpose
 

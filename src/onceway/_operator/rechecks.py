@@ -6,7 +6,7 @@ from typing import cast
 from msgspec import Struct, structs
 
 from onceway._accounts import lookups, pauses
-from onceway._core import jsonio, keys
+from onceway._core import histories, jsonio, keys
 from onceway._core.errors import Problem, Stop
 from onceway._core.events import Event, Finished, Located, Lost
 from onceway._core.prompts import Cursor
@@ -140,7 +140,7 @@ def _same_request(tx: Tx, attempt: Attempt, receipt: Receipt) -> bool:
     try:
         if not request or keys.digest(request.body) == receipt.request_hash:
             return True
-        history = keys.trail(kept.read(request.wire, request.body).messages)[-1]
+        history = histories.trail(kept.read(request.wire, request.body).messages)[-1]
     except (Stop, TypeError):
         return False
     return history == steps.get(tx, attempt.step).history
