@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 from onceway._core import jsonio
@@ -9,6 +10,7 @@ from onceway._core.messages import Echo, Message
 
 _VERSION = "1"
 _LENGTH = 32
+_SHORT = 32_000  # characters
 OF_NOTHING = f"{_VERSION}:"  # a history without messages
 
 
@@ -38,6 +40,10 @@ def mark(message: Message) -> str:
 
 def same_arguments(arguments: str) -> str:
     """One spelling for arguments. Numbers become doubles, since a JavaScript client rounds them so."""
+    return (_respelt_lately if len(arguments) < _SHORT else _respelt)(arguments)
+
+
+def _respelt(arguments: str) -> str:
     try:
         return _SORTED.encode(_AS_DOUBLES.decode(arguments or "{}"))
     except (ValueError, RecursionError):
@@ -50,3 +56,4 @@ def _double(literal: str) -> float:
 
 _AS_DOUBLES = json.JSONDecoder(parse_int=_double, parse_float=_double)
 _SORTED = json.JSONEncoder(sort_keys=True)
+_respelt_lately = lru_cache(32)(_respelt)  # a reply's calls come back with the next request

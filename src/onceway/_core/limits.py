@@ -22,3 +22,6 @@ EVIDENCE_BYTES = 8 * MIB
 """The evidence of one failed attempt. More is cut off, and marked so."""
 EVIDENCE_TOTAL_BYTES = 64 * MIB
 """All evidence. At this size capture stops, and `status` says so."""
+
+# Seconds. Text that comes faster than a screen can show it is gathered, since a wake costs more than a token.
+FRAME = 1 / 60

@@ -148,7 +148,7 @@ class AttemptRun:
         await self.preparer.pace()
         await self._services.breaks.before_stage(body)
         services, sent = self._services, self._provider.sent.of(body)
-        reserve = partial(self._reserve, self._receipt(sent, notes), self._entry(body, sent))
+        reserve = partial(self._reserve, self._receipt(body, sent, notes), self._entry(body, sent))
         patience = self._routed.policy(self._target).max_wait
         self.attempt = await services.room.within(self.attempt.id, patience, services.clock, reserve)
         if self._unwritten and not self._running.subscribers:  # it left during that commit
@@ -263,12 +263,13 @@ class AttemptRun:
         self._provider.ledger.reserve(tx, entry, now)  # last, since other steps wait for a cap's lock
         return attempt
 
-    def _receipt(self, sent: BodyDigest, notes: Sequence[str]) -> bytes:
+    def _receipt(self, body: bytes, sent: BodyDigest, notes: Sequence[str]) -> bytes:
         routed, prepared = self._routed, self.prepared
+        given = sent if body == routed.incoming.body else self._provider.given.of(routed.incoming.body)
         receipt = Receipt(
             dialect=routed.incoming.wire,
             fields=routed.request.fields,
-            request_hash=self._provider.given.of(routed.incoming.body).digest,
+            request_hash=given.digest,
             settings=self._provider.receipt_settings,
             contract=prepared.contract,
             catalogue=routed.toolset.key,

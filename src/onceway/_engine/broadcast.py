@@ -2,10 +2,8 @@
 
 import asyncio
 
+from onceway._core.limits import FRAME
 from onceway._core.replies import Events, Piece, Reply
-
-# Text that comes faster than a screen can show it is gathered, since each write costs more than a token does.
-FRAME = 1 / 60
 
 
 class Broadcast:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from onceway._core import jsonio, limits, regex, wording
@@ -84,13 +85,21 @@ class Catalogue:
         try:
             if too_deep:
                 raise Unusable("it is nested too deeply")
-            checker = Checker(_encodable(schema))
+            checker = Checker(_copied(schema))
         except Unusable as error:
             self.bad_schemas.append(BadSchema(index, _shortened(str(error))))
             checker = Checker({})
             checker.changes.append("left the checks to the client for a fault")
         self._checkers[tool.name] = checker
         self._fields[tool.name] = {} if too_deep else schemas.fields(schema)
+
+
+def _copied(schema: dict[str, Any]) -> Any:
+    """For the validator. A copy through JSON is ten times as quick, and fails where stand-ins are needed."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(schema))
+    except (ValueError, TypeError):
+        return _encodable(schema)
 
 
 def _encodable(value: Any) -> Any:

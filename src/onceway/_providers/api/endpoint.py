@@ -13,6 +13,7 @@ from onceway._core.clock import Timer
 from onceway._core.events import Event, Finished, Lost, Refused
 from onceway._providers import http, tls
 from onceway._providers.api.credentials import Credentials
+from onceway._providers.api.gathering import Gathering
 from onceway._providers.protocol import Context, Gate
 from onceway._wire import errors
 from onceway._wire.body import BodyReader
@@ -25,6 +26,7 @@ LOOKUP_SECONDS = 5
 
 _LOOKUP_BYTES = 16 * limits.MIB
 _LINGER_SECONDS = 1
+_OPENING = 16  # events. Up to there, the first output may be next, and is not kept waiting
 
 
 class LookupFailed(Exception):
@@ -119,6 +121,7 @@ class Endpoint:
             return
 
         trailer: Timer | None = None
+        gathering: Gathering | None = None
         try:
             if not 200 <= response.status < 300:
                 trailer = self._context.clock.call_later(TRAILER_SECONDS, response.close)
@@ -132,6 +135,8 @@ class Endpoint:
                     trailer = self._await_trailer(response, reader, trailer)
                 for event in events:
                     yield event
+                if not (reader.done or reader.reply.finished) and (gathering or events or chunks > _OPENING):
+                    await (gathering := gathering or Gathering(response.content)).after_reading(len(piece))
             last_events = reader.close(dropped=not response.content.is_eof())
         finally:
             if trailer is not None:

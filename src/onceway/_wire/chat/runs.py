@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from itertools import repeat, takewhile
+from operator import and_, itemgetter
 from typing import Any
 
 import msgspec
@@ -19,31 +20,30 @@ _texts = msgspec.json.Decoder(list[str])
 
 def joined(events: Sequence[Event]) -> Iterator[Event]:
     """The first of a run stays apart, since it may decide which call the others belong to."""
-    at, last = 0, len(events) - _SHORTEST
+    if len(events) <= _SHORTEST or any(map(itemgetter(0), events)):  # hardly any server names them
+        yield from events
+        return
+    chunks, at = list(map(itemgetter(1), events)), 0
     while at < len(events):
-        name, first = events[at]
-        yield name, first
-        at += 1
-        if at > last or not (found := _PIECE.search(first)):
+        yield events[at]
+        first, at = chunks[at], at + 1
+        if len(events) - at < _SHORTEST or not (found := _PIECE.search(first)):
             continue
         head, tail = first[: found.start(2)], first[found.end(2) :]
-        run = _like(events, at, head, tail)
+        run = _like(chunks, at, head, tail)
         if len(run) >= _SHORTEST:
             text = _text_of(run, head, tail) if _is_plain(first, found[1]) else None
             yield from (
-                events[at : at + len(run)] if text is None else [(name, head + jsonio.dumps(text) + tail)]
+                events[at : at + len(run)] if text is None else [(b"", head + jsonio.dumps(text) + tail)]
             )
             at += len(run)
 
 
-def _like(events: Sequence[Event], at: int, head: bytes, tail: bytes) -> list[bytes]:
-    """The data of the events from there on that begin and end so, under the name of the one before."""
-    name, run = events[at - 1][0], []
-    for other, data in map(events.__getitem__, range(at, len(events))):
-        if other != name or not (data.startswith(head) and data.endswith(tail)):
-            break
-        run.append(data)
-    return run
+def _like(chunks: list[bytes], at: int, head: bytes, tail: bytes) -> list[bytes]:
+    """Those from there on that begin and end so."""
+    begins = map(bytes.startswith, map(chunks.__getitem__, range(at, len(chunks))), repeat(head))
+    ends = map(bytes.endswith, map(chunks.__getitem__, range(at, len(chunks))), repeat(tail))
+    return chunks[at : at + sum(takewhile(bool, map(and_, begins, ends)))]
 
 
 def _text_of(run: Sequence[bytes], head: bytes, tail: bytes) -> str | None:
