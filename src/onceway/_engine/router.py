@@ -145,7 +145,9 @@ def _not_found(name: str, complaint: str, offers: Sequence[Target]) -> Stop:
     names = [neutral(target.name) for target in offers if target.model.listed]
     some = ", ".join([name for name in names if name][:_SUGGESTIONS])
     advice = (
-        f"Ask for one such as: {some}." if some else "Run `onceway status` to see which providers are on."
+        f"Ask for one such as: {some}."
+        if some
+        else "Run `onceway doctor --online` to see why none is on offer."
     )
     subject = f"The model {neutral(name, 'asked for')}"
     return Stop(

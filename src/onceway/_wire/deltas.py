@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from onceway._core import jsonio
@@ -31,10 +32,14 @@ class Deltas(NamedTuple):
                     yield from [(each, ()) for each in given]
 
     def _decoded(self, events: Sequence[Event]) -> list[Any]:
-        decode, found = self.decode, list[Any]()
-        for name, data in events:
+        """None for each that says more than a piece."""
+        if b"error" in map(itemgetter(0), events):
+            return [None] * len(events)
+        found: list[Any] = []
+        decoding = map(self.decode, map(itemgetter(1), events))
+        while len(found) < len(events):
             try:
-                found.append(None if name == b"error" else decode(data))
+                found += decoding  # what came before a failure stays, and the next turn goes on after it
             except (ValueError, RecursionError):
                 found.append(None)
         return found
