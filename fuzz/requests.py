@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from fuzz import inputs
 from onceway._conversations import Foreign, Open, Site, link_after, plan, rebuild_text, size
-from onceway._core import jsonio, keys, wording
+from onceway._core import histories, jsonio, wording
 from onceway._core.errors import Stop
 from onceway._core.messages import Call
 from onceway._core.prompts import Prompt
@@ -37,7 +37,7 @@ def check(data):
         jsonio.loads(wire.error(shown, {}))
         return False
     request = reading.request
-    jsonio.dumps((keys.Trails(0).with_details(request.messages, 0), request.options.terms))
+    jsonio.dumps((histories.HistoryDigests(0).of(request.messages, 0), request.options.terms))
     asked = {name: getattr(request, name) for name in ("messages", "tools", "tool_choice", "parallel_calls")}
     for other in WIRES:
         if other is wire or not request.obstacle:
