@@ -32,6 +32,7 @@ def world_of(home, model="granite-4.0-350m", owner="ibm-granite"):
     )
 
 
+@pytest.mark.soak
 def test_the_demo_ends_with_a_card_whose_excerpt_is_in_the_source(tmp_path):
     need(local.installed(), "the extra `local`")
     env = {**os.environ, "ONCEWAY_VENV": sys.prefix}

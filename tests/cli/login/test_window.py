@@ -100,6 +100,7 @@ async def test_the_person_is_asked_when_the_earlier_sign_in_named_no_account(tmp
         assert (saved(tmp_path, site).owner.id == owner) == kept
 
 
+@pytest.mark.soak
 async def test_a_window_kept_open_follows_the_same_account_only(tmp_path):
     flags = ("--channel", "chromium", "--keep-open")
     async with QwenSite() as site, signing_in(site, tmp_path, *flags) as (login, page):

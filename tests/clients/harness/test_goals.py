@@ -188,6 +188,7 @@ async def test_on_an_account_a_goal_runs_three_rounds_with_a_fork_and_ends_in_re
     assert "12 passed" in (await chat.command("/bridge-goal-review")).text
 
 
+@pytest.mark.soak
 async def test_a_restart_voids_the_token_and_keeps_the_evidence(stage):
     chat = await under_review(stage)
     given = await token(chat)

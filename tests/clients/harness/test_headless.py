@@ -67,6 +67,7 @@ async def test_on_an_api_it_asks_again_and_its_title_comes_from_the_small_model(
         assert (last["messages"][0]["role"], last.get("reasoning_effort")) == ("system", None)
 
 
+@pytest.mark.soak
 async def test_a_plugin_that_fails_to_load_has_not_reported_in(stage):
     await stage.setup()
     (stage.patch.parent / "onceway" / "guards.mjs").write_text("throw new Error('damaged');")
@@ -76,6 +77,7 @@ async def test_a_plugin_that_fails_to_load_has_not_reported_in(stage):
     assert "has not reported in" in (await stage.world.cli("status")).out
 
 
+@pytest.mark.soak
 async def test_after_a_restart_the_notice_comes_once_and_an_unread_edit_is_refused(stage):
     await stage.setup("--stop-on-error")
     stage.file("a.txt").write_text("old\n")
@@ -91,6 +93,7 @@ async def test_after_a_restart_the_notice_comes_once_and_an_unread_edit_is_refus
     assert stage.file("a.txt").read_text() == "new\n"
 
 
+@pytest.mark.soak
 async def test_stop_on_read_error_ends_the_turn_at_an_unread_edit_and_at_nothing_else(stage):
     await stage.setup("--stop-on-read-error")
     stage.file("a.txt").write_text("old\n")
@@ -114,6 +117,7 @@ async def test_without_goal_review_the_model_completes_its_goal(stage):
     assert "request_goal_review" not in tool_names(stage.api.requests[0])
 
 
+@pytest.mark.soak
 async def test_lean_shrinks_the_first_request_and_an_export_works_as_a_patch(stage, tmp_path):
     export = tmp_path / "exported.yml"
     await stage.setup("--output", export)

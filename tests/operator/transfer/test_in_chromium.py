@@ -73,6 +73,7 @@ async def test_deepseek_goes_from_an_expired_sign_in_to_a_continued_conversation
         await told(page, "has been used")
 
 
+@pytest.mark.soak
 async def test_kimi_goes_on_after_a_resume_and_only_the_linked_tab_acts(tmp_path):
     async with staged(KimiSite, tmp_path / "home") as scene, browser_for(scene, tmp_path) as browser:
         site, other_tab = scene.site, browser.pages[0]

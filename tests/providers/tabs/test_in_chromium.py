@@ -138,6 +138,7 @@ async def test_no_call_waits_behind_a_poll_in_a_manager_that_makes_one_request_a
     assert ((await rig.ask()).text, len(rig.site.generations)) == (ANSWER, 1)
 
 
+@pytest.mark.soak
 async def test_two_tabs_send_each_prompt_once_and_go_to_its_chat(rig):
     for _ in range(2):
         await rig.open("glm")
@@ -184,6 +185,7 @@ async def test_losing_the_tab_after_the_send_is_unknown_and_pauses(rig, act):
     assert ((await rig.ask()).code, len(rig.site.generations)) == ("outcome_unknown", 1)
 
 
+@pytest.mark.soak
 async def test_a_restart_never_sends_again_and_the_tab_comes_back(rig):
     page = await rig.open("glm")
     rig.site.script(hold := held())
@@ -200,6 +202,7 @@ async def test_a_restart_never_sends_again_and_the_tab_comes_back(rig):
     assert ((await rig.ask()).text, len(rig.site.generations)) == (ANSWER, 2)
 
 
+@pytest.mark.soak
 async def test_a_draft_is_left_as_it_is_and_a_tab_without_one_serves(rig):
     page = await rig.open("mistral")
     await rig.ask("Now the tab is in a chat, and would have to leave it.")
@@ -214,6 +217,7 @@ async def test_a_draft_is_left_as_it_is_and_a_tab_without_one_serves(rig):
     assert await page.text_content(".ProseMirror") == "my draft goes on"
 
 
+@pytest.mark.soak
 async def test_a_long_paste_that_becomes_an_attachment_is_not_sent(rig):
     page = await rig.open("kimi", pasteOnly=True)
     stop = await rig.ask(SYSTEM)
