@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from onceway._engine import runner
+from onceway._engine import receiving
 from onceway._engine.admission import Admission
 from tests.support.clock import FakeClock
 from tests.support.faults import FailingStore, editing
@@ -45,7 +45,7 @@ async def test_under_a_hold_no_fault_sends_twice_or_loses_a_reply(
 ):
     if apart:  # each state has a commit of its own, as for a long reply from one of several targets
         monkeypatch.setattr(Admission, "presume", lambda *_: None)
-        monkeypatch.setattr(runner, "QUICKLY_JUDGED", 0)
+        monkeypatch.setattr(receiving, "QUICKLY_JUDGED", 0)
     outcomes = set()
     for point in itertools.count():
         async with Upstream() as upstream, World(tmp_path / str(point), {"work": openai(upstream)}) as world:

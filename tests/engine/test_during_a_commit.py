@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from onceway._engine import outcomes, runner
+from onceway._engine import outcomes, receiving
 from onceway._engine.admission import Admission
 from onceway._engine.verdicts import verdict
 from onceway._ledger.ledger import Ledger
@@ -70,8 +70,8 @@ async def test_a_long_reply_is_in_the_store_before_it_is_judged(world, upstream)
         return verdict(*given)
 
     states = []
-    upstream.script(say("x" * (runner.QUICKLY_JUDGED + 1)))
-    with mock.patch.object(runner, "verdict", judging):
+    upstream.script(say("x" * (receiving.QUICKLY_JUDGED + 1)))
+    with mock.patch.object(receiving, "verdict", judging):
         await world.chat()
     assert states == [("received",)]
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 import psycopg
 import pytest
 
-from onceway._engine import runner
+from onceway._engine import receiving
 from onceway._store import events
 from onceway._store.database import Database, Server
 from onceway._store.writer import Writer
@@ -117,7 +117,7 @@ async def test_a_reply_that_the_servers_crash_unwrote_is_stored_again(
         with psycopg.connect(database_url) as store:
             store.execute("UPDATE attempts SET state = 'sent' WHERE state = 'received'; DELETE FROM bodies")
 
-    monkeypatch.setattr(runner, "QUICKLY_JUDGED", 0)
+    monkeypatch.setattr(receiving, "QUICKLY_JUDGED", 0)
     monkeypatch.setattr(world.bridge.engine.services.room, "freed", forget)
     hold.release()
     answer = await asking

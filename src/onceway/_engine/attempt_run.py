@@ -7,8 +7,7 @@ from typing import Literal
 
 from msgspec import structs
 
-from onceway._core import jsonio, limits
-from onceway._core.digests import BodyDigest
+from onceway._core import limits
 from onceway._core.errors import Problem, Stop
 from onceway._core.events import CUT_SHORT, Finished, Located, Lost, Refused, Relayed, Retracted
 from onceway._core.messages import Reasoning, Text
@@ -16,11 +15,10 @@ from onceway._core.prompts import Cursor
 from onceway._core.replies import RawReply
 from onceway._core.scrub import scrub, scrub_bytes
 from onceway._core.states import State
-from onceway._engine import commits
+from onceway._engine import commits, sending
 from onceway._engine.admission import Admission, Unforeseen
 from onceway._engine.backend import PreparedAttempt, Preparer, Services
 from onceway._engine.logs import log_fault
-from onceway._engine.receipts import Receipt
 from onceway._engine.routed import Target
 from onceway._engine.running import Cut, CutOff, RunningStep
 from onceway._engine.watchdog import Watchdog
@@ -148,7 +146,8 @@ class AttemptRun:
         await self.preparer.pace()
         await self._services.breaks.before_stage(body)
         services, sent = self._services, self._provider.sent.of(body)
-        reserve = partial(self._reserve, self._receipt(body, sent, notes), self._entry(body, sent))
+        what = self._routed, self._target, self.prepared, body, sent
+        reserve = partial(self._reserve, sending.receipt(*what, notes), sending.entry(*what, self.attempt))
         patience = self._routed.policy(self._target).max_wait
         self.attempt = await services.room.within(self.attempt.id, patience, services.clock, reserve)
         if self._unwritten and not self._running.subscribers:  # it left during that commit
@@ -262,48 +261,3 @@ class AttemptRun:
         )
         self._provider.ledger.reserve(tx, entry, now)  # last, since other steps wait for a cap's lock
         return attempt
-
-    def _receipt(self, body: bytes, sent: BodyDigest, notes: Sequence[str]) -> bytes:
-        routed, prepared = self._routed, self.prepared
-        given = sent if body == routed.incoming.body else self._provider.given.of(routed.incoming.body)
-        receipt = Receipt(
-            dialect=routed.incoming.wire,
-            fields=routed.request.fields,
-            request_hash=given.digest,
-            settings=self._provider.receipt_settings,
-            contract=prepared.contract,
-            catalogue=routed.toolset.key,
-            mode=self._provider.adapter.profile.prompt_format or "native",
-            streamed=prepared.prompt.stream,
-            sent_hash=sent.digest,
-            sent_bytes=sent.size,
-            notes=(*prepared.notes, *notes),
-            passage=prepared.passage,
-        )
-        return jsonio.dumps(receipt)
-
-    def _entry(self, body: bytes, sent: BodyDigest) -> ledger.Entry:
-        routed, options = self._routed, self._routed.options(self._target)
-        prompt = self.prepared.prompt
-        known = routed.history if prompt.messages is routed.request.messages else None
-        size = ledger.measured(prompt.messages, prompt.tools, sent, known)
-        return ledger.Entry(
-            attempt=self.attempt.id,
-            provider=self._provider.name,
-            model=self._target.model.id,
-            free=self._target.model.free,
-            client=routed.incoming.client,
-            session=routed.session,
-            turn=ledger.turn_of(routed.request, routed.trail),
-            step=self.attempt.step,
-            messages=len(routed.request.messages),
-            input_bound=size.bound,
-            purpose=self.prepared.purpose or self.attempt.purpose,
-            body=body,
-            history=ledger.History(routed.request.messages, routed.trail, routed.toolset.key),
-            has_files=size.has_files,
-            window=self._target.model.context_window,
-            max_output=self._target.model.max_output,
-            thinking=options.reasons,
-            effort=options.effort,
-        )

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from operator import itemgetter
 
 from msgspec import Struct, structs
 
@@ -11,13 +10,12 @@ from onceway._core import limits
 from onceway._core.errors import Stop
 from onceway._core.events import Lost, Refused
 from onceway._core.replies import RawReply
-from onceway._core.states import Purpose, State
+from onceway._core.states import Purpose
 from onceway._engine import (
     admission,
     commits,
     endings,
     failures,
-    issuers,
     ordering,
     outcomes,
     replicas,
@@ -28,9 +26,10 @@ from onceway._engine.attempt_run import AttemptRun, Failure
 from onceway._engine.backend import PreparedAttempt, Services
 from onceway._engine.logs import log_attempt
 from onceway._engine.next_attempt import Decision, Ending, Further, History, next_attempt
+from onceway._engine.receiving import Receiving
 from onceway._engine.running import CutOff, RunningStep
 from onceway._engine.telling import Failed
-from onceway._engine.verdicts import Carried, StoredReply, verdict
+from onceway._engine.verdicts import Carried, StoredReply
 from onceway._store import attempts, bodies, steps
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
@@ -38,14 +37,12 @@ from onceway._toolcalls import render
 from onceway._toolcalls.judge import Accepted, Rejected
 from onceway._toolcalls.live import LiveText
 
-QUICKLY_JUDGED = 64 * limits.KIB  # characters of text and arguments
-
 Prepare = Callable[[Attempt], Awaitable[PreparedAttempt]]
 
 
 class _Withheld(Struct, frozen=True):
     attempt: Attempt
-    stored: StoredReply
+    receiving: Receiving
     rejected: Rejected
     ending: Ending
 
@@ -97,22 +94,9 @@ class Runner:
         self._running.stand_for(run.attempt)
 
     async def _judge(self, run: AttemptRun, raw: RawReply) -> Answer | _Withheld:
-        """A reply that is judged in a moment is stored in the same commit as its verdict."""
-        running, stored = self._running, StoredReply(raw, self._carried, run.looked_up)
-        judge = partial(
-            verdict, stored, run.prepared.contract, self._routed.toolset.catalogue, run.attempt.id
-        )
-        if len(stored.text) + sum(len(call.arguments) for call in raw.calls) <= QUICKLY_JUDGED:
-            both = partial(self._receive_and_judge, attempt=run.attempt, stored=stored, judge=judge)
-            attempt, found = await commits.insist(running, self._store.run, both, itemgetter(0))
-            self._services.room.freed()
-        else:
-            receive = partial(self._receive, attempt=run.attempt, stored=stored)
-            attempt = await commits.insist(running, self._store.note, receive, _itself)
-            self._services.room.freed()
-            if isinstance(found := judge(), Accepted):
-                accept = partial(self._accept, attempt=attempt, stored=stored, accepted=found)
-                attempt = await commits.insist(running, self._store.run, accept, _itself)
+        stored = StoredReply(raw, self._carried, run.looked_up)
+        receiving = Receiving(self._running, run.attempt, stored, run.prepared.contract, self._services)
+        attempt, found = await receiving.judged()
         if isinstance(found, Accepted):
             soon = asyncio.get_running_loop().call_soon
             soon(soon, partial(log_attempt, attempt))  # two turns on, when the reply has gone out
@@ -121,7 +105,7 @@ class Runner:
         text_only = self._target.provider.adapter.profile.prompt_format is not None
         continuable = text_only and len(stored.text) < limits.REPLY_BYTES
         return _Withheld(
-            attempt, stored, found, endings.of_rejection(found, raw.finish, continuable=continuable)
+            attempt, receiving, found, endings.of_rejection(found, raw.finish, continuable=continuable)
         )
 
     async def _settle(self, run: AttemptRun, result: _Withheld | Failure) -> tuple[Attempt, Further] | Stop:
@@ -150,32 +134,6 @@ class Runner:
             self._busy_until[failed.outcome.target] = failed.outcome.at + failed.outcome.retry_after
         return following
 
-    def _receive(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
-        attempt = outcomes.receive_late(tx, attempt, stored, now := self._now())
-        issuers.note(tx, self._routed, attempt.id, stored.raw, now)
-        self._services.on_end(tx, attempt, now)
-        return attempt
-
-    def _receive_and_judge(
-        self, tx: Tx, attempt: Attempt, stored: StoredReply, judge: Callable[[], Accepted | Rejected]
-    ) -> tuple[Attempt, Accepted | Rejected]:
-        attempt = self._receive(tx, attempt, stored)
-        if isinstance(found := judge(), Accepted):
-            attempt = outcomes.accept(tx, attempt, found, self._now())
-        return attempt, found
-
-    def _accept(self, tx: Tx, attempt: Attempt, stored: StoredReply, accepted: Accepted) -> Attempt:
-        return outcomes.accept(tx, self._still_received(tx, attempt, stored), accepted, self._now())
-
-    def _still_received(self, tx: Tx, attempt: Attempt, stored: StoredReply) -> Attempt:
-        """That was only noted, and a bridge outlives a crash of its database's server."""
-        if tx.connection.shared and (found := attempts.get(tx, attempt.id)).state in (
-            State.SENT,
-            State.UNKNOWN,
-        ):
-            return self._receive(tx, structs.replace(found, state=State.SENT), stored)
-        return attempt
-
     def _record(
         self,
         tx: Tx,
@@ -192,7 +150,7 @@ class Runner:
         if attempt.code and evidence and evidence.data:
             bodies.keep_evidence(tx, attempt.id, attempt.receipt, evidence)
         history = self._history(tx, attempt.step, now, shown=shown)
-        if shown and isinstance(result, _Withheld) and result.stored.raw.has_signed_reasoning:
+        if shown and isinstance(result, _Withheld) and result.receiving.stored.raw.has_signed_reasoning:
             history = structs.replace(history, signed=True)
         decision = next_attempt(history, failed.outcome, routed.policy(self._target), now)
         if isinstance(decision, Further):
@@ -207,7 +165,7 @@ class Runner:
 
     def _record_end(self, tx: Tx, run: AttemptRun, result: _Withheld | Failure, now: float) -> Failed:
         if isinstance(result, _Withheld):
-            attempt = self._still_received(tx, result.attempt, result.stored)
+            attempt = result.receiving.still_received(tx, result.attempt)
             attempt = outcomes.reject(tx, attempt, result.rejected, now)
             failed = Failed(attempt, endings.outcome(attempt, result.ending))
         else:
@@ -243,11 +201,11 @@ class Runner:
                 self._preparer.end()
                 self._use(further.target)
         elif isinstance(result, _Withheld):
-            raw = result.stored.raw
+            raw = result.receiving.stored.raw
             if further.purpose is Purpose.CONTINUATION:
                 note, reasoning = render.CONTINUE_NOTE, self._carried.kept_reasoning + raw.reasoning
                 self._carried = structs.replace(
-                    self._carried, cut_text=result.stored.text, kept_reasoning=reasoning
+                    self._carried, cut_text=result.receiving.stored.text, kept_reasoning=reasoning
                 )
             else:
                 note = render.repair_note(result.rejected)
@@ -273,7 +231,3 @@ class Runner:
 
     def _now(self) -> float:
         return self._services.clock.now()
-
-
-def _itself(attempt: Attempt) -> Attempt:
-    return attempt
