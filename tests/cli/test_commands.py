@@ -188,3 +188,12 @@ async def test_the_admin_tokens_file_may_be_in_a_folder_that_is_not_there_yet(tm
     async with World(tmp_path, env=env) as world:
         token = (tmp_path / "session" / "budget-token").read_text().strip()
         assert (await world.call("GET", "/admin/budget", token=token)).status == 200
+
+
+@pytest.mark.parametrize("code", [400, 401])
+async def test_show_does_not_send_its_reader_to_itself(world, upstream, code):
+    upstream.script(status(code))
+    stop = await world.chat()
+    shown, itself = (await world.cli("show", stop.attempt)).out, f"`onceway show {stop.attempt}`"
+    assert (itself in stop.error["message"], itself in shown) == (True, False)
+    assert "Nothing was generated" in " ".join(shown.split())

@@ -1,5 +1,6 @@
 """One attempt in five plain lines: what it was, how it ended, why, what it cost, and the way on."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -47,7 +48,9 @@ def _outcome(attempt: Attempt, step: Step, booking: Booking | None) -> str:
         said += f" with {calls} tool call{'' if calls == 1 else 's'}" if calls else ""
         return f"{said}, and {'has not been' if step.delivered_at is None else 'was'} delivered."
     said += f" ({attempt.code})" if attempt.code else ""
-    return f"{said}: {attempt.reason.rstrip('.')}." if attempt.reason else f"{said}."
+    sentences = re.split(r"(?<=\.) ", attempt.reason or "")
+    reason = " ".join(each for each in sentences if f"`onceway show {attempt.id}`" not in each)  # it is here
+    return f"{said}: {reason.rstrip('.')}." if reason else f"{said}."
 
 
 def _details(attempt: Attempt) -> str:
