@@ -96,7 +96,7 @@ async def test_nor_for_one_that_left_while_its_admission_went_to_disk(world, ups
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("operation", ["receive", "accept"])
+@pytest.mark.parametrize("operation", ["keep_raw", "accept"])
 async def test_a_reply_is_replayed_to_a_client_that_left_at_the_last(world, upstream, operation, stream):
     with posted(world, stream=stream) as client, during(outcomes, operation, client.close) as happened:
         await until(happened)

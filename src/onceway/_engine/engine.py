@@ -85,8 +85,12 @@ class Engine:
     async def subscribe(self, incoming: Incoming) -> AsyncIterator[Subscriber]:
         """Leaving the block says that the client has gone. Raises Stop for a request that has no target."""
         destination = await self.router.resolve(incoming.request.model, incoming.client)
-        await self.services.breaks.before_stage(incoming.body)
-        routed = RoutedRequest(incoming, destination, self._toolsets)
+        breaks, body = self.services.breaks, incoming.body
+        # The digests keep nothing of a large body, so its own can be made in a thread.
+        digest = destination.targets[0].provider.histories.of
+        history = await breaks.stage(body, digest, incoming.request.messages, len(body))
+        await breaks.before_stage(body)
+        routed = RoutedRequest(incoming, destination, history, self._toolsets)
         running = await self.running.join_or(routed, self._start)
         if running.step:
             self._note_joining(running, incoming.idempotency_key)

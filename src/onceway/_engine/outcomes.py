@@ -19,21 +19,26 @@ _FREE_DEPARTURES = 3  # attempts of a step that its client may leave before they
 
 
 def receive(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
-    attempt = _end(tx, attempt, State.RECEIVED, now, code=None, reason=None, detail=None)
-    bodies.keep_raw(tx, attempt.id, attempt.receipt, jsonio.dumps(stored))
+    attempt = keep_raw(tx, attempt, stored, now)
     ledger.settle(tx, attempt.id, stored.raw)
     return attempt
 
 
-def receive_late(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
-    """As `receive`, even if another replica has found the attempt unknown, unless a new one has followed."""
+def keep_raw(tx: Tx, attempt: Attempt, stored: StoredReply, now: float) -> Attempt:
+    """As `receive`, but the caller settles the books.
+
+    Another replica may have found the attempt unknown. It is received still, unless a new one followed.
+    """
+    cleared = dict.fromkeys(("code", "reason", "detail"))
     try:
-        return receive(tx, attempt, stored, now)
+        attempt = _end(tx, attempt, State.RECEIVED, now, **cleared)
     except Overtaken:
         attempt = attempts.get(tx, attempt.id)
-        if attempt.state is State.UNKNOWN and steps.get(tx, attempt.step).attempt == attempt.id:
-            return receive(tx, attempt, stored, now)
-        raise
+        if attempt.state is not State.UNKNOWN or steps.get(tx, attempt.step).attempt != attempt.id:
+            raise
+        attempt = _end(tx, attempt, State.RECEIVED, now, **cleared)
+    bodies.keep_raw(tx, attempt.id, attempt.receipt, jsonio.dumps(stored))
+    return attempt
 
 
 def accept(tx: Tx, attempt: Attempt, accepted: Accepted, now: float) -> Attempt:

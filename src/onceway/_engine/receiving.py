@@ -10,6 +10,7 @@ from onceway._engine import commits, issuers, outcomes
 from onceway._engine.backend import Services
 from onceway._engine.running import RunningStep
 from onceway._engine.verdicts import StoredReply, verdict
+from onceway._ledger import ledger
 from onceway._store import attempts
 from onceway._store.attempts import Attempt
 from onceway._store.database import Tx
@@ -57,15 +58,19 @@ class Receiving:
         return received
 
     def _receive_and_judge(self, tx: Tx) -> Judged:
-        attempt = self._receive(tx)
+        attempt = self._keep(tx, self._sent)
         if isinstance(found := self._verdict(), Accepted):
             attempt = outcomes.accept(tx, attempt, found, self._services.clock.now())
+        ledger.settle(tx, attempt.id, self.stored.raw)  # last, since other steps wait for a meter's lock
         return attempt, found
 
     def _receive(self, tx: Tx, sent: Attempt | None = None) -> Attempt:
-        attempt = outcomes.receive_late(
-            tx, sent or self._sent, self.stored, now := self._services.clock.now()
-        )
+        attempt = self._keep(tx, sent or self._sent)
+        ledger.settle(tx, attempt.id, self.stored.raw)
+        return attempt
+
+    def _keep(self, tx: Tx, sent: Attempt) -> Attempt:
+        attempt = outcomes.keep_raw(tx, sent, self.stored, now := self._services.clock.now())
         issuers.note(tx, self._running.routed, attempt.id, self.stored.raw, now)
         self._services.on_end(tx, attempt, now)
         return attempt

@@ -12,7 +12,7 @@ from onceway._core import clients, keys
 from onceway._core.agents import Agent
 from onceway._core.digests import BodyDigests
 from onceway._core.errors import Stop
-from onceway._core.histories import HistoryDigests
+from onceway._core.histories import HistoryDigest, HistoryDigests
 from onceway._core.messages import Message, Original, Request, ToolChoice
 from onceway._core.options import Options
 from onceway._core.settings import ProviderSettings
@@ -91,7 +91,9 @@ class Destination(Struct, frozen=True):
 
 
 class RoutedRequest:
-    def __init__(self, incoming: Incoming, destination: Destination, toolsets: Toolsets) -> None:
+    def __init__(
+        self, incoming: Incoming, destination: Destination, history: HistoryDigest, toolsets: Toolsets
+    ) -> None:
         """Raises Stop if the first target cannot take the request. A later one that cannot is left out."""
         self.incoming, self.alias = incoming, destination.alias
         self._contract: tuple[Target, Profile, Contract] | None = None
@@ -104,8 +106,7 @@ class RoutedRequest:
             raise stop.with_traceback(None)  # it may be remembered, and would gather each request's frames
         self.targets = {target.name: target for target in destination.targets if not self._objection(target)}
         self.session = clients.own(incoming.client, request.session or "")
-        self.history = first.provider.histories.of(request.messages, len(incoming.body))
-        self.trail = self.history.trail
+        self.history, self.trail = history, history.trail
         self.key = self._key()  # the same for identical requests
 
     def options(self, target: Target) -> Options:
