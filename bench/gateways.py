@@ -56,7 +56,8 @@ def main():
             found |= speed.show_footprint(gateways, options.quick)
         targets.show_targets(found)
         if "faults" in options.only:
-            faults.show_faults(mock, gateways)
+            # After the first faults, SMG's circuit breaker would answer in the place of each later one.
+            faults.show_faults(mock, [each for each in gateways if each.name != "SMG"])
 
 
 if __name__ == "__main__":
