@@ -76,7 +76,7 @@ def _link(before: _Link, message: Message) -> _Link:
     else:
         text, pieces = message.text, _pieces(content)
         attached = [part.part for part in content if type(part) is Attachment]
-    calls = [PlainCall(call.id, call.name, call.arguments) for call in message.calls] if is_reply else []
+    calls = [call.plain for call in message.calls] if is_reply else []
     reasoning = message.reasoning if len(message.parts) > 1 or pieces is not None else None
     key = keys.of_hash(running := _fed(before.running.copy(), message.role, text, calls))
     details = calls, reasoning, message.call_id, message.name, pieces

@@ -190,9 +190,8 @@ class Engine:
             store = self.services.store
             return await store.run(replicas.overtaken, admission, running.attempt, spent=running.spent)
         except StoreError:
-            self._stranded.add(
-                begun.attempt.id
-            )  # a commit that failed may have lost only its acknowledgement
+            # A commit that failed may have lost only its acknowledgement.
+            self._stranded.add(begun.attempt.id)
             raise
 
     def _strand(self, running: RunningStep, error: Exception) -> Stop:
